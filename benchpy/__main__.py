@@ -1,0 +1,3 @@
+from benchpy.cli import main
+
+main()

@@ -1,0 +1,68 @@
+"""The command line's entry point. Commands are imported only when they are used."""
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from benchpy import __version__, commands
+from benchpy.drivers import driver_summaries
+from benchpy.model.errors import InputError, OutputError, suggest
+from benchpy.model.modules import module_summaries
+
+_FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*driver_summaries(), *module_summaries(commands.__file__)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in driver_summaries():
+            from benchpy.commands.common.driver_command import DriverCommand
+
+            return DriverCommand(cmd_name)
+        if cmd_name in self.list_commands(ctx):
+            command: click.Command = import_module(f"benchpy.commands.{cmd_name}").command
+            return command
+        if ctx.resilient_parsing:
+            return None
+        raise InputError(f"no command '{cmd_name}'; {suggest(cmd_name, self.list_commands(ctx))}")
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Drivers"):
+            formatter.write_dl(list(driver_summaries().items()))
+        with formatter.section("Commands"):
+            formatter.write_dl(list(module_summaries(commands.__file__).items()))
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="benchpy")
+def cli() -> None:
+    """Verify and benchmark oneDNN's CPU primitives.
+
+    Try: benchpy conv --batch resnet50
+    """
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: finish the files
+    try:
+        status = cli.main(prog_name="benchpy", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        status = _BAD_INPUT
+    except (InputError, OutputError) as error:
+        click.echo(f"error: {error}", err=True)
+        status = _BAD_INPUT if isinstance(error, InputError) else _FAILED
+    except (click.Abort, KeyboardInterrupt):
+        click.echo("interrupted", err=True)
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = _PIPE_CLOSED
+    sys.exit(status)

@@ -1,0 +1,92 @@
+"""The road from a command's words to its exit status."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from dataclasses import asdict
+from datetime import UTC, datetime
+from platform import node
+from typing import Any
+
+import click
+
+from benchpy import __version__
+from benchpy.commands.common.run_options import RunOptions
+from benchpy.drivers import get_driver
+from benchpy.model.attributes import FpMath
+from benchpy.model.errors import InputError
+from benchpy.model.problem import Problem
+from benchpy.model.result import SCHEMA
+from benchpy.model.target import Target
+from benchpy.parsers.attributes import FPMATH_MODE
+from benchpy.parsers.batch import Batch
+from benchpy.report import check_outputs, report
+from benchpy.runner import manager
+from benchpy.runner.environment import library_variable, recorded_environment
+from benchpy.runner.machine import cpu_name, usable_cores
+
+
+def warn(message: str) -> None:
+    click.echo(f"warning: {message}", err=True)
+
+
+def option_defaults() -> dict[str, Any]:
+    """A variable that changes results becomes part of each problem."""
+    variable, mode = library_variable("DEFAULT_FPMATH_MODE")
+    try:
+        return {"attr-fpmath": FpMath(FPMATH_MODE.parse(mode))} if mode else {}
+    except InputError as error:
+        raise InputError(f"variable {variable}: {error}") from None
+
+
+def read_batch(driver: str, args: Sequence[str]) -> tuple[Batch, int]:
+    """The checked problems of a command line, and their number. Raises `InputError`."""
+    batch = Batch(get_driver(driver), args, option_defaults())
+    survey = batch.survey()
+    if not survey.count:
+        example = f"benchpy {driver} {get_driver(driver).example}"
+        cause = "--match left none" if survey.unfiltered else f"try: {example}"
+        raise InputError(f"no problems to run; {cause}")
+    for word in survey.unused:
+        raise word.error("options apply to what follows them, and no problem follows this one")
+    for message in dict.fromkeys(survey.warnings):
+        warn(message)
+    return batch, survey.count
+
+
+def run_record(
+    options: RunOptions, targets: Sequence[Target], count: int, drivers: Iterable[str]
+) -> dict[str, Any]:
+    """The first record of a result file."""
+    return {
+        "type": "run",
+        "schema": SCHEMA,
+        "benchpy": __version__,
+        "command": ["benchpy", *sys.argv[1:]],
+        "started": datetime.now(UTC).isoformat(timespec="seconds"),
+        "host": node(),
+        "cpu": {"name": cpu_name(), "cores": usable_cores()},
+        "libraries": [asdict(library) for library in dict.fromkeys(t.library for t in targets)],
+        "targets": [
+            {"lib": t.library.label, "isa": t.isa, "threads": t.threads, "hints": t.hints}
+            for t in targets
+        ],
+        "environment": recorded_environment(),
+        "seed": options.settings.seed,
+        "settings": asdict(options.settings),
+        "problems": count,
+        "timed": options.settings.times,
+        "memory_bound": all(get_driver(name).memory_bound for name in drivers),
+    }
+
+
+def run_problems(
+    problems: Iterable[Problem], count: int, drivers: Iterable[str], options: RunOptions
+) -> int:
+    """Runs and reports. Returns the exit status."""
+    check_outputs(options.outputs)
+    targets = [] if options.settings.mode == "L" else options.targets()
+    run = run_record(options, targets, count, drivers)
+    results = manager.run(enumerate(problems), targets, options.controls, options.jobs)
+    with closing(results):
+        return report(run, results, options.outputs, options.fail_on)

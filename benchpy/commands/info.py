@@ -1,0 +1,29 @@
+"""Show the CPU, its usable ISAs, the library and its threading runtime."""
+
+import click
+
+from benchpy import __version__
+from benchpy.commands.common.run_options import target_parameters
+from benchpy.runner.environment import recorded_environment
+from benchpy.runner.machine import cpu_name, free_memory, usable_cores
+from benchpy.runner.targets import resolve_targets
+
+
+@click.command("info", help=__doc__, params=target_parameters()[:1])
+def command(libs: tuple[str, ...]) -> None:
+    usable = resolve_targets(libs, ["all"])
+    rows = [
+        ("benchpy", __version__),
+        ("CPU", f"{cpu_name()}, {usable_cores()} cores, {free_memory() / 2**30:.1f} GiB free"),
+    ]
+    for target in resolve_targets(libs):
+        library = target.library
+        rows += [
+            ("library", f"oneDNN {library.version} {library.path}"),
+            ("threading", f"{library.runtime}, {target.threads} threads"),
+            ("ISA", target.isa + (f" ({target.unavailable})" if target.unavailable else "")),
+            ("usable ISAs", " ".join(other.isa for other in usable if other.library == library)),
+        ]
+    rows += [("variable", f"{name}={value}") for name, value in recorded_environment().items()]
+    for title, text in rows:
+        click.echo(f"{title:12} {text}")

@@ -1,0 +1,27 @@
+"""One module per primitive, named as its command. Each defines `DRIVER`."""
+
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from benchpy.model.modules import module_summaries
+
+if TYPE_CHECKING:
+    from benchpy.drivers.common.base import Driver
+    from benchpy.model.problem import Problem
+
+
+@cache
+def driver_summaries() -> dict[str, str]:
+    return module_summaries(__file__)
+
+
+@cache
+def get_driver(name: str) -> "Driver":
+    driver: Driver = import_module(f"{__name__}.{name}").DRIVER
+    return driver
+
+
+def parse_problem(line: str) -> "Problem":
+    """The problem of a canonical line."""
+    return get_driver(line.partition(" ")[0].removeprefix("--")).problem(line)

@@ -1,0 +1,175 @@
+"""Turns attributes into masks and tensors, for any driver."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
+
+from benchpy.model.attributes import (
+    NO_ATTRIBUTES,
+    Attributes,
+    Binary,
+    Depthwise,
+    Policy,
+    PostOp,
+    Prelu,
+    Quantization,
+    Sum,
+)
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.errors import Skipped
+from benchpy.model.fills import Fill, Integers, OneOf
+from benchpy.model.operation import Passing, Role, Tensor
+from benchpy.model.plan import Split
+from benchpy.model.shapes import Dims, masked
+
+# The mask that a named policy means for an argument of some rank, or None for the usual one.
+MaskRule = Callable[[str, str, int], int | None]
+
+SMALL_INTEGERS = Integers(-8, 8)
+_MASKS = {
+    "common": 0,
+    "host_scalar": 0,
+    "per_dim_0": 1,
+    "per_dim_1": 2,
+    "per_oc": 2,
+    "per_dim_01": 3,
+    "per_ocic": 3,
+    "per_dim_2": 4,
+    "per_dim_3": 8,
+}
+_TENSOR_NAMES = {"attr_post_op_dw_wei": "dw.wei", "attr_post_op_dw_dst": "dw.dst"}
+# Powers of two keep the arithmetic exact.
+_SCALES = OneOf((0.25, 0.5, 1, 2))
+_DST_SCALES = OneOf((0.5, 1, 2))
+_ZERO_POINTS = Integers(-2, 2)
+_SLOPES = OneOf((-0.5, 0.25, 0.5, 2))
+
+
+def mask_of(policy: Policy, arg: str, rank: int, rule: MaskRule | None = None) -> int:
+    if isinstance(policy, int):
+        return policy
+    special = rule(policy, arg, rank) if rule else None
+    return _MASKS.get(policy, 2**rank - 1) if special is None else special
+
+
+def with_attributes(
+    attributes: Attributes,
+    tensors: list[Tensor],
+    rule: MaskRule | None = None,
+    aliases: Mapping[str, Dims] | None = None,
+) -> tuple[tuple[Tensor, ...], Attributes]:
+    """The last two fields of an `Operation`: all its tensors, and its attributes with masks.
+
+    `aliases` has the dimensions of quantized arguments that are not among `tensors`.
+    """
+    if attributes == NO_ATTRIBUTES:
+        return tuple(tensors), attributes
+    dims = {tensor.name.removeprefix("diff_"): tensor.dims for tensor in tensors}
+    dims |= aliases or {}
+    tensors = [_summed_into(t, attributes) if t.name == "dst" else t for t in tensors]
+    quantizations = {}
+    for kind in ("scales", "zero_points", "precomputed_reductions"):
+        entries = [_resolved(entry, dims, rule) for entry in getattr(attributes, kind)]
+        tensors += [_quantization_tensor(kind, entry, dims[entry.arg]) for entry in entries]
+        quantizations[kind] = tuple(entries)
+    post_ops = []
+    result = dims.get("dst", ())
+    if any(isinstance(op, Depthwise) for op in attributes.post_ops):
+        result = dims.get("dw.src", result)
+    for position, op in enumerate(attributes.post_ops):
+        if isinstance(op, Prelu):
+            op = replace(op, mask=mask_of(op.policy, "prelu", len(result), rule))
+        elif isinstance(op, Depthwise):
+            result = dims["dst"]
+        post_ops.append(op)
+        tensors += _operands(f"post_op{position}", op, result, rule)
+    if attributes.rounding_mode:
+        tensors.append(scalar("rounding_seed", "s32", attributes.rounding_mode.seed))
+    if dropout := attributes.dropout:
+        on_host = dropout.host_scalars
+        tensors.append(scalar("dropout_probability", "f32", dropout.probability, on_host))
+        tensors.append(scalar("dropout_seed", "s64", dropout.seed, on_host))
+        if dropout.offset:
+            tensors.append(scalar("dropout_offset", "s64", dropout.offset, on_host))
+        if dropout.tag != "undef":
+            tensors.append(Tensor("dropout_mask", result, "u8", dropout.tag, role=Role.OUT))
+    return tuple(tensors), replace(attributes, post_ops=tuple(post_ops), **quantizations)  # type: ignore[arg-type]
+
+
+def scalar(name: str, dtype: str, value: float, on_host: bool = False, rank: int = 1) -> Tensor:
+    passing = Passing.HOST_SCALAR if on_host else Passing.FLAT
+    return Tensor(name, (1,) * rank, dtype, "abx", OneOf((value,)), passing=passing, is_data=False)
+
+
+def _summed_into(dst: Tensor, attributes: Attributes) -> Tensor:
+    sums = [op for op in attributes.post_ops if isinstance(op, Sum)]
+    if not sums:
+        return dst
+    dtype = dst.dtype if sums[0].dtype == "undef" else sums[0].dtype
+    if DTYPES[dtype].bits != DTYPES[dst.dtype].bits:
+        raise Skipped(f"a sum post-op cannot read a {dst.dtype} destination as {dtype}")
+    if dst.shares:
+        raise Skipped("in-place, a sum post-op would add the source to its own result")
+    old_dtype = "" if dtype == dst.dtype else dtype
+    return dst._replace(role=Role.IN_OUT, fill=SMALL_INTEGERS, fill_dtype=old_dtype)
+
+
+def _resolved(entry: Quantization, dims: Mapping[str, Dims], rule: MaskRule | None) -> Quantization:
+    arg = _TENSOR_NAMES.get(entry.arg, entry.arg)
+    if arg not in dims:
+        raise Skipped(f"an attribute names {entry.arg}, which this problem does not have")
+    mask = mask_of(entry.policy, arg, len(dims[arg]), rule)
+    return Quantization(arg, entry.policy, entry.dtype, entry.value, entry.groups, mask)
+
+
+def _quantization_tensor(kind: str, entry: Quantization, of: Dims) -> Tensor:
+    name = f"{kind}.{entry.arg}"
+    if entry.value is not None:
+        return scalar(name, entry.dtype, entry.value, entry.policy == "host_scalar", len(of))
+    groups = (1,) * (len(of) - len(entry.groups)) + entry.groups
+    dims = tuple(
+        -(-size // group) for size, group in zip(masked(of, entry.mask), groups, strict=False)
+    )
+    scales = _DST_SCALES if entry.arg.endswith("dst") else _SCALES
+    fill = scales if kind == "scales" else _ZERO_POINTS
+    return Tensor(name, dims, entry.dtype, "abx", fill, passing=Passing.FLAT, is_data=False)
+
+
+def _operands(prefix: str, op: PostOp, result: Dims, rule: MaskRule | None) -> Iterator[Tensor]:
+    if isinstance(op, Prelu):
+        dims = masked(result, op.mask)
+        yield Tensor(f"{prefix}.wei", dims, "f32", "axb", _SLOPES, passing=Passing.PLAIN)
+    elif isinstance(op, Binary):
+        dims = masked(result, mask_of(op.policy, "post_op", len(result), rule))
+        fill = operand_fill(op.alg, op.dtype)
+        yield Tensor(f"{prefix}.src1", dims, op.dtype, op.tag, fill, strides=op.strides)
+        if op.alg == "select":
+            yield Tensor(f"{prefix}.src2", result, "s8", "any", OneOf((0, 0, 1, -1)), is_data=False)
+
+
+def operand_fill(alg: str, dtype: str) -> Fill:
+    """For the second operand of a binary operation. It is never zero, which would say nothing."""
+    signs = (1, -1) if DTYPES[dtype].lowest < 0 else (1,)
+    sizes: tuple[float, ...] = (1, 2, 3, 4)
+    if alg in ("mul", "div"):
+        sizes = (1, 2, 3) if DTYPES[dtype].is_integer else (0.5, 1, 1.5, 2)
+    return OneOf(tuple(sign * size for sign in signs for size in sizes))
+
+
+def split_along(
+    axis: int, tensors: tuple[Tensor, ...], *names: str, granule: int = 1
+) -> Split | None:
+    """Cuts the named tensors along `axis`, and the attributes' tensors with them.
+
+    None where an attribute depends on an element's position in the whole tensor.
+    """
+    if any(tensor.name in ("rounding_seed", "dropout_seed") for tensor in tensors):
+        return None
+    quantized = {name.removeprefix("diff_") for name in names}
+    axes = {
+        tensor.name: axis
+        for tensor in tensors
+        if tensor.name in names
+        or tensor.name.startswith("post_op")
+        or tensor.name.partition(".")[2] in quantized
+    }
+    return Split(axes, granule)

@@ -1,0 +1,101 @@
+"""The descriptor and the geometry that conv and deconv share."""
+
+from functools import lru_cache
+from typing import Any, ClassVar, NamedTuple
+
+from benchpy.drivers.common.weighted import Layer, WeightedDriver
+from benchpy.model.errors import InputError
+from benchpy.model.problem import Problem
+from benchpy.model.shapes import Window, real_taps
+from benchpy.parsers.descriptors import (
+    WINDOW_KEYS,
+    format_window,
+    parse_fields,
+    parse_window,
+    require,
+)
+from benchpy.ref.conv import convolve, convolve_transposed, correlate
+from benchpy.ref.storage import Array
+
+_LIBRARY_ALGORITHMS = {"direct": "direct", "wino": "winograd", "auto": "auto"}
+
+
+class ConvShape(NamedTuple):
+    groups: int | None  # None: the weights have no group dimension
+    mb: int
+    ic: int
+    oc: int
+    window: Window
+
+
+class ConvolutionDriver(WeightedDriver):
+    descriptor_form = (
+        "[gN][mbN]icN[idN][ihN]iwNocN[odN][ohN][owN][kdN][khN]kwN[sN..][pN..][dN..][nNAME], where "
+        "strides, padding and dilation take d, h and w too. Height alone means a square and "
+        "depth alone a cube. A missing output size or padding is deduced."
+    )
+    transposed: ClassVar[bool]
+
+    def parse_shape(self, text: str) -> ConvShape:
+        fields = parse_fields(text, ("g", "mb", "ic", "oc", *WINDOW_KEYS))
+        groups, ic, oc = require({"g": 1, **fields}, "g", "ic", "oc")
+        if ic % groups or oc % groups:
+            raise InputError(f"{groups} groups do not divide both ic{ic} and oc{oc}")
+        window = parse_window(fields, self.transposed)
+        return ConvShape(fields.get("g"), fields.get("mb", 2), ic, oc, window)
+
+    def format_shape(self, shape: ConvShape) -> str:
+        source, result, kernel = format_window(shape.window, self.transposed)
+        head = (f"g{shape.groups}" if shape.groups else "") + (f"mb{shape.mb}" * (shape.mb != 2))
+        return f"{head}ic{shape.ic}{source}oc{shape.oc}{result}{kernel}"
+
+    def ranks(self, shape: ConvShape) -> tuple[int, int, int]:
+        rank = 2 + len(shape.window)
+        return rank, rank + bool(shape.groups), rank
+
+    def layer(self, problem: Problem) -> Layer:
+        alg = f"{self.primitive}_{_LIBRARY_ALGORITHMS[problem['alg']]}"
+        return convolution_layer(problem.shape, alg, self.transposed)
+
+
+def window_arguments(window: Window) -> dict[str, Any]:
+    return {
+        "kernel": tuple(slide.kernel for slide in window),
+        "strides": tuple(slide.stride for slide in window),
+        "dilations": tuple(slide.dilation for slide in window),
+        "padding": tuple(slide.padding for slide in window),
+        "end_padding": tuple(slide.end_padding for slide in window),
+    }
+
+
+@lru_cache(maxsize=256)
+def convolution_layer(shape: ConvShape, alg: str, transposed: bool) -> Layer:
+    groups, window = shape.groups or 1, shape.window
+    arguments = window_arguments(window) | {"alg": alg}
+    grouped_dims = groups, shape.oc // groups, shape.ic // groups, *arguments["kernel"]
+    wei_dims = grouped_dims if shape.groups else grouped_dims[1:]
+    sizes = [[slide.source for slide in window], [slide.result for slide in window]]
+    src_size, dst_size = reversed(sizes) if transposed else sizes
+    # A deconvolution is a convolution with source and destination exchanged.
+    onward, back = (
+        (convolve_transposed, convolve) if transposed else (convolve, convolve_transposed)
+    )
+
+    def as_convolution(wei: Array) -> Array:
+        return wei.reshape(grouped_dims).swapaxes(1, 2) if transposed else wei.reshape(grouped_dims)
+
+    def backward_weights(src: Array, diff_dst: Array) -> Array:
+        if transposed:
+            return correlate(diff_dst, src, groups, window).swapaxes(1, 2).reshape(wei_dims)
+        return correlate(src, diff_dst, groups, window).reshape(wei_dims)
+
+    return Layer(
+        (shape.mb, shape.ic, *src_size),
+        wei_dims,
+        (shape.mb, shape.oc, *dst_size),
+        shape.mb * shape.oc * shape.ic // groups * real_taps(window),
+        arguments,
+        lambda src, wei: onward(src, as_convolution(wei), window),
+        lambda diff_dst, wei: back(diff_dst, as_convolution(wei), window),
+        backward_weights,
+    )

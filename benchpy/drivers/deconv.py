@@ -1,0 +1,21 @@
+"""Deconvolution, or transposed convolution."""
+
+from benchpy.drivers.common.base import MB
+from benchpy.drivers.common.convolution import ConvolutionDriver
+from benchpy.drivers.common.weighted import LAYER_OPTIONS
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import Choice
+
+_ALGORITHMS = ("direct", "wino")
+_ALGORITHM = Choice("algorithm", _ALGORITHMS, {f"deconvolution_{a}": a for a in _ALGORITHMS})
+
+
+class Deconv(ConvolutionDriver):
+    name = "deconv"
+    primitive = "deconvolution"
+    transposed = True
+    example = "--dir=FWD_B,BWD_D mb1ic64ih28oc32kh4sh2ph1"
+    own_options = (*LAYER_OPTIONS, Option("alg", _ALGORITHM, "direct", "Algorithm."), MB)
+
+
+DRIVER = Deconv()

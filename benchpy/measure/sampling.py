@@ -1,0 +1,56 @@
+"""How long to sample a problem, and what its samples come to."""
+
+from collections.abc import Callable, Sequence
+from statistics import median
+
+from benchpy.model.settings import Settings
+
+_BATCH_MS = 20
+_USUAL_MS = 100
+_FAST_MS = 10
+_LEAST_RUNS = 5
+_STABLE = 0.01  # three batches whose medians agree this well end the sampling early
+
+# Takes the least milliseconds and the least runs, and gives the nanoseconds of each run.
+Sampler = Callable[[float, int], Sequence[int]]
+
+
+def collect(sample: Sampler, settings: Settings) -> list[int]:
+    if settings.mode == "S":
+        return list(sample(0, 1))
+    sample(2, 1)  # warm-up
+    if settings.fix_times_per_prb:
+        return list(sample(0, settings.fix_times_per_prb))
+    if limit := settings.max_ms_per_prb or (_FAST_MS if settings.mode == "F" else 0):
+        return list(sample(limit, _LEAST_RUNS))
+    times: list[int] = []
+    medians: list[float] = []
+    while len(times) < _LEAST_RUNS or not (_enough(times, medians) or _is_stable(medians)):
+        batch = sample(_BATCH_MS, 1)
+        times += batch
+        medians.append(median(batch))
+    return times
+
+
+def _enough(times: list[int], medians: list[float]) -> bool:
+    return len(medians) * _BATCH_MS >= _USUAL_MS or sum(times) >= _USUAL_MS * 1e6
+
+
+def _is_stable(medians: list[float]) -> bool:
+    return len(medians) >= 3 and max(medians[-3:]) <= min(medians[-3:]) * (1 + _STABLE)
+
+
+def summarize(times: Sequence[int], call_cost: int) -> dict[str, float]:
+    """Milliseconds, less the cost of the call. `spread` is the interquartile range."""
+    ordered = sorted(times)
+
+    def ms(nanoseconds: float) -> float:
+        return max(nanoseconds - call_cost, 1) / 1e6
+
+    return {
+        "min": ms(ordered[0]),
+        "median": ms(median(ordered)),
+        "mean": round(ms(sum(ordered) / len(ordered)), 7),
+        "max": ms(ordered[-1]),
+        "spread": (ordered[len(ordered) * 3 // 4] - ordered[len(ordered) // 4]) / 1e6,
+    }

@@ -1,0 +1,49 @@
+"""oneDNN's data types, by benchdnn's names."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class DataType:
+    bits: int
+    digits: int  # significant binary digits: integers up to 2**digits are exact
+    lowest: float
+    highest: float
+    is_integer: bool
+    numpy_name: str
+
+
+def _integer(bits: int, signed: bool) -> DataType:
+    digits = bits - signed
+    name = f"int{bits}" if signed else f"uint{bits}"
+    return DataType(bits, digits, -(2**digits) if signed else 0, 2**digits - 1, True, name)
+
+
+def _real(bits: int, digits: int, highest: float, name: str) -> DataType:
+    return DataType(bits, digits, -highest, highest, False, name)
+
+
+DTYPES = {
+    "f32": _real(32, 24, (2 - 2**-23) * 2.0**127, "float32"),
+    "bf16": _real(16, 8, (2 - 2**-7) * 2.0**127, "bfloat16"),
+    "f16": _real(16, 11, 65504, "float16"),
+    "f64": _real(64, 53, (2 - 2**-52) * 2.0**1023, "float64"),
+    "f8_e5m2": _real(8, 3, 57344, "float8_e5m2"),
+    "f8_e4m3": _real(8, 4, 448, "float8_e4m3fn"),
+    "f4_e2m1": _real(4, 2, 6, "float4_e2m1fn"),
+    "f4_e3m0": _real(4, 1, 16, "uint8"),  # numpy has no such type: ref/storage.py has its table
+    "e8m0": DataType(8, 1, 2.0**-127, 2.0**127, False, "float8_e8m0fnu"),
+    "s64": _integer(64, True),
+    "s32": _integer(32, True),
+    "s8": _integer(8, True),
+    "u8": _integer(8, False),
+    "s4": _integer(4, True),
+    "u4": _integer(4, False),
+}
+
+# The significant digits to which each fpmath mode may round its inputs.
+FPMATH_DIGITS = {"strict": 53, "tf32": 11, "f16": 11, "bf16": 8, "any": 8}
+
+
+def is_integer(dtype: str) -> bool:
+    return DTYPES[dtype].is_integer

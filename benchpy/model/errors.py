@@ -1,0 +1,44 @@
+"""The exceptions that end a command or a single problem."""
+
+import difflib
+from collections.abc import Iterable
+
+from benchpy.model.status import Status
+
+
+class InputError(Exception):
+    """Bad usage or input. The command ends with exit status 2."""
+
+
+class OutputError(Exception):
+    """An output could not be written while results were arriving. The exit status is 1."""
+
+
+class ProblemEnded(Exception):
+    """Ends one problem with `status`; the message is the reason."""
+
+    status: Status
+
+
+class Skipped(ProblemEnded):
+    status = Status.SKIPPED
+
+
+class Unsupported(ProblemEnded):
+    status = Status.UNSUPPORTED
+
+
+class Refused(ProblemEnded):
+    status = Status.INVALID
+
+
+class Fault(ProblemEnded):
+    status = Status.FAILED
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The tail of an error message: the likely meaning of `word`, or else all the choices."""
+    by_lower_case = {name.lower(): name for name in known if name}
+    if close := difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.6):
+        return f"did you mean {by_lower_case[close[0]]}?"
+    return f"expected one of {', '.join(by_lower_case.values())}"

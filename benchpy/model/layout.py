@@ -1,0 +1,55 @@
+"""Where each element of a tensor lies in its buffer."""
+
+from functools import lru_cache
+from math import prod
+from typing import NamedTuple
+
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.shapes import Dims
+from benchpy.model.tags import letter_tag, split_tag
+
+
+class Layout(NamedTuple):
+    """oneDNN's blocked format. Without `strides` it is opaque: only the library can read it."""
+
+    dims: Dims
+    dtype: str
+    size: int  # bytes
+    padded_dims: Dims = ()
+    strides: Dims = ()  # in elements, between outer blocks
+    blocks: tuple[tuple[int, int], ...] = ()  # (axis, size), slowest first
+
+    def block(self, axis: int) -> int:
+        return prod(size for blocked, size in self.blocks if blocked == axis)
+
+    @property
+    def element_bytes(self) -> int:
+        """The bytes that elements, padding and gaps take. Any more hold compensation sums."""
+        if 0 in self.dims:
+            return 0
+        outer = [size // self.block(axis) for axis, size in enumerate(self.padded_dims)]
+        reach = [count * stride for count, stride in zip(outer, self.strides, strict=True)]
+        inner = prod(size for _, size in self.blocks)
+        return -(-max(inner, *reach) * DTYPES[self.dtype].bits // 8)
+
+    @property
+    def tag(self) -> str:
+        if not self.strides:
+            return "opaque"
+        order = sorted(range(len(self.dims)), key=lambda axis: -self.strides[axis])
+        outer = (chr(ord("A" if self.block(axis) > 1 else "a") + axis) for axis in order)
+        return "".join((*outer, *(f"{size}{chr(ord('a') + axis)}" for axis, size in self.blocks)))
+
+
+@lru_cache(maxsize=4096)
+def layout_of_tag(dims: Dims, dtype: str, tag: str) -> Layout:
+    outer, blocks = split_tag(letter_tag(tag, len(dims)))
+    block = [prod(size for blocked, size in blocks if blocked == axis) for axis in range(len(dims))]
+    padded = tuple(-(-size // step) * step for size, step in zip(dims, block, strict=True))
+    strides = [0] * len(dims)
+    stride = prod(block)
+    for axis in reversed(outer):
+        strides[axis] = stride
+        stride *= max(1, padded[axis] // block[axis])
+    size = -(-prod(padded) * DTYPES[dtype].bits // 8)
+    return Layout(dims, dtype, size, padded, tuple(strides), tuple(blocks))

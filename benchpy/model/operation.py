@@ -1,0 +1,67 @@
+"""What a driver asks of the library, in terms that no API generation owns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from math import prod
+from typing import Any, NamedTuple
+
+from benchpy.model.attributes import NO_ATTRIBUTES, Attributes
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.fills import Fill
+from benchpy.model.shapes import Dims
+
+
+class Role(Enum):
+    IN = "in"
+    OUT = "out"
+    IN_OUT = "in-out"
+
+
+class Passing(Enum):
+    """How a tensor reaches the library."""
+
+    DESCRIBED = "described"  # described at creation, so the library may choose its layout
+    FLAT = "flat"  # only at execution, as a vector: scales and zero points
+    PLAIN = "plain"  # only at execution, in the layout of its tag
+    HOST_SCALAR = "host scalar"
+
+
+class Tensor(NamedTuple):
+    """One argument of an operation. `native/arguments.py` lists the names."""
+
+    name: str
+    dims: Dims
+    dtype: str
+    tag: str = "any"
+    fill: Fill | None = None
+    role: Role = Role.IN
+    strides: Dims = ()  # in place of the tag
+    passing: Passing = Passing.DESCRIBED
+    is_data: bool = True  # false where other values would change the problem, as with scales
+    shares: str = ""  # in-place: the input whose buffer this output overwrites
+    fill_dtype: str = ""  # the type of an in-out tensor's old contents, if not its own
+    runtime_mask: int = 0  # the dimensions that the library learns only at execution
+    encoding: Any = None  # a sparse encoding or compensation request, for `native/`
+
+    @property
+    def nbytes(self) -> int:
+        return -(-prod(self.dims) * DTYPES[self.dtype].bits // 8)
+
+
+@dataclass(frozen=True)
+class Operation:
+    """One primitive. `native/signatures.py` lists the kinds and the arguments of each.
+
+    Tensors serve as the arguments of the same name; an absent one is passed as null.
+    """
+
+    kind: str
+    arguments: Mapping[str, Any]
+    tensors: tuple[Tensor, ...]
+    attributes: Attributes = NO_ATTRIBUTES
+
+    @cached_property
+    def by_name(self) -> dict[str, Tensor]:
+        return {tensor.name: tensor for tensor in self.tensors}

@@ -1,0 +1,40 @@
+"""A driver's whole answer for one problem: what to run, and what must come out."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from benchpy.model.layout import Layout
+from benchpy.model.operation import Operation
+
+
+class Inputs(dict[str, Any]):
+    """The input arrays by tensor name, as f32 (f64 for wider types), and how they came about."""
+
+    exact: bool = False  # the fills make every sum exact in f32, in any order
+    impl: str = ""
+    layouts: Mapping[str, Layout]
+
+
+class Split(NamedTuple):
+    """Lets the reference run on slices, which keeps it in cache and its memory flat.
+
+    `axes` names an axis for every output, and for each input that is cut along with them.
+    """
+
+    axes: Mapping[str, int]
+    granule: int = 1  # slices start at multiples of this
+
+
+@dataclass(frozen=True)
+class Plan:
+    operation: Operation
+    # Returns a `Bounded` for each output: its value before the rounding to the output's type.
+    reference: Callable[[Inputs], Mapping[str, Any]]
+    operations: int | None = None  # floating-point or integer operations, where defined
+    exact: bool = False  # see `Inputs.exact`; holds only for the declared fills
+    split: Split | None = None
+    # The hint of a backward operation. It also runs first if it has a workspace or outputs to give.
+    forward: Operation | None = None
+    derive: Callable[[Inputs], Mapping[str, Any]] | None = None
+    zeros_are_informative: bool = False  # as in the results of a comparison

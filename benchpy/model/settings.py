@@ -1,0 +1,21 @@
+"""How problems are run. `parsers/settings.py` declares the option behind each field."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Settings:
+    mode: str = "CP"
+    seed: int = 0
+    timeout: float = 600.0
+    max_ms_per_prb: float = 0
+    fix_times_per_prb: int = 0
+    mem_check: bool = True
+
+    @property
+    def verifies(self) -> bool:
+        return self.mode in ("C", "CP", "B")
+
+    @property
+    def times(self) -> bool:
+        return self.mode in ("P", "CP", "F", "S")

@@ -1,0 +1,45 @@
+"""Shapes that several drivers share."""
+
+from math import prod
+from typing import NamedTuple
+
+Dims = tuple[int, ...]
+MAX_RANK = 12
+
+
+class Slide(NamedTuple):
+    """A kernel that slides along one spatial axis."""
+
+    source: int
+    result: int
+    kernel: int
+    stride: int = 1
+    padding: int = 0
+    dilation: int = 0  # as in oneDNN: the gap between taps
+
+    @property
+    def span(self) -> int:
+        return (self.kernel - 1) * (self.dilation + 1) + 1
+
+    @property
+    def end_padding(self) -> int:
+        return (self.result - 1) * self.stride + self.span - self.source - self.padding
+
+    def positions(self, tap: int) -> range:
+        """The result positions at which `tap` falls on the source, not on padding."""
+        shift = self.padding - tap * (self.dilation + 1)
+        first = max(0, -(-shift // self.stride))
+        return range(first, min(self.result, (self.source - 1 + shift) // self.stride + 1))
+
+
+Window = tuple[Slide, ...]
+
+
+def real_taps(window: Window) -> int:
+    """The pairs of result position and tap that do not fall on padding."""
+    return prod(sum(len(s.positions(tap)) for tap in range(s.kernel)) for s in window)
+
+
+def masked(dims: Dims, mask: int) -> Dims:
+    """`dims`, with 1 on each axis that `mask` leaves out."""
+    return tuple(size if mask >> axis & 1 else 1 for axis, size in enumerate(dims))

@@ -1,0 +1,45 @@
+"""Where a problem runs."""
+
+from dataclasses import dataclass
+
+# From oldest to newest, named as in ONEDNN_MAX_CPU_ISA.
+ISAS = (
+    *("sse41", "avx", "avx2", "avx2_vnni", "avx2_vnni_2"),
+    *("avx512_core", "avx512_core_vnni", "avx512_core_bf16", "avx512_core_fp16"),
+    *("avx512_core_amx", "avx512_core_amx_fp16", "avx10_2", "avx10_2_amx_2"),
+)
+ISA_ALIASES = {
+    "avx10_1_512": "avx512_core_fp16",
+    "avx10_1_512_amx": "avx512_core_amx",
+    "avx10_1_512_amx_fp16": "avx512_core_amx_fp16",
+    "avx10_2_512": "avx10_2",
+    "avx10_2_512_amx_2": "avx10_2_amx_2",
+}
+
+
+@dataclass(frozen=True)
+class LibraryInfo:
+    label: str  # unique in a run
+    path: str
+    version: str
+    runtime: str
+    content_hash: str
+    commit: str
+    core_path: str  # the object that defines the symbols; not `path` for a wrapper
+
+
+@dataclass(frozen=True)
+class Target:
+    library: LibraryInfo
+    isa: str  # the one in effect, unless `unavailable`
+    threads: int
+    isa_cap: str = ""
+    hints: str = "none"
+    unavailable: str = ""  # why nothing can run here
+
+    @property
+    def flags(self) -> list[str]:
+        """The options that select this target again."""
+        cap = [f"--isa={self.isa_cap}"] if self.isa_cap else []
+        hints = [f"--cpu-isa-hints={self.hints}"] if self.hints != "none" else []
+        return [f"--lib={self.library.path}", *cap, f"--threads={self.threads}", *hints]

@@ -1,0 +1,59 @@
+"""What an API generation must provide. Everything else in `native/` is shared between them."""
+
+import ctypes
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from benchpy.model.layout import Layout
+from benchpy.model.operation import Operation, Tensor
+from benchpy.native.library import Library
+
+_CPU, _IN_ORDER = 1, 1
+
+
+class Api(ABC):
+    """Handles are addresses. Each native object is freed by the `owner` it was made for."""
+
+    def __init__(self, library: Library):
+        self.library = library
+        self._owner = owner = ExitStack()
+        self.engine = library.create(owner, "engine_destroy", "engine_create", _CPU, 0)
+        self.stream = library.create(
+            owner, "stream_destroy", "stream_create", self.engine, _IN_ORDER
+        )
+
+    def close(self) -> None:
+        self._owner.close()
+
+    @abstractmethod
+    def enum(self, name: str) -> int:
+        """The value of an enumerator, by its oneDNN 3 name. Raises `Unsupported`."""
+
+    @abstractmethod
+    def descriptor(self, owner: ExitStack, tensor: Tensor) -> int:
+        """A memory descriptor."""
+
+    @abstractmethod
+    def layout(self, descriptor: int) -> Layout | None:
+        """None for the zero descriptor."""
+
+    @abstractmethod
+    def candidates(self, owner: ExitStack, operation: Operation, hint: int | None) -> Iterator[int]:
+        """A primitive descriptor for each implementation, best first; each lasts until the next."""
+
+    def chosen_descriptor(self, primitive_descriptor: int, argument: int) -> int:
+        query = self.library.function("primitive_desc_query_md")
+        return query(primitive_descriptor, self.enum("query_exec_arg_md"), argument) or 0
+
+    def impl(self, primitive_descriptor: int) -> str:
+        name, what = ctypes.c_char_p(), self.enum("query_impl_info_str")
+        self.library.call("primitive_desc_query", primitive_descriptor, what, 0, ctypes.byref(name))
+        return (name.value or b"").decode()
+
+    def memory(
+        self, owner: ExitStack, tensor: Tensor, descriptor: int, addresses: Mapping[str, int]
+    ) -> int:
+        arguments: tuple[Any, ...] = descriptor, self.engine, addresses[tensor.name]
+        return self.library.create(owner, "memory_destroy", "memory_create", *arguments)

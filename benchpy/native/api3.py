@@ -1,0 +1,141 @@
+"""The oneDNN 3 API: opaque memory descriptors and `*_primitive_desc_create`."""
+
+import ctypes
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.layout import Layout
+from benchpy.model.operation import Operation, Passing, Tensor
+from benchpy.model.tags import letter_tag
+from benchpy.native import attributes3, enums, signatures
+from benchpy.native.api import Api
+from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, int64s
+from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, creator
+
+RUNTIME_DIM = -(2**63)
+_DTYPE_NAMES = {enums.ENUMS[name]: name for name in DTYPES}
+
+PROTOTYPES = {
+    "memory_desc_create_with_tag": Prototype("pipii"),
+    "memory_desc_create_with_string_tag": Prototype("pipis"),  # exported, but in no header
+    "memory_desc_create_with_strides": Prototype("pipip"),
+    "memory_desc_create_host_scalar": Prototype("pi", since="3.10"),
+    "memory_desc_destroy": Prototype("p"),
+    "memory_desc_query": Prototype("pip"),
+    "memory_desc_get_size": Prototype("p", "z"),
+    "memory_create_host_scalar": Prototype("ppp", since="3.10"),
+    "primitive_desc_next_impl": Prototype("p"),
+    **{
+        creator(kind): Prototype(
+            "".join(["p", *(C_LETTERS.get(ARGUMENT_TYPES.get(n, ""), "p") for n in names), "p"]),
+            since=signatures.SINCE.get(kind, ""),
+        )
+        for kind, names in SIGNATURES.items()
+    },
+}
+
+
+class Api3(Api):
+    def __init__(self, library: Library):
+        library.declare(PROTOTYPES | attributes3.PROTOTYPES)
+        super().__init__(library)
+        self._enums = enums.ENUMS | enums.INTERNAL_ENUMS | {"undef": 0}
+        self._number = ctypes.c_int()
+        self._array = ctypes.POINTER(ctypes.c_int64)()
+
+    def enum(self, name: str) -> int:
+        if name in enums.SINCE:
+            self.library.require(enums.SINCE[name], name)
+        return self._enums[name]
+
+    def descriptor(self, owner: ExitStack, tensor: Tensor) -> int:
+        def create(how: str, *arguments: Any) -> int:
+            name = f"memory_desc_create_{how}"
+            return self.library.create(owner, "memory_desc_destroy", name, *arguments)
+
+        dtype, dims = self.enum(tensor.dtype), tensor.dims
+        if tensor.passing is Passing.HOST_SCALAR:
+            return create("host_scalar", dtype)
+        if mask := tensor.runtime_mask:
+            dims = tuple(RUNTIME_DIM if mask >> axis & 1 else n for axis, n in enumerate(dims))
+        shape = len(dims), int64s(dims), dtype
+        if tensor.strides:
+            return create("with_strides", *shape, int64s(tensor.strides))
+        if tensor.tag == "any":
+            return create("with_tag", *shape, self.enum("format_tag_any"))
+        return create("with_string_tag", *shape, letter_tag(tensor.tag, len(dims)).encode())
+
+    def layout(self, descriptor: int) -> Layout | None:
+        rank = self._query_number(descriptor, "query_ndims_s32") if descriptor else 0
+        if not rank:
+            return None
+        dims = self._query_array(descriptor, "query_dims", rank)
+        dtype = _DTYPE_NAMES[self._query_number(descriptor, "query_data_type")]
+        size = self.library.function("memory_desc_get_size")(descriptor)
+        if self._query_number(descriptor, "query_format_kind") != self._enums["blocked"]:
+            return Layout(dims, dtype, size)
+        padded = self._query_array(descriptor, "query_padded_dims", rank)
+        strides = self._query_array(descriptor, "query_strides", rank)
+        if not (count := self._query_number(descriptor, "query_inner_nblks_s32")):
+            return Layout(dims, dtype, size, padded, strides)
+        axes = self._query_array(descriptor, "query_inner_idxs", count)
+        sizes = self._query_array(descriptor, "query_inner_blks", count)
+        return Layout(dims, dtype, size, padded, strides, tuple(zip(axes, sizes, strict=True)))
+
+    def _query_number(self, descriptor: int, what: str) -> int:
+        result = ctypes.byref(self._number)
+        self.library.call("memory_desc_query", descriptor, self._enums[what], result)
+        return self._number.value
+
+    def _query_array(self, descriptor: int, what: str, length: int) -> tuple[int, ...]:
+        result = ctypes.byref(self._array)
+        self.library.call("memory_desc_query", descriptor, self._enums[what], result)
+        return tuple(self._array[:length])
+
+    def candidates(self, owner: ExitStack, operation: Operation, hint: int | None) -> Iterator[int]:
+        name = creator(operation.kind)
+        self.library.function(name)  # a missing primitive is the best reason to give
+        arguments = [
+            hint if argument == "hint" else self._argument(owner, operation, argument)
+            for argument in SIGNATURES[operation.kind]
+        ]
+        attributes = attributes3.create(self, owner, operation)
+        handle = self.library.create(owner, "primitive_desc_destroy", name, *arguments, attributes)
+        yield handle
+        if operation.kind in ("reorder", "concat", "sum"):  # these have no list to walk
+            return
+        advance = self.library.function("primitive_desc_next_impl")
+        while (status := advance(handle)) != LAST_IMPL_REACHED:
+            self.library.check(status, "primitive_desc_next_impl")
+            yield handle
+
+    def _argument(self, owner: ExitStack, operation: Operation, name: str) -> Any:
+        value = operation.arguments.get(name)
+        match ARGUMENT_TYPES.get(name):
+            case None:
+                tensor = value or operation.by_name.get(name)
+                return self.descriptor(owner, tensor) if tensor and tensor.tag != "undef" else None
+            case "engine":
+                return self.engine
+            case "enum":
+                return self.enum(operation.arguments[name])
+            case "int" if name == "flags":
+                return sum(map(self.enum, value or ()))
+            case "dims":
+                return int64s(operation.arguments[name])
+            case "floats":
+                return (ctypes.c_float * len(value))(*value) if value else None
+            case "tensors":
+                descriptors = [self.descriptor(owner, t) for t in operation.arguments[name]]
+                return (ctypes.c_void_p * len(descriptors))(*descriptors)
+        return operation.arguments[name]
+
+    def memory(
+        self, owner: ExitStack, tensor: Tensor, descriptor: int, addresses: Mapping[str, int]
+    ) -> int:
+        if tensor.passing is Passing.HOST_SCALAR:
+            name, address = "memory_create_host_scalar", addresses[tensor.name]
+            return self.library.create(owner, "memory_destroy", name, descriptor, address)
+        return super().memory(owner, tensor, descriptor, addresses)

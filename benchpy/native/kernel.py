@@ -1,0 +1,40 @@
+"""An operation that is ready to run, whatever carries it out."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from dataclasses import dataclass
+
+from benchpy.model.layout import Layout
+from benchpy.model.operation import Tensor
+
+
+@dataclass(frozen=True)
+class Execution:
+    """A kernel bound to its buffers."""
+
+    call: Callable[[], int]  # as bare as possible, for timing; returns the status
+    check: Callable[[int], None]
+    idle_call: Callable[[], int] | None = None  # costs what `call` costs outside the library
+
+    def run(self) -> None:
+        self.check(self.call())
+
+
+class Kernel(ABC):
+    """Its native objects last as long as the `owner` that it was made for."""
+
+    impl: str
+    tensors: dict[str, Tensor]  # the operation's, and any workspace or scratchpad
+    layouts: dict[str, Layout]
+
+    def create(self) -> None:  # noqa: B027 (optional)
+        """The costly part of creation, such as generating code."""
+
+    @abstractmethod
+    def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
+        """The buffers must hold their inputs by now: host scalars are read here."""
+
+    def convert(self, name: str, plain_address: int, address: int) -> None:
+        """Has the library put a row-major input into a layout that only it can produce."""
+        raise NotImplementedError

@@ -1,0 +1,163 @@
+"""A loaded libdnnl: its version, and checked calls into it."""
+
+import ctypes
+import os
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from typing import Any, NamedTuple
+
+from benchpy.model.errors import InputError, Refused, Unsupported
+from benchpy.model.target import ISA_ALIASES
+
+Version = tuple[int, ...]
+SUCCESS, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 3, 4
+_RUNTIMES = {0: "none", 1: "sequential", 2: "OpenMP", 4: "TBB", 8: "threadpool", 512: "SYCL"}
+C_TYPES: dict[str, Any] = {
+    "p": ctypes.c_void_p,
+    "i": ctypes.c_int,
+    "l": ctypes.c_int64,
+    "z": ctypes.c_size_t,
+    "f": ctypes.c_float,
+    "c": ctypes.c_char,
+    "b": ctypes.c_int8,
+    "s": ctypes.c_char_p,
+}
+
+
+class Prototype(NamedTuple):
+    """A C function, with its types as letters of `C_TYPES`."""
+
+    arguments: str
+    returns: str = "i"
+    since: str = ""  # the first version that has it
+
+
+class _VersionInfo(ctypes.Structure):
+    _fields_ = (
+        ("major", ctypes.c_int),
+        ("minor", ctypes.c_int),
+        ("patch", ctypes.c_int),
+        ("hash", ctypes.c_char_p),
+        ("cpu_runtime", ctypes.c_uint),
+    )
+
+
+# The same in every API generation. Names here and in the adapters go without "dnnl_".
+PROTOTYPES = {
+    "version": Prototype("", "p"),
+    "status2str": Prototype("i", "s"),
+    "get_effective_cpu_isa": Prototype("", since="1.6"),
+    "cpu_isa2str": Prototype("i", "s"),
+    "engine_create": Prototype("piz"),
+    "engine_destroy": Prototype("p"),
+    "stream_create": Prototype("ppi"),
+    "stream_wait": Prototype("p"),
+    "stream_destroy": Prototype("p"),
+    "memory_create": Prototype("pppp"),
+    "memory_destroy": Prototype("p"),
+    "primitive_attr_create": Prototype("p"),
+    "primitive_attr_destroy": Prototype("p"),
+    "primitive_attr_set_post_ops": Prototype("pp"),
+    "primitive_attr_set_scratchpad_mode": Prototype("pi"),
+    "post_ops_create": Prototype("p"),
+    "post_ops_destroy": Prototype("p"),
+    "primitive_desc_query": Prototype("piip"),
+    "primitive_desc_query_md": Prototype("pii", "p"),
+    "primitive_desc_destroy": Prototype("p"),
+    "primitive_create": Prototype("pp"),
+    "primitive_execute": Prototype("ppip"),
+    "primitive_destroy": Prototype("p"),
+    "reorder_primitive_desc_create": Prototype("pppppp"),
+}
+
+
+class Library:
+    def __init__(self, path: str):
+        try:
+            self.handle = ctypes.CDLL(path)
+        except OSError as error:
+            raise InputError(
+                f"cannot load {path}: {error}".replace(f"{path}: " * 2, f"{path}: ")
+            ) from None
+        if not hasattr(self.handle, "dnnl_version"):
+            raise InputError(f"{path} is no oneDNN library: it has no dnnl_version")
+        self.prototypes = dict(PROTOTYPES)
+        self._functions: dict[str, Callable[..., Any]] = {}
+        info = _VersionInfo.from_address(self.function("version")())
+        self.version: Version = (info.major, info.minor, info.patch)
+        self.version_text = ".".join(map(str, self.version))
+        self.commit = (info.hash or b"").decode()
+        self.runtime = _RUNTIMES.get(info.cpu_runtime, f"runtime {info.cpu_runtime}")
+
+    def declare(self, prototypes: Mapping[str, Prototype]) -> None:
+        """Adds functions. A C++ name, which starts with `_Z`, is taken as it stands."""
+        self.prototypes |= prototypes
+
+    def has(self, name: str) -> bool:
+        return name in self._functions or hasattr(self.handle, _symbol(name))
+
+    def function(self, name: str) -> Callable[..., Any]:
+        if name not in self._functions:
+            prototype = self.prototypes[name]
+            if not self.has(name):
+                self.require(prototype.since or "0", _symbol(name))
+                raise Unsupported(f"this build of oneDNN lacks {_symbol(name)}")
+            function = self.handle[_symbol(name)]
+            function.argtypes = [C_TYPES[letter] for letter in prototype.arguments]
+            function.restype = C_TYPES[prototype.returns]
+            self._functions[name] = function
+        return self._functions[name]
+
+    def require(self, since: str, feature: str) -> None:
+        if self.version < tuple(map(int, since.split("."))):
+            raise Unsupported(f"{feature} needs oneDNN {since}; this is {self.version_text}")
+
+    def call(self, name: str, *arguments: Any) -> None:
+        if status := self.function(name)(*arguments):
+            self.check(status, name)
+
+    def create(self, owner: ExitStack, destroyer: str, name: str, *arguments: Any) -> int:
+        """Calls a function whose first argument receives a new object, which `owner` frees."""
+        handle = ctypes.c_void_p()
+        self.call(name, ctypes.byref(handle), *arguments)
+        owner.callback(self.call, destroyer, handle)
+        return handle.value or 0
+
+    def check(self, status: int, name: str) -> None:
+        if status == SUCCESS:
+            return
+        reason = f"{_symbol(name)} answered {self.function('status2str')(status).decode()}"
+        if status == UNIMPLEMENTED:
+            raise Unsupported(reason)
+        raise Refused(reason)
+
+    def effective_isa(self) -> str:
+        name = self.function("cpu_isa2str")(self.function("get_effective_cpu_isa")()).decode()
+        name = name.removeprefix("cpu_isa_")
+        return str(ISA_ALIASES.get(name, name))
+
+    def threads(self) -> int:
+        """The number of threads that primitives will use."""
+        if self.runtime == "sequential":
+            return 1
+        if self.runtime != "OpenMP":
+            raise InputError(f"benchpy cannot control the threads of a {self.runtime} build")
+        return int(self.handle.omp_get_max_threads())
+
+    def core_path(self) -> str:
+        """The object that defines the symbols, which a wrapper library only depends on."""
+        info = (ctypes.c_char_p * 4)()  # Dl_info, of which only the first field is a path
+        ctypes.CDLL(None).dladdr(self.handle.dnnl_version, info)
+        return os.path.realpath(os.fsdecode(info[0]))
+
+
+def _symbol(name: str) -> str:
+    return name if name.startswith("_Z") else f"dnnl_{name}"
+
+
+def int64s(values: tuple[int, ...]) -> Any:
+    """A dnnl_dims_t."""
+    return _Dims(*values)
+
+
+_Dims = ctypes.c_int64 * 12

@@ -1,0 +1,118 @@
+"""A oneDNN primitive as a `Kernel`."""
+
+import ctypes
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+from functools import partial
+from math import prod
+
+from benchpy.model.errors import Fault, Skipped
+from benchpy.model.layout import Layout, layout_of_tag
+from benchpy.model.operation import Operation, Passing, Role, Tensor
+from benchpy.native.api import Api
+from benchpy.native.arguments import argument_number
+from benchpy.native.kernel import Execution, Kernel
+
+ImplFilter = Callable[[str], bool]
+
+
+class _ExecArg(ctypes.Structure):
+    _fields_ = (("arg", ctypes.c_int), ("memory", ctypes.c_void_p))
+
+
+class Primitive(Kernel):
+    def __init__(
+        self,
+        api: Api,
+        owner: ExitStack,
+        operation: Operation,
+        accepts: ImplFilter | None = None,
+        hint: "Primitive | None" = None,
+    ):
+        self.api, self._owner = api, owner
+        passed_over = []
+        for self.handle in api.candidates(owner, operation, hint.handle if hint else None):
+            self.impl = api.impl(self.handle)
+            if accepts is None or accepts(self.impl):
+                break
+            passed_over.append(self.impl)
+        else:
+            raise Skipped(f"the implementation filter passed over {', '.join(passed_over)}")
+        self.tensors, self.layouts = {}, {}
+        self._descriptors: dict[str, int] = {}
+        for tensor in operation.tensors:
+            self._describe(tensor)
+        self._add_private("workspace", Role.IN if hint else Role.OUT)
+        if operation.attributes.scratchpad == "user":
+            self._add_private("scratchpad", Role.OUT)
+
+    def _describe(self, tensor: Tensor) -> None:
+        descriptor, layout = 0, None
+        if tensor.passing is Passing.DESCRIBED and not tensor.runtime_mask:
+            descriptor = self.api.chosen_descriptor(self.handle, argument_number(tensor.name))
+            layout = self.api.layout(descriptor)
+        if layout is None:
+            descriptor, layout = self._describe_ourselves(tensor)
+        elif (layout.dims, layout.dtype) != (tensor.dims, tensor.dtype):
+            raise Fault(
+                f"the library describes {tensor.name} as {layout.dtype} {layout.dims}, "
+                f"not {tensor.dtype} {tensor.dims}"
+            )
+        self.tensors[tensor.name], self.layouts[tensor.name] = tensor, layout
+        self._descriptors[tensor.name] = descriptor
+
+    def _describe_ourselves(self, tensor: Tensor) -> tuple[int, Layout]:
+        tag = "abx" if tensor.tag in ("any", "undef") else tensor.tag
+        passed = tensor._replace(tag=tag, runtime_mask=0)
+        if tensor.passing is Passing.FLAT:
+            passed = passed._replace(dims=(prod(tensor.dims),))
+        descriptor = self.api.descriptor(self._owner, passed)
+        layout = self.api.layout(descriptor) if tensor.strides else None
+        return descriptor, layout or layout_of_tag(tensor.dims, tensor.dtype, tag)
+
+    def _add_private(self, name: str, role: Role) -> None:
+        """Adds a buffer whose contents only the library understands, if it needs one."""
+        descriptor = self.api.chosen_descriptor(self.handle, argument_number(name))
+        if (layout := self.api.layout(descriptor)) and layout.size:
+            self.tensors[name] = Tensor(name, (layout.size,), "u8", role=role, is_data=False)
+            self.layouts[name] = Layout((layout.size,), "u8", layout.size)
+            self._descriptors[name] = descriptor
+
+    def create(self) -> None:
+        self._primitive = self.api.library.create(
+            self._owner, "primitive_destroy", "primitive_create", self.handle
+        )
+
+    def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
+        memories = {
+            name: self.api.memory(owner, tensor, self._descriptors[name], addresses)
+            for name, tensor in self.tensors.items()
+        }
+        return self._execution(self._primitive, memories)
+
+    def _execution(self, primitive: int, memories: Mapping[str, int]) -> Execution:
+        library = self.api.library
+        table = (_ExecArg * len(memories))(*((argument_number(n), m) for n, m in memories.items()))
+        rest = ctypes.c_void_p(self.api.stream), ctypes.c_int(len(table)), table
+        execute = library.function("primitive_execute")
+        return Execution(
+            call=partial(execute, ctypes.c_void_p(primitive), *rest),
+            check=partial(library.check, name="primitive_execute"),
+            idle_call=partial(execute, ctypes.c_void_p(), *rest),  # refused at the first test
+        )
+
+    def convert(self, name: str, plain_address: int, address: int) -> None:
+        api, tensor = self.api, self.tensors[name]
+        with ExitStack() as owner:
+            plain = api.descriptor(owner, tensor._replace(tag="abx", strides=(), encoding=None))
+            chosen = self._descriptors[name]
+            ends = plain, api.engine, chosen, api.engine
+            reorder = api.library.create(
+                owner, "primitive_desc_destroy", "reorder_primitive_desc_create", *ends, None
+            )
+            primitive = api.library.create(owner, "primitive_destroy", "primitive_create", reorder)
+            memories = {
+                "src": api.memory(owner, tensor, plain, {name: plain_address}),
+                "dst": api.memory(owner, tensor, chosen, {name: address}),
+            }
+            self._execution(primitive, memories).run()

@@ -1,0 +1,57 @@
+"""The operating system's services that Python has no module for."""
+
+import ctypes
+import mmap
+import platform
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any
+
+_libc = ctypes.CDLL(None, use_errno=True)
+_PR_SET_PDEATHSIG = 1
+_SA_SIGINFO, _SA_RESETHAND = 4, -0x80000000
+_Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
+_handlers: list[Any] = []  # keeps the callbacks alive
+
+
+class _SigAction(ctypes.Structure):
+    _fields_ = (
+        ("handler", _Handler),
+        ("mask", ctypes.c_ulong * 16),
+        ("flags", ctypes.c_int),
+        ("restorer", ctypes.c_void_p),
+    )
+
+
+def address_of(region: mmap.mmap) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(region))
+
+
+def forbid_access(address: int, size: int) -> None:
+    if _libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), 0):
+        raise OSError(ctypes.get_errno(), "mprotect failed")
+
+
+def die_with_parent() -> None:
+    """Elsewhere than on Linux, a worker ends when it next finds its pipe closed."""
+    if sys.platform == "linux":
+        _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def on_segfault(report: Callable[[int, str], None]) -> None:
+    """Calls `report(address, access)` before the process dies. Linux only."""
+    if sys.platform != "linux":
+        return
+
+    def handle(_: int, info: int, context: int) -> None:
+        access = "access"
+        if platform.machine() == "x86_64":  # bit 1 of the context's REG_ERR
+            access = "write" if ctypes.c_uint64.from_address(context + 192).value & 2 else "read"
+        report(ctypes.c_uint64.from_address(info + 16).value, access)
+        # A second fault would not follow a signal that was only sent.
+        signal.raise_signal(signal.SIGSEGV)
+
+    _handlers.append(_Handler(handle))
+    action = _SigAction(handler=_handlers[-1], flags=_SA_SIGINFO | _SA_RESETHAND)
+    _libc.sigaction(signal.SIGSEGV, ctypes.byref(action), None)

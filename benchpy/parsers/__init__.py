@@ -1,0 +1,1 @@
+"""Text to data. Knows neither the library nor any particular driver."""

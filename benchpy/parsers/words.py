@@ -1,0 +1,95 @@
+"""Batch files and command lines, as a stream of words that know where they stand."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from benchpy.model.errors import InputError, suggest
+
+MAX_NESTING = 32
+MAX_WORD_LENGTH = 1_000_000
+_PACKAGE = Path(__file__).parents[1]
+# The wheel holds the inputs inside the package; a checkout has them beside it.
+BUNDLED_INPUTS = (
+    _PACKAGE / "inputs" if (_PACKAGE / "inputs").is_dir() else _PACKAGE.parent / "inputs"
+)
+
+
+class Word(NamedTuple):
+    text: str
+    file: Path | None = None
+    line: int = 0
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}" if self.file else "command line"
+
+    def error(self, cause: object) -> InputError:
+        shown = self.text if len(self.text) <= 200 else self.text[:200] + "..."
+        shown = shown if shown.isprintable() else repr(shown)
+        return InputError(f"{self.place}: {shown}: {cause}")
+
+
+def file_words(path: Path) -> Iterator[Word]:
+    """A word that ends in a backslash goes on with the next; one that starts with # ends a line."""
+    pending: Word | None = None
+    with path.open(encoding="utf-8-sig") as lines:
+        for number, line in enumerate(iter(lambda: lines.readline(MAX_WORD_LENGTH), ""), 1):
+            if len(line) + (len(pending.text) if pending else 0) >= MAX_WORD_LENGTH:
+                raise InputError(f"{path}:{number}: line of over {MAX_WORD_LENGTH:,} characters")
+            for text in line.split():
+                if text.startswith("#"):
+                    break
+                word = pending._replace(text=pending.text + text) if pending else None
+                word = word or Word(text, path, number)
+                pending = None
+                if not text.endswith("\\"):
+                    yield word
+                elif word.text != "\\":
+                    pending = word._replace(text=word.text[:-1])
+    if pending:
+        yield pending
+
+
+def with_batches(
+    words: Iterable[Word], driver: str, including: tuple[Path, ...] = ()
+) -> Iterator[Word]:
+    """`words`, with the contents of each batch file after the word that names it."""
+    words = iter(words)
+    for word in words:
+        if word.text == "--batch":
+            word = word._replace(text="--batch=" + next(words, Word("")).text)
+        yield word
+        if not word.text.startswith("--batch="):
+            continue
+        try:
+            path = _locate(word, driver)
+            if (real := path.resolve()) in including:
+                chain = " -> ".join(p.name for p in (*including[including.index(real) :], real))
+                raise word.error(f"batch files include each other: {chain}")
+            if len(including) >= MAX_NESTING:
+                raise word.error(f"batch files nest more than {MAX_NESTING} deep")
+            yield from with_batches(file_words(path), driver, (*including, real))
+        except UnicodeDecodeError:
+            raise word.error("the file is not UTF-8 text; save it as UTF-8") from None
+        except OSError as error:
+            raise word.error(error.strerror) from None
+
+
+def _locate(word: Word, driver: str) -> Path:
+    name = re.sub(r"""^(["'])(.*)\1$""", r"\2", word.text.removeprefix("--batch="))
+    if not name:
+        raise word.error("needs a file name")
+    folders = [Path(), *([word.file.parent] if word.file else []), BUNDLED_INPUTS / driver]
+    for folder in folders:
+        if (path := folder / Path(name).expanduser()).exists() and not path.is_dir():
+            if not path.is_file():  # it is read twice: once to check it, once to run it
+                raise word.error("a batch must be a regular file, not a pipe or a device")
+            return path
+    bundled = sorted(path.name for path in folders[-1].glob("*"))
+    nearby = [path.name for path in word.file.parent.glob("*")] if word.file else []
+    hint = suggest(name, bundled + nearby)
+    if not hint.endswith("?"):
+        hint = f"the bundled {driver} inputs are {', '.join(bundled)}"
+    raise word.error(f"no such file; {hint}")

@@ -1,0 +1,1 @@
+"""Pure numpy references. Nothing here calls oneDNN."""

@@ -1,0 +1,31 @@
+"""oneDNN's binary operations."""
+
+import operator
+
+import numpy as np
+
+from benchpy.ref.bounded import Bounded, where
+from benchpy.ref.storage import Array
+
+COMPARISONS = ("eq", "ne", "ge", "gt", "le", "lt")
+_ARITHMETIC = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "mul": operator.mul,
+    "div": operator.truediv,
+}
+
+
+def binary(alg: str, a: Bounded, b: Bounded, condition: Array | None = None) -> Bounded:
+    if alg in _ARITHMETIC:
+        return _ARITHMETIC[alg](a, b)  # type: ignore[no-any-return]
+    if alg == "select":
+        assert condition is not None
+        return where(condition != 0, a, b)
+    exact = a.exact and b.exact
+    if alg in COMPARISONS:
+        value = getattr(operator, alg)(a.value, b.value).astype(np.float32)
+        # Where the operands are closer than their errors, either answer is right.
+        return Bounded(value, 0.0 if exact else (abs(a.wide - b.value) <= a.error + b.error) * 1.0)
+    value = (np.maximum if alg == "max" else np.minimum)(a.value, b.value)
+    return Bounded(value, 0.0 if exact else np.maximum(a.error, b.error))

@@ -1,0 +1,56 @@
+"""Numbers as oneDNN's data types hold them."""
+
+from functools import cache
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from benchpy.model.dtypes import DTYPES
+
+Array = NDArray[Any]
+_E3M0 = np.array([0, *(2.0 ** np.arange(-2, 5))], np.float32)
+
+
+@cache
+def numpy_type(dtype: str) -> np.dtype[Any]:
+    """The type of `encode`'s result. A 4-bit value takes the low half of a byte."""
+    name = DTYPES[dtype].numpy_name
+    return np.dtype(getattr(ml_dtypes, name, name))
+
+
+def working_type(dtype: str) -> type[np.floating[Any]]:
+    """The smallest numpy float that holds every value of `dtype`."""
+    return np.float64 if DTYPES[dtype].digits > 24 else np.float32
+
+
+def encode(values: Array, dtype: str) -> Array:
+    """Rounds to nearest even. Integers and 4-bit floats saturate; other floats overflow."""
+    info, target = DTYPES[dtype], numpy_type(dtype)
+    if dtype == "f4_e3m0":
+        nearest = np.abs(np.abs(values).clip(max=16)[..., None] - _E3M0)
+        ties_to_even = nearest + (np.arange(8) % 2) * 2.0**-30
+        return (ties_to_even.argmin(-1) + 8 * np.signbit(values)).astype(np.uint8)  # type: ignore[no-any-return]
+    if values.dtype == target:
+        return values
+    if info.is_integer:
+        if values.dtype.kind in "iu" and dtype == "s64":
+            return values.astype(target)
+        values = np.rint(values.astype(np.result_type(values, working_type(dtype)), copy=False))
+    if info.is_integer or info.bits == 4:
+        values = np.minimum(np.maximum(values, info.lowest), info.highest)
+    if info.bits <= 16 and not info.is_integer:  # kernels round from f32
+        values = values.astype(np.float32, copy=False)
+    return np.asarray(values).astype(target)
+
+
+def decode(stored: Array, dtype: str) -> Array:
+    if dtype == "f4_e3m0":
+        return np.where(stored & 8, -_E3M0[stored & 7], _E3M0[stored & 7])
+    return stored.astype(working_type(dtype), copy=False)
+
+
+def round_to(values: Array, dtype: str) -> Array:
+    """What `values` become when they are stored as `dtype`."""
+    return decode(encode(values, dtype), dtype)

@@ -1,0 +1,1 @@
+"""Worker processes and the manager that schedules them."""

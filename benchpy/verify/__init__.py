@@ -1,0 +1,1 @@
+"""Fills, guarded buffers and comparison."""

@@ -1,0 +1,104 @@
+"""Memory for tensors: guarded for verification, aligned for timing."""
+
+import mmap
+from typing import Protocol
+
+import numpy as np
+
+from benchpy.native.system import address_of, forbid_access
+from benchpy.ref.storage import Array
+
+_GUARD = 1 << 20  # inaccessible bytes on either side
+_CANARY = bytes((0xA5 + 37 * i) % 256 for i in range(1024))
+_HUGE_PAGE = 2 << 20
+_KEPT_BYTES = 384 << 20  # mappings are reused, since fresh pages are slow, up to this total
+
+
+class Buffer:
+    """`size` bytes at `offset` in a mapping."""
+
+    def __init__(self, name: str, region: mmap.mmap, base: int, offset: int, size: int):
+        self.name, self.address = name, base + offset
+        self.raw: Array = np.frombuffer(region, np.uint8, size, offset)
+        self._region, self._offset = region, offset
+
+    def set_canary(self) -> None:
+        self._region[self._offset - len(_CANARY) : self._offset] = _CANARY
+
+    def underrun(self) -> int:
+        """How many bytes before the start the nearest stray write lies, or 0."""
+        found = self._region[self._offset - len(_CANARY) : self._offset]
+        if found == _CANARY:
+            return 0
+        return next(i for i in range(1, len(_CANARY) + 1) if found[-i] != _CANARY[-i])
+
+
+class Allocator(Protocol):
+    def allocate(self, name: str, size: int) -> Buffer: ...
+
+
+def _map(size: int) -> mmap.mmap:
+    region = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    if size >= 2 * _HUGE_PAGE + 2 * _GUARD and hasattr(mmap, "MADV_HUGEPAGE"):
+        try:
+            region.madvise(mmap.MADV_HUGEPAGE)
+        except OSError:  # a kernel without huge pages
+            return region
+    return region
+
+
+class AlignedAllocator:
+    def allocate(self, name: str, size: int) -> Buffer:
+        region = _map(size + _HUGE_PAGE)
+        base = address_of(region)
+        return Buffer(name, region, base, -base % _HUGE_PAGE, size)
+
+
+class GuardedAllocator:
+    """Each buffer ends at an inaccessible page, and follows a canary."""
+
+    def __init__(self) -> None:
+        self._regions: list[tuple[mmap.mmap, int]] = []
+        self._live: list[Buffer] = []
+
+    def allocate(self, name: str, size: int) -> Buffer:
+        slot, needed = len(self._live), size + len(_CANARY) + 2 * _GUARD
+        if slot == len(self._regions) or len(self._regions[slot][0]) < needed:
+            self._regions[slot : slot + 1] = [self._guarded_region(needed)]
+        region, base = self._regions[slot]
+        buffer = Buffer(name, region, base, len(region) - _GUARD - size, size)
+        buffer.set_canary()
+        self._live.append(buffer)
+        return buffer
+
+    @staticmethod
+    def _guarded_region(size: int) -> tuple[mmap.mmap, int]:
+        region = _map(-(-size // (1 << 16)) << 16)
+        base = address_of(region)
+        forbid_access(base, _GUARD)
+        forbid_access(base + len(region) - _GUARD, _GUARD)
+        return region, base
+
+    @property
+    def buffers(self) -> list[Buffer]:
+        return self._live
+
+    def release(self) -> None:
+        """Ends the life of all buffers."""
+        self._live = []
+        if sum(len(region) - 2 * _GUARD for region, _ in self._regions) > _KEPT_BYTES:
+            self._regions = []
+
+    def explain(self, address: int, access: str) -> str:
+        """Names the buffer beside which a fault occurred, if there is one."""
+        for buffer, (region, base) in zip(self._live, self._regions, strict=False):
+            if base <= address < buffer.address:
+                return (
+                    f"{access} {buffer.address - address} bytes before the start of {buffer.name}"
+                )
+            if base <= address < base + len(region):
+                offset = address - buffer.address
+                return (
+                    f"{access} past the end of {buffer.name} (byte {offset} of {len(buffer.raw)})"
+                )
+        return f"{access} at the invalid address {address:#x}"

@@ -1,0 +1,80 @@
+"""Verifies one case from end to end."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from benchpy.model.errors import Fault
+from benchpy.model.status import Status
+from benchpy.ref.bounded import bounded
+from benchpy.ref.storage import Array
+from benchpy.verify.buffers import Allocator
+from benchpy.verify.compare import Comparison
+from benchpy.verify.execution import Executions
+from benchpy.verify.loading import Case, Loaded, as_inputs, load
+
+_SLICE = 1 << 18  # elements of the largest tensor that a reference takes at a time
+_LEAST_INFORMATIVE_SHARE = 0.02
+
+
+def verify(case: Case, allocator: Allocator) -> dict[str, Any]:
+    """The fields that verification adds to a result. Raises `Fault`."""
+    with np.errstate(all="ignore"):
+        loaded = load(case, allocator)
+        executions = Executions(loaded)
+        executions.check()
+        if case.settings.mode == "B":
+            return {"status": Status.UNCHECKED, "reason": "a second execution was bitwise equal"}
+        comparisons = _compare(loaded, executions.outputs)
+    for comparison in comparisons:
+        if comparison.wrong:
+            kind = "NaN" if comparison.nans else "wrong result"
+            raise Fault(f"{kind} in {comparison.name}: {comparison.summary}")
+    sampled = sum(comparison.sampled for comparison in comparisons)
+    if sum(c.informative for c in comparisons) < _LEAST_INFORMATIVE_SHARE * sampled:
+        reason = "nearly all of the output is zero, saturated or too uncertain to judge"
+        return {"status": Status.MISTRUSTED, "reason": reason}
+    return {"status": Status.PASSED}
+
+
+def _compare(loaded: Loaded, outputs: list[str]) -> list[Comparison]:
+    plan, layouts = loaded.case.plan, loaded.kernel.layouts
+    comparisons = [
+        Comparison(name, layouts[name].dtype, plan.zeros_are_informative)
+        for name in outputs
+        if 0 not in layouts[name].dims
+    ]
+    if not comparisons:
+        return []
+    tensors = (plan.forward.by_name if plan.forward else {}) | plan.operation.by_name
+    unpackers = {c.name: loaded.unpacker(c.name) for c in comparisons}
+    for data, first, last in _slices(loaded, comparisons[0].name):
+        expected = plan.reference(as_inputs(loaded.case, data, tensors))
+        for comparison in comparisons:
+            name = comparison.name
+            axis = plan.split.axes[name] if plan.split else 0
+            got = unpackers[name].values(axis, first, last)
+            comparison.add(bounded(expected[name]), got, axis, first)
+    return comparisons
+
+
+def _slices(loaded: Loaded, output: str) -> Iterator[tuple[dict[str, Array], int, int | None]]:
+    """The inputs of each slice, and its bounds along the outputs' split axis."""
+    split, layouts = loaded.case.plan.split, loaded.kernel.layouts
+    largest = max(prod(layouts[n].dims) for n in split.axes if n in layouts) if split else 0
+    if not split or largest <= _SLICE:
+        yield loaded.data, 0, None
+        return
+    extent = layouts[output].dims[split.axes[output]]
+    # Each slice reads the uncut inputs again, so it should not be smaller than they are.
+    uncut = sum(values.size for name, values in loaded.data.items() if name not in split.axes)
+    step = -(-extent * max(_SLICE, uncut) // largest // split.granule) * split.granule
+    for first in range(0, extent, step):
+        data = dict(loaded.data)
+        for name, axis in split.axes.items():
+            if name in data and (size := data[name].shape[axis]) > 1:
+                cut = slice(first * size // extent, (first + step) * size // extent)
+                data[name] = data[name][(*[slice(None)] * axis, cut)]
+        yield data, first, first + step

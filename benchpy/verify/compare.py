@@ -1,0 +1,106 @@
+"""Judges an output against its reference."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from benchpy.model.dtypes import DTYPES
+from benchpy.ref.bounded import Bounded
+from benchpy.ref.storage import Array, round_to
+
+_SAMPLE = 2048
+_S32_LIMIT_IN_F32 = 2**31 - 128  # where kernels that saturate in f32 stop
+
+
+class Difference(NamedTuple):
+    position: tuple[int, ...]
+    expected: float
+    got: float
+    distance: float
+
+    def __str__(self) -> str:
+        return f"{list(self.position)}: expected {self.expected:.9g}, got {self.got:.9g}"
+
+
+@dataclass
+class Comparison:
+    """Gathers the differences of one output, slice by slice."""
+
+    name: str
+    dtype: str
+    zeros_are_informative: bool = False
+    count: int = 0
+    wrong: int = 0
+    nans: int = 0
+    first: Difference | None = None
+    worst: Difference | None = None
+    sampled: int = 0
+    informative: int = 0
+
+    def add(self, expected: Bounded, got: Array, axis: int = 0, offset: int = 0) -> None:
+        """An element is right if it lies between the roundings of the two ends of its bound."""
+        if expected.shape != got.shape:
+            raise ValueError(f"the reference's {self.name} is {expected.shape}, not {got.shape}")
+        nearest = round_to(expected.value, self.dtype)
+        self.count += got.size
+        if self.sampled < _SAMPLE:
+            self._sample(expected, nearest)
+        right = got == nearest
+        if right.all():
+            return
+        right |= self._within_bound(expected, nearest, got)
+        if not right.all():
+            self._record(~right, nearest, got, axis, offset)
+
+    def _within_bound(self, expected: Bounded, nearest: Array, got: Array) -> Array:
+        value, info = expected.value, DTYPES[self.dtype]
+        # Converting a NaN to a type that has none is undefined.
+        has_nan = not info.is_integer and info.bits > 4
+        right: Array = np.isnan(nearest) & np.isnan(got) if has_nan else np.isnan(value)
+        if self.dtype == "s32":
+            right |= (value >= _S32_LIMIT_IN_F32) & (got >= _S32_LIMIT_IN_F32)
+        if expected.exact:
+            return right
+        finite = np.isfinite(value)
+        error = np.where(finite, expected.error, 0)
+        low, high = round_to(value - error, self.dtype), round_to(value + error, self.dtype)
+        return right | ((low <= got) & (got <= high)) | (finite & ~np.isfinite(error))
+
+    def _sample(self, expected: Bounded, nearest: Array) -> None:
+        step = nearest.size // _SAMPLE | 1
+        if expected.exact:
+            values, unsure = nearest.ravel("K")[::step], False
+        else:
+            values = nearest.flat[::step]
+            error = np.broadcast_to(expected.error, nearest.shape).flat[::step]
+            unsure = ~(error <= np.maximum(np.abs(values) / 2, 2.0**-100))
+        info = DTYPES[self.dtype]
+        telling = (np.abs(values) < info.highest) & np.logical_not(unsure)
+        if not self.zeros_are_informative:
+            telling &= values != 0
+        self.sampled += len(values)
+        self.informative += int(np.count_nonzero(telling))
+
+    def _record(self, wrong: Array, nearest: Array, got: Array, axis: int, offset: int) -> None:
+        expected, actual = nearest[wrong].astype(float), got[wrong].astype(float)
+        distances = np.nan_to_num(np.abs(expected - actual), nan=np.inf, posinf=np.inf)
+        flat = np.flatnonzero(wrong)
+
+        def difference(i: int) -> Difference:
+            position = [int(n) for n in np.unravel_index(flat[i], wrong.shape)]
+            position[axis] += offset
+            return Difference(tuple(position), expected[i], actual[i], distances[i])
+
+        first, worst = difference(0), difference(int(distances.argmax()))
+        self.wrong += len(flat)
+        self.nans += int(np.isnan(actual).sum())
+        self.first = min(self.first or first, first, key=lambda d: d.position)
+        self.worst = max(self.worst or worst, worst, key=lambda d: d.distance)
+
+    @property
+    def summary(self) -> str:
+        return (
+            f"{self.wrong} of {self.count} elements differ; "
+            f"first at {self.first}; worst at {self.worst}"
+        )

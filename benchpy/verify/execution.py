@@ -1,0 +1,101 @@
+"""Runs a kernel twice over different garbage, and checks all that needs no reference."""
+
+import numpy as np
+from xxhash import xxh3_64_intdigest as digest
+
+from benchpy.model.errors import Fault
+from benchpy.model.operation import Role
+from benchpy.ref.storage import Array
+from benchpy.verify.loading import PRIVATE, Loaded
+from benchpy.verify.packing import POISON, Unpacker, gap_bytes, geometry
+
+OTHER_POISON = 0x4B  # a finite number in every type
+
+
+class Executions:
+    def __init__(self, loaded: Loaded):
+        self.loaded, self.layouts = loaded, loaded.kernel.layouts
+        tensors = loaded.kernel.tensors.values()
+        self.outputs = [t.name for t in tensors if t.role is not Role.IN and t.name not in PRIVATE]
+        shared = [t.shares for t in tensors if t.shares]
+        self._poisoned = [t.name for t in tensors if t.role is Role.OUT and not t.shares]
+        # What a run may overwrite, and must find restored.
+        self._consumed = shared + [
+            t.name
+            for t in tensors
+            if t.role is Role.IN_OUT or (t.role is Role.IN and t.name in PRIVATE)
+        ]
+        self._inputs = {
+            t.name: digest(self._raw(t.name).data)
+            for t in tensors
+            if t.role is Role.IN and t.name not in self._consumed
+        }
+        self._fresh = True
+
+    def _raw(self, name: str) -> Array:
+        return self.loaded.buffers[name].raw
+
+    def check(self) -> None:
+        """Raises `Fault`. Afterwards the buffers hold the one result that the kernel gives."""
+        first, second = self._run(POISON), self._run(OTHER_POISON)
+        for name in self.outputs:
+            self._check_padding(name)
+        if first != second:
+            raise Fault(self._why_they_differ(first, second))
+
+    def _run(self, poison: int, scratchpad_poison: int | None = None) -> dict[str, int]:
+        for name in self._poisoned:
+            self._raw(name).fill(scratchpad_poison or poison if name == "scratchpad" else poison)
+        for name in () if self._fresh else self._consumed:
+            self.loaded.store(name)
+        self._fresh = False
+        self.loaded.run()
+        for name, buffer in self.loaded.buffers.items():
+            if distance := buffer.underrun():
+                raise Fault(f"write before the start of {name}, {distance} bytes from it")
+        for name, before in self._inputs.items():
+            if digest(self._raw(name).data) != before:
+                raise Fault(f"changed input: the library wrote to {name}")
+        for name in self.outputs:
+            if geometry(self.layouts[name]).has_gaps:
+                self._check_gaps(name, poison if name in self._poisoned else POISON)
+        return {name: digest(self._raw(name).data) for name in self.outputs}
+
+    def _check_gaps(self, name: str, poison: int) -> None:
+        raw, gaps = self._raw(name), gap_bytes(self.layouts[name])
+        if len(written := np.flatnonzero(gaps & (raw != poison))):
+            raise Fault(f"write into the gaps of strided {name}, first at byte {written[0]}")
+        raw[gaps] = 0  # so that runs over different poisons compare equal
+
+    def _check_padding(self, name: str) -> None:
+        if geometry(self.layouts[name]).has_padding and self.layouts[name].size:
+            count, example = self.loaded.unpacker(name).dirty_padding()
+            if count:
+                raise Fault(f"padding of {name} is not zero: {count} elements, as {list(example)}")
+
+    def _why_they_differ(self, first: dict[str, int], second: dict[str, int]) -> str:
+        name = next(name for name in first if first[name] != second[name])
+        over_other = self._raw(name).copy()
+        repeats = self._run(POISON) == first
+        over_poison = self._raw(name).copy()
+        if not repeats or self._run(OTHER_POISON) != second:
+            return f"a second execution gives another {name} from the same inputs"
+        if "scratchpad" in self._poisoned and self._run(POISON, OTHER_POISON) != first:
+            return f"{name} depends on the old contents of the scratchpad"
+        self._raw(name)[:] = over_poison
+        self._check_padding(name)
+        layout = self.layouts[name]
+
+        def bits(raw: Array) -> Array:
+            stored = Unpacker(raw, layout).stored()
+            return stored.view(f"u{stored.itemsize}")
+
+        a, b = bits(over_poison), bits(over_other)
+        untouched = (a == bits(np.full_like(over_poison, POISON))) & (
+            b == bits(np.full_like(over_other, OTHER_POISON))
+        )
+        spots = np.argwhere(untouched if untouched.any() else a != b)
+        where = f": {len(spots)} of {a.size}, first at {spots[0].tolist()}" if len(spots) else ""
+        if untouched.any():
+            return f"unwritten elements in {name}{where}"
+        return f"elements of {name} depend on its old contents{where}"
