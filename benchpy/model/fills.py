@@ -11,7 +11,7 @@ class Wide(NamedTuple):
     product take opposite parities, so wide values never meet and sums stay exact.
     """
 
-    count: int
+    spots: int
     magnitude: int
     axes: tuple[int, ...] = ()
     parity: int = 0

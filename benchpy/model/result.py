@@ -50,7 +50,8 @@ class Result:
     def from_record(cls, record: dict[str, Any]) -> "Result":
         known = {name: record[name] for name in _FIELDS if name in record}
         details = {k: v for k, v in record.items() if k not in known and k != "type"}
-        return cls(**known | {"status": Status(record["status"])}, details=details)
+        known["status"] = Status(record["status"])
+        return cls(**known, details=details)
 
 
 _FIELDS = [f.name for f in fields(Result) if f.name != "details"]

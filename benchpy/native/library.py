@@ -148,7 +148,7 @@ class Library:
         """The object that defines the symbols, which a wrapper library only depends on."""
         info = (ctypes.c_char_p * 4)()  # Dl_info, of which only the first field is a path
         ctypes.CDLL(None).dladdr(self.handle.dnnl_version, info)
-        return os.path.realpath(os.fsdecode(info[0]))
+        return os.path.realpath(os.fsdecode(info[0] or b""))
 
 
 def _symbol(name: str) -> str:

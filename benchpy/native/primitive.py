@@ -21,6 +21,8 @@ class _ExecArg(ctypes.Structure):
 
 
 class Primitive(Kernel):
+    handle: int  # the primitive descriptor
+
     def __init__(
         self,
         api: Api,
@@ -92,7 +94,9 @@ class Primitive(Kernel):
 
     def _execution(self, primitive: int, memories: Mapping[str, int]) -> Execution:
         library = self.api.library
-        table = (_ExecArg * len(memories))(*((argument_number(n), m) for n, m in memories.items()))
+        table = (_ExecArg * len(memories))(
+            *(_ExecArg(argument_number(n), m) for n, m in memories.items())
+        )
         rest = ctypes.c_void_p(self.api.stream), ctypes.c_int(len(table)), table
         execute = library.function("primitive_execute")
         return Execution(

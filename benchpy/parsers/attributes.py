@@ -117,7 +117,7 @@ class Quantizations:
             if not parts:
                 raise InputError(f"{text} needs a value, as in {text}:2")
             value = self.value.parse(parts.pop(0))
-        dtype, groups = (*_parse_fields(parts, DTYPE, DIMS), *(self.dtype, ())[len(parts) :])
+        dtype, groups = _parse_fields(parts, DTYPE, DIMS) + [self.dtype, ()][len(parts) :]
         if 0 in groups:
             raise InputError(f"{text} has a group of size 0")
         return Quantization(arg, policy, dtype, value, groups)

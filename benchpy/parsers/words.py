@@ -32,24 +32,26 @@ class Word(NamedTuple):
 
 
 def file_words(path: Path) -> Iterator[Word]:
-    """A word that ends in a backslash goes on with the next; one that starts with # ends a line."""
-    pending: Word | None = None
+    """A word that starts with # ends its line. A backslash joins the words around it."""
+    held: Word | None = None
+    joining = False
     with path.open(encoding="utf-8-sig") as lines:
         for number, line in enumerate(iter(lambda: lines.readline(MAX_WORD_LENGTH), ""), 1):
-            if len(line) + (len(pending.text) if pending else 0) >= MAX_WORD_LENGTH:
+            if len(line) + (len(held.text) if held else 0) >= MAX_WORD_LENGTH:
                 raise InputError(f"{path}:{number}: line of over {MAX_WORD_LENGTH:,} characters")
             for text in line.split():
                 if text.startswith("#"):
                     break
-                word = pending._replace(text=pending.text + text) if pending else None
-                word = word or Word(text, path, number)
-                pending = None
-                if not text.endswith("\\"):
-                    yield word
-                elif word.text != "\\":
-                    pending = word._replace(text=word.text[:-1])
-    if pending:
-        yield pending
+                stem = text.removesuffix("\\")
+                if held and joining and not stem.startswith("--"):
+                    held = held._replace(text=held.text + stem)
+                elif stem:
+                    if held:
+                        yield held
+                    held = Word(stem, path, number)
+                joining = stem != text
+    if held:
+        yield held
 
 
 def with_batches(

@@ -18,7 +18,7 @@ _ARITHMETIC = {
 
 def binary(alg: str, a: Bounded, b: Bounded, condition: Array | None = None) -> Bounded:
     if alg in _ARITHMETIC:
-        return _ARITHMETIC[alg](a, b)  # type: ignore[no-any-return]
+        return _ARITHMETIC[alg](a, b)
     if alg == "select":
         assert condition is not None
         return where(condition != 0, a, b)

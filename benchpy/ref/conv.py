@@ -20,8 +20,9 @@ def convolve(src: Array, wei: Array, window: Window) -> Array:
     dst = np.zeros((len(src), *(slide.result for slide in window), groups, outputs), src.dtype)
     if inputs == 1 and groups > 1:  # depthwise: too thin for a matrix product
         x = np.ascontiguousarray(channels_last(src))[..., None]
+        by_tap = wei.reshape(groups, outputs, -1)
         for tap, source, result in taps(window):
-            dst[result] += x[source] * wei[:, :, 0, *tap]
+            dst[result] += x[source] * by_tap[..., tap]
     else:
         matrix = wei.transpose(0, *range(3, wei.ndim), 2, 1).reshape(groups, -1, outputs)
         for images, patches in _patches(src, groups, window):
@@ -34,8 +35,9 @@ def convolve_transposed(dst: Array, wei: Array, window: Window) -> Array:
     groups, outputs, inputs = wei.shape[:3]
     y = _by_group(dst, groups)
     src = np.zeros((len(dst), *(slide.source for slide in window), groups, inputs), dst.dtype)
+    by_tap = wei.reshape(groups, outputs, inputs, -1)
     for tap, source, result in taps(window):
-        part, matrix = y[result], np.ascontiguousarray(wei[..., *tap])
+        part, matrix = y[result], np.ascontiguousarray(by_tap[..., tap])
         if outputs == 1:
             src[source] += part * matrix[:, 0]
         else:

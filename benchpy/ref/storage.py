@@ -31,7 +31,7 @@ def encode(values: Array, dtype: str) -> Array:
     if dtype == "f4_e3m0":
         nearest = np.abs(np.abs(values).clip(max=16)[..., None] - _E3M0)
         ties_to_even = nearest + (np.arange(8) % 2) * 2.0**-30
-        return (ties_to_even.argmin(-1) + 8 * np.signbit(values)).astype(np.uint8)  # type: ignore[no-any-return]
+        return (ties_to_even.argmin(-1) + 8 * np.signbit(values)).astype(np.uint8)
     if values.dtype == target:
         return values
     if info.is_integer:

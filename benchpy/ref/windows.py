@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import product
+from math import prod
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -37,20 +38,20 @@ def windows(x: Array, window: Window, padding: float = 0) -> Array:
     return as_strided(x, shape, strides, writeable=False)
 
 
-def taps(window: Window) -> Iterator[tuple[tuple[int, ...], Index, Index]]:
-    """Each tap that meets the source, with the source and result positions that it joins."""
+def taps(window: Window) -> Iterator[tuple[int, Index, Index]]:
+    """The flat index of each tap that meets the source, and the positions that it joins."""
     per_axis = []
-    for slide in window:
-        joins = []
+    for axis, slide in enumerate(window):
+        joins, step = [], prod(later.kernel for later in window[axis + 1 :])
         for tap in range(slide.kernel):
             if at := slide.positions(tap):
                 first = at.start * slide.stride + tap * (slide.dilation + 1) - slide.padding
                 source = slice(first, first + (len(at) - 1) * slide.stride + 1, slide.stride)
-                joins.append((tap, source, slice(at.start, at.stop)))
+                joins.append((tap * step, source, slice(at.start, at.stop)))
         per_axis.append(joins)
     for combination in product(*per_axis):
-        kernel_index, sources, results = zip(*combination, strict=True)
-        yield kernel_index, (slice(None), *sources), (slice(None), *results)
+        offsets, sources, results = zip(*combination, strict=True)
+        yield sum(offsets), (slice(None), *sources), (slice(None), *results)
 
 
 def channels_last(x: Array) -> Array:

@@ -69,8 +69,9 @@ class Comparison:
 
     def _sample(self, expected: Bounded, nearest: Array) -> None:
         step = nearest.size // _SAMPLE | 1
+        unsure: Array | bool = False
         if expected.exact:
-            values, unsure = nearest.ravel("K")[::step], False
+            values = nearest.ravel("K")[::step]
         else:
             values = nearest.flat[::step]
             error = np.broadcast_to(expected.error, nearest.shape).flat[::step]

@@ -74,10 +74,10 @@ def _place_wide(
     extents = [values.shape[axis] for axis in wide.axes]
     if not (places := len(range(wide.parity, prod(extents), 2))):
         return
-    index = [rng.integers(0, size, wide.count) for size in values.shape]
+    index = [rng.integers(0, size, wide.spots) for size in values.shape]
     if wide.axes:
-        flat = rng.integers(0, places, wide.count) * 2 + wide.parity
+        flat = rng.integers(0, places, wide.spots) * 2 + wide.parity
         for axis, positions in zip(wide.axes, np.unravel_index(flat, extents), strict=True):
             index[axis] = positions
-    signs = rng.choice((-1, 1), wide.count) if DTYPES[dtype].lowest < 0 else 1
+    signs = rng.choice((-1, 1), wide.spots) if DTYPES[dtype].lowest < 0 else 1
     values[tuple(index)] = fill.center + fill.step * wide.magnitude * signs

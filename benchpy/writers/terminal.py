@@ -123,7 +123,8 @@ class TerminalWriter(Writer):
         self, rows: list[_Row], target: int, name: str, priority: int
     ) -> tuple[int, list[tuple[str, list[str | Text]]]]:
         """The width of a target's columns, and the title and cells of each that has any."""
-        columns, width = [], 0
+        columns: list[tuple[str, list[str | Text]]] = []
+        width = 0
         for title, cell, rank in self._columns():
             texts = [cell(row[target], row) if target < len(row) else "" for row in rows]
             if rank <= priority and any(map(len, texts)):

@@ -80,8 +80,8 @@ def product_fills(
         step /= 2 ** min(10, ceil(log2((variance * density) ** 0.5 / narrow_spread)))
     wide_a = _wide(a, b, first, terms, result_dtype, attributes, parity=0)
     wide_b = _wide(b, a, second, terms, result_dtype, attributes, parity=1)
-    extra = wide_a.count * wide_a.magnitude * second.reach(size_b)
-    extra += wide_b.count * wide_b.magnitude * second.step * first.reach(size_a)
+    extra = wide_a.spots * wide_a.magnitude * second.reach(size_b)
+    extra += wide_b.spots * wide_b.magnitude * second.step * first.reach(size_a)
     fits = worst + extra <= room
     # Zeros are only zero terms in an operand that is centred on its zero point.
     density_a, density_b = (1, density) if first.offset else (density, 1)

@@ -1,0 +1,52 @@
+"""What must hold for every driver."""
+
+import pytest
+
+from benchpy.drivers import driver_summaries, get_driver, parse_problem
+from benchpy.model.status import FAILURES
+from benchpy.parsers.batch import Batch
+from tests.support import ROOT, benchpy, recorded
+
+pytestmark = pytest.mark.parametrize("driver", driver_summaries())
+
+
+def known_bugs(driver, version):
+    path = ROOT / "tests" / "expected_failures" / f"{driver}.tsv"
+    rows = [line.split("\t") for line in path.read_text().splitlines()] if path.exists() else []
+    return {problem for affected, problem, _ in rows if affected == version}
+
+
+def test_smoke_set_passes(driver, lib):
+    run = recorded(driver, "--mode=C --threads=2 --batch smoke --lib", lib)
+    version = run.records[0]["libraries"][0]["version"]
+    assert "error" not in run.statuses, run.out
+    failures = {r["problem"]: r["reason"] for r in run.results if r["status"] in FAILURES}
+    assert failures.keys() <= known_bugs(driver, version), failures
+    if all("needs oneDNN" in result["reason"] for result in run.results):
+        assert lib != "3.13"
+    else:
+        assert run.statuses.count("passed") > len(run.results) / 4, run.out
+        assert run.statuses.count("mistrusted") <= len(run.results) / 20, run.out
+
+
+def test_example_is_verified_and_timed(driver):
+    run = recorded(driver, "--lib=3.13 --fix-times-per-prb=3", get_driver(driver).example)
+    assert run.code == 0, run.out
+    passed = [result for result in run.results if result["status"] == "passed"]
+    assert passed
+    assert all(result["time_ms"]["min"] > 0 and result["gbps"] > 0 for result in passed)
+
+
+def test_canonical_lines_parse_back_to_the_same_problems(driver):
+    problems = list(Batch(get_driver(driver), ["--batch=smoke"]))
+    assert problems
+    for problem in problems:
+        again = parse_problem(str(problem))
+        assert again == problem
+        assert again.options.values == problem.options.values
+        assert list(Batch(get_driver(driver), str(problem).split())) == [problem]
+
+
+def test_help_lists_every_option(driver):
+    text = benchpy(driver, "--help").out
+    assert all(f"--{option.name}" in text for option in get_driver(driver).options)

@@ -1,0 +1,67 @@
+"""Runs benchpy as a user does."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from benchpy.runner.targets import resolve_targets
+
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "benchpy"]
+
+
+@dataclass
+class Run:
+    code: int
+    out: str
+    err: str
+    records: list
+
+    @property
+    def results(self):
+        return [record for record in self.records if record["type"] == "result"]
+
+    @property
+    def statuses(self):
+        return [result["status"] for result in self.results]
+
+
+def environment(**variables):
+    return os.environ | {"PYTHONPATH": str(ROOT)} | variables
+
+
+def benchpy(*args, cwd=None, stdin=None, **variables):
+    """A text argument is split as a shell would; paths stay whole."""
+    words = [w for a in args for w in (shlex.split(a) if isinstance(a, str) else [str(a)])]
+    done = subprocess.run(
+        [*COMMAND, *words],
+        capture_output=True,
+        text=True,
+        input=stdin,
+        cwd=cwd,
+        env=environment(**variables),
+        timeout=600,
+    )
+    assert "Traceback" not in done.stderr, done.stderr
+    return Run(done.returncode, done.stdout, done.stderr, [])
+
+
+def recorded(*args, **keywords):
+    """Like `benchpy`, with the records of a .jsonl output."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "out.jsonl")
+        run = benchpy(*args, "-o", path, **keywords)
+        if path.exists():
+            run.records = [json.loads(line) for line in path.read_text().splitlines()]
+    return run
+
+
+@cache
+def usable_isas(lib="3.13"):
+    return [target.isa for target in resolve_targets([lib], ["all"])]
