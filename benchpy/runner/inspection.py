@@ -1,0 +1,86 @@
+"""What the library would choose for a problem, found in a worker without executing anything."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+
+from benchpy.drivers import get_driver, parse_problem
+from benchpy.model.choices import Choices, Implementation
+from benchpy.model.errors import ProblemEnded, Skipped
+from benchpy.model.operation import Operation
+from benchpy.model.status import Status
+from benchpy.native.api import Api
+from benchpy.native.backend import make_kernel
+from benchpy.native.kernel import Kernel
+
+
+def inspect(api: Api, line: str, in_detail: bool) -> Choices:
+    """Without `in_detail`, the implementations have only their names."""
+    choices, problem = Choices(), parse_problem(line)
+    try:
+        with ExitStack() as owner:
+            plan = get_driver(problem.driver).plan(problem)
+            with _captured([]):
+                hint = make_kernel(api, owner, plan.forward) if plan.forward else None
+
+            def make(operation: Operation, accepts: Callable[[str], bool]) -> Kernel:
+                return make_kernel(api, owner, operation, accepts, hint)
+
+            if not in_detail:
+                choices.implementations = [Implementation(n) for n in _names(make, plan.operation)]
+                return choices
+            with _captured(choices.messages):
+                make(plan.operation, lambda _: True)
+            with _captured([]):
+                choices.implementations = list(_described(make, plan.operation))
+    except ProblemEnded as ending:
+        choices.status, choices.reason = ending.status, str(ending)
+    except Exception as error:
+        choices.status, choices.reason = Status.ERROR, f"bug in benchpy: {error!r}"
+    return choices
+
+
+_Maker = Callable[[Operation, Callable[[str], bool]], Kernel]
+
+
+def _names(make: _Maker, operation: Operation) -> list[str]:
+    names: list[str] = []
+
+    def pass_over(name: str) -> bool:
+        names.append(name)
+        return False
+
+    with suppress(Skipped):
+        return [make(operation, pass_over).impl]  # a plain function, which has no list
+    return names
+
+
+def _described(make: _Maker, operation: Operation) -> Iterator[Implementation]:
+    # The library tells a scratchpad's size only to a user who has to provide it.
+    operation = replace(operation, attributes=replace(operation.attributes, scratchpad="user"))
+    for position in range(len(_names(make, operation))):
+        kernel = make(operation, _only_at(position))
+        yield Implementation(kernel.impl, dict(kernel.layouts))
+
+
+def _only_at(position: int) -> Callable[[str], bool]:
+    positions = count()
+    return lambda _: next(positions) == position
+
+
+@contextmanager
+def _captured(lines: list[str]) -> Iterator[None]:
+    """Adds to `lines` what the library prints meanwhile."""
+    saved = os.dup(1)
+    with tempfile.TemporaryFile("w+", errors="replace") as file:
+        os.dup2(file.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 1)
+            os.close(saved)
+            file.seek(0)
+            lines += file.read().splitlines()
