@@ -2,12 +2,13 @@
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Tensor
+from benchpy.native.arguments import argument_number
 from benchpy.native.library import Library
 
 _CPU, _IN_ORDER = 1, 1
@@ -42,6 +43,17 @@ class Api(ABC):
     @abstractmethod
     def candidates(self, owner: ExitStack, operation: Operation, hint: int | None) -> Iterator[int]:
         """A primitive descriptor for each implementation, best first; each lasts until the next."""
+
+    def argument(self, name: str) -> int:
+        """The DNNL_ARG_* number of a tensor."""
+        return argument_number(name)
+
+    def finished(self, execute: Callable[[], int]) -> Callable[[], int]:
+        """Makes `execute` return only once its work is done. SYCL alone would return earlier."""
+        if self.library.runtime != "SYCL":
+            return execute
+        wait, stream = self.library.function("stream_wait"), self.stream
+        return lambda: execute() or wait(stream)
 
     def chosen_descriptor(self, primitive_descriptor: int, argument: int) -> int:
         query = self.library.function("primitive_desc_query_md")
