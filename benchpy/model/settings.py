@@ -11,6 +11,10 @@ class Settings:
     max_ms_per_prb: float = 0
     fix_times_per_prb: int = 0
     mem_check: bool = True
+    nth_impl: int = 1
+    fill: str = "default"
+    data: str = ""
+    dump: str = ""
 
     @property
     def verifies(self) -> bool:

@@ -6,7 +6,7 @@ from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls
 from benchpy.model.settings import Settings
 from benchpy.parsers.options import Option, Scope
-from benchpy.parsers.values import BOOLEAN, COUNT, Choice, Kind, Real, Text
+from benchpy.parsers.values import BOOLEAN, COUNT, POSITIVE, Choice, Kind, Real, Text
 
 
 class Engine(Text):
@@ -38,6 +38,25 @@ SETTING_OPTIONS = (
     ),
     control("fix-times-per-prb", COUNT, "0", "Time exactly this many executions."),
     control("mem-check", BOOLEAN, "true", "Skip problems that do not fit in free memory."),
+    control("nth-impl", POSITIVE, "1", "Which of the implementations that pass the filter to use."),
+    control(
+        "fill",
+        Choice("fill", ("default", "normal", "full-range")),
+        "default",
+        "Input data: built for exact arithmetic, normally distributed, or over the type's range.",
+    ),
+    control(
+        "data",
+        Text("FILE[,NAME=FILE...]"),
+        "",
+        "Take inputs from .npz files, or from .npy files by tensor name.",
+    ),
+    control(
+        "dump",
+        Text("DIR"),
+        "",
+        "Save the inputs, expected and actual outputs of each failure here.",
+    ),
     control("engine", Engine("cpu"), "cpu", "Only cpu exists."),
 )
 
