@@ -10,7 +10,6 @@ from benchpy.model.errors import Fault, Skipped
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Role, Tensor
 from benchpy.native.api import Api
-from benchpy.native.arguments import argument_number
 from benchpy.native.kernel import Execution, Kernel
 
 ImplFilter = Callable[[str], bool]
@@ -51,7 +50,7 @@ class Primitive(Kernel):
     def _describe(self, tensor: Tensor) -> None:
         descriptor, layout = 0, None
         if tensor.passing is Passing.DESCRIBED and not tensor.runtime_mask:
-            descriptor = self.api.chosen_descriptor(self.handle, argument_number(tensor.name))
+            descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(tensor.name))
             layout = self.api.layout(descriptor)
         if layout is None:
             descriptor, layout = self._describe_ourselves(tensor)
@@ -74,7 +73,7 @@ class Primitive(Kernel):
 
     def _add_private(self, name: str, role: Role) -> None:
         """Adds a buffer whose contents only the library understands, if it needs one."""
-        descriptor = self.api.chosen_descriptor(self.handle, argument_number(name))
+        descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(name))
         if (layout := self.api.layout(descriptor)) and layout.size:
             self.tensors[name] = Tensor(name, (layout.size,), "u8", role=role, is_data=False)
             self.layouts[name] = Layout((layout.size,), "u8", layout.size)
@@ -95,12 +94,12 @@ class Primitive(Kernel):
     def _execution(self, primitive: int, memories: Mapping[str, int]) -> Execution:
         library = self.api.library
         table = (_ExecArg * len(memories))(
-            *(_ExecArg(argument_number(n), m) for n, m in memories.items())
+            *(_ExecArg(self.api.argument(n), m) for n, m in memories.items())
         )
         rest = ctypes.c_void_p(self.api.stream), ctypes.c_int(len(table)), table
         execute = library.function("primitive_execute")
         return Execution(
-            call=partial(execute, ctypes.c_void_p(primitive), *rest),
+            call=self.api.finished(partial(execute, ctypes.c_void_p(primitive), *rest)),
             check=partial(library.check, name="primitive_execute"),
             idle_call=partial(execute, ctypes.c_void_p(), *rest),  # refused at the first test
         )
