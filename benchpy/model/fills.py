@@ -42,9 +42,16 @@ class Reals(NamedTuple):
     specials: tuple[float, ...] = ()
 
 
+class Random(NamedTuple):
+    """What --fill puts in place of a driver's recipe."""
+
+    distribution: str
+    even: bool = False
+
+
 class Computed(Enum):
     BY_DRIVER = "by driver"  # from other inputs, by `Plan.derive`
     BY_FORWARD_PASS = "by forward pass"  # the output of that name in `Plan.forward`
 
 
-Fill = Integers | OneOf | Reals | Computed
+Fill = Integers | OneOf | Reals | Random | Computed

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from benchpy.model.layout import Layout
-from benchpy.model.operation import Operation
+from benchpy.model.operation import Operation, Role, Tensor
 
 
 class Inputs(dict[str, Any]):
@@ -38,3 +39,9 @@ class Plan:
     forward: Operation | None = None
     derive: Callable[[Inputs], Mapping[str, Any]] | None = None
     zeros_are_informative: bool = False  # as in the results of a comparison
+
+    @cached_property
+    def tensors(self) -> dict[str, Tensor]:
+        """Of both operations. Where one has an input and the other an output, the input."""
+        both = (*(self.forward.tensors if self.forward else ()), *self.operation.tensors)
+        return {t.name: t for t in sorted(both, key=lambda t: t.role is not Role.OUT)}

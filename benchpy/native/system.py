@@ -5,11 +5,13 @@ import mmap
 import platform
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
+_M_PERTURB = -6
 _SA_SIGINFO, _SA_RESETHAND = 4, -0x80000000
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 _handlers: list[Any] = []  # keeps the callbacks alive
@@ -31,6 +33,17 @@ def address_of(region: mmap.mmap) -> int:
 def forbid_access(address: int, size: int) -> None:
     if _libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), 0):
         raise OSError(ctypes.get_errno(), "mprotect failed")
+
+
+@contextmanager
+def dirty_heap() -> Iterator[None]:
+    """With glibc, what is allocated meanwhile starts out as garbage."""
+    perturb = getattr(_libc, "mallopt", lambda *_: None)
+    perturb(_M_PERTURB, 1)
+    try:
+        yield
+    finally:
+        perturb(_M_PERTURB, 0)
 
 
 def die_with_parent() -> None:

@@ -3,7 +3,7 @@
 import signal
 import traceback
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from math import prod
 from time import perf_counter
 from typing import Any
@@ -19,7 +19,7 @@ from benchpy.model.status import Status
 from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.kernel import Kernel
-from benchpy.native.system import on_segfault
+from benchpy.native.system import dirty_heap, on_segfault
 from benchpy.runner.marker import Marker, Phase
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
 from benchpy.verify.check import verify
@@ -49,6 +49,7 @@ class LibraryClock:
 class Service:
     def __init__(self, api: Api, marker: Marker, memory: int):
         self._api, self._marker, self._memory = api, marker, memory
+        self._isa = api.library.effective_isa()
         self._clock, self._guarded = LibraryClock(marker), GuardedAllocator()
         self._owner = ExitStack()
         self._prepared: Loaded | None = None
@@ -101,9 +102,10 @@ class Service:
         try:
             problem = parse_problem(line)
             plan = get_driver(problem.driver).plan(problem)
+            checked = settings.verifies and not timed
             if settings.mem_check and settings.mode != "I":
-                self._check_memory(_bytes_needed(plan, settings.verifies and not timed))
-            return finish(self._create(problem, plan, settings, outcome)) | outcome
+                self._check_memory(_bytes_needed(plan, checked))
+            return finish(self._create(problem, plan, settings, checked, outcome)) | outcome
         except ProblemEnded as ending:
             return outcome | {"status": ending.status, "reason": str(ending)}
         except MemoryError:
@@ -119,7 +121,9 @@ class Service:
             sizes = f"{needed / 2**30:,.2f} GiB of memory; a worker has {self._memory / 2**30:,.2f}"
             raise Skipped(f"needs about {sizes} (see --jobs and --mem-check)")
 
-    def _create(self, problem: Problem, plan: Plan, settings: Settings, outcome: Outcome) -> Case:
+    def _create(
+        self, problem: Problem, plan: Plan, settings: Settings, checked: bool, outcome: Outcome
+    ) -> Case:
         """Adds to `outcome` as it learns, since a later step may end the problem."""
         wanted, unwanted = problem["impl"], problem["skip-impl"]
 
@@ -138,7 +142,9 @@ class Service:
             self._marker.note = outcome["impl"] = kernel.impl
             if settings.mem_check and settings.mode != "I":
                 self._check_memory(sum(layout.size for layout in kernel.layouts.values()))
-            kernel.create()
+            # The library allocates its own scratchpad here; fresh pages would be all zero.
+            with dirty_heap() if checked else nullcontext():
+                kernel.create()
             created = perf_counter()
         clock.phase = "execution"
         outcome["create_ms"] = {
@@ -148,7 +154,7 @@ class Service:
         outcome |= {"ops": plan.operations} | _traffic(kernel)
         if problem["check-ref-impl"] and "ref" in kernel.impl:
             raise Fault(f"fell to the reference implementation {kernel.impl} (--check-ref-impl)")
-        return Case(plan, kernel, forward, settings, owner, clock)
+        return Case(plan, kernel, forward, settings, owner, clock, str(problem), self._isa)
 
     def _run_untimed(self, case: Case) -> Outcome:
         if case.settings.verifies:

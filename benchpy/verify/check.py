@@ -1,15 +1,17 @@
 """Verifies one case from end to end."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from benchpy.model.errors import Fault
+from benchpy.model.errors import Fault, OutputError
 from benchpy.model.status import Status
 from benchpy.ref.bounded import bounded
 from benchpy.ref.storage import Array
+from benchpy.verify import diagnosis, real_data
 from benchpy.verify.buffers import Allocator
 from benchpy.verify.compare import Comparison
 from benchpy.verify.execution import Executions
@@ -20,38 +22,72 @@ _LEAST_INFORMATIVE_SHARE = 0.02
 
 
 def verify(case: Case, allocator: Allocator) -> dict[str, Any]:
-    """The fields that verification adds to a result. Raises `Fault`."""
+    """The fields that verification adds to a result."""
     with np.errstate(all="ignore"):
         loaded = load(case, allocator)
         executions = Executions(loaded)
-        executions.check()
+        try:
+            executions.check()
+        except Fault as fault:
+            return _failed(str(fault), _saved(loaded, executions.outputs))
         if case.settings.mode == "B":
             return {"status": Status.UNCHECKED, "reason": "a second execution was bitwise equal"}
         comparisons = _compare(loaded, executions.outputs)
-    for comparison in comparisons:
-        if comparison.wrong:
-            kind = "NaN" if comparison.nans else "wrong result"
-            raise Fault(f"{kind} in {comparison.name}: {comparison.summary}")
+        measured = {c.name: c.accuracy.figures() for c in comparisons if c.accuracy}
+        details = {"error": measured} if measured else {}
+        if wrong := next((c for c in comparisons if c.wrong), None):
+            details |= _saved(loaded, executions.outputs)
+            reason = diagnosis.describe(loaded, wrong, lambda: _is_right_again(loaded))
+            return _failed(reason, details)
     sampled = sum(comparison.sampled for comparison in comparisons)
     if sum(c.informative for c in comparisons) < _LEAST_INFORMATIVE_SHARE * sampled:
         reason = "nearly all of the output is zero, saturated or too uncertain to judge"
-        return {"status": Status.MISTRUSTED, "reason": reason}
-    return {"status": Status.PASSED}
+        return {"status": Status.MISTRUSTED, "reason": reason, "details": details}
+    return {"status": Status.PASSED, "details": details}
+
+
+def _failed(reason: str, details: dict[str, Any]) -> dict[str, Any]:
+    reason += f"; dump: {details['dump']}" if "dump" in details else ""
+    return {"status": Status.FAILED, "reason": reason, "details": details}
+
+
+def _is_right_again(loaded: Loaded) -> bool:
+    loaded.store_inputs()
+    executions = Executions(loaded)
+    with suppress(Fault):
+        executions.check()
+        return not any(comparison.wrong for comparison in _compare(loaded, executions.outputs))
+    return False
+
+
+def _saved(loaded: Loaded, outputs: list[str]) -> dict[str, Any]:
+    case = loaded.case
+    if not case.settings.dump:
+        return {}
+    inputs, tensors = as_inputs(case, loaded.data, loaded.has_own_data), case.plan.tensors
+    expected = case.plan.reference(inputs)
+    arrays = {name: x for name, x in inputs.items() if real_data.is_replaceable(tensors[name])}
+    for name in outputs:
+        arrays[f"expected.{name}"] = bounded(expected[name]).value
+        arrays[f"actual.{name}"] = loaded.unpacker(name).values()
+    try:
+        return {"dump": str(real_data.dump(case.settings.dump, case.problem, arrays))}
+    except OutputError as error:
+        return {"dump": str(error)}
 
 
 def _compare(loaded: Loaded, outputs: list[str]) -> list[Comparison]:
     plan, layouts = loaded.case.plan, loaded.kernel.layouts
     comparisons = [
-        Comparison(name, layouts[name].dtype, plan.zeros_are_informative)
+        Comparison(name, layouts[name].dtype, plan.zeros_are_informative, not loaded.has_own_data)
         for name in outputs
         if 0 not in layouts[name].dims
     ]
     if not comparisons:
         return []
-    tensors = (plan.forward.by_name if plan.forward else {}) | plan.operation.by_name
     unpackers = {c.name: loaded.unpacker(c.name) for c in comparisons}
     for data, first, last in _slices(loaded, comparisons[0].name):
-        expected = plan.reference(as_inputs(loaded.case, data, tensors))
+        expected = plan.reference(as_inputs(loaded.case, data, loaded.has_own_data))
         for comparison in comparisons:
             name = comparison.name
             axis = plan.split.axes[name] if plan.split else 0

@@ -24,12 +24,40 @@ class Difference(NamedTuple):
 
 
 @dataclass
+class Accuracy:
+    """How far an output lies from the unrounded reference, over the elements in its range."""
+
+    dtype: str
+    max_ulp: float = 0
+    squared_error: float = 0
+    squared_size: float = 0
+
+    def add(self, expected: Array, got: Array) -> None:
+        info = DTYPES[self.dtype]
+        inside = (info.lowest <= expected) & (expected <= info.highest) & np.isfinite(got)
+        expected = expected[inside].astype(float)
+        error = np.abs(got[inside] - expected)
+        ulp: Array | float = 1.0
+        if not info.is_integer:
+            smallest = 4 / info.highest  # about where subnormal numbers begin
+            ulp = np.ldexp(1.0, np.frexp(np.maximum(np.abs(expected), smallest))[1] - info.digits)
+        self.max_ulp = max(self.max_ulp, float((error / ulp).max(initial=0)))
+        self.squared_error += float(error @ error)
+        self.squared_size += float(expected @ expected)
+
+    def figures(self) -> dict[str, float]:
+        relative = (self.squared_error / self.squared_size) ** 0.5 if self.squared_size else 0
+        return {"max_ulp": float(f"{self.max_ulp:.3g}"), "relative_l2": float(f"{relative:.3g}")}
+
+
+@dataclass
 class Comparison:
     """Gathers the differences of one output, slice by slice."""
 
     name: str
     dtype: str
     zeros_are_informative: bool = False
+    measures_accuracy: bool = False
     count: int = 0
     wrong: int = 0
     nans: int = 0
@@ -37,6 +65,10 @@ class Comparison:
     worst: Difference | None = None
     sampled: int = 0
     informative: int = 0
+    worst_share: float = 0  # the largest error as a share of its expected value
+
+    def __post_init__(self) -> None:
+        self.accuracy = Accuracy(self.dtype) if self.measures_accuracy else None
 
     def add(self, expected: Bounded, got: Array, axis: int = 0, offset: int = 0) -> None:
         """An element is right if it lies between the roundings of the two ends of its bound."""
@@ -44,6 +76,8 @@ class Comparison:
             raise ValueError(f"the reference's {self.name} is {expected.shape}, not {got.shape}")
         nearest = round_to(expected.value, self.dtype)
         self.count += got.size
+        if self.accuracy:
+            self.accuracy.add(expected.value, got)
         if self.sampled < _SAMPLE:
             self._sample(expected, nearest)
         right = got == nearest
@@ -95,6 +129,7 @@ class Comparison:
 
         first, worst = difference(0), difference(int(distances.argmax()))
         self.wrong += len(flat)
+        self.worst_share = max(self.worst_share, float((distances / np.abs(expected)).max()))
         self.nans += int(np.isnan(actual).sum())
         self.first = min(self.first or first, first, key=lambda d: d.position)
         self.worst = max(self.worst or worst, worst, key=lambda d: d.distance)

@@ -7,7 +7,7 @@ import numpy as np
 import xxhash
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.fills import Computed, Fill, Integers, OneOf, Reals, Wide
+from benchpy.model.fills import Computed, Fill, Integers, OneOf, Random, Reals, Wide
 from benchpy.model.operation import Tensor
 from benchpy.model.shapes import Dims
 from benchpy.ref.storage import Array, round_to, working_type
@@ -17,11 +17,11 @@ SMALL = 1 << 16  # elements; such tensors recur across a sweep, and are kept
 _PERIOD = 262_139
 
 
-def generate(tensor: Tensor, seed: int) -> Array:
+def generate(tensor: Tensor, fill: Fill | None, seed: int) -> Array:
     """Read-only values that the tensor's type holds exactly, in any compact numpy type."""
-    assert tensor.fill is not None and not isinstance(tensor.fill, Computed)
+    assert fill is not None and not isinstance(fill, Computed)
     make = _kept if prod(tensor.dims) <= SMALL else _generate
-    return make(tensor.name, tensor.dims, tensor.fill_dtype or tensor.dtype, tensor.fill, seed)
+    return make(tensor.name, tensor.dims, tensor.fill_dtype or tensor.dtype, fill, seed)
 
 
 def _generate(name: str, dims: Dims, dtype: str, fill: Fill, seed: int) -> Array:
@@ -39,6 +39,8 @@ def _generate(name: str, dims: Dims, dtype: str, fill: Fill, seed: int) -> Array
             values = rng.uniform(fill.low, fill.high, count)
             spots = rng.choice(count, min(count // 2, 4 * len(fill.specials)), replace=False)
             values[spots] = np.resize(rng.permutation(fill.specials), len(spots))
+        case Random():
+            values = _random(rng, count, dtype, fill)
     values = values.astype(np.int64) if dtype == "s64" else round_to(values, dtype)
     wide = fill.wide if isinstance(fill, Integers) else None
     if size > SMALL and isinstance(fill, Integers) and fill.step >= 1:
@@ -66,6 +68,23 @@ def _integers(rng: np.random.Generator, count: int, dtype: str, fill: Integers) 
     if fill.density < 1:
         values[rng.random(count) >= fill.density] = 0
     return values * step + fill.center
+
+
+def _random(rng: np.random.Generator, count: int, dtype: str, fill: Random) -> Array:
+    info = DTYPES[dtype]
+    if fill.distribution == "normal" and info.is_integer:
+        # Below 64, two int8 products fit the 16 bits that kernels without VNNI sum them in.
+        limit = min(info.highest, 63 if info.lowest else 255)
+        values = (rng.standard_normal(count) * limit / 3).clip(-limit, limit)
+        values = values if info.lowest else np.abs(values)
+    elif fill.distribution == "normal":
+        return rng.standard_normal(count)
+    elif info.is_integer:
+        values = rng.integers(int(info.lowest), int(info.highest), count, endpoint=True)
+    else:  # as wide as leaves f32 room for squares and their sums
+        exponent = min(np.log2(info.highest), 24)
+        return rng.choice((-1, 1), count) * 2 ** rng.uniform(-exponent, exponent, count)
+    return np.trunc(values / 2) * 2 if fill.even else values
 
 
 def _place_wide(

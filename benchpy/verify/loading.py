@@ -17,6 +17,7 @@ from benchpy.ref.storage import Array, round_to, working_type
 from benchpy.verify.buffers import Allocator, Buffer
 from benchpy.verify.fills import SMALL, generate
 from benchpy.verify.packing import Unpacker, geometry, pack
+from benchpy.verify.real_data import given_values, refilled
 
 PRIVATE = ("workspace", "scratchpad")  # only the library understands their contents
 _MAX_IMAGES = 1024
@@ -34,13 +35,23 @@ class Case:
     settings: Settings
     owner: ExitStack
     in_library: AbstractContextManager[Any]  # surrounds library calls, to time them out
+    problem: str
+    isa: str
 
 
 class Loaded:
     """A kernel with its buffers."""
 
-    def __init__(self, case: Case, kernel: Kernel, data: dict[str, Array], allocator: Allocator):
+    def __init__(
+        self,
+        case: Case,
+        kernel: Kernel,
+        data: dict[str, Array],
+        allocator: Allocator,
+        has_own_data: bool,
+    ):
         self.case, self.kernel, self.data = case, kernel, data
+        self.has_own_data = has_own_data  # the driver's fills, not the user's
         self.buffers: dict[str, Buffer] = {}
         for name, tensor in kernel.tensors.items():
             if not tensor.shares:
@@ -50,12 +61,15 @@ class Loaded:
                 if kernel.layouts[name].size != kernel.layouts[tensor.shares].size:
                     raise Skipped(f"in-place needs one layout for {tensor.shares} and {name}")
                 self.buffers[name] = self.buffers[tensor.shares]
-        for name, tensor in kernel.tensors.items():
-            if tensor.role is not Role.OUT:
-                self.store(name)
+        self.store_inputs()
         addresses = {name: buffer.address for name, buffer in self.buffers.items()}
         with case.in_library:
             self.execution = kernel.bind(case.owner, addresses)
+
+    def store_inputs(self) -> None:
+        for name, tensor in self.kernel.tensors.items():
+            if tensor.role is not Role.OUT:
+                self.store(name)
 
     def store(self, name: str) -> None:
         """Puts an input into its buffer, for the first time or again."""
@@ -93,42 +107,48 @@ class Loaded:
 
 def load(case: Case, allocator: Allocator) -> Loaded:
     """Makes the inputs, after running the forward pass where a backward one needs its outputs."""
-    plan = case.plan
-    tensors = {t.name: t for op in (plan.forward, plan.operation) if op for t in op.tensors}
-    data = {
-        tensor.name: generate(tensor, case.settings.seed)
-        for op in (plan.forward, plan.operation)
-        for tensor in (op.tensors if op else ())
-        if tensor.role is not Role.OUT and not isinstance(tensor.fill, Computed)
-    }
-    if plan.derive:
-        for name, values in plan.derive(as_inputs(case, data, tensors)).items():
-            data[name] = round_to(np.asarray(values), tensors[name].dtype)
+    tensors, (data, is_own) = case.plan.tensors, _input_data(case)
     borrowed = [name for name, t in tensors.items() if t.fill is Computed.BY_FORWARD_PASS]
     if case.forward and (borrowed or "workspace" in case.kernel.tensors):
         with case.in_library:
             case.forward.create()
-        forward = Loaded(case, case.forward, data, allocator)
+        forward = Loaded(case, case.forward, data, allocator, is_own)
         forward.run()
         data |= {name: forward.unpacker(name).values().copy() for name in borrowed}
         if "workspace" in case.kernel.tensors:
             data["workspace"] = forward.buffers["workspace"].raw
-    return Loaded(case, case.kernel, data, allocator)
+    return Loaded(case, case.kernel, data, allocator, is_own)
 
 
-def as_inputs(case: Case, data: dict[str, Array], tensors: dict[str, Tensor]) -> Inputs:
+def _input_data(case: Case) -> tuple[dict[str, Array], bool]:
+    """The values by name, and whether all are what the driver chose, as those of a dump may be."""
+    plan, settings = case.plan, case.settings
+    data, is_own = {}, settings.fill == "default"
+
+    def add(tensor: Tensor, values: Array) -> None:
+        nonlocal is_own
+        given = given_values(settings.data, tensor) if settings.data else None
+        is_own &= given is None or np.array_equal(given, values, equal_nan=True)
+        data[tensor.name] = values if given is None else given
+
+    for tensor in plan.tensors.values():
+        if tensor.role is not Role.OUT and not isinstance(tensor.fill, Computed):
+            add(tensor, generate(tensor, refilled(tensor, settings.fill), settings.seed))
+    if plan.derive:
+        for name, values in plan.derive(as_inputs(case, data, is_own)).items():
+            add(plan.tensors[name], round_to(np.asarray(values), plan.tensors[name].dtype))
+    return data, is_own
+
+
+def as_inputs(case: Case, data: dict[str, Array], is_own: bool) -> Inputs:
     """`data` as references take it."""
     inputs = Inputs()
     for name, values in data.items():
         if name not in PRIVATE:
-            tensor = tensors[name]
+            tensor = case.plan.tensors[name]
             dtype = tensor.fill_dtype or tensor.dtype
-            inputs[name] = (
-                values if dtype == "s64" else values.astype(working_type(dtype), copy=False)
-            )
-    inputs.exact, inputs.impl, inputs.layouts = (
-        case.plan.exact,
-        case.kernel.impl,
-        case.kernel.layouts,
-    )
+            wanted = values.dtype if dtype == "s64" else working_type(dtype)
+            inputs[name] = values.astype(wanted, copy=False)
+    inputs.exact = case.plan.exact and is_own
+    inputs.impl, inputs.layouts = case.kernel.impl, case.kernel.layouts
     return inputs

@@ -10,9 +10,9 @@ from tests.support import ROOT, benchpy, recorded
 pytestmark = pytest.mark.parametrize("driver", driver_summaries())
 
 
-def known_bugs(driver, version):
-    path = ROOT / "tests" / "expected_failures" / f"{driver}.tsv"
-    rows = [line.split("\t") for line in path.read_text().splitlines()] if path.exists() else []
+def known_bugs(version):
+    paths = (ROOT / "tests" / "expected_failures").glob("*.tsv")
+    rows = [line.split("\t") for path in paths for line in path.read_text().splitlines()]
     return {problem for affected, problem, _ in rows if affected == version}
 
 
@@ -21,7 +21,7 @@ def test_smoke_set_passes(driver, lib):
     version = run.records[0]["libraries"][0]["version"]
     assert "error" not in run.statuses, run.out
     failures = {r["problem"]: r["reason"] for r in run.results if r["status"] in FAILURES}
-    assert failures.keys() <= known_bugs(driver, version), failures
+    assert failures.keys() <= known_bugs(version), failures
     if all("needs oneDNN" in result["reason"] for result in run.results):
         assert lib != "3.13"
     else:

@@ -1,10 +1,12 @@
 """The road from a command's words to its exit status."""
 
 import sys
+import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from platform import node
 from typing import Any
 
@@ -14,9 +16,10 @@ from benchpy import __version__
 from benchpy.commands.common.run_options import RunOptions
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import FpMath
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.problem import Problem
 from benchpy.model.result import SCHEMA
+from benchpy.model.settings import Settings
 from benchpy.model.target import Target
 from benchpy.parsers.attributes import FPMATH_MODE
 from benchpy.parsers.batch import Batch
@@ -54,6 +57,23 @@ def read_batch(driver: str, args: Sequence[str]) -> tuple[Batch, int]:
     return batch, survey.count
 
 
+def check_data(problems: Iterable[Problem], settings: Settings) -> None:
+    """Raises `InputError` unless --data suits every problem and --dump can be written."""
+    if settings.data:
+        from benchpy.verify.real_data import check_arrays
+
+        for problem in problems:
+            with suppress(ProblemEnded):
+                tensors = get_driver(problem.driver).plan(problem).tensors
+                check_arrays(settings.data, tensors.values(), str(problem))
+    if settings.dump:
+        try:
+            Path(settings.dump).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=settings.dump).close()
+        except OSError as error:
+            raise InputError(f"--dump {settings.dump}: {error.strerror}") from None
+
+
 def run_record(
     options: RunOptions, targets: Sequence[Target], count: int, drivers: Iterable[str]
 ) -> dict[str, Any]:
@@ -83,8 +103,9 @@ def run_record(
 def run_problems(
     problems: Iterable[Problem], count: int, drivers: Iterable[str], options: RunOptions
 ) -> int:
-    """Runs and reports. Returns the exit status."""
+    """Runs and reports, reading `problems` more than once. Returns the exit status."""
     check_outputs(options.outputs)
+    check_data(problems, options.settings)
     targets = [] if options.settings.mode == "L" else options.targets()
     run = run_record(options, targets, count, drivers)
     results = manager.run(enumerate(problems), targets, options.controls, options.jobs)
