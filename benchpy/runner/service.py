@@ -10,6 +10,7 @@ from typing import Any
 
 from benchpy.drivers import get_driver, parse_problem
 from benchpy.measure import loop
+from benchpy.model.choices import Choices, impl_filter
 from benchpy.model.errors import Fault, ProblemEnded, Skipped
 from benchpy.model.operation import Passing, Role
 from benchpy.model.plan import Plan
@@ -20,6 +21,7 @@ from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
+from benchpy.runner.inspection import inspect
 from benchpy.runner.marker import Marker, Phase
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
 from benchpy.verify.check import verify
@@ -87,6 +89,11 @@ class Service:
         with self._clock:
             return loop.sample(self._prepared.execution, ms, runs)
 
+    def inspect(self, line: str, in_detail: bool, timeout: float) -> Choices:
+        self._clock.remaining, self._clock.phase = timeout, "creation"
+        with self._clock:
+            return inspect(self._api, line, in_detail)
+
     def release(self) -> None:
         self._clock.phase = "destruction"
         with self._clock:
@@ -125,13 +132,7 @@ class Service:
         self, problem: Problem, plan: Plan, settings: Settings, checked: bool, outcome: Outcome
     ) -> Case:
         """Adds to `outcome` as it learns, since a later step may end the problem."""
-        wanted, unwanted = problem["impl"], problem["skip-impl"]
-
-        def accepts(impl: str) -> bool:
-            if wanted:
-                return any(part in impl for part in wanted)
-            return not any(part in impl for part in unwanted)
-
+        accepts = impl_filter(problem, settings.nth_impl)
         api, owner, clock = self._api, self._owner, self._clock
         clock.remaining, clock.phase = settings.timeout, "creation"
         with clock:

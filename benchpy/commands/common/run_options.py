@@ -25,6 +25,7 @@ class RunOptions:
     jobs: int | None = None
     outputs: tuple[Path, ...] = ()
     fail_on: tuple[Status, ...] = ()
+    all_impls: bool = False
     controls: Controls = ()
 
     @classmethod
@@ -121,6 +122,11 @@ def run_parameters() -> list[click.Parameter]:
             multiple=True,
             callback=parsed_by(harmless, Status),
             help="Let these statuses fail the run too.",
+        ),
+        click.Option(
+            ["--all-impls"],
+            is_flag=True,
+            help="Run every implementation that the library offers, not only its first choice.",
         ),
         *settings,
     ]

@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from benchpy import __version__
+from benchpy.commands.common.all_impls import AllImplementations
 from benchpy.commands.common.run_options import RunOptions
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import FpMath
@@ -107,7 +108,16 @@ def run_problems(
     check_outputs(options.outputs)
     check_data(problems, options.settings)
     targets = [] if options.settings.mode == "L" else options.targets()
+    every = None
+    if options.all_impls:
+        every = AllImplementations(problems, targets or options.targets(), options.settings.timeout)
+        problems, count = every.problems, len(every.problems)
     run = run_record(options, targets, count, drivers)
     results = manager.run(enumerate(problems), targets, options.controls, options.jobs)
     with closing(results):
-        return report(run, results, options.outputs, options.fail_on)
+        status = report(
+            run, every.watch(results) if every else results, options.outputs, options.fail_on
+        )
+    if every and targets:
+        click.echo("\n".join(every.verdicts()))
+    return status
