@@ -3,13 +3,15 @@
 from contextlib import ExitStack
 from importlib import import_module
 
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.operation import Operation
 from benchpy.native.api import Api
+from benchpy.native.api2 import Api2
 from benchpy.native.api3 import Api3
 from benchpy.native.kernel import Kernel
 from benchpy.native.library import Library
 from benchpy.native.primitive import ImplFilter, Primitive
+from benchpy.native.primitive2 import Primitive2
 
 # Plain functions, not primitives. Each has a module of its name with `make(api, owner, operation)`.
 _FUNCTIONS = ("gemm", "zeropad")
@@ -17,9 +19,13 @@ _FUNCTIONS = ("gemm", "zeropad")
 
 def open_library(path: str) -> Api:
     library = Library(path)
-    if library.version[0] != 3:
-        raise InputError(f"{path} is oneDNN {library.version_text}; benchpy needs 3.x")
-    return Api3(library)
+    if not (1, 5) <= library.version < (4,):
+        raise InputError(f"{path} is oneDNN {library.version_text}; benchpy knows 1.5 to 3.x")
+    library.threads()  # refuses a runtime that benchpy cannot drive, and sizes TBB's pool
+    try:
+        return Api3(library) if library.version >= (3,) else Api2(library)
+    except ProblemEnded as error:
+        raise InputError(f"{path} ({library.runtime}) gives no CPU engine: {error}") from None
 
 
 def make_kernel(
@@ -34,4 +40,7 @@ def make_kernel(
             api, owner, operation
         )
         return kernel
-    return Primitive(api, owner, operation, accepts, hint if isinstance(hint, Primitive) else None)
+    forward = hint if isinstance(hint, Primitive) else None
+    if isinstance(api, Api2):
+        return Primitive2(api, owner, operation, accepts, forward)
+    return Primitive(api, owner, operation, accepts, forward)

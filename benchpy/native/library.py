@@ -4,10 +4,12 @@ import ctypes
 import os
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from benchpy.model.errors import InputError, Refused, Unsupported
 from benchpy.model.target import ISA_ALIASES
+from benchpy.native.runtimes import isa_of_oldest, load, take_threads
 
 Version = tuple[int, ...]
 SUCCESS, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 3, 4
@@ -74,18 +76,22 @@ PROTOTYPES = {
 class Library:
     def __init__(self, path: str):
         try:
-            self.handle = ctypes.CDLL(path)
+            self.handle = load(Path(path))
         except OSError as error:
             raise InputError(
                 f"cannot load {path}: {error}".replace(f"{path}: " * 2, f"{path}: ")
             ) from None
         if not hasattr(self.handle, "dnnl_version"):
+            if hasattr(self.handle, "mkldnn_engine_create"):
+                raise InputError(f"{path} is MKL-DNN 1.0 or older; benchpy needs oneDNN 1.5")
             raise InputError(f"{path} is no oneDNN library: it has no dnnl_version")
         self.prototypes = dict(PROTOTYPES)
         self._functions: dict[str, Callable[..., Any]] = {}
         info = _VersionInfo.from_address(self.function("version")())
         self.version: Version = (info.major, info.minor, info.patch)
         self.version_text = ".".join(map(str, self.version))
+        # 1.8 came after 2.0, and has the features of 2.1.
+        self.feature_level = (2, 1) if self.version[:2] == (1, 8) else self.version
         self.commit = (info.hash or b"").decode()
         self.runtime = _RUNTIMES.get(info.cpu_runtime, f"runtime {info.cpu_runtime}")
 
@@ -109,7 +115,7 @@ class Library:
         return self._functions[name]
 
     def require(self, since: str, feature: str) -> None:
-        if self.version < tuple(map(int, since.split("."))):
+        if self.feature_level < tuple(map(int, since.split("."))):
             raise Unsupported(f"{feature} needs oneDNN {since}; this is {self.version_text}")
 
     def call(self, name: str, *arguments: Any) -> None:
@@ -132,17 +138,15 @@ class Library:
         raise Refused(reason)
 
     def effective_isa(self) -> str:
+        if not self.has("get_effective_cpu_isa"):
+            return isa_of_oldest(os.environ.get("DNNL_MAX_CPU_ISA", "").lower())
         name = self.function("cpu_isa2str")(self.function("get_effective_cpu_isa")()).decode()
         name = name.removeprefix("cpu_isa_")
         return str(ISA_ALIASES.get(name, name))
 
     def threads(self) -> int:
-        """The number of threads that primitives will use."""
-        if self.runtime == "sequential":
-            return 1
-        if self.runtime != "OpenMP":
-            raise InputError(f"benchpy cannot control the threads of a {self.runtime} build")
-        return int(self.handle.omp_get_max_threads())
+        """The number of threads that primitives will use. Ask before anything else runs."""
+        return take_threads(self.handle, self.runtime)
 
     def core_path(self) -> str:
         """The object that defines the symbols, which a wrapper library only depends on."""
@@ -153,6 +157,12 @@ class Library:
 
 def _symbol(name: str) -> str:
     return name if name.startswith("_Z") else f"dnnl_{name}"
+
+
+def address_for(owner: ExitStack, value: Any) -> int:
+    """The address of a ctypes object, which then lives as long as `owner`."""
+    owner.callback(id, value)
+    return ctypes.addressof(value)
 
 
 def int64s(values: tuple[int, ...]) -> Any:

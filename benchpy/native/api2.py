@@ -1,0 +1,153 @@
+"""The API of oneDNN 1.5 to 2.7: public memory descriptors, `*_desc_init` and an iterator."""
+
+import ctypes
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from typing import Any
+
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.errors import Unsupported
+from benchpy.model.layout import Layout, layout_of_tag
+from benchpy.model.operation import Operation, Passing, Tensor
+from benchpy.native import attributes2, descriptor2, enums, enums2, scales2, signatures2
+from benchpy.native.api import Api
+from benchpy.native.descriptor2 import MemoryDesc
+from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, address_for, int64s
+from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS
+from benchpy.native.signatures2 import CREATORS, INITIALIZERS
+
+OPERATION_BYTES = 32768  # room for the largest operation descriptor
+_DTYPE_NAMES = {enums2.ENUMS[name]: name for name in DTYPES if name in enums2.ENUMS}
+
+
+def _prototype(names: tuple[str, ...], since: str = "") -> Prototype:
+    letters = (C_LETTERS.get(ARGUMENT_TYPES.get(name, ""), "p") for name in names)
+    return Prototype("p" + "".join(letters), since=since)
+
+
+PROTOTYPES = {
+    "memory_desc_get_size": Prototype("p", "z"),
+    "primitive_desc_iterator_create": Prototype("ppppp"),
+    "primitive_desc_iterator_next": Prototype("p"),
+    "primitive_desc_iterator_fetch": Prototype("p", "p"),
+    "primitive_desc_iterator_destroy": Prototype("p"),
+    **{f"{kind}_primitive_desc_create": _prototype(names) for kind, names in CREATORS.items()},
+    **{
+        form.function: _prototype(form.arguments, form.since)
+        for forms in INITIALIZERS.values()
+        for form in forms
+    },
+}
+
+
+class Api2(Api):
+    def __init__(self, library: Library):
+        library.declare(PROTOTYPES | attributes2.PROTOTYPES)
+        super().__init__(library)
+
+    def enum(self, name: str) -> int:
+        if name == "undef":
+            return 0
+        if name not in enums2.ENUMS:
+            self.library.require(enums.SINCE.get(name, "3.0"), name)
+        if name in enums2.SINCE:
+            self.library.require(enums2.SINCE[name], name)
+        return enums2.ENUMS[name]
+
+    def argument(self, name: str) -> int:
+        return enums2.argument_number(name)
+
+    def descriptor(self, owner: ExitStack, tensor: Tensor) -> int:
+        return address_for(owner, self._struct(tensor))
+
+    def _struct(self, tensor: Tensor) -> MemoryDesc:
+        if tensor.passing is Passing.HOST_SCALAR:
+            self.library.require("3.10", "a host scalar")
+        if tensor.encoding:
+            self.library.require("3.0", "this encoding")
+        return descriptor2.describe(tensor, self.enum(tensor.dtype))
+
+    def layout(self, descriptor: int) -> Layout | None:
+        if not descriptor or not (struct := MemoryDesc.from_address(descriptor)).ndims:
+            return None
+        size = self.library.function("memory_desc_get_size")(descriptor)
+        return descriptor2.read(struct, _DTYPE_NAMES[struct.data_type], size)
+
+    def candidates(
+        self,
+        owner: ExitStack,
+        operation: Operation,
+        hint: int | None,
+        scales: scales2.Values | None = None,
+    ) -> Iterator[int]:
+        """Without `scales`, those that vary along an axis get a stand-in."""
+        library, kind = self.library, operation.kind
+        if os.environ.get("DNNL_CPU_ISA_HINTS"):
+            library.require("2.1", "an ISA hint")
+        form = None if kind in CREATORS else signatures2.initializer(library, operation)
+        if form:
+            library.function(form.function)  # a missing primitive is the best reason to give
+        stages = scales2.stages(operation, scales or {})
+        values = {
+            **signatures2.spelled(library, operation.arguments),
+            "attributes": attributes2.create(self, owner, operation, stages),
+        }
+        names = form.arguments if form else CREATORS[kind]
+        arguments = [self._argument(owner, operation, values, name) for name in names]
+        if not form:
+            name = f"{kind}_primitive_desc_create"
+            yield library.create(owner, "primitive_desc_destroy", name, *arguments)
+            return
+        description = address_for(owner, (ctypes.c_int64 * (OPERATION_BYTES // 8))())
+        library.call(form.function, description, *arguments)
+        yield from self._walk(owner, description, values["attributes"], hint)
+
+    def _walk(
+        self, owner: ExitStack, description: int, attributes: int, hint: int | None
+    ) -> Iterator[int]:
+        library, stem = self.library, "primitive_desc_iterator"
+        arguments = description, attributes, self.engine, hint
+        iterator = library.create(owner, f"{stem}_destroy", f"{stem}_create", *arguments)
+        while True:
+            handle = library.function(f"{stem}_fetch")(iterator)
+            owner.callback(library.call, "primitive_desc_destroy", handle)
+            yield handle
+            if (status := library.function(f"{stem}_next")(iterator)) == LAST_IMPL_REACHED:
+                return
+            library.check(status, f"{stem}_next")
+
+    def _argument(
+        self, owner: ExitStack, operation: Operation, values: Mapping[str, Any], name: str
+    ) -> Any:
+        value = values.get(name)
+        match ARGUMENT_TYPES.get(name):
+            case None if name != "attributes":
+                tensors = [values.get(n) or operation.by_name.get(n) for n in name.split("=")]
+                present = [tensor for tensor in tensors if tensor and tensor.tag != "undef"]
+                return self.descriptor(owner, self._common(present)) if present else None
+            case "engine":
+                return self.engine
+            case "enum":
+                return self.enum(values[name])
+            case "int" if name == "flags":
+                return sum(map(self.enum, value or ()))
+            case "dims":
+                return int64s(values[name])
+            case "floats":
+                return (ctypes.c_float * len(value))(*value) if value else None
+            case "tensors":
+                return (MemoryDesc * len(values[name]))(*map(self._struct, values[name]))
+        return values[name]
+
+    def _common(self, tensors: list[Tensor]) -> Tensor:
+        """The one description of tensors that the old API cannot tell apart."""
+        first, last = tensors[0], tensors[-1]
+        fixed = [tensor for tensor in tensors if tensor.strides or tensor.tag != "any"]
+        layouts = {t.strides or layout_of_tag(t.dims, t.dtype, t.tag) for t in fixed}
+        if first.dtype != last.dtype or len(layouts) > 1:
+            raise Unsupported(
+                f"{first.name} and {last.name} of different types or layouts needs oneDNN 3.0; "
+                f"this is {self.library.version_text}"
+            )
+        return fixed[0] if fixed else first

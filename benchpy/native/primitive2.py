@@ -1,0 +1,118 @@
+"""A primitive of oneDNN 1 or 2, which takes some of its inputs in another form than oneDNN 3."""
+
+import ctypes
+import struct
+from collections.abc import Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import cycle
+from math import prod
+
+from benchpy.model.errors import Unsupported
+from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.native import scales2
+from benchpy.native.api2 import Api2
+from benchpy.native.kernel import Execution
+from benchpy.native.library import address_for
+from benchpy.native.primitive import ImplFilter, Primitive
+from benchpy.native.signatures2 import joins_scale_and_shift
+
+
+class Primitive2(Primitive):
+    api: Api2
+
+    def __init__(
+        self,
+        api: Api2,
+        owner: ExitStack,
+        operation: Operation,
+        accepts: ImplFilter | None = None,
+        hint: Primitive | None = None,
+    ):
+        super().__init__(api, owner, operation, accepts, hint)
+        self._operation, self._hint = operation, hint.handle if hint else None
+        self._scales: scales2.Values = {}
+
+    def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
+        self._adopt_scales(addresses)
+        addresses = dict(addresses)
+        for stage in scales2.stages(self._operation, self._scales):
+            if stage.bias:
+                addresses[stage.bias] = self._divided_bias(owner, stage, addresses[stage.bias])
+        memories = {
+            name: self.api.memory(owner, tensor, self._descriptors[name], addresses)
+            for name, tensor in self.tensors.items()
+            if not name.startswith("scales.")
+        }
+        copies = []
+        if joins_scale_and_shift(self.api.library, self._operation.arguments):
+            copies = self._join_scale_and_shift(owner, addresses, memories)
+        execution = self._execution(self._primitive, memories)
+
+        def check(status: int) -> None:
+            execution.check(status)
+            for copy in copies:
+                ctypes.memmove(*copy)
+
+        return replace(execution, check=check)
+
+    def _adopt_scales(self, addresses: Mapping[str, int]) -> None:
+        """Scales are part of the primitive, so it is made again once their values are known."""
+        scales = {
+            entry.arg: self._floats(f"scales.{entry.arg}", addresses[f"scales.{entry.arg}"])
+            for entry in self._operation.attributes.scales
+            if entry.value is None
+        }
+        if scales == self._scales:
+            return
+        self._scales = scales
+        for handle in self.api.candidates(self._owner, self._operation, self._hint, scales):
+            if self.api.impl(handle) == self.impl:
+                self.handle = handle
+                return self.create()
+        raise Unsupported(f"{self.impl} does not take the values of these scales")
+
+    def _floats(self, name: str, address: int) -> tuple[float, ...]:
+        tensor = self.tensors[name]
+        raw = ctypes.string_at(address, tensor.nbytes)
+        if tensor.dtype == "bf16":
+            raw = b"".join(b"\0\0" + raw[i : i + 2] for i in range(0, len(raw), 2))
+        return struct.unpack(f"{prod(tensor.dims)}f", raw)
+
+    def _divided_bias(self, owner: ExitStack, stage: scales2.Stage, address: int) -> int:
+        tensor, layout = self.tensors[stage.bias], self.layouts[stage.bias]
+        has_rows = prod(tensor.dims) > len(stage.bias_divisors) > 1
+        if has_rows and layout.strides[-1] != 1:
+            raise Unsupported("a transposed bias with scales by channel needs oneDNN 3")
+        values = zip(self._floats(stage.bias, address), cycle(stage.bias_divisors))
+        # The divisors are powers of two, so a bf16 quotient is the upper half of the f32 one.
+        width = 2 if tensor.dtype == "bf16" else 4
+        raw = b"".join(struct.pack("f", bias / divisor)[-width:] for bias, divisor in values)
+        return _buffer(owner, raw, layout.size)
+
+    def _join_scale_and_shift(
+        self, owner: ExitStack, addresses: Mapping[str, int], memories: dict[str, int]
+    ) -> list[tuple[int, int, int]]:
+        """Returns the copies that hand the gradients back after an execution."""
+        copies = []
+        for prefix in ("", "diff_"):
+            rows = [f"{prefix}scale", f"{prefix}shift"]
+            if not (scale := self.tensors.get(rows[0])):
+                continue
+            size = scale.nbytes
+            present = [row for row in rows if memories.pop(row, None)]
+            raw = b"".join(ctypes.string_at(addresses[row], size) for row in present)
+            joined = Tensor(f"{prefix}scale_shift", (2, prod(scale.dims)), "f32", "ab")
+            address = _buffer(owner, raw, 2 * size)
+            descriptor = self.api.descriptor(owner, joined)
+            memories[joined.name] = self.api.memory(
+                owner, joined, descriptor, {joined.name: address}
+            )
+            if scale.role is not Role.IN:
+                copies += [(addresses[r], address + i * size, size) for i, r in enumerate(present)]
+        return copies
+
+
+def _buffer(owner: ExitStack, contents: bytes, size: int) -> int:
+    """The address of a zero-padded copy, which lives as long as `owner`."""
+    return address_for(owner, ctypes.create_string_buffer(contents, size))
