@@ -11,6 +11,8 @@ from benchpy.ref.storage import Array
 # them. They get 32 ulps, which is still 1/128 of what a step down to f16 or tf32 costs.
 APPROXIMATION = 2.0**-18
 
+GELU_SCALE, GELU_CUBIC = (2 / np.pi) ** 0.5, 0.044715
+
 Function = Callable[[Array, float, float], Array]
 
 
@@ -25,7 +27,7 @@ def erf(x: Array) -> Array:
 
 
 def _gelu_tanh(x: Array) -> Array:
-    return np.asarray(x / 2 * (1 + np.tanh(np.sqrt(2 / np.pi) * (x + 0.044715 * x * x * x))))
+    return np.asarray(x / 2 * (1 + np.tanh(GELU_SCALE * (x + GELU_CUBIC * x * x * x))))
 
 
 # Each has its formula and, if the formula subtracts nearly equal terms, their size: there the
@@ -86,3 +88,8 @@ def leaky(x: Bounded, slope: Array | float) -> Bounded:
     # Near zero a kernel may take the other branch.
     unsure = np.abs(x.value) <= x.error
     return Bounded(y.value, y.error + unsure * x.error * (1 + np.abs(slope)))
+
+
+def normal_cdf(x: Bounded) -> Bounded:
+    y = x.through(lambda v: (1 + erf(v / np.sqrt(2))) / 2)
+    return Bounded(y.value, y.error + APPROXIMATION)

@@ -1,0 +1,146 @@
+"""Primitives that pass over plain tensors once, such as eltwise, binary and concat."""
+
+from collections.abc import Collection
+from math import prod
+from typing import Any, ClassVar
+
+from benchpy.drivers.common.attributes import split_along
+from benchpy.drivers.common.base import INPLACE, Driver, check_layout
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.errors import InputError, Skipped
+from benchpy.model.fills import Computed, OneOf, Reals
+from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.plan import Split
+from benchpy.model.shapes import Dims
+from benchpy.model.tags import SPECIAL_TAGS, letter_tag
+from benchpy.parsers.attributes import ATTRIBUTE_OPTIONS
+from benchpy.parsers.descriptors import format_tensors, parse_tensors
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import COUNT, DIMS, DTYPE
+
+ATTRIBUTES_THEN_INPLACE = (*ATTRIBUTE_OPTIONS, INPLACE)  # in benchdnn's order of nesting
+AXIS = Option("axis", COUNT, "1", "The dimension to work along, counted from 0.")
+_SLAB = 1 << 18  # elements
+
+
+class OneShapeDriver(Driver):
+    """All tensors have the same dimensions."""
+
+    descriptor_form = "NxNx...[_nNAME]"
+    memory_bound = True
+
+    def parse_shape(self, text: str) -> Dims:
+        return parse_tensors(text, 1, 1, "2x16x7x7")[0]
+
+    def format_shape(self, shape: Dims) -> str:
+        return DIMS.format(shape)
+
+    def override(self, shape: Dims, field: str, value: int) -> Dims:
+        return (value, *shape[1:])
+
+
+class ManyShapeDriver(Driver):
+    """A shape per tensor. Those after the first may leave out trailing dimensions of size 1."""
+
+    memory_bound = True
+    shape_counts: ClassVar[tuple[int, int | None]] = (2, 2)
+
+    def parse_shape(self, text: str) -> tuple[Dims, ...]:
+        tensors = parse_tensors(text, *self.shape_counts, self.example.split()[-1])
+        rank = len(tensors[0])
+        if any(len(dims) > rank for dims in tensors):
+            raise InputError(f"no tensor may have more dimensions than the first, which has {rank}")
+        return tuple(dims + (1,) * (rank - len(dims)) for dims in tensors)
+
+    def format_shape(self, shape: tuple[Dims, ...]) -> str:
+        return format_tensors(shape)
+
+
+def dtype_option(name: str, of: str) -> Option:
+    return Option(name, DTYPE, "f32", f"Data type of {of}.")
+
+
+def check_axis(axis: int, rank: int) -> None:
+    if axis >= rank:
+        raise InputError(f"--axis={axis} needs {axis + 1} dimensions, but there are {rank}")
+
+
+def check_tags(rank: int, source: str, *others: str) -> None:
+    """The library derives the other layouts from the source's, which must therefore be given."""
+    if source in SPECIAL_TAGS:
+        raise InputError(f"the source needs a definite layout, such as abx, and not {source}")
+    for tag in (source, *others):
+        check_layout("the descriptor does not suit the tags", rank, tag)
+
+
+def check_reduces_to(dims: Dims, smaller: Dims, what: str) -> None:
+    if any(n not in (1, size) for size, n in zip(dims, smaller, strict=True)):
+        raise InputError(f"each dimension of {what} must be 1, or else the source's")
+
+
+def one_each(values: tuple[Any, ...], count: int, option: str) -> tuple[Any, ...]:
+    """A value for each of `count` sources, where one may serve all."""
+    if len(values) not in (1, count):
+        raise InputError(f"--{option} has {len(values)} parts for {count} sources")
+    return values * (count // len(values))
+
+
+def collapsed(values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The canonical form of a list for `one_each`."""
+    return values[:1] if len(set(values)) == 1 else values
+
+
+def output(name: str, dims: Dims, dtype: str, tag: str = "any") -> Tensor:
+    return Tensor(name, dims, dtype, tag, role=Role.OUT)
+
+
+def overwriting(result: Tensor, source: Tensor, in_place: bool) -> Tensor:
+    """`result`, which takes the buffer of `source` if `in_place`."""
+    if not in_place:
+        return result
+    names, rank = f"{source.name} and {result.name}", len(source.dims)
+    if result.dtype != source.dtype:
+        raise Skipped(f"in-place needs one data type for {names}")
+    if result.dims != source.dims:
+        raise Skipped(f"in-place needs one shape for {names}")
+    ours, theirs = (t.strides or letter_tag(t.tag, rank) for t in (result, source))
+    if ours != theirs and ours not in SPECIAL_TAGS:
+        raise Skipped(f"in-place needs one layout for {names}")
+    return result._replace(shares=source.name)
+
+
+def hint(kind: str, arguments: dict[str, Any], *tensors: Tensor) -> Operation:
+    """The forward operation of a backward one. It never runs, so it needs no data."""
+    unfilled = tuple(tensor._replace(fill=Computed.BY_DRIVER) for tensor in tensors)
+    return Operation(kind, arguments | {"prop": "forward_training"}, unfilled)
+
+
+def split_across(
+    dims: Dims, tensors: tuple[Tensor, ...], whole: Collection[int] = ()
+) -> Split | None:
+    """Cuts all tensors along the outermost axis that gives small slices and is not `whole`."""
+    axes = [axis for axis, size in enumerate(dims) if size > 1 and axis not in whole]
+    if not axes:
+        return None
+    axis = min(axes, key=lambda axis: max(prod(dims) // dims[axis], _SLAB))
+    return split_along(axis, tensors, *(tensor.name for tensor in tensors))
+
+
+def spread_values(dtype: str, reach: float = 12) -> Reals:
+    """Values up to `reach` with all of the type's digits, and a few that saturate 8 bits."""
+    info = DTYPES[dtype]
+    reach = min(reach, info.highest)
+    rare: tuple[float, ...] = (0,)
+    if info.is_integer or info.bits > 8:
+        rare += (0.5, -1.5, 2.5, 127, -128, 255, -301)  # halves show how ties are rounded
+    if info.is_integer and info.bits > 8:
+        rare += (2**22 + 1, -(2**22) - 3)  # kernels compute in f32
+    return Reals(max(-reach, info.lowest), reach, rare)
+
+
+def nonzero_values(dtype: str, signed: bool = True) -> OneOf:
+    """For a factor or divisor. It may be a single number, so each must say something."""
+    info = DTYPES[dtype]
+    sizes = (2, 3, 4, 5, 7) if info.is_integer else (0.5, 2, 3, 0.5**0.5, 2**0.5, 5**0.5, 19**0.5)
+    signs = (1, -1) if signed and info.lowest < 0 else (1,)
+    return OneOf(tuple(sign * size for sign in signs for size in sizes))

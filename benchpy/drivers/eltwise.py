@@ -1,0 +1,129 @@
+"""Element-wise functions, such as relu, gelu and exp."""
+
+from math import inf, nan
+
+from benchpy.drivers.common.attributes import with_attributes
+from benchpy.drivers.common.base import MB, direction_option, forward_kind, is_forward, tag_option
+from benchpy.drivers.common.streaming import (
+    ATTRIBUTES_THEN_INPLACE,
+    OneShapeDriver,
+    check_tags,
+    dtype_option,
+    hint,
+    nonzero_values,
+    output,
+    overwriting,
+    split_across,
+    spread_values,
+)
+from benchpy.model.attributes import eltwise_library_name
+from benchpy.model.dtypes import DTYPES, is_integer
+from benchpy.model.errors import Skipped
+from benchpy.model.fills import Reals
+from benchpy.model.operation import Operation, Tensor
+from benchpy.model.plan import Inputs, Plan
+from benchpy.model.problem import Options, Problem
+from benchpy.model.shapes import Dims
+from benchpy.parsers.attributes import ELTWISE
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import REAL
+from benchpy.ref.bounded import Bounded
+from benchpy.ref.eltwise import eltwise
+from benchpy.ref.eltwise_backward import eltwise_backward
+from benchpy.ref.epilogue import finish
+
+_NEAR = (0.0, 2**-10, 0.03, 0.5, 1, 1.5, 2.5)
+_FAR = (1e-5, 9.5, 17, 30, 44.5, 80, 87, 89, 104, 1000)  # exp leaves f32's range at 88
+_EXTREME = (1e-40, 2.0**-126, 1e-30, 1e-12, 2**23 + 1, 1e12, 1e30, 3e38, inf)
+# The values of the functions whose gradient can be computed from their result.
+_RESULTS = {"tanh_dst": (-1, 1), "logistic_dst": (0, 1), "exp_dst": (0, 20), "sqrt_dst": (0, 4)}
+
+
+class Eltwise(OneShapeDriver):
+    name = "eltwise"
+    example = "--dir=FWD_D,BWD_D --alg=relu,gelu_erf 8x64x28x28"
+    own_options = (
+        direction_option("FWD_D", "FWD_I", "BWD_D"),
+        dtype_option("dt", "all tensors"),
+        tag_option("tag", "abx", "the source"),
+        Option("alg", ELTWISE, "relu", "The function.", always_printed=True),
+        Option("alpha", REAL, "0", "The function's first parameter."),
+        Option("beta", REAL, "0", "The function's second parameter."),
+        MB,
+    )
+    attribute_options = ATTRIBUTES_THEN_INPLACE
+
+    def check(self, options: Options, shape: Dims) -> None:
+        check_tags(len(shape), options.values["tag"])
+
+    def plan(self, problem: Problem) -> Plan:
+        _skip_meaningless(problem)
+        dims, dtype, alg = problem.shape, problem["dt"], problem["alg"]
+        alpha, beta = problem["alpha"], problem["beta"]
+        arguments = {"alg": eltwise_library_name(alg), "alpha": alpha, "beta": beta}
+        src = Tensor("src", dims, dtype, problem["tag"], _source_values(problem))
+        dst = output("dst", dims, dtype)
+        if is_forward(problem["dir"]):
+            dst = overwriting(dst, src, problem["inplace"])
+            tensors, attributes = with_attributes(problem.attributes, [src, dst])
+            arguments["prop"] = forward_kind(problem["dir"])
+            return Plan(
+                Operation("eltwise_forward", arguments, tensors, attributes),
+                lambda x: finish(eltwise(alg, Bounded(x["src"]), alpha, beta), attributes, x),
+                split=split_across(dims, tensors),
+            )
+        data = src._replace(name="dst") if alg.endswith("_dst") else src
+        if alg in _RESULTS:
+            data = data._replace(fill=Reals(*_RESULTS[alg], _RESULTS[alg]), is_data=False)
+        diff_dst = Tensor("diff_dst", dims, dtype, fill=nonzero_values(dtype))
+        diff_src = overwriting(output("diff_src", dims, dtype), diff_dst, problem["inplace"])
+        tensors, attributes = with_attributes(problem.attributes, [data, diff_dst, diff_src])
+
+        def reference(x: Inputs) -> dict[str, Bounded]:
+            return {"diff_src": eltwise_backward(alg, x[data.name], x["diff_dst"], alpha, beta)}
+
+        return Plan(
+            Operation("eltwise_backward", arguments | {"data": data}, tensors, attributes),
+            reference,
+            split=split_across(dims, tensors),
+            forward=hint("eltwise_forward", arguments, src, dst),
+        )
+
+
+def _skip_meaningless(problem: Problem) -> None:
+    alg, alpha = problem["alg"], problem["alpha"]
+    if alg.startswith("clip") and problem["beta"] < alpha:
+        raise Skipped(f"{alg} needs alpha <= beta")
+    if alg in ("relu_dst", "elu_dst") and alpha < 0:
+        raise Skipped(f"{alg} needs alpha >= 0, or the result would not tell the source's sign")
+    if alg == "soft_relu" and alpha == 0:
+        raise Skipped("soft_relu divides by alpha, which is 0")
+    if alg == "round" and (problem["dt"] != "f32" or not is_forward(problem["dir"])):
+        raise Skipped("round is defined only forward and for f32")
+    if is_integer(problem["dt"]) and alg not in ("relu", "linear", "clip"):
+        raise Skipped("integers have only relu, linear and clip")
+
+
+def _source_values(problem: Problem) -> Reals:
+    alg, alpha, beta = problem["alg"], problem["alpha"], problem["beta"]
+    info = DTYPES[problem["dt"]]
+    if info.is_integer:
+        return spread_values(problem["dt"], 40)
+    sizes: tuple[float, ...] = _NEAR
+    if info.bits > 8:
+        sizes += _FAR if problem.attributes.post_ops else _FAR + _EXTREME
+    rare = [sign * size for size in sizes for sign in (1.0, -1.0)]
+    rare += [nan] * (inf in sizes)
+    low, high = -6.0, 6.0
+    if alg.startswith("clip"):
+        rare += [alpha, beta]
+        low, high = max(alpha, -100) - 1, min(beta, 100) + 1
+    elif alg.startswith("hard") and alpha:
+        rare += [-beta / alpha, (1 - beta) / alpha]
+        low, high = sorted(((-0.5 - beta) / alpha, (1.5 - beta) / alpha))
+    elif alg.startswith(("sqrt", "log")) and "logistic" not in alg or alg == "pow" and beta % 1:
+        low = 0
+    return Reals(low, high, tuple(rare))
+
+
+DRIVER = Eltwise()

@@ -1,0 +1,78 @@
+"""Leaky relu whose slopes are a tensor."""
+
+from math import prod
+
+from benchpy.drivers.common.attributes import with_attributes
+from benchpy.drivers.common.base import direction_option, forward_kind, is_forward
+from benchpy.drivers.common.product_data import Operand, product_fills
+from benchpy.drivers.common.streaming import (
+    ManyShapeDriver,
+    check_reduces_to,
+    check_tags,
+    hint,
+    nonzero_values,
+    output,
+    split_across,
+    spread_values,
+)
+from benchpy.model.attributes import NO_ATTRIBUTES
+from benchpy.model.operation import Operation, Tensor
+from benchpy.model.plan import Plan
+from benchpy.model.problem import Options, Problem
+from benchpy.model.shapes import Dims
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import DTYPE, TAG, Each
+from benchpy.ref.bounded import Bounded
+from benchpy.ref.eltwise import leaky
+from benchpy.ref.epilogue import finish
+from benchpy.ref.prelu import prelu_backward
+from benchpy.ref.reduction import reduced_axes
+
+
+class Prelu(ManyShapeDriver):
+    name = "prelu"
+    descriptor_form = "SRC_DIMS:WEI_DIMS[_nNAME]"
+    example = "--dir=FWD_D,BWD_DW 8x64x28x28:1x64x1x1"
+    own_options = (
+        direction_option("FWD_D", "FWD_I", "BWD_DW"),
+        Option("sdt", Each(DTYPE, ("SRC", "WEI")), "f32", "Data types; one serves both."),
+        Option("stag", Each(TAG, ("SRC", "WEI")), "abx:any", "Layouts of source and weights."),
+    )
+
+    def check(self, options: Options, shape: tuple[Dims, Dims]) -> None:
+        check_reduces_to(*shape, "the weights")
+        check_tags(len(shape[0]), *options.values["stag"])
+
+    def plan(self, problem: Problem) -> Plan:
+        (dims, wei_dims), (dtype, wei_dtype), tags = problem.shape, problem["sdt"], problem["stag"]
+        src = Tensor("src", dims, dtype, tags[0], spread_values(dtype))
+        wei = Tensor("wei", wei_dims, wei_dtype, tags[1], nonzero_values(wei_dtype))
+        dst = output("dst", dims, dtype)
+        if is_forward(problem["dir"]):
+            tensors, attributes = with_attributes(problem.attributes, [src, wei, dst])
+            arguments = {"prop": forward_kind(problem["dir"])}
+            return Plan(
+                Operation("prelu_forward", arguments, tensors, attributes),
+                lambda x: finish(leaky(Bounded(x["src"]), x["wei"]), attributes, x),
+                split=split_across(dims, tensors),
+            )
+        summed, every_axis = reduced_axes(dims, wei_dims), tuple(range(len(dims)))
+        fills = product_fills(
+            Operand("src", dtype, dims, every_axis),
+            Operand("dst", dtype, dims, every_axis),
+            wei_dtype,
+            prod(dims[axis] for axis in summed),
+            NO_ATTRIBUTES,
+        )
+        inputs = [src._replace(fill=fills.a), wei, Tensor("diff_dst", dims, dtype, fill=fills.b)]
+        outputs = [output("diff_src", dims, dtype), output("diff_wei", wei_dims, wei_dtype)]
+        tensors, attributes = with_attributes(problem.attributes, inputs + outputs)
+        return Plan(
+            Operation("prelu_backward", {}, tensors, attributes),
+            lambda x: prelu_backward(x["src"], x["wei"], x["diff_dst"]),
+            split=split_across(dims, tensors, whole=summed),
+            forward=hint("prelu_forward", {}, src, wei, dst),
+        )
+
+
+DRIVER = Prelu()

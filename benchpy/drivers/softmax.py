@@ -1,0 +1,125 @@
+"""Softmax and logsoftmax along one dimension."""
+
+from math import inf, log
+
+import numpy as np
+
+from benchpy.drivers.common.attributes import with_attributes
+from benchpy.drivers.common.base import MB, direction_option, forward_kind, is_forward, tag_option
+from benchpy.drivers.common.streaming import (
+    ATTRIBUTES_THEN_INPLACE,
+    AXIS,
+    OneShapeDriver,
+    check_axis,
+    check_tags,
+    dtype_option,
+    hint,
+    output,
+    overwriting,
+    split_across,
+)
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.fills import Reals
+from benchpy.model.operation import Operation, Tensor
+from benchpy.model.plan import Inputs, Plan
+from benchpy.model.problem import Options, Problem
+from benchpy.model.shapes import Dims
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import Choice
+from benchpy.ref.bounded import Bounded
+from benchpy.ref.epilogue import finish
+from benchpy.ref.softmax import softmax, softmax_backward
+from benchpy.ref.storage import Array
+
+_LIBRARY_NAMES = {
+    "SOFTMAX": "softmax_accurate",
+    "LOGSOFTMAX": "softmax_log",
+    "SOFTMAX_INF_AS_ZERO": "softmax_accurate_inf_as_zero",
+}
+_ALGORITHM = Choice("algorithm", _LIBRARY_NAMES, {v: k for k, v in _LIBRARY_NAMES.items()})
+
+
+class Softmax(OneShapeDriver):
+    name = "softmax"
+    example = "--alg=SOFTMAX,LOGSOFTMAX --axis=3 2x12x128x128"
+    own_options = (
+        direction_option("FWD_D", "FWD_I", "BWD_D"),
+        dtype_option("sdt", "the source"),
+        dtype_option("ddt", "the destination"),
+        tag_option("stag", "abx", "the source"),
+        tag_option("dtag", "any", "the destination"),
+        Option("alg", _ALGORITHM, "SOFTMAX", "With SOFTMAX_INF_AS_ZERO a row of -inf gives 0."),
+        AXIS,
+        MB,
+    )
+    attribute_options = ATTRIBUTES_THEN_INPLACE
+
+    def check(self, options: Options, shape: Dims) -> None:
+        check_axis(options.values["axis"], len(shape))
+        check_tags(len(shape), options.values["stag"], options.values["dtag"])
+
+    def plan(self, problem: Problem) -> Plan:
+        dims, alg, axis = problem.shape, problem["alg"], problem["axis"]
+        arguments = {"alg": _LIBRARY_NAMES[alg], "axis": axis}
+        src = Tensor("src", dims, problem["sdt"], problem["stag"], _source_values(problem))
+        dst = output("dst", dims, problem["ddt"], problem["dtag"])
+        if not is_forward(problem["dir"]):
+            return _plan_backward(problem, hint("softmax_forward", arguments, src, dst))
+        dst = overwriting(dst, src, problem["inplace"])
+        tensors, attributes = with_attributes(problem.attributes, [src, dst])
+        relaxed = attributes.acc_mode in ("relaxed", "any") and not DTYPES[dst.dtype].is_integer
+
+        def reference(x: Inputs) -> dict[str, Bounded]:
+            result = softmax(alg, x["src"], axis, dst.dtype if relaxed else "f32")
+            # The library applies the source's scale to the result, not to the source.
+            return finish(result * x["scales.src"] if "scales.src" in x else result, attributes, x)
+
+        def mask_rows(x: Inputs) -> dict[str, Array]:
+            rows = x["src"].take([0], axis)
+            masked = np.arange(rows.size).reshape(rows.shape) % 3 == 1
+            return {"src": np.where(masked, -inf, x["src"])}
+
+        arguments["prop"] = forward_kind(problem["dir"])
+        masks = alg == "SOFTMAX_INF_AS_ZERO" and _has_infinity(src.dtype) and 0 not in dims
+        return Plan(
+            Operation("softmax_forward", arguments, tensors, attributes),
+            reference,
+            split=split_across(dims, tensors, whole=(axis,)),
+            derive=mask_rows if masks else None,
+        )
+
+
+def _plan_backward(problem: Problem, forward: Operation) -> Plan:
+    dims, alg, axis, dtype = problem.shape, problem["alg"], problem["axis"], problem["ddt"]
+    share = 1 / max(dims[axis], 2)
+    fill = Reals(log(share) - 2, log(2 * share)) if alg == "LOGSOFTMAX" else Reals(0, 2 * share)
+    tag = problem["stag"] if problem["dtag"] == "any" else problem["dtag"]
+    dst = Tensor("dst", dims, dtype, tag, fill, is_data=False)
+    # Its mean is not 0, so that the sum over a row matters.
+    diff_dst = Tensor("diff_dst", dims, dtype, fill=Reals(-2, 4))
+    diff_src = overwriting(output("diff_src", dims, problem["sdt"]), diff_dst, problem["inplace"])
+    tensors, attributes = with_attributes(problem.attributes, [dst, diff_dst, diff_src])
+    return Plan(
+        Operation("softmax_backward", forward.arguments, tensors, attributes),
+        lambda x: {"diff_src": softmax_backward(alg, x["dst"], x["diff_dst"], axis)},
+        split=split_across(dims, tensors, whole=(axis,)),
+        forward=forward,
+    )
+
+
+def _has_infinity(dtype: str) -> bool:
+    return DTYPES[dtype].bits > 8 and not DTYPES[dtype].is_integer
+
+
+def _source_values(problem: Problem) -> Reals:
+    """So far from 0 that exp leaves f32's range, unless a row's true maximum is subtracted."""
+    info = DTYPES[problem["sdt"]]
+    if info.digits < 7:
+        return Reals(max(-4, info.lowest), 4)
+    if info.lowest == 0:
+        return Reals(100, 108)
+    masks = _has_infinity(problem["sdt"]) and _has_infinity(problem["ddt"])
+    return Reals(-108, -100, (-inf,) * (masks and problem.shape[problem["axis"]] > 4))
+
+
+DRIVER = Softmax()
