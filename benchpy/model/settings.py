@@ -1,6 +1,12 @@
 """How problems are run. `parsers/settings.py` declares the option behind each field."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class ColdCache(NamedTuple):
+    tensors: str = "none"  # or wei, or all
+    tlb_bytes: int = 0  # further memory to spread the copies over
 
 
 @dataclass(frozen=True)
@@ -15,6 +21,12 @@ class Settings:
     fill: str = "default"
     data: str = ""
     dump: str = ""
+    start: int = 0
+    cold_cache: ColdCache = ColdCache()
+    attr_same_pd_check: bool = False
+    primitive_cache_capacity: int | None = None
+    jit_dump: str = ""
+    jit_profile: str | None = None
 
     @property
     def verifies(self) -> bool:

@@ -1,7 +1,7 @@
 """The --attr-* options."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from benchpy.model.attributes import (
@@ -22,6 +22,7 @@ from benchpy.model.attributes import (
 )
 from benchpy.model.dtypes import FPMATH_DIGITS
 from benchpy.model.errors import InputError, suggest
+from benchpy.parsers.older import OUTPUT_SCALE, as_post_op
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import (
     BOOLEAN,
@@ -103,11 +104,13 @@ class Quantizations:
         self.value, self.dtype = value, dtype
 
     def parse(self, text: str) -> tuple[Quantization, ...]:
-        entries = {entry.arg: entry for entry in map(self._entry, _plus_separated(text))}
+        texts = (t for t in _plus_separated(text) if t.lower().split(":")[1:2] != ["none"])
+        entries = {entry.arg: entry for entry in map(self._entry, texts)}
         return tuple(sorted(entries.values(), key=_argument_order))
 
     def _entry(self, text: str) -> Quantization:
-        written, *parts = text.split(":")
+        # A star once asked for a value that is given at execution. Now all are.
+        written, *parts = text.removesuffix("*").split(":")
         numbered = re.fullmatch(r"msrc([0-9]{1,4})?", written.lower())
         arg = f"msrc{int(numbered[1] or 0)}" if numbered else _QUANTIZED_ARG.parse(written)
         if not parts:
@@ -117,6 +120,8 @@ class Quantizations:
             if not parts:
                 raise InputError(f"{text} needs a value, as in {text}:2")
             value = self.value.parse(parts.pop(0))
+        elif len(parts) == 1 and re.match(r"[-+.0-9]", parts[0]):
+            self.value.parse(parts.pop())  # once the start of benchdnn's own values
         dtype, groups = _parse_fields(parts, DTYPE, DIMS) + [self.dtype, ()][len(parts) :]
         if 0 in groups:
             raise InputError(f"{text} has a group of size 0")
@@ -149,10 +154,21 @@ class PostOps:
     usage = "OP[:ARG...][+...]"
 
     def parse(self, text: str) -> tuple[PostOp, ...]:
-        post_ops = tuple(map(self._post_op, _plus_separated(text)))
+        text = text.strip("'\"").replace(";", "+")  # as older versions wrote it
+        post_ops = tuple(op for part in _plus_separated(text) for op in self._post_ops(part))
         if len(post_ops) > MAX_POST_OPS:
             raise InputError(f"{len(post_ops)} post-ops; oneDNN allows {MAX_POST_OPS}")
         return post_ops
+
+    def _post_ops(self, text: str) -> Iterator[PostOp]:
+        """An older depthwise post-op may end in an output scale."""
+        if not text.lower().startswith(("dw:", "dw_")):
+            yield self._post_op(text)
+            return
+        window, *rest = text[3:].split(":")
+        yield self._post_op(":".join(["dw", window, *rest[:1]]))
+        if scale := OUTPUT_SCALE.parse(":".join(rest[1:])):
+            yield as_post_op(scale)
 
     def _post_op(self, text: str) -> PostOp:
         written, *parts = text.split(":")

@@ -1,9 +1,9 @@
 """The batch language: options are state, and each descriptor runs under all its combinations."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product
+from itertools import product, repeat
 from math import prod
 from typing import Any
 
@@ -11,13 +11,17 @@ from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Options, Problem
 from benchpy.parsers.descriptors import split_name
 from benchpy.parsers.grammar import Grammar
+from benchpy.parsers.older import modern_descriptor
 from benchpy.parsers.options import Option, Scope
+from benchpy.parsers.settings import EXPANSION_OPTIONS, SETTING_OPTIONS
 from benchpy.parsers.words import Word, with_batches
 
 MAX_PROBLEMS = 20_000_000
 MAX_WORDS = 5_000_000
 MAX_BATCH_READS = 50_000
 _MAX_KEPT_COMBINATIONS = 20_000
+_GLOBAL_FILTERS = {"global-impl": "impl", "global-skip-impl": "skip-impl"}
+_POSITIONAL = (*SETTING_OPTIONS, *EXPANSION_OPTIONS)  # the controls that act on later problems
 
 
 @dataclass
@@ -28,18 +32,27 @@ class Survey:
     unfiltered: int = 0  # before --match
     warnings: list[str] = field(default_factory=list)
     unused: list[Word] = field(default_factory=list)  # command-line options after the last problem
+    drivers: dict[str, None] = field(default_factory=dict)  # those with problems, in order
+    controls: dict[Controls, None] = field(default_factory=dict)  # each set that problems have
+    final_controls: dict[str, Any] = field(default_factory=dict)
 
 
 class Batch:
     """The problems of a command line, expanded lazily and as often as needed.
 
-    `defaults` replaces the default values of options, also after --reset.
+    `defaults` replaces the default values of options, also after --reset. `grammars` finds the
+    driver that a word such as `--matmul` switches to.
     """
 
     def __init__(
-        self, grammar: Grammar, args: Sequence[str], defaults: Mapping[str, Any] | None = None
+        self,
+        grammar: Grammar,
+        args: Sequence[str],
+        defaults: Mapping[str, Any] | None = None,
+        grammars: Callable[[str], Grammar | None] = lambda name: None,
     ):
         self.grammar, self.args, self.defaults = grammar, args, defaults or {}
+        self.grammars = grammars
 
     def survey(self) -> Survey:
         """Checks all the input without running anything. Raises `InputError`."""
@@ -53,7 +66,8 @@ class Batch:
             try:
                 for options, (shape, _, _) in sweep.pairs(word.text):
                     sweep.grammar.check(options, shape)
-                    survey.count += 1
+                    survey.count += sweep.repeats
+                survey.drivers[sweep.grammar.name] = survey.controls[sweep.controls] = None
             except InputError as error:
                 raise word.error(error) from None
         return survey
@@ -61,65 +75,89 @@ class Batch:
     def __iter__(self) -> Iterator[Problem]:
         for sweep, word in self._descriptors(Survey()):
             for options, (shape, descriptor, name) in sweep.pairs(word.text):
-                yield Problem(sweep.grammar.name, options, shape, descriptor, name, sweep.controls)
+                driver, controls = sweep.grammar.name, sweep.controls
+                problem = Problem(driver, options, shape, descriptor, name, controls)
+                yield from repeat(problem, sweep.repeats)
 
     def _descriptors(self, survey: Survey) -> Iterator[tuple["_Sweep", Word]]:
         state = _State(self.grammar, self.defaults, survey)
-        batch_reads = 0
-        for count, word in enumerate(with_batches(map(Word, self.args), self.grammar.name)):
+        batch_reads, started = 0, False
+        words = with_batches(map(Word, self.args), lambda: state.grammar.name)
+        for count, word in enumerate(words):
             if count > MAX_WORDS:
                 raise word.error(f"the input has more than {MAX_WORDS:,} words")
             if word.text.startswith("--batch="):
                 if (batch_reads := batch_reads + 1) > MAX_BATCH_READS:
                     raise word.error(f"more than {MAX_BATCH_READS:,} batch files are included")
-            elif word.text.startswith("-"):
-                state.apply(word)
-            else:
+            elif not word.text.startswith("-"):
+                started = True
                 yield state.sweep(), word
+            elif not (grammar := self._named_driver(word.text)):
+                state.apply(word)
+            elif started or grammar is not state.grammar:
+                state.switch(grammar, word)
         survey.unused = list(state.waiting.values())
+        survey.final_controls = state.controls
+
+    def _named_driver(self, text: str) -> Grammar | None:
+        if text == f"--{self.grammar.name}":
+            return self.grammar
+        return self.grammars(text[2:]) if text.startswith("--") else None
 
 
 class _State:
     """The option values so far."""
 
     def __init__(self, grammar: Grammar, defaults: Mapping[str, Any], survey: Survey):
-        self.grammar, self.survey = grammar, survey
-        self.initial = {
-            option: (defaults[option.name],) if option.name in defaults else option.defaults
-            for option in grammar.options
-        }
+        self.grammar, self.defaults, self.survey = grammar, defaults, survey
         self.values = dict(self.initial)
         self.controls: dict[str, Any] = {}
         self.waiting: dict[Option, Word] = {}  # command-line options that reached no problem yet
         self._sweep: _Sweep | None = None
 
+    @property
+    def initial(self) -> dict[Option, tuple[Any, ...]]:
+        return {
+            o: (self.defaults[o.name],) if o.name in self.defaults else o.defaults
+            for o in self.grammar.options
+        }
+
+    def switch(self, grammar: Grammar, word: Word) -> None:
+        """Naming a driver resets, so that canonical lines can follow each other in a file."""
+        self._reset(word)
+        self.grammar, self._sweep = grammar, None
+        self.values = {o: self.values.get(o, values) for o, values in self.initial.items()}
+
+    def _reset(self, word: Word) -> None:
+        for option, values in self.initial.items():
+            if option.scope is not Scope.STICKY:
+                self._set(option, values, word)
+
     def apply(self, word: Word) -> None:
         self._sweep = None
-        if word.text == f"--{self.grammar.name}":
-            return
         if word.text == "--reset":
-            for option, values in self.initial.items():
-                if option.scope is not Scope.STICKY:
-                    self._set(option, values, word)
+            self._reset(word)
             return
         try:
             option, values = self.grammar.read_option(word.text)
         except InputError as error:
             raise word.error(error) from None
         if option.scope is Scope.CONTROL:
+            if option.name in _GLOBAL_FILTERS:  # each replaces the other
+                self.controls |= dict.fromkeys(_GLOBAL_FILTERS, ())
             self.controls[option.name] = values[0]
-            return
-        self._set(option, values, word)
-        for other in self.initial:
+        else:
+            self._set(option, values, word)
+        for other in self.values if option.clears else ():
             if other.name == option.clears:
                 self._set(other, other.defaults, word)
-        if word.file is None:
+        if word.file is None and (option.scope is not Scope.CONTROL or option in _POSITIONAL):
             self.waiting[option] = word
 
     def _set(self, option: Option, values: tuple[Any, ...], cause: Word) -> None:
-        if values == self.values[option] and cause.file:
+        unchanged, self.values[option] = values == self.values[option], values
+        if unchanged and cause.file:
             return
-        self.values[option] = values
         if (overridden := self.waiting.pop(option, None)) and cause.file:
             self.survey.warnings.append(
                 f"{overridden.text} reached no problem: {cause.text} at {cause.place} overrides it"
@@ -143,7 +181,11 @@ class _Sweep:
         self._lists = {option.name: values[option] for option in grammar.problem_options}
         self._overrides = {o.name: v for o, v in values.items() if o.scope is Scope.SHAPE}
         self._pattern = next(v[0] for option, v in values.items() if option.name == "match")
-        self.size = prod(map(len, values.values()))
+        named = dict(controls)
+        if any(map(named.get, _GLOBAL_FILTERS)):
+            self._lists |= {local: (named[name],) for name, local in _GLOBAL_FILTERS.items()}
+        self.repeats: int = named.get("repeats-per-prb", 1)
+        self.size = prod(map(len, values.values())) * self.repeats
 
     def pairs(self, descriptor: str) -> Iterator[tuple[Options, _Variant]]:
         variants = list(self._variants(descriptor))
@@ -165,7 +207,7 @@ class _Sweep:
     def _variants(self, descriptor: str) -> Iterator[_Variant]:
         if descriptor.split() != [descriptor] or not descriptor.isprintable():
             raise InputError("a descriptor is one word, without blanks or control characters")
-        text, name = split_name(descriptor)
+        text, name = split_name(modern_descriptor(self.grammar.name, descriptor))
         written = self.grammar.parse_shape(text)
         for values in product(*self._overrides.values()):
             shape = written

@@ -12,8 +12,9 @@ from benchpy.model.problem import Options, Problem
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.parsers.attributes import ATTRIBUTE_OPTIONS
 from benchpy.parsers.descriptors import split_name
+from benchpy.parsers.older import Config, config_types, modernize
 from benchpy.parsers.options import COMMON_OPTIONS, Option, Scope
-from benchpy.parsers.settings import SETTING_OPTIONS
+from benchpy.parsers.settings import CONTROL_OPTIONS
 from benchpy.parsers.values import TAG
 
 
@@ -48,13 +49,18 @@ class Grammar(ABC):
     def _by_spelling(self) -> dict[str, Option]:
         return {
             spelling: option
-            for option in (*self.options, *SETTING_OPTIONS)
+            for option in (*CONTROL_OPTIONS, *self.options)
             for spelling in (option.name, *option.aliases)
         }
 
     def read_option(self, word: str) -> tuple[Option, tuple[Any, ...]]:
+        if word.startswith("-v") and word[2:].isdigit():
+            word = f"--verbose={word[2:]}"
         name, equals, text = word.removeprefix("--").partition("=")
-        option = self._by_spelling.get(name)
+        option = self._by_spelling.get(name) or self._by_spelling.get(name.replace("_", "-"))
+        if option is None and name == "cfg" and equals and (option := self._by_spelling.get("dt")):
+            types = option.parse(",".join(map(config_types, text.split(","))))
+            return option, tuple(Config(t) if isinstance(t, tuple) else t for t in types)
         if option is None:
             hint = suggest(f"--{name}", [f"--{n}" for n in (*self._by_spelling, "batch", "reset")])
             hint = hint if hint.endswith("?") else f"see benchpy {self.name} --help"
@@ -65,6 +71,7 @@ class Grammar(ABC):
 
     def combine(self, values: dict[str, Any]) -> Options:
         """One combination: a value for each option that is part of the problem."""
+        modernize(self.name, values)
         self.settle(values)
         if values["allow-enum-tags-only"]:
             for tag in self._tags(values):

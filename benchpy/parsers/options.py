@@ -7,7 +7,8 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.values import BOOLEAN, Choice, Kind
+from benchpy.parsers.older import OUTPUT_SCALE
+from benchpy.parsers.values import BOOLEAN, Choice, Integer, Kind
 
 
 class Scope(Enum):
@@ -86,7 +87,26 @@ class Pattern:
         return value.pattern if value else ""
 
 
+class ThreadContext:
+    """A number of threads, or 0 for the target's."""
+
+    usage = "N|auto"
+    _threads = Integer(1, 4096)
+
+    def parse(self, text: str) -> int:
+        threads, *placement = text.lower().split(":")
+        if len(placement) > 2 or set(placement) - {"auto"}:
+            raise InputError("core types and threads per core are TBB's; give only the threads")
+        return 0 if threads == "auto" else self._threads.parse(threads)
+
+    def format(self, value: int) -> str:
+        return str(value or "auto")
+
+
 COMMON_OPTIONS = (
+    Option("attr-oscale", OUTPUT_SCALE, "", "oneDNN 2's output scale, applied after the bias."),
+    Option("ctx-init", ThreadContext(), "auto", "Threads while the primitive is created."),
+    Option("ctx-exe", ThreadContext(), "auto", "Threads while it executes."),
     Option(
         "impl",
         ImplNames(),

@@ -1,12 +1,25 @@
 """The options behind `Settings`. They hold for a whole command, and may stand in batch files."""
 
+import re
 from functools import lru_cache
+from typing import Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls
-from benchpy.model.settings import Settings
-from benchpy.parsers.options import Option, Scope
-from benchpy.parsers.values import BOOLEAN, COUNT, POSITIVE, Choice, Kind, Real, Text
+from benchpy.model.settings import ColdCache, Settings
+from benchpy.parsers.options import ImplNames, Option, Scope
+from benchpy.parsers.perf_template import Template
+from benchpy.parsers.values import (
+    BOOLEAN,
+    COUNT,
+    POSITIVE,
+    Choice,
+    Flags,
+    Integer,
+    Kind,
+    Real,
+    Text,
+)
 
 
 class Engine(Text):
@@ -14,6 +27,69 @@ class Engine(Text):
         if text.lower() not in ("cpu", "cpu:0"):
             raise InputError("benchpy runs oneDNN's CPU engine only; use benchdnn for GPUs")
         return "cpu"
+
+
+class ColdCacheKind:
+    usage = "none|wei|all[+tlb[:SIZE]]"
+    _tensors = Choice("cold cache mode", ("none", "wei", "all"))
+
+    def parse(self, text: str) -> ColdCache:
+        mode, plus, extension = text.lower().partition("+")
+        if mode == "custom":
+            raise InputError("custom means editing benchdnn's source; use wei or all")
+        tensors = self._tensors.parse(mode)
+        if not plus:
+            return ColdCache(tensors)
+        tlb = re.fullmatch(r"tlb(?::(\d{1,9}(?:\.\d*)?|\.\d+)([mg]))?", extension)
+        if not tlb or tensors == "none":
+            raise InputError("expected wei or all, then +tlb or a size such as +tlb:500M")
+        return ColdCache(tensors, int(float(tlb[1] or 1) * 2 ** (20 if tlb[2] == "m" else 30)))
+
+    def format(self, value: ColdCache) -> str:
+        megabytes = f"{value.tlb_bytes / 2**20:f}".rstrip("0").rstrip(".")
+        return value.tensors + (f"+tlb:{megabytes}M" if value.tlb_bytes else "")
+
+
+class Summaries:
+    """The parts of benchdnn's summary that are switched on."""
+
+    usage = "[no-]failures|impl|impl-csv[+...]"
+    _part = Choice("summary", ("failures", "impl", "impl-csv"))
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        shown = {"failures": True, "impl": True}
+        for entry in text.lower().split("+"):
+            shown[self._part.parse(entry.removeprefix("no-"))] = not entry.startswith("no-")
+        return tuple(part for part in self._part.names if shown.get(part))
+
+    def format(self, value: tuple[str, ...]) -> str:
+        return "+".join("no-" * (part not in value) + part for part in self._part.names)
+
+
+class Unset:
+    """A value of `kind`, or None to leave the matter to the library."""
+
+    def __init__(self, kind: Kind):
+        self.kind, self.usage = kind, kind.usage
+
+    def parse(self, text: str) -> Any:
+        return self.kind.parse(text) if text else None
+
+    def format(self, value: Any) -> str:
+        return "" if value is None else self.kind.format(value)
+
+
+class Refusal(Text):
+    """An option of benchdnn's that cannot be honoured, and so is not quietly passed over."""
+
+    def __init__(self, reason: str):
+        super().__init__("")
+        self.reason = reason
+
+    def parse(self, text: str) -> str:
+        if text:
+            raise InputError(self.reason)
+        return text
 
 
 def control(name: str, kind: Kind, default: str, description: str) -> Option:
@@ -57,8 +133,67 @@ SETTING_OPTIONS = (
         "",
         "Save the inputs, expected and actual outputs of each failure here.",
     ),
+    control("start", COUNT, "0", "Skip the problems before this index."),
+    control(
+        "cold-cache",
+        ColdCacheKind(),
+        "none",
+        "Time with the weights, or all tensors, out of the caches.",
+    ),
+    control(
+        "attr-same-pd-check",
+        BOOLEAN,
+        "false",
+        "Fail a problem whose attributes change its implementation.",
+    ),
+    control(
+        "primitive-cache-capacity",
+        Unset(Integer(0, 2**31 - 1)),
+        "",
+        "Entries in the library's primitive cache; 0 turns it off.",
+    ),
+    control("jit-dump", Text("DIR"), "", "Save each problem's generated code in a folder here."),
+    control(
+        "jit-profile",
+        Unset(Choice("profiler", ("none", "vtune", "perf-map", "jitdump"))),
+        "",
+        "Tell this profiler the names of generated code.",
+    ),
     control("engine", Engine("cpu"), "cpu", "Only cpu exists."),
 )
+
+# These act while a batch expands, so in both spellings they hold from where they stand.
+EXPANSION_OPTIONS = (
+    control("repeats-per-prb", POSITIVE, "1", "Run each problem this many times."),
+    control("global-impl", ImplNames(), "", "As --impl, and beats the filters that follow."),
+    control("global-skip-impl", ImplNames(), "", "As --skip-impl, and beats them too."),
+)
+
+# These shape benchdnn's text, which only `benchpy --DRIVER` prints.
+TEXT_OPTIONS = (
+    control("perf-template", Template(), "def", "The line printed for each timed problem."),
+    control("canonical", BOOLEAN, "false", "Print default values in repro lines too."),
+    control("summary", Summaries(), "failures+impl", "The tables before the closing line."),
+    control("verbose", COUNT, "0", "Also -vN. 1 adds a line per problem, 2 reasons, 5 the kernel."),
+)
+
+_NO_EFFECT = "Accepted for benchdnn's sake; has no effect."
+FOREIGN_OPTIONS = (
+    control("fast-ref", BOOLEAN, "true", _NO_EFFECT),
+    control("fast-ref-gpu", BOOLEAN, "true", _NO_EFFECT),
+    control("mode-modifier", Flags("PMpm"), "", _NO_EFFECT),
+    control("memory-kind", Text("KIND"), "", _NO_EFFECT),
+    control("stream-kind", Text("KIND"), "", _NO_EFFECT),
+    control("num-streams", POSITIVE, "1", _NO_EFFECT),
+    control("execution-mode", Choice("execution mode", ("direct",)), "direct", _NO_EFFECT),
+    control(
+        "buffer-prefix",
+        Refusal("benchpy reads tensors with --data, from numpy files"),
+        "",
+        "Refused.",
+    ),
+)
+CONTROL_OPTIONS = (*SETTING_OPTIONS, *EXPANSION_OPTIONS, *TEXT_OPTIONS, *FOREIGN_OPTIONS)
 
 
 @lru_cache(maxsize=256)

@@ -1,7 +1,7 @@
 """Batch files and command lines, as a stream of words that know where they stand."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,9 +55,12 @@ def file_words(path: Path) -> Iterator[Word]:
 
 
 def with_batches(
-    words: Iterable[Word], driver: str, including: tuple[Path, ...] = ()
+    words: Iterable[Word], driver: Callable[[], str], including: tuple[Path, ...] = ()
 ) -> Iterator[Word]:
-    """`words`, with the contents of each batch file after the word that names it."""
+    """`words`, with the contents of each batch file after the word that names it.
+
+    `driver` gives the driver in force, whose bundled inputs are searched.
+    """
     words = iter(words)
     for word in words:
         if word.text == "--batch":
@@ -66,7 +69,7 @@ def with_batches(
         if not word.text.startswith("--batch="):
             continue
         try:
-            path = _locate(word, driver)
+            path = _locate(word, driver())
             if (real := path.resolve()) in including:
                 chain = " -> ".join(p.name for p in (*including[including.index(real) :], real))
                 raise word.error(f"batch files include each other: {chain}")

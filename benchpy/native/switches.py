@@ -1,0 +1,47 @@
+"""The library's process-wide switches: its primitive cache, JIT dump, profiling and threads."""
+
+import ctypes
+
+from benchpy.model.errors import Unsupported
+from benchpy.native.library import Library, Prototype
+
+_PROFILER_FLAGS = {"none": 0, "vtune": 1, "perf-map": 2, "jitdump": 4}
+_PROTOTYPES = {
+    "get_primitive_cache_capacity": Prototype("p", since="1.5"),
+    "set_primitive_cache_capacity": Prototype("i", since="1.5"),
+    "set_jit_dump": Prototype("i"),
+    "set_jit_profiling_flags": Prototype("i", since="1.2"),
+}
+
+
+class Switches:
+    def __init__(self, library: Library):
+        self._library = library
+        library.declare(_PROTOTYPES)
+
+    @property
+    def cache_capacity(self) -> int:
+        capacity = ctypes.c_int()
+        if self._library.has("get_primitive_cache_capacity"):
+            self._library.call("get_primitive_cache_capacity", ctypes.byref(capacity))
+        return capacity.value
+
+    def set_cache_capacity(self, capacity: int) -> None:
+        self._library.call("set_primitive_cache_capacity", capacity)
+
+    def empty_cache(self) -> None:
+        if capacity := self.cache_capacity:
+            self.set_cache_capacity(0)
+            self.set_cache_capacity(capacity)
+
+    def set_jit_dump(self, on: bool) -> None:
+        self._library.call("set_jit_dump", on)
+
+    def set_profiler(self, name: str) -> None:
+        self._library.call("set_jit_profiling_flags", _PROFILER_FLAGS[name])
+
+    def set_threads(self, threads: int) -> None:
+        if self._library.runtime == "OpenMP":
+            self._library.handle.omp_set_num_threads(threads)
+        elif threads != self._library.threads():
+            raise Unsupported(f"cannot change the threads of a {self._library.runtime} build")
