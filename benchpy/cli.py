@@ -45,13 +45,31 @@ def cli() -> None:
     """Verify and benchmark oneDNN's CPU primitives.
 
     Try: benchpy conv --batch resnet50
+
+    With a dashed driver, as in benchpy --conv --mode=P ..., it takes benchdnn's defaults and
+    prints benchdnn's text.
     """
+
+
+def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
+    """A line that starts with an option is written as for benchdnn."""
+    if os.environ.get("_BENCHPY_COMPLETE"):
+        import_module("benchpy.commands.common.completing").install()
+    if not args or not args[0].startswith("-") or args[0] == "--version":
+        return cli, args
+    if "--help" in args or "-h" in args:
+        drivers = [word[2:] for word in args if word[:2] == "--" and word[2:] in driver_summaries()]
+        return cli, [*drivers[:1], "--help"]
+    from benchpy.commands.common.dropin import dropin_command
+
+    return dropin_command(), args
 
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: finish the files
     try:
-        status = cli.main(prog_name="benchpy", standalone_mode=False) or 0
+        command, args = _command_for(sys.argv[1:])
+        status = command.main(args, prog_name="benchpy", standalone_mode=False) or 0
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()

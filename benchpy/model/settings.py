@@ -9,6 +9,9 @@ class ColdCache(NamedTuple):
     tlb_bytes: int = 0  # further memory to spread the copies over
 
 
+WARM = ColdCache()
+
+
 @dataclass(frozen=True)
 class Settings:
     mode: str = "CP"
@@ -22,7 +25,7 @@ class Settings:
     data: str = ""
     dump: str = ""
     start: int = 0
-    cold_cache: ColdCache = ColdCache()
+    cold_cache: ColdCache = WARM
     attr_same_pd_check: bool = False
     primitive_cache_capacity: int | None = None
     jit_dump: str = ""

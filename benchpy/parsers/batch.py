@@ -56,6 +56,10 @@ class Batch:
 
     def survey(self) -> Survey:
         """Checks all the input without running anything. Raises `InputError`."""
+        return self._survey
+
+    @cached_property
+    def _survey(self) -> Survey:
         survey = Survey()
         # Sizes come first, so that an input past the limit is refused without expanding it.
         for sweep, word in self._descriptors(survey):
@@ -94,7 +98,7 @@ class Batch:
                 yield state.sweep(), word
             elif not (grammar := self._named_driver(word.text)):
                 state.apply(word)
-            elif started or grammar is not state.grammar:
+            elif started or word.file or grammar is not state.grammar:
                 state.switch(grammar, word)
         survey.unused = list(state.waiting.values())
         survey.final_controls = state.controls
@@ -158,9 +162,11 @@ class _State:
         unchanged, self.values[option] = values == self.values[option], values
         if unchanged and cause.file:
             return
-        if (overridden := self.waiting.pop(option, None)) and cause.file:
+        overridden = self.waiting.pop(option, None)
+        if overridden and (cause.file or "=" not in cause.text):
+            place = f" at {cause.place}" if cause.file else ""
             self.survey.warnings.append(
-                f"{overridden.text} reached no problem: {cause.text} at {cause.place} overrides it"
+                f"{overridden.text} reached no problem: {cause.text}{place} overrides it"
             )
 
     def sweep(self) -> "_Sweep":

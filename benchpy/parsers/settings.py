@@ -1,6 +1,7 @@
 """The options behind `Settings`. They hold for a whole command, and may stand in batch files."""
 
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -204,7 +205,8 @@ def settings_from(controls: Controls) -> Settings:
 
 
 def repro_flags(settings: Settings) -> list[str]:
-    """The options that give these settings again."""
+    """The options that give these settings again, for a problem on its own."""
+    settings = replace(settings, start=0)
     named = (
         (o, getattr(settings, o.name.replace("-", "_"), o.defaults[0])) for o in SETTING_OPTIONS
     )

@@ -10,8 +10,10 @@ from time import perf_counter
 from typing import Any
 
 from benchpy.model.attributes import NO_ATTRIBUTES, Depthwise
+from benchpy.model.choices import impl_filter
 from benchpy.model.errors import Fault, Unsupported
 from benchpy.model.operation import Operation
+from benchpy.model.plan import Plan
 from benchpy.model.problem import Problem
 from benchpy.model.settings import Settings
 from benchpy.native.api import Api
@@ -55,6 +57,7 @@ def _dumping(
     switches: Switches, parent: Path, problem: Problem, details: dict[str, Any]
 ) -> Iterator[None]:
     """The library writes to the current folder, under names that repeat between workers."""
+    parent.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(prefix=f"{problem.driver}-", dir=parent)).absolute()
     switches.set_jit_dump(True)
     try:
@@ -73,12 +76,15 @@ def _measures_creation(settings: Settings) -> bool:
     return settings.mode in ("P", "CP", "F", "I")
 
 
-def cached_creation(
-    api: Api, operation: Operation, accepts: ImplFilter, hint: Kernel | None, settings: Settings
+def create_again(
+    api: Api, problem: Problem, plan: Plan, settings: Settings, hint: Kernel | None, impl: str
 ) -> dict[str, float]:
-    """The milliseconds of a second creation, which the primitive cache can serve."""
+    """The milliseconds of a second creation, which the primitive cache serves. Raises `Fault`."""
+    if settings.attr_same_pd_check:
+        _check_same_implementation(api, plan.operation, impl_filter(problem), hint, impl)
     if not _measures_creation(settings) or not Switches(api.library).cache_capacity:
         return {}
+    operation, accepts = plan.operation, impl_filter(problem, settings.nth_impl)
     with ExitStack() as owner:
         start = perf_counter()
         kernel = make_kernel(api, owner, operation, accepts, hint)
@@ -91,7 +97,7 @@ def cached_creation(
     }
 
 
-def check_same_implementation(
+def _check_same_implementation(
     api: Api, operation: Operation, accepts: ImplFilter, hint: Kernel | None, impl: str
 ) -> None:
     """Raises `Fault` if the operation gets another implementation without its attributes."""

@@ -5,8 +5,9 @@ from typing import Any
 import click
 
 from benchpy.commands.common.run_options import RunOptions, run_parameters
-from benchpy.commands.common.running import read_batch, run_problems
+from benchpy.commands.common.running import read_batch, run_problems, warn
 from benchpy.drivers import driver_summaries, get_driver
+from benchpy.parsers.settings import EXPANSION_OPTIONS, TEXT_OPTIONS
 
 
 class DriverCommand(click.Command):
@@ -26,14 +27,18 @@ class DriverCommand(click.Command):
 
     def _run(self, words: tuple[str, ...], **parameters: Any) -> int:
         batch, count = read_batch(self.driver.name, words)
-        return run_problems(batch, count, [self.driver.name], RunOptions.take(parameters))
+        survey = batch.survey()
+        for option in TEXT_OPTIONS:
+            if option.name in survey.final_controls:
+                warn(f"--{option.name} shapes benchdnn's text, which benchpy --{self.name} prints")
+        return run_problems(batch, count, survey.drivers, RunOptions.take(parameters))
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         rows = [
             ("--batch FILE", "Read options and descriptors from a file or a bundled input."),
             ("--reset", "Restore the defaults of these options."),
         ]
-        for option in self.driver.options:
+        for option in (*self.driver.options, *EXPANSION_OPTIONS):
             default = f" Default: {option.default}." if option.default else ""
             rows.append((f"--{option.name}={option.kind.usage}", option.help + default))
         with formatter.section("Options for the problems that follow them (comma lists multiply)"):
