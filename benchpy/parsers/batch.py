@@ -207,8 +207,15 @@ class _Sweep:
         return list(self._combinations())
 
     def _combinations(self) -> Iterator[Options]:
-        for values in product(*self._lists.values()):
-            yield self.grammar.combine(dict(zip(self._lists, values, strict=True)))
+        options = {option.name: option for option in self.grammar.problem_options}
+        dependent = [(name, options[o.only_with]) for name, o in options.items() if o.only_with]
+        for combination in product(*self._lists.values()):
+            values = dict(zip(self._lists, combination, strict=True))
+            if not any(
+                values[needed.name] in needed.defaults and values[name] != self._lists[name][0]
+                for name, needed in dependent
+            ):
+                yield self.grammar.combine(values)
 
     def _variants(self, descriptor: str) -> Iterator[_Variant]:
         if descriptor.split() != [descriptor] or not descriptor.isprintable():

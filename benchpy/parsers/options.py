@@ -30,6 +30,7 @@ class Option:
     always_printed: bool = False
     aliases: tuple[str, ...] = ()
     clears: str = ""  # the option that this one replaces
+    only_with: str = ""  # its list multiplies only where that option is off its default
 
     @cached_property
     def defaults(self) -> tuple[Any, ...]:
