@@ -42,6 +42,13 @@ class ConvolutionDriver(WeightedDriver):
         if ic % groups or oc % groups:
             raise InputError(f"{groups} groups do not divide both ic{ic} and oc{oc}")
         window = parse_window(fields, self.transposed)
+        for slide in window:
+            # oneDNN lets a kernel stop short of the end by less than one stride, and no more.
+            if slide.padding < 0 or slide.end_padding + slide.stride <= 0:
+                raise InputError(
+                    f"the sizes imply a padding of {slide.padding} before and {slide.end_padding} "
+                    "after, which oneDNN refuses; leave out the output size to have it deduced"
+                )
         return ConvShape(fields.get("g"), fields.get("mb", 2), ic, oc, window)
 
     def format_shape(self, shape: ConvShape) -> str:
