@@ -14,6 +14,7 @@ class Inputs(dict[str, Any]):
 
     exact: bool = False  # the fills make every sum exact in f32, in any order
     impl: str = ""
+    version: tuple[int, ...] = ()  # of the library, whose random streams changed over time
     layouts: Mapping[str, Layout]
 
 

@@ -8,8 +8,9 @@ from typing import Any
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Passing, Tensor
+from benchpy.model.sparse import Sparse
 from benchpy.model.tags import letter_tag
-from benchpy.native import attributes3, enums, signatures
+from benchpy.native import attributes3, enums, signatures, sparse
 from benchpy.native.api import Api
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, creator
@@ -55,6 +56,8 @@ class Api3(Api):
             name = f"memory_desc_create_{how}"
             return self.library.create(owner, "memory_desc_destroy", name, *arguments)
 
+        if isinstance(tensor.encoding, Sparse):
+            return sparse.descriptor(self, owner, tensor)
         dtype, dims = self.enum(tensor.dtype), tensor.dims
         if tensor.passing is Passing.HOST_SCALAR:
             return create("host_scalar", dtype)
@@ -138,4 +141,6 @@ class Api3(Api):
         if tensor.passing is Passing.HOST_SCALAR:
             name, address = "memory_create_host_scalar", addresses[tensor.name]
             return self.library.create(owner, "memory_destroy", name, descriptor, address)
+        if isinstance(tensor.encoding, Sparse):
+            return sparse.memory(self, owner, tensor, descriptor, addresses)
         return super().memory(owner, tensor, descriptor, addresses)

@@ -13,7 +13,7 @@ from benchpy.model.attributes import (
     Sum,
     eltwise_library_name,
 )
-from benchpy.model.operation import Operation
+from benchpy.model.operation import Operation, Tensor
 from benchpy.native.api import Api
 from benchpy.native.arguments import argument_number
 from benchpy.native.library import Prototype, int64s
@@ -122,8 +122,11 @@ def _append(
 def _put_dropout(
     api: Api, owner: ExitStack, handle: int, dropout: Dropout, operation: Operation
 ) -> None:
-    mask = operation.by_name.get("dropout_mask")
-    descriptor = api.descriptor(owner, mask) if mask else None
-    seed = api.enum(operation.by_name["dropout_seed"].dtype)
-    name = "primitive_attr_set_dropout_v2"
-    api.library.call(name, handle, descriptor, seed, bool(dropout.offset), dropout.host_scalars)
+    no_mask = Tensor("dropout_mask", (), "u8")  # the zero descriptor; null is refused
+    descriptor = api.descriptor(owner, operation.by_name.get("dropout_mask", no_mask))
+    name, seed = "primitive_attr_set_dropout", operation.by_name["dropout_seed"].dtype
+    if seed == "s32":  # chosen only where the first form of the call says it all
+        api.library.call(name, handle, descriptor)
+    else:
+        form = api.enum(seed), bool(dropout.offset), dropout.host_scalars
+        api.library.call(f"{name}_v2", handle, descriptor, *form)

@@ -10,12 +10,21 @@ from benchpy.model.operation import Tensor
 
 
 @dataclass(frozen=True)
+class Packing:
+    """For a kernel whose operands were packed ahead of time. Both calls return the status."""
+
+    pack: Callable[[], int]
+    unpacked_call: Callable[[], int]  # the same result from the operands as they were
+
+
+@dataclass(frozen=True)
 class Execution:
     """A kernel bound to its buffers."""
 
     call: Callable[[], int]  # as bare as possible, for timing; returns the status
     check: Callable[[int], None]
     idle_call: Callable[[], int] | None = None  # costs what `call` costs outside the library
+    packing: Packing | None = None
 
     def run(self) -> None:
         self.check(self.call())
@@ -25,6 +34,7 @@ class Kernel(ABC):
     """Its native objects last as long as the `owner` that it was made for."""
 
     impl: str
+    version: tuple[int, ...] = ()  # of the library
     tensors: dict[str, Tensor]  # the operation's, and any workspace or scratchpad
     layouts: dict[str, Layout]
 

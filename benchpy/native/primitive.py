@@ -9,6 +9,8 @@ from math import prod
 from benchpy.model.errors import Fault, Skipped
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Role, Tensor
+from benchpy.model.sparse import Sparse, is_index
+from benchpy.native import sparse
 from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel
 
@@ -31,6 +33,10 @@ class Primitive(Kernel):
         hint: "Primitive | None" = None,
     ):
         self.api, self._owner = api, owner
+        self.version = api.library.version
+        for tensor in operation.tensors:
+            if isinstance(tensor.encoding, Sparse):
+                sparse.require(api.library, tensor.encoding)
         passed_over = []
         for self.handle in api.candidates(owner, operation, hint.handle if hint else None):
             self.impl = api.impl(self.handle)
@@ -51,7 +57,10 @@ class Primitive(Kernel):
         descriptor, layout = 0, None
         if tensor.passing is Passing.DESCRIBED and not tensor.runtime_mask:
             descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(tensor.name))
-            layout = self.api.layout(descriptor)
+            if isinstance(tensor.encoding, Sparse):
+                layout = sparse.layout(self.api.library, descriptor, tensor)
+            else:
+                layout = self.api.layout(descriptor)
         if layout is None:
             descriptor, layout = self._describe_ourselves(tensor)
         elif (layout.dims, layout.dtype) != (tensor.dims, tensor.dtype):
@@ -88,6 +97,7 @@ class Primitive(Kernel):
         memories = {
             name: self.api.memory(owner, tensor, self._descriptors[name], addresses)
             for name, tensor in self.tensors.items()
+            if not is_index(name)
         }
         return self._execution(self._primitive, memories)
 
@@ -107,7 +117,8 @@ class Primitive(Kernel):
     def convert(self, name: str, plain_address: int, address: int) -> None:
         api, tensor = self.api, self.tensors[name]
         with ExitStack() as owner:
-            plain = api.descriptor(owner, tensor._replace(tag="abx", strides=(), encoding=None))
+            dense = tensor._replace(tag="abx", strides=(), encoding=None)
+            plain = api.descriptor(owner, dense)
             chosen = self._descriptors[name]
             ends = plain, api.engine, chosen, api.engine
             reorder = api.library.create(
@@ -115,7 +126,7 @@ class Primitive(Kernel):
             )
             primitive = api.library.create(owner, "primitive_destroy", "primitive_create", reorder)
             memories = {
-                "src": api.memory(owner, tensor, plain, {name: plain_address}),
+                "src": api.memory(owner, dense, plain, {name: plain_address}),
                 "dst": api.memory(owner, tensor, chosen, {name: address}),
             }
             self._execution(primitive, memories).run()

@@ -10,6 +10,7 @@ from typing import Any
 
 from benchpy.drivers import get_driver, parse_problem
 from benchpy.measure import loop
+from benchpy.measure.packing import packing_details
 from benchpy.model.choices import Choices, impl_filter
 from benchpy.model.errors import Fault, ProblemEnded, Skipped
 from benchpy.model.operation import Passing, Role
@@ -168,7 +169,8 @@ class Service:
         self._prepared = load(case, AlignedAllocator())
         with self._clock:
             cost = loop.call_cost(self._prepared.execution)
-        return {"status": Status.UNCHECKED, "details": {"call_cost_ns": cost}}
+            packing = packing_details(self._prepared.execution)
+        return {"status": Status.UNCHECKED, "details": {"call_cost_ns": cost} | packing}
 
 
 def _bytes_needed(plan: Plan, with_reference: bool) -> int:

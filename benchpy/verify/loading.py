@@ -151,4 +151,5 @@ def as_inputs(case: Case, data: dict[str, Array], is_own: bool) -> Inputs:
             inputs[name] = values.astype(wanted, copy=False)
     inputs.exact = case.plan.exact and is_own
     inputs.impl, inputs.layouts = case.kernel.impl, case.kernel.layouts
+    inputs.version = case.kernel.version
     return inputs
