@@ -72,6 +72,7 @@ def forward_tensors(problem: Problem) -> tuple[Tensor, ...]:
     )
     stack = layers, 2 if direction in ("concat", "sum") else 1
     weights, is_lstm = "s8" if types.is_int8 else types.src, cell.kind == "lstm"
+    projection = "s8" if types.is_int8 else "f32"  # oneDNN has no projection for 16-bit cells
     table = (
         ("src_layer", (steps, mb, slc), types.src, True),
         ("src_iter", (*stack, mb, sic), types.iter, True),
@@ -80,7 +81,7 @@ def forward_tensors(problem: Problem) -> tuple[Tensor, ...]:
         ("wei_layer", (*stack, slc, cell.gates, dhc), weights, True),
         ("wei_iter", (*stack, sic, cell.gates, dhc), weights, True),
         ("wei_peephole", (*stack, 3, dhc), "f32", problem["with-peephole"]),
-        ("wei_projection", (*stack, dhc, dic), weights, problem["with-projection"]),
+        ("wei_projection", (*stack, dhc, dic), projection, problem["with-projection"]),
         ("bia", (*stack, cell.biases, dhc), types.cell, True),
         ("dst_layer", (steps, mb, dic * (2 if direction == "concat" else 1)), types.dst, True),
         ("dst_iter", (*stack, mb, dic), types.iter, True),
