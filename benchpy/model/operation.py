@@ -41,7 +41,8 @@ class Tensor(NamedTuple):
     passing: Passing = Passing.DESCRIBED
     is_data: bool = True  # false where other values would change the problem, as with scales
     shares: str = ""  # in-place: the input whose buffer this output overwrites
-    fill_dtype: str = ""  # the type of an in-out tensor's old contents, if not its own
+    # The type of an in-out tensor's old contents, or from which the library converts an input.
+    fill_dtype: str = ""
     runtime_mask: int = 0  # the dimensions that the library learns only at execution
     encoding: Any = None  # a sparse encoding or compensation request, for `native/`
 

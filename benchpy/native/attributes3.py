@@ -14,6 +14,7 @@ from benchpy.model.attributes import (
     eltwise_library_name,
 )
 from benchpy.model.operation import Operation, Tensor
+from benchpy.native import rnn_attributes
 from benchpy.native.api import Api
 from benchpy.native.arguments import argument_number
 from benchpy.native.library import Prototype, int64s
@@ -79,6 +80,7 @@ def create(api: Api, owner: ExitStack, operation: Operation) -> int:
         put("rounding", number, api.enum("rounding_mode_stochastic"))
     if attributes.dropout:
         _put_dropout(api, owner, handle, attributes.dropout, operation)
+    rnn_attributes.put(library, handle, operation)
     return handle
 
 

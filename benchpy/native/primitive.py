@@ -10,7 +10,7 @@ from benchpy.model.errors import Fault, Skipped
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Role, Tensor
 from benchpy.model.sparse import Sparse, is_index
-from benchpy.native import sparse
+from benchpy.native import rnn_attributes, sparse
 from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel
 
@@ -32,7 +32,7 @@ class Primitive(Kernel):
         accepts: ImplFilter | None = None,
         hint: "Primitive | None" = None,
     ):
-        self.api, self._owner = api, owner
+        self.api, self._owner, self._operation = api, owner, operation
         self.version = api.library.version
         for tensor in operation.tensors:
             if isinstance(tensor.encoding, Sparse):
@@ -117,16 +117,18 @@ class Primitive(Kernel):
     def convert(self, name: str, plain_address: int, address: int) -> None:
         api, tensor = self.api, self.tensors[name]
         with ExitStack() as owner:
-            dense = tensor._replace(tag="abx", strides=(), encoding=None)
-            plain = api.descriptor(owner, dense)
+            dtype = tensor.fill_dtype or tensor.dtype
+            row_major = tensor._replace(dtype=dtype, tag="abx", strides=(), encoding=None)
+            plain = api.descriptor(owner, row_major)
             chosen = self._descriptors[name]
-            ends = plain, api.engine, chosen, api.engine
+            attributes = rnn_attributes.for_weights_reorder(api.library, owner, self._operation)
+            ends = plain, api.engine, chosen, api.engine, attributes
             reorder = api.library.create(
-                owner, "primitive_desc_destroy", "reorder_primitive_desc_create", *ends, None
+                owner, "primitive_desc_destroy", "reorder_primitive_desc_create", *ends
             )
             primitive = api.library.create(owner, "primitive_destroy", "primitive_create", reorder)
             memories = {
-                "src": api.memory(owner, dense, plain, {name: plain_address}),
+                "src": api.memory(owner, row_major, plain, {name: plain_address}),
                 "dst": api.memory(owner, tensor, chosen, {name: address}),
             }
             self._execution(primitive, memories).run()

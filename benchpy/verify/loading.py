@@ -79,7 +79,7 @@ class Loaded:
             layout = layout._replace(dtype=tensor.fill_dtype)
         if name in PRIVATE:
             raw[:] = values
-        elif not geometry(layout).is_plain:
+        elif not geometry(layout).is_plain or (tensor.fill_dtype and tensor.role is Role.IN):
             self._store_through_library(name, layout, values)
         elif image := _images.get((id(values), layout)):
             raw[:] = image[1]
@@ -136,7 +136,8 @@ def _input_data(case: Case) -> tuple[dict[str, Array], bool]:
             add(tensor, generate(tensor, refilled(tensor, settings.fill), settings.seed))
     if plan.derive:
         for name, values in plan.derive(as_inputs(case, data, is_own)).items():
-            add(plan.tensors[name], round_to(np.asarray(values), plan.tensors[name].dtype))
+            tensor = plan.tensors[name]
+            add(tensor, round_to(np.asarray(values), tensor.fill_dtype or tensor.dtype))
     return data, is_own
 
 
