@@ -1,19 +1,51 @@
+import subprocess
+
 import pytest
 from hypothesis import settings
 
-from benchpy.native.discovery import known_libraries
-from benchpy.native.install import install
+from benchpy.native.discovery import cache_folder, known_libraries, starts_with
+from benchpy.native.install import install, staging_folder
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
 
+def has_with_headers(version):
+    found = [f for f in known_libraries() if starts_with(f.version, version)]
+    return found and any((up / "include/dnnl.h").exists() for up in found[0].path.parents[:3])
+
+
+def unpack_debian_package():
+    """Debian 12's oneDNN 2.6.3 goes into benchpy's cache, which takes no root."""
+    with staging_folder() as staging:
+        (staging / "lists" / "partial").mkdir(parents=True)
+        apt = ["apt-get", "-qq", f"-oDir::State::Lists={staging}/lists", f"-oDir::Cache={staging}"]
+        packages = ["libdnnl2=2.6.3-1", "libdnnl-dev=2.6.3-1", "ocl-icd-libopencl1"]
+        # An empty configuration of hooks: those of the system would clean the system's cache.
+        (staging / "apt.conf").write_text("#clear APT::Update::Post-Invoke;\n")
+        apt += ["-c", str(staging / "apt.conf")]
+        for command in (["update"], ["download", *packages]):
+            subprocess.run([*apt, *command], cwd=staging, check=True, capture_output=True)
+        for package in staging.glob("*.deb"):
+            subprocess.run(["dpkg", "--extract", package, staging], check=True)
+        if not (cache_folder() / "2.6.3").exists():
+            (staging / "usr").rename(cache_folder() / "2.6.3")
+
+
 def pytest_sessionstart(session):
-    """Installs the reference library once, before any parallel session needs it."""
-    if not any(found.version.startswith("3.13") for found in known_libraries()):
+    """Gets the libraries once, before any parallel session needs them."""
+    if not has_with_headers("3.13"):
         install("3.13")
+    if not has_with_headers("2.6"):
+        try:
+            unpack_debian_package()
+        except (OSError, subprocess.CalledProcessError) as error:
+            pytest.exit(
+                "The tests need oneDNN 2.6.3 with its headers, and could not get Debian 12's "
+                f"libdnnl2 and libdnnl-dev ({error}). Set DNNLROOT to an install prefix of 2.6.3."
+            )
 
 
-@pytest.fixture(params=["bundled", "3.13"])
+@pytest.fixture(params=["2.6", "bundled", "3.13"])
 def lib(request):
     return request.param

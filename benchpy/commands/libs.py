@@ -1,7 +1,8 @@
-"""List the oneDNN libraries at hand, or install one."""
+"""List the oneDNN libraries at hand, or install or remove one."""
 
 import click
 
+from benchpy.native import install as cache
 from benchpy.native.discovery import known_libraries
 
 
@@ -12,7 +13,7 @@ def command(context: click.Context) -> None:
         return
     libraries = known_libraries()
     for found in libraries:
-        click.echo(f"{found.version:8} {found.origin:8} {found.path}")
+        click.echo(f"{found.version or '?':8} {found.origin:8} {found.path}")
     if not libraries:
         click.echo("No library was found; run `benchpy libs install latest`.")
 
@@ -21,7 +22,12 @@ def command(context: click.Context) -> None:
 @click.argument("version")
 def install(version: str) -> None:
     """Put conda-forge's build of VERSION, such as 3.13 or latest, in the user's cache."""
-    from benchpy.native.install import install  # py-rattler is slow to import
-
-    folder = install(version)
+    folder = cache.install(version)
     click.echo(f"oneDNN {folder.name} is in {folder}; use it with --lib {folder.name}")
+
+
+@command.command()
+@click.argument("version")
+def remove(version: str) -> None:
+    """Delete VERSION from the user's cache."""
+    click.echo(f"Removed {cache.remove(version)}")

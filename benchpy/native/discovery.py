@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +13,22 @@ from platformdirs import user_cache_path
 
 from benchpy.model.errors import InputError
 
-_PATTERNS = ("libdnnl.so*", "libdnnl*.dylib")
-_SUBFOLDERS = (".", "lib", "lib64", "src", "build/src")
+_FILE = re.compile(r"lib(?:dnnl|mkldnn)(?:\.so([.\d]*)|([.\d]*)\.dylib)|(?:dnnl|mkldnn)\.dll")
+_SUBFOLDERS = (
+    *(".", "lib", "lib64", "lib/*-linux-gnu", "bin", "Library/bin"),
+    *("src", "src/Release", "build/src", "build/src/Release"),
+)
+_SYSTEM_PREFIXES = ("/usr/local", "/usr", "/opt/homebrew")
+_BUNDLED = "onednn-cpu-gomp"
+_OTHER_WHEELS = ("onednn", "onednn-cpu-iomp", "onednn-cpu-tbb")
+_SOURCES = {  # of the versions that conda-forge lacks
+    "2.0": "run `pip install --prefix DIR onednn-cpu-gomp==2021.1.1` and use --lib DIR",
+    "2.6": "on Debian 12, run `apt install libdnnl2`",
+}
 
 
 class Found(NamedTuple):
-    version: str  # as far as the package or the file's name tells
+    version: str  # as far as the package or the file's name tells; it may be empty
     origin: str
     path: Path
 
@@ -25,57 +37,120 @@ def cache_folder() -> Path:
     return Path(os.environ.get("BENCHPY_CACHE") or user_cache_path("benchpy")) / "libs"
 
 
-def library_in(folder: Path) -> Path | None:
-    """The library of a build tree or an install prefix."""
-    paths = (p for sub in _SUBFOLDERS for glob in _PATTERNS for p in (folder / sub).glob(glob))
-    return next((path.resolve() for path in paths if path.is_file()), None)
+def is_version(spec: str) -> bool:
+    return re.fullmatch(r"[0-9]+(\.[0-9]+)*", spec) is not None
+
+
+def starts_with(version: str, prefix: str) -> bool:
+    """3.1.1 starts with 3.1, and 3.13 does not. A missing last part is 0."""
+    return f"{version}.0.".startswith(f"{prefix}.")
+
+
+def _numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
+
+
+def _fullest(origin: str, paths: list[Path]) -> list[Found]:
+    """Newest first. Wheels hold copies in place of links, so libdnnl.so.3.2 hides libdnnl.so.3."""
+    found = {}
+    for path in sorted(paths, key=lambda path: "mkldnn" not in path.name):
+        if _FILE.fullmatch(path.name) and path.is_file():
+            name = _FILE.fullmatch(path.resolve().name)
+            version = (name[1] or name[2] or "").strip(".") if name else ""
+            found[version] = Found(version, origin, path.resolve())
+    kept = [v for v in found if not any(w != v and (not v or w.startswith(f"{v}.")) for w in found)]
+    return [found[version] for version in sorted(kept, key=_numbers, reverse=True)]
+
+
+def libraries_in(folder: Path, origin: str = "") -> list[Found]:
+    """Those of a build tree or an install prefix, newest first."""
+    places = [folder, *(place for pattern in _SUBFOLDERS[1:] for place in folder.glob(pattern))]
+    found = _fullest(origin, [path for place in places for path in place.glob("*dnn*")])
+    if len(found) == 1 and starts_with(
+        stated := _header_version(folder), found[0].version or stated
+    ):
+        return [found[0]._replace(version=stated)]
+    return found
+
+
+def _header_version(prefix: Path) -> str:
+    for include in ("include/oneapi/dnnl", "include", "Library/include/oneapi/dnnl"):
+        with suppress(OSError):
+            text = (prefix / include / "dnnl_version.h").read_text(errors="replace")
+            if numbers := re.findall(r"#define DNNL_VERSION_(?:MAJOR|MINOR|PATCH)\s+(\d+)", text):
+                return ".".join(numbers)
+    return ""
+
+
+def _in_wheel(name: str, origin: str) -> list[Found]:
+    try:
+        files = metadata.files(name) or []
+    except metadata.PackageNotFoundError:
+        return []
+    return _fullest(origin, [Path(str(file.locate())) for file in files if "dnn" in file.name])
 
 
 def bundled() -> Found | None:
-    try:
-        files = metadata.files("onednn-cpu-gomp") or []
-    except metadata.PackageNotFoundError:
-        return None
-    for file in files:
-        if version := re.fullmatch(r"libdnnl\.so\.(\d+\.\d+)", file.name):
-            return Found(version[1], "bundled", Path(str(file.locate())).resolve())
-    return None
+    return next(iter(_in_wheel(_BUNDLED, "bundled")), None)
 
 
 def installed() -> Iterator[Found]:
     for folder in cache_folder().glob("[0-9]*"):
-        if path := library_in(folder):
-            yield Found(folder.name, "cache", path)
+        for found in libraries_in(folder, "cache")[:1]:
+            yield found._replace(version=folder.name)
 
 
 def known_libraries() -> list[Found]:
-    """Newest first."""
-    found = [*installed(), *filter(None, [bundled()])]
-    return sorted(
-        found, key=lambda f: [int(n) for n in re.findall(r"\d+", f.version)], reverse=True
-    )
+    """Newest first. Where versions tie, the user's own choices come first."""
+    found: list[Found] = []
+    if root := os.environ.get("DNNLROOT"):
+        found += libraries_in(Path(root), "DNNLROOT")
+    found += [*installed(), *filter(None, [bundled()])]
+    found += [library for name in _OTHER_WHEELS for library in _in_wheel(name, "pip")]
+    if root := os.environ.get("CONDA_PREFIX"):
+        found += libraries_in(Path(root), "conda")
+    for root in _SYSTEM_PREFIXES if sys.platform != "win32" else ():
+        found += libraries_in(Path(root), "system")
+    first_of_path = {library.path: library for library in reversed(found)}
+    unique = [library for library in found if first_of_path[library.path] is library]
+    return sorted(unique, key=lambda library: _numbers(library.version), reverse=True)
 
 
 def find_library(spec: str | None) -> Path:
-    """The file that an entry of --lib means. None is the default library."""
-    if spec in (None, "bundled"):
-        if found := bundled():
-            return found.path
+    """The file that an entry of --lib means. None is the bundled library, or else the newest."""
+    if spec in (None, "bundled") and (found := bundled()):
+        return found.path
+    if spec == "bundled":
         raise InputError(
-            "no bundled oneDNN here; run `benchpy libs install latest`, then use --lib"
+            "this platform has no bundled oneDNN; run `benchpy libs install latest` and omit --lib"
         )
-    assert spec is not None
+    if spec is None:
+        return _by_version("latest")
     path = Path(spec).expanduser()
-    if re.fullmatch(r"\d+(\.\d+)*|latest", spec) and not path.is_file():
-        for found in known_libraries():
-            shorter, longer = sorted((f"{found.version}.", f"{spec}."), key=len)
-            if spec == "latest" or longer.startswith(shorter):
-                return found.path
-        raise InputError(f"no oneDNN {spec} was found; run `benchpy libs install {spec}`")
+    if (is_version(spec) or spec == "latest") and not path.is_file():
+        return _by_version(spec)
     if path.is_dir():
-        if inside := library_in(path):
-            return inside
-        raise InputError(f"{spec} holds no libdnnl, nor do its {', '.join(_SUBFOLDERS[1:])}")
+        if inside := libraries_in(path):
+            return inside[0].path
+        raise InputError(f"{spec} holds no libdnnl or libmkldnn, nor do its lib, src or build/src")
     if not path.is_file():
         raise InputError(f"no library at {spec}; give a file, a folder or a version such as 3.13")
     return path.resolve()
+
+
+def _by_version(spec: str) -> Path:
+    known = known_libraries()
+    fitting = [found for found in known if spec == "latest" or starts_with(found.version, spec)]
+    # A name such as libdnnl.so.2.6 leaves the patch number open until the library is loaded.
+    fitting += [f for f in known if f.version.count(".") == 1 and spec.startswith(f"{f.version}.")]
+    if fitting:
+        return fitting[0].path
+    if spec == "latest":
+        raise InputError("no oneDNN was found; run `benchpy libs install latest`")
+    advice = _SOURCES.get(".".join(spec.split(".")[:2]), f"run `benchpy libs install {spec}`")
+    if _numbers(spec)[:2] < [1, 5] and spec != "1":
+        advice = "benchpy needs 1.5 or later"
+    elif starts_with(spec, "1"):
+        advice = "build it from source and give its folder"
+    others = ", ".join(dict.fromkeys(found.version for found in known if found.version))
+    raise InputError(f"no oneDNN {spec} was found (only {others or 'none'}); {advice}")

@@ -3,14 +3,15 @@
 import os
 
 PREFIXES = ("ONEDNN_", "DNNL_")
-_RECORDED = (*PREFIXES, "OMP_", "GOMP_", "KMP_", "BENCHPY_")
+OLD_PREFIXES = (*PREFIXES, "MKLDNN_")  # up to oneDNN 2.4
+_RECORDED = (*OLD_PREFIXES, "OCL_ICD_", "OMP_", "GOMP_", "KMP_", "BENCHPY_")
 # These become part of the Target or the Problem, and reach a worker only from there.
 _FOLDED = ("MAX_CPU_ISA", "CPU_ISA_HINTS", "DEFAULT_FPMATH_MODE")
 
 
-def library_variable(name: str) -> tuple[str, str]:
+def library_variable(name: str, prefixes: tuple[str, ...] = PREFIXES) -> tuple[str, str]:
     """The variable that sets `name` and its value, or two empty texts."""
-    spellings = (prefix + name for prefix in PREFIXES)
+    spellings = (prefix + name for prefix in prefixes)
     return next(((key, os.environ[key]) for key in spellings if os.environ.get(key)), ("", ""))
 
 
@@ -21,12 +22,14 @@ def recorded_environment() -> dict[str, str]:
 def worker_environment(
     isa_cap: str, hints: str, threads: int, timing: bool = False, blas_threads: int = 1
 ) -> dict[str, str]:
-    folded = {prefix + name for prefix in PREFIXES for name in _FOLDED}
+    folded = {prefix + name for prefix in OLD_PREFIXES for name in _FOLDED}
     environment = {key: value for key, value in os.environ.items() if key not in folded}
+    # Up to 2.4 the library does not know the ONEDNN_ spelling.
+    environment |= {k[3:]: value for k, value in environment.items() if k.startswith("ONEDNN_")}
     for name, value in (("MAX_CPU_ISA", isa_cap), ("CPU_ISA_HINTS", hints)):
         if value not in ("", "none"):
             environment |= {prefix + name: value.upper() for prefix in PREFIXES}
-    environment["OMP_NUM_THREADS"] = str(threads)
+    environment |= {"OMP_NUM_THREADS": str(threads), "OMP_DYNAMIC": "false"}
     environment |= {"OPENBLAS_NUM_THREADS": str(blas_threads), "OPENBLAS_THREAD_TIMEOUT": "4"}
     if timing:
         # Unbound threads can double a time. A user's own binding is kept.

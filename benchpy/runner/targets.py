@@ -1,6 +1,7 @@
 """Turns --lib, --isa and --threads into Targets, by asking each library in a worker."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,16 +10,17 @@ from typing import Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.target import ISA_ALIASES, ISAS, LibraryInfo, Target
-from benchpy.native.discovery import find_library
+from benchpy.native.discovery import find_library, is_version, starts_with
 from benchpy.parsers.options import COMMON_OPTIONS
 from benchpy.parsers.values import Choice, Integer, Kind
-from benchpy.runner.environment import library_variable, worker_environment
+from benchpy.runner.environment import OLD_PREFIXES, PREFIXES, library_variable, worker_environment
 from benchpy.runner.machine import usable_cores
 from benchpy.runner.worker import Worker, WorkerDied
 
 ISA = Choice("ISA", (*ISAS, "all", "default"), ISA_ALIASES)
 THREADS = Integer(1, 4096)
 _LOAD_SECONDS = 60
+_NEWEST_KNOWN = (3, 13)
 
 
 def resolve_targets(
@@ -27,25 +29,48 @@ def resolve_targets(
     """Every combination. Flags beat variables. Raises `InputError`."""
     specs = libs or os.environ.get("BENCHPY_LIB", "").split(",")
     paths = [str(find_library(spec or None)) for spec in specs]
-    # As a variable, `all` means no cap.
-    isas = isas or [_from_variable(ISA, *library_variable("MAX_CPU_ISA"), "all").replace("all", "")]
-    hint_kind = next(option.kind for option in COMMON_OPTIONS if option.name == "cpu-isa-hints")
-    hints = _from_variable(hint_kind, *library_variable("CPU_ISA_HINTS"), "none")
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     default_threads = _from_variable(THREADS, "OMP_NUM_THREADS", outermost, usable_cores())
-    caps = dict.fromkeys(cap for isa in isas for cap in (ISAS if isa == "all" else [isa]))
     targets = []
-    for library, usual in _libraries(paths, default_threads):
+    for spec, (library, usual) in zip(specs, _libraries(paths, default_threads), strict=True):
+        _check_version(spec, library)
+        inherited_cap, hints = _inherited(library, bool(isas))
+        named = isas or [inherited_cap]
+        caps = dict.fromkeys(cap for isa in named for cap in (ISAS if isa == "all" else [isa]))
         found = []
         for cap, count in product(caps, dict.fromkeys(threads or [default_threads])):
             target = Target(library, usual["isa"], usual["threads"], hints=hints)
-            if cap not in ("", "default") or count != default_threads:
+            if cap not in ("", "default") or (threads and count != usual["threads"]):
                 target = _probe(target, "" if cap == "default" else cap, count, bool(threads))
-            if not target.unavailable or cap in isas:
+            if not target.unavailable or cap in named:
                 found.append(target)
         # A CPU that has none of the named ISAs still has its own.
         targets += found or [Target(library, usual["isa"], usual["threads"], hints=hints)]
     return list({(t.library, t.isa, t.threads): t for t in targets}.values())
+
+
+def _series(library: LibraryInfo) -> tuple[int, ...]:
+    return tuple(map(int, library.version.split(".")[:2]))
+
+
+def _check_version(spec: str, library: LibraryInfo) -> None:
+    if is_version(spec) and not os.path.isfile(spec) and not starts_with(library.version, spec):
+        raise InputError(f"no oneDNN {spec} was found; {library.path} is {library.version}")
+    if _series(library) > _NEWEST_KNOWN:
+        print(
+            f"warning: oneDNN {library.version} is newer than benchpy, which knows up to "
+            f"{_NEWEST_KNOWN[0]}.{_NEWEST_KNOWN[1]}; a failure may be a change of its API",
+            file=sys.stderr,
+        )
+
+
+def _inherited(library: LibraryInfo, isa_is_named: bool) -> tuple[str, str]:
+    """The ISA cap and the hints that variables set. As a variable, `all` means no cap."""
+    prefixes = OLD_PREFIXES if _series(library) <= (2, 4) else PREFIXES
+    variable = ("", "") if isa_is_named else library_variable("MAX_CPU_ISA", prefixes)
+    hint_kind = next(option.kind for option in COMMON_OPTIONS if option.name == "cpu-isa-hints")
+    hints = _from_variable(hint_kind, *library_variable("CPU_ISA_HINTS", prefixes), "none")
+    return _from_variable(ISA, *variable, "all").replace("all", ""), hints
 
 
 def _from_variable(kind: Kind, name: str, text: str, default: Any) -> Any:
