@@ -17,6 +17,7 @@ from benchpy.model.attributes import (
 )
 from benchpy.model.errors import Unsupported
 from benchpy.model.operation import Operation
+from benchpy.native import rnn_attributes
 from benchpy.native.api import Api
 from benchpy.native.library import Prototype
 from benchpy.native.scales2 import Stage
@@ -79,6 +80,7 @@ def create(api: Api, owner: ExitStack, operation: Operation, stages: Sequence[St
         put("scratchpad_mode", api.enum(f"scratchpad_mode_{attributes.scratchpad}"))
     if attributes.fpmath.mode != "strict":
         put("fpmath_mode", api.enum(f"fpmath_mode_{attributes.fpmath.mode}"))
+    rnn_attributes.put(library, handle, operation)
     return handle
 
 
@@ -115,6 +117,10 @@ def _append(
         case Binary():
             alg_number = api.enum(f"binary_{op.alg}")
             operand = operation.by_name[f"{prefix}.src1"]
+            if operand.tag == "any" and api.library.version < (2, 4):  # it would stay undecided
+                dst = operation.by_name["dst"]
+                follows = dst.dims == operand.dims and dst.tag not in ("any", "undef")
+                operand = operand._replace(tag=dst.tag if follows else "abx")
             call("post_ops_append_binary", chain, alg_number, api.descriptor(owner, operand))
         case Prelu():
             call("post_ops_append_prelu", chain, op.mask)

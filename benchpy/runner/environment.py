@@ -25,7 +25,8 @@ def worker_environment(
     folded = {prefix + name for prefix in OLD_PREFIXES for name in _FOLDED}
     environment = {key: value for key, value in os.environ.items() if key not in folded}
     # Up to 2.4 the library does not know the ONEDNN_ spelling.
-    environment |= {k[3:]: value for k, value in environment.items() if k.startswith("ONEDNN_")}
+    newest = {key: value for key, value in environment.items() if key.startswith("ONEDNN_")}
+    environment |= {key.replace("ONEDNN_", "DNNL_", 1): value for key, value in newest.items()}
     for name, value in (("MAX_CPU_ISA", isa_cap), ("CPU_ISA_HINTS", hints)):
         if value not in ("", "none"):
             environment |= {prefix + name: value.upper() for prefix in PREFIXES}
