@@ -4,24 +4,27 @@ from functools import cached_property
 from math import lcm, prod
 from typing import Any
 
-import numpy as np
-
 from benchpy.drivers.common.attributes import split_along, with_attributes
 from benchpy.drivers.common.base import Driver, check_layout, strides_option, tag_option
+from benchpy.drivers.common.matrix_forms import Dense, Indexed, form_of
 from benchpy.drivers.common.product_data import Operand, product_fills
-from benchpy.model.attributes import Attributes
+from benchpy.model.attributes import Binary
 from benchpy.model.dtypes import is_integer
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan, Split
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims, masked
+from benchpy.model.sparse import is_index
 from benchpy.parsers.descriptors import format_tensors, parse_tensors
+from benchpy.parsers.encodings import Encodings, Grouping
 from benchpy.parsers.options import COMMON_OPTIONS, Option
 from benchpy.parsers.values import DTYPE, DTYPE_OR_UNDEF, MASK, Each
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.epilogue import finish
+from benchpy.ref.matmul import group_sums
 from benchpy.ref.product import product
+from benchpy.ref.storage import Array
 
 Shape = tuple[Dims, Dims]  # source, weights
 _TENSORS = (("src", "stag"), ("wei", "wtag"), ("dst", "dtag"))
@@ -34,7 +37,7 @@ class _RuntimeMasks(Each):
 
 _BIAS_OPTIONS = (
     Option("bia-dt", DTYPE_OR_UNDEF, "undef", "Bias type.", aliases=("bia_dt",)),
-    Option("bia_mask", MASK, "2", "A bit for each dimension that the bias has in full."),
+    Option("bia_mask", MASK, "2", "The dimensions that the bias has, as bits.", only_with="bia-dt"),
 )
 
 
@@ -49,6 +52,14 @@ class Matmul(Driver):
         tag_option("stag", "any", "the source"),
         tag_option("wtag", "any", "the weights"),
         tag_option("dtag", "any", "the destination"),
+        Option(
+            "encoding",
+            Encodings(),
+            "",
+            "A sparse operand and its share of zeros.",
+            clears="grouped",
+        ),
+        Option("grouped", Grouping(), "", "Rows in groups, for MxK:GxKxN.", clears="encoding"),
         strides_option("SRC", "WEI", "DST"),
         Option(
             "runtime_dims_masks",
@@ -84,36 +95,59 @@ class Matmul(Driver):
 
     def check(self, options: Options, shape: Shape) -> None:
         values, dims = options.values, (*shape, result_dims(*shape))
+        if values["grouped"]:
+            _check_groups(options, *shape)
+        elif len(shape[0]) != len(shape[1]):
+            raise InputError("the weights have one dimension more, which needs --grouped")
+        elif any(isinstance(op, Binary) and op.tag == "grouped" for op in values["attr-post-ops"]):
+            raise InputError("a post-op's operand is grouped, which needs --grouped")
         for i, (name, tag) in enumerate(_TENSORS):
             if values[tag] != "any" or values["strides"][i]:
                 check_layout(name, len(dims[i]), values[tag], values["strides"][i])
 
     def plan(self, problem: Problem) -> Plan:
         src, wei, dst, *bia = _tensors(problem)
-        terms, rank = src.dims[-1], len(src.dims)
+        form = form_of(problem)
         fills = product_fills(
-            Operand("src", src.dtype, src.dims, (rank - 1,)),
-            Operand("wei", wei.dtype, wei.dims, (rank - 2,)),
+            Operand("src", src.dtype, src.dims, (len(src.dims) - 1,)),
+            Operand("wei", wei.dtype, wei.dims, (len(wei.dims) - 2,)),
             dst.dtype,
-            terms,
+            form.terms,
             problem.attributes,
             # Without VNNI the library halves the weights of an s8 source, and rounds them.
             even=src.dtype == "s8" and is_integer(wei.dtype),
         )
         inputs = [src._replace(fill=fills.a), wei._replace(fill=fills.b)]
         inputs += [tensor._replace(fill=fills.bias) for tensor in bia]
-        tensors, attributes = with_attributes(problem.attributes, [*inputs, dst], _mask)
+        dense, attributes = with_attributes(problem.attributes, [*inputs, dst], _mask)
+        tensors = tuple(part for tensor in dense for part in form.stored(tensor))
+        operation = Operation("matmul", {}, tensors, attributes)
+        reductions = operation.by_name.get("precomputed_reductions.src")
+
+        def derive(inputs: Inputs) -> dict[str, Array]:
+            sums = (
+                {reductions.name: group_sums(inputs["src"], reductions.dims)} if reductions else {}
+            )
+            return sums | form.derive(inputs)
 
         def reference(inputs: Inputs) -> dict[str, Bounded]:
-            x = product(np.matmul, inputs, ("src", "wei"), terms, attributes, inputs.get("bia"))
+            inputs, formula = form.broadcastable(inputs), form.formula(inputs)
+            x = product(formula, inputs, ("src", "wei"), form.terms, attributes, inputs.get("bia"))
             return finish(x, attributes, inputs)
 
-        operation = Operation("matmul", {}, tensors, attributes)
-        operations = 2 * prod(dst.dims) * terms
-        return Plan(operation, reference, operations, fills.exact, _split(tensors, attributes))
+        return Plan(
+            operation,
+            reference,
+            round(2 * prod(dst.dims) * src.dims[-1] * form.density),
+            fills.exact,
+            _split(operation, form),
+            derive=derive if reductions or type(form) is not Dense else None,
+        )
 
 
 def result_dims(src: Dims, wei: Dims) -> Dims:
+    if (len(src), len(wei)) == (2, 3):  # grouped
+        return src[0], wei[2]
     if len(src) != len(wei):
         raise InputError(f"the source has {len(src)} dimensions, but the weights have {len(wei)}")
     for a, b in zip(src[:-2], wei[:-2], strict=True):
@@ -121,6 +155,15 @@ def result_dims(src: Dims, wei: Dims) -> Dims:
             raise InputError(f"batch sizes {a} and {b} differ, and neither is 1")
     batch = (b if a == 1 else a for a, b in zip(src[:-2], wei[:-2], strict=True))
     return *batch, src[-2], wei[-1]
+
+
+def _check_groups(options: Options, src: Dims, wei: Dims) -> None:
+    values = options.values
+    sizes = values["grouped"].sizes
+    if src[:-1] != (sum(sizes),) or wei[:-2] != (len(sizes),):
+        raise InputError(f"these groups need the shape {sum(sizes)}xK:{len(sizes)}xKxN")
+    if values["bia_mask"] != 2 or any(values["runtime_dims_masks"]):
+        raise InputError("--grouped goes with neither --bia_mask nor --runtime_dims_masks")
 
 
 def _tensors(problem: Problem) -> list[Tensor]:
@@ -158,13 +201,18 @@ def _mask(policy: str, arg: str, rank: int) -> int | None:
     return {"per_oc": 1 << rank - 1, "per_ocic": 3 << rank - 2}.get(policy)
 
 
-def _split(tensors: tuple[Tensor, ...], attributes: Attributes) -> Split | None:
+def _split(operation: Operation, form: Dense) -> Split | None:
     """Cuts the larger operand: the weights into columns, or the source into rows."""
-    src, wei = tensors[:2]
-    name, axis = ("wei", -1) if prod(wei.dims) >= prod(src.dims) else ("src", -2)
+    tensors, attributes = operation.by_name, operation.attributes
+    by_rows = type(form) is Dense and tensors["src"].nbytes > tensors["wei"].nbytes
+    name, axis = ("src", -2) if by_rows else ("wei", -1)
+    whole = split_along(axis, operation.tensors, name, "bia", "dst")
+    if not whole or (isinstance(form, Indexed) and form.name == name):
+        return None
     entries = *attributes.scales, *attributes.zero_points, *attributes.precomputed_reductions
     groups = [(1, 1, *entry.groups)[axis] for entry in entries if entry.arg in (name, "dst")]
-    return split_along(len(src.dims) + axis, tensors, name, "bia", "dst", granule=lcm(*groups))
+    axes = {cut: len(tensors[cut].dims) + axis for cut in whole.axes if not is_index(cut)}
+    return Split(axes, lcm(*groups))
 
 
 DRIVER = Matmul()

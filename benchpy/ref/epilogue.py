@@ -1,11 +1,20 @@
-"""What attributes do around any primitive: scales, zero points, post-ops and rounding."""
+"""What attributes do around any primitive: scales, zero points, dropout, post-ops, rounding."""
 
-from benchpy.model.attributes import Attributes, Binary, Eltwise, Prelu, Sum
+from functools import partial
+
+import numpy as np
+
+from benchpy.model.attributes import Attributes, Binary, Eltwise, Prelu, Quantization, Sum
+from benchpy.model.dtypes import DTYPES
 from benchpy.model.plan import Inputs
+from benchpy.model.shapes import masked
 from benchpy.ref.binary import binary
-from benchpy.ref.bounded import Bounded
+from benchpy.ref.bounded import Bounded, where
 from benchpy.ref.eltwise import eltwise, leaky
+from benchpy.ref.randomized import dropped_out, rounded_at_random
 from benchpy.ref.storage import Array
+
+DYNAMIC_POLICIES = ("mx", "dynamic_fp")  # for a destination, the library computes such scales
 
 
 def spread(factors: Array, shape: tuple[int, ...]) -> Array:
@@ -51,6 +60,35 @@ def quantized(x: Bounded, inputs: Inputs, name: str = "dst") -> Bounded:
     return x
 
 
+def dynamic_scales(x: Bounded, scale: Quantization, dtype: str) -> Bounded:
+    """The scales that fit each group of `x` to `dtype`."""
+    groups = (1,) * (len(x.shape) - len(scale.groups)) + scale.groups
+    counts = masked(tuple(n // size for n, size in zip(x.shape, groups, strict=True)), scale.mask)
+    shape = [part for n, count in zip(x.shape, counts, strict=True) for part in (count, n // count)]
+
+    def peak(values: Array) -> Array:
+        grouped = np.broadcast_to(values, x.shape).reshape(shape)
+        return np.asarray(grouped.max(tuple(range(1, len(shape), 2))))
+
+    largest = Bounded(peak(abs(x.wide)), 0.0 if x.exact else peak(np.asarray(x.error)))
+    highest = DTYPES[dtype].highest
+    if scale.policy == "mx":
+        unit = 2.0 ** np.floor(np.log2(highest))
+        return largest.through(lambda v: 2 ** np.floor(np.log2(np.maximum(v / unit, 2.0**-127))))
+    return where(largest.value == 0, 1.0, largest / highest).stored_as(scale.dtype)
+
+
 def finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Bounded]:
     """From a forward primitive's own result to all its outputs."""
-    return {"dst": quantized(post_ops(x, attributes, inputs), inputs)}
+    outputs = {}
+    if attributes.dropout:
+        x, kept = dropped_out(x, attributes.dropout, inputs.layouts["dst"], inputs.version)
+        outputs["dropout_mask"] = Bounded(kept.astype(np.float32))
+    x = post_ops(x, attributes, inputs)
+    if (scale := attributes.scale("dst")) and scale.policy in DYNAMIC_POLICIES:
+        scales = outputs["scales.dst"] = dynamic_scales(x, scale, inputs.layouts["dst"].dtype)
+        x = x / scales.moved(partial(spread, shape=x.shape))
+    x = quantized(x, inputs)
+    if (rounding := attributes.rounding_mode) and "dst" in rounding.args:
+        x = rounded_at_random(x, rounding.seed, inputs.layouts["dst"], inputs.version)
+    return outputs | {"dst": x}

@@ -1,11 +1,12 @@
 """Sums of products: the core of convolution, inner product and matmul."""
 
 from collections.abc import Callable
+from math import frexp
 
 import numpy as np
 
 from benchpy.model.attributes import Attributes
-from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS
+from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, is_integer
 from benchpy.model.plan import Inputs
 from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error, sums_exactly
 from benchpy.ref.epilogue import spread
@@ -34,7 +35,13 @@ def product(
     scalars = [
         s.item() for n in names if (s := inputs.get(f"scales.{n}")) is not None and s.size == 1
     ]
-    if inputs.exact and "wino" not in inputs.impl:
+    # A scale may be applied to each term, or each group of terms, unless one integer sums them.
+    entries = *attributes.scales, *attributes.zero_points
+    in_parts = any(entry.groups for entry in entries) or not is_integer(
+        inputs.layouts[names[0]].dtype
+    )
+    rounds_terms = in_parts and any(abs(frexp(scale)[0]) not in (0, 0.5) for scale in scalars)
+    if inputs.exact and not rounds_terms and "wino" not in inputs.impl:
         total = Bounded(formula(a, b))
         if bias is not None and not scalars:
             total.value += bias
@@ -81,10 +88,16 @@ def _inexact(
     ulp = ULP
     if attributes.acc_mode in ("f16", "relaxed", "any"):
         ulp = 2.0 ** (1 - DTYPES["f16" if attributes.acc_mode == "f16" else "bf16"].digits)
-    share = sum_error(terms + 1, ulp)
+    share = sum_error(terms + 2, ulp)  # a term is rounded as a product, and again if it is scaled
     # The fpmath mode lets a kernel round each operand, at half a ulp of that type.
     digits = FPMATH_DIGITS[attributes.fpmath.mode]
     share += sum(2.0**-digits for dtype in types if dtype.digits > digits)
+    # Compressed weights are scaled first, and then rounded to the type of the computation.
+    scales = inputs.get(f"scales.{names[1]}")
+    if not types[0].is_integer and types[1].bits <= 8 < types[0].bits:
+        digits = min(digits, types[0].digits)
+        weights = b * scales.item() if scales is not None and scales.size == 1 else b
+        share += 2.0**-digits if (np.ldexp(np.frexp(weights)[0], digits) % 1).any() else 0
     if "wino" in inputs.impl:
         mass = np.maximum(mass.max(initial=0), np.abs(a).max(initial=0) * np.abs(b).max(initial=0))
         share += _WINOGRAD_GROWTH * ULP

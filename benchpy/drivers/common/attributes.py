@@ -16,10 +16,11 @@ from benchpy.model.attributes import (
 )
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
-from benchpy.model.fills import Fill, Integers, OneOf
+from benchpy.model.fills import Computed, Fill, Integers, OneOf
 from benchpy.model.operation import Passing, Role, Tensor
 from benchpy.model.plan import Split
 from benchpy.model.shapes import Dims, masked
+from benchpy.ref.epilogue import DYNAMIC_POLICIES
 
 # The mask that a named policy means for an argument of some rank, or None for the usual one.
 MaskRule = Callable[[str, str, int], int | None]
@@ -87,7 +88,10 @@ def with_attributes(
     if dropout := attributes.dropout:
         on_host = dropout.host_scalars
         tensors.append(scalar("dropout_probability", "f32", dropout.probability, on_host))
-        tensors.append(scalar("dropout_seed", "s64", dropout.seed, on_host))
+        # Before 3.11 dropout has a 32-bit seed, a mask, and nothing else.
+        is_basic = abs(dropout.seed) < 2**31 and dropout.tag != "undef"
+        seed = "s32" if is_basic and not dropout.offset and not on_host else "s64"
+        tensors.append(scalar("dropout_seed", seed, dropout.seed, on_host))
         if dropout.offset:
             tensors.append(scalar("dropout_offset", "s64", dropout.offset, on_host))
         if dropout.tag != "undef":
@@ -118,6 +122,9 @@ def _resolved(entry: Quantization, dims: Mapping[str, Dims], rule: MaskRule | No
     if arg not in dims:
         raise Skipped(f"an attribute names {entry.arg}, which this problem does not have")
     mask = mask_of(entry.policy, arg, len(dims[arg]), rule)
+    for size, group in zip(dims[arg][::-1], entry.groups[::-1], strict=False):
+        if size % group and size > 1:
+            raise Skipped(f"groups of {group} do not divide {entry.arg}'s dimension of {size}")
     return Quantization(arg, entry.policy, entry.dtype, entry.value, entry.groups, mask)
 
 
@@ -129,9 +136,12 @@ def _quantization_tensor(kind: str, entry: Quantization, of: Dims) -> Tensor:
     dims = tuple(
         -(-size // group) for size, group in zip(masked(of, entry.mask), groups, strict=False)
     )
+    tensor = Tensor(name, dims, entry.dtype, "abx", passing=Passing.FLAT, is_data=False)
+    if name == "scales.dst" and entry.policy in DYNAMIC_POLICIES:
+        return tensor._replace(role=Role.OUT)
     scales = _DST_SCALES if entry.arg.endswith("dst") else _SCALES
-    fill = scales if kind == "scales" else _ZERO_POINTS
-    return Tensor(name, dims, entry.dtype, "abx", fill, passing=Passing.FLAT, is_data=False)
+    fills: dict[str, Fill] = {"scales": scales, "zero_points": _ZERO_POINTS}
+    return tensor._replace(fill=fills.get(kind, Computed.BY_DRIVER))
 
 
 def _operands(prefix: str, op: PostOp, result: Dims, rule: MaskRule | None) -> Iterator[Tensor]:
@@ -160,10 +170,13 @@ def split_along(
 ) -> Split | None:
     """Cuts the named tensors along `axis`, and the attributes' tensors with them.
 
-    None where an attribute depends on an element's position in the whole tensor.
+    None where an attribute depends on an element's neighbours, or its place in the whole tensor.
     """
-    if any(tensor.name in ("rounding_seed", "dropout_seed") for tensor in tensors):
-        return None
+    for tensor in tensors:
+        if tensor.name in ("rounding_seed", "dropout_seed"):
+            return None
+        if tensor.name == "scales.dst" and tensor.role is Role.OUT:
+            return None
     quantized = {name.removeprefix("diff_") for name in names}
     axes = {
         tensor.name: axis

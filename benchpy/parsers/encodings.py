@@ -1,0 +1,69 @@
+"""The values of matmul's --encoding and --grouped."""
+
+from typing import NamedTuple
+
+from benchpy.model.errors import InputError
+from benchpy.parsers.values import COUNT, POSITIVE, Choice, Real, to_f32
+
+_KIND = Choice("sparse encoding", ("csr", "coo", "packed"))
+_SPARSITY = Real(0, 1)
+_USUAL_SPARSITY = to_f32(0.9)
+
+
+class Encoding(NamedTuple):
+    kind: str
+    sparsity: float  # the share of zeros
+
+
+class Groups(NamedTuple):
+    sizes: tuple[int, ...]  # the rows of each group
+    largest: int = 0  # a hint that CPU kernels have no use for
+
+
+class Encodings:
+    """Gives an `Encoding` or None for the source, and for the weights."""
+
+    usage = "[csr|coo[+SPARSITY]]:[csr|coo|packed[+SPARSITY]]:"
+
+    def parse(self, text: str) -> tuple[Encoding | None, Encoding | None]:
+        parts = (text or "::").split(":")
+        if len(parts) != 3:
+            raise InputError("expected SRC:WEI:DST with two colons, as in csr+0.99::")
+        src, wei, dst = map(self._encoding, parts)
+        if dst:
+            raise InputError("the destination cannot be sparse")
+        if src and src.kind == "packed":
+            raise InputError("only the weights can be packed")
+        return src, wei
+
+    def _encoding(self, text: str) -> Encoding | None:
+        if not text:
+            return None
+        kind, plus, sparsity = text.partition("+")
+        return Encoding(_KIND.parse(kind), _SPARSITY.parse(sparsity) if plus else _USUAL_SPARSITY)
+
+    def format(self, value: tuple[Encoding | None, ...]) -> str:
+        return "".join(f"{e.kind}+{_SPARSITY.format(e.sparsity)}:" if e else ":" for e in value)
+
+
+class Grouping:
+    usage = "0:COUNT:ROWS+ROWS...[:LARGEST]"
+
+    def parse(self, text: str) -> Groups | None:
+        if not text:
+            return None
+        parts = text.split(":")
+        if len(parts) not in (3, 4):
+            raise InputError(f"expected {self.usage}, as in 0:3:8+0+24")
+        if COUNT.parse(parts[0]):
+            raise InputError("only dimension 0, which is M, can be grouped")
+        groups = Groups(tuple(map(COUNT.parse, parts[2].split("+"))), *map(COUNT.parse, parts[3:]))
+        if POSITIVE.parse(parts[1]) != len(groups.sizes):
+            raise InputError(f"{parts[1]} groups, but {len(groups.sizes)} sizes")
+        if 0 < groups.largest < max(groups.sizes):
+            raise InputError(f"a group has {max(groups.sizes)} rows, over {groups.largest}")
+        return groups
+
+    def format(self, value: Groups) -> str:
+        largest = f":{value.largest}" if value.largest else ""
+        return f"0:{len(value.sizes)}:{'+'.join(map(str, value.sizes))}{largest}"

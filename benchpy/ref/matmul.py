@@ -1,0 +1,38 @@
+"""Matrix products of sparse and of grouped operands."""
+
+from typing import Any
+
+import numpy as np
+
+from benchpy.model.sparse import Sparse
+from benchpy.ref.storage import Array
+
+
+def sparse_matrix(encoding: Sparse, values: Array, first: Array, second: Array) -> Any:
+    """From the three buffers of CSR or COO. It multiplies with a dense array on either side."""
+    from scipy import sparse  # slow to import
+
+    first, second = first.astype(np.int64), second.astype(np.int64)
+    if encoding.kind == "csr":
+        return sparse.csr_array((values, first, second), shape=encoding.dims)
+    return sparse.coo_array((values, (first, second)), shape=encoding.dims)
+
+
+def sparse_indices(encoding: Sparse, places: Array) -> tuple[Array, Array]:
+    """The two index buffers, from the sorted row-major places of the stored values."""
+    rows, columns = np.divmod(places, encoding.dims[1])
+    if encoding.kind == "csr":
+        return columns, np.searchsorted(rows, np.arange(encoding.dims[0] + 1))
+    return rows, columns
+
+
+def grouped_matmul(sizes: tuple[int, ...], src: Array, wei: Array) -> Array:
+    """Each run of rows meets its own matrix of weights."""
+    runs = np.split(src, np.cumsum(sizes)[:-1])
+    return np.concatenate([rows @ matrix for rows, matrix in zip(runs, wei, strict=True)])
+
+
+def group_sums(src: Array, dims: tuple[int, ...]) -> Array:
+    """Precomputed reductions: `src` summed in equal groups, down to `dims`."""
+    shape = [part for n, count in zip(src.shape, dims, strict=True) for part in (count, n // count)]
+    return np.asarray(src.reshape(shape).sum(tuple(range(1, len(shape), 2)), np.float64))
