@@ -44,6 +44,8 @@ class Concat(ManyShapeDriver):
 
     def settle(self, values: dict[str, Any]) -> None:
         values["stag"] = collapsed(values["stag"])
+        if values["dtag"] == "undef":
+            values["ddt"] = "f32"  # it has no effect
 
     def check(self, options: Options, shape: tuple[Dims, ...]) -> None:
         axis, rank = options.values["axis"], len(shape[0])

@@ -4,16 +4,22 @@ from collections.abc import Callable
 
 import numpy as np
 
-from benchpy.ref.bounded import TINY, Bounded, rounded, where
+from benchpy.model.dtypes import DTYPES
+from benchpy.ref.bounded import TINY, ULP, Bounded, rounded, where
 from benchpy.ref.storage import Array
 
 # Kernels evaluate transcendental functions by polynomials, and oneDNN states no accuracy for
 # them. They get 32 ulps, which is still 1/128 of what a step down to f16 or tf32 costs.
 APPROXIMATION = 2.0**-18
-
+# exp is built as 2 * 2**(n - 1), so kernels flush its result to 0 one binade early.
+_FLUSHED = 2 * TINY
+# The x86 table of logarithms includes the exponent's bias, 127 ln 2 = 88, and so errs by an ulp
+# of 88 however small the result is.
+_LOG_TABLE = 64 * ULP
+LARGEST = DTYPES["f32"].highest
 GELU_SCALE, GELU_CUBIC = (2 / np.pi) ** 0.5, 0.044715
-
-Function = Callable[[Array, float, float], Array]
+# oneDNN promises nothing for NaN. These functions clamp their argument, which may lose it.
+_CLAMPING = ("relu", "clip", "clip_v2", "hardsigmoid", "exp", "logistic")
 
 
 def logistic(x: Array) -> Array:
@@ -26,32 +32,43 @@ def erf(x: Array) -> Array:
     return np.asarray(erf(x))
 
 
-def _gelu_tanh(x: Array) -> Array:
-    return np.asarray(x / 2 * (1 + np.tanh(GELU_SCALE * (x + GELU_CUBIC * x * x * x))))
+def normal_cdf(x: Bounded) -> Bounded:
+    y = x.through(lambda v: (1 + erf(v / np.sqrt(2))) / 2)
+    return Bounded(y.value, y.error + APPROXIMATION)
 
 
-# Each has its formula and, if the formula subtracts nearly equal terms, their size: there the
-# error is a share of the terms, not of the small result.
-_APPROXIMATED: dict[str, tuple[Function, Function | None]] = {
-    "exp": (lambda x, a, b: np.exp(x), None),
-    "tanh": (lambda x, a, b: np.tanh(x), None),
-    "log": (lambda x, a, b: np.log(x), None),
-    "logistic": (lambda x, a, b: logistic(x), None),
-    "swish": (
-        lambda x, a, b: x * logistic(a * x),
-        lambda x, a, b: x * a * x * logistic(-abs(a * x)),
-    ),
-    "pow": (lambda x, a, b: a * np.power(x, b), None),
-    "elu": (lambda x, a, b: np.where(x > 0, x, a * np.expm1(x)), lambda x, a, b: (x <= 0) * a),
-    "gelu_erf": (lambda x, a, b: x / 2 * (1 + erf(x / np.sqrt(2))), lambda x, a, b: x),
-    "gelu_tanh": (lambda x, a, b: _gelu_tanh(x), lambda x, a, b: x),
-    "mish": (lambda x, a, b: x * np.tanh(np.logaddexp(0, x)), lambda x, a, b: x),
-    "soft_relu": (lambda x, a, b: np.logaddexp(0, a * x) / a, lambda x, a, b: np.ones_like(x) / a),
-}
+def unspecified(y: Bounded, mask: Array) -> Bounded:
+    """`y`, but any result is right where `mask` holds."""
+    return where(mask, Bounded(1.0, np.nan), y) if mask.any() else y
 
 
 def eltwise(alg: str, x: Bounded, alpha: float = 0, beta: float = 0) -> Bounded:
-    match alg := alg.removesuffix("_dst"):
+    alg = alg.removesuffix("_dst")
+    y = (_approximated if alg in _FORMULAS else _arithmetic)(alg, x, alpha, beta)
+    breaks_at_zero = alg in ("sqrt", "log") or (alg == "pow" and (beta % 1 or beta < 0))
+    if breaks_at_zero and not x.exact:
+        y = unspecified(y, np.abs(x.value) <= x.error)
+    if alg == "log":  # kernels take the exponent from the bits, as if the number were normal
+        y = unspecified(y, (x.value > 0) & (x.value < TINY))
+    if -LARGEST / 2 < x.value.min(initial=0) and x.value.max(initial=0) < LARGEST / 2:
+        return y
+    return unspecified(y, _is_open(alg, x.value, y.value, beta))
+
+
+def _is_open(alg: str, x: Array, y: Array, beta: float) -> Array:
+    """Where right kernels differ, among NaN and the largest arguments."""
+    is_open: Array = np.isnan(x) & (alg in _CLAMPING)
+    if alg == "relu" or (alg == "pow" and beta % 1):  # 0 * -inf or 0; sqrt(-inf) or pow(-inf, 0.5)
+        return is_open | (x == -np.inf)
+    if alg == "gelu_erf":  # x * (1 + erf) may overflow before it is halved
+        return np.abs(x) > LARGEST / 2
+    if alg in ("gelu_tanh", "swish", "mish", "hardswish", "hardsigmoid", "linear"):
+        return is_open | (np.isinf(x) & np.isnan(y))  # the formula has 0 * inf; the limit is right
+    return is_open
+
+
+def _arithmetic(alg: str, x: Bounded, alpha: float, beta: float) -> Bounded:
+    match alg:
         case "relu" if alpha == 0:
             return x.through(lambda v: np.maximum(v, 0))
         case "relu":
@@ -72,13 +89,57 @@ def eltwise(alg: str, x: Bounded, alpha: float = 0, beta: float = 0) -> Bounded:
         case "hardsigmoid":
             return (x * alpha + beta).through(lambda v: np.minimum(np.maximum(v, 0), 1))
         case "hardswish":
-            return x * eltwise("hardsigmoid", x, alpha, beta)
-    formula, cancelled = _APPROXIMATED[alg]
-    y = x.through(lambda v: formula(v, alpha, beta))
-    size = np.abs(y.value) + (np.abs(cancelled(x.wide, alpha, beta)) if cancelled else 0)
-    overflowed = np.isinf(y.value.astype(np.float32))
-    value = np.where(overflowed, y.value * np.inf, y.value)
-    return Bounded(value, y.error + APPROXIMATION * size + TINY)
+            return x * _arithmetic("hardsigmoid", x, alpha, beta)
+    raise ValueError(f"no formula for {alg}")
+
+
+_FORMULAS: dict[str, Callable[[Array, float, float], Array]] = {
+    "exp": lambda x, a, b: np.exp(x),
+    "tanh": lambda x, a, b: np.tanh(x),
+    "log": lambda x, a, b: np.log(x),
+    "logistic": lambda x, a, b: logistic(x),
+    "swish": lambda x, a, b: x * logistic(a * x),
+    "pow": lambda x, a, b: a * np.power(x, b),
+    "elu": lambda x, a, b: np.where(x > 0, x, a * np.expm1(x)),
+    "gelu_erf": lambda x, a, b: x / 2 * (1 + erf(x / np.sqrt(2))),
+    "gelu_tanh": lambda x, a, b: x / 2 * (1 + np.tanh(GELU_SCALE * (x + GELU_CUBIC * x * x * x))),
+    "mish": lambda x, a, b: x * np.tanh(np.logaddexp(0, x)),
+    "soft_relu": lambda x, a, b: np.logaddexp(0, a * x) / a,
+}
+
+
+def _approximated(alg: str, x: Bounded, alpha: float, beta: float) -> Bounded:
+    y = x.through(lambda v: _FORMULAS[alg](v, alpha, beta))
+    size = np.abs(y.value)
+    error = y.error + APPROXIMATION * size + _further_error(alg, x.wide, size, alpha) + _FLUSHED
+    overflowed = size > LARGEST
+    return Bounded(np.where(overflowed, y.value * np.inf, y.value), error)
+
+
+def _further_error(alg: str, x: Array, size: Array, alpha: float) -> Array | float:
+    """What is no fixed share of the result's `size`.
+
+    Where a formula subtracts nearly equal terms, the error is a share of those terms. And exp
+    turns an ulp of a large argument, lost in its range reduction, into as many ulps of the result.
+    """
+    match alg:
+        case "exp":
+            return size * np.minimum(np.abs(x), 128) * ULP
+        case "logistic":
+            return size * np.clip(-x, 0, 128) * ULP
+        case "swish":
+            return size * np.clip(-alpha * x, 0, 128) * 2 * ULP + np.abs(x) * _FLUSHED
+        case "log":
+            return _LOG_TABLE
+        case "pow":
+            return abs(alpha) * TINY
+        case "elu":
+            return (x <= 0) * (APPROXIMATION * abs(alpha))
+        case "gelu_erf" | "gelu_tanh" | "mish":
+            return APPROXIMATION * np.abs(x)
+        case "soft_relu":
+            return APPROXIMATION / np.abs(alpha)
+    return 0.0
 
 
 def leaky(x: Bounded, slope: Array | float) -> Bounded:
@@ -88,8 +149,3 @@ def leaky(x: Bounded, slope: Array | float) -> Bounded:
     # Near zero a kernel may take the other branch.
     unsure = np.abs(x.value) <= x.error
     return Bounded(y.value, y.error + unsure * x.error * (1 + np.abs(slope)))
-
-
-def normal_cdf(x: Bounded) -> Bounded:
-    y = x.through(lambda v: (1 + erf(v / np.sqrt(2))) / 2)
-    return Bounded(y.value, y.error + APPROXIMATION)

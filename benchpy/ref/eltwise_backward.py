@@ -2,14 +2,28 @@
 
 import numpy as np
 
-from benchpy.ref.bounded import Bounded, rounded, where
-from benchpy.ref.eltwise import GELU_CUBIC, GELU_SCALE, eltwise, normal_cdf
+from benchpy.ref.bounded import TINY, Bounded, rounded, where
+from benchpy.ref.eltwise import GELU_CUBIC, GELU_SCALE, LARGEST, eltwise, normal_cdf, unspecified
 from benchpy.ref.storage import Array
 
 
 def eltwise_backward(alg: str, data: Array, diff_dst: Array, alpha: float, beta: float) -> Bounded:
     """`data` is the source or, if `alg` ends in `_dst`, the result."""
-    return _derivative(alg, Bounded(data), alpha, beta) * diff_dst
+    slope = _derivative(alg, Bounded(data), alpha, beta)
+    return unspecified(slope * diff_dst, _is_open(alg, data, slope.value, alpha, beta))
+
+
+def _is_open(alg: str, x: Array, slope: Array, alpha: float, beta: float) -> Array:
+    """Where right kernels differ: at NaN, and where a step of the formula leaves f32's range."""
+    is_open: Array = np.isnan(x) | (np.isfinite(slope) & (np.abs(slope) > LARGEST))
+    if alg in ("gelu_tanh", "mish"):  # the first has x**3, the second x * exp(x)**2
+        return is_open | (np.abs(x) > LARGEST ** (1 / 3))
+    if alg == "pow" and beta not in (0, 1):  # kernels divide the function's value by x
+        result = np.abs(x, dtype=np.float64) ** beta
+        scaled = result * abs(alpha)
+        in_range = (np.minimum(result, scaled) > TINY) & (np.maximum(result, scaled) < LARGEST)
+        return is_open | ~(in_range | ((x == 0) & (beta > 1)))
+    return is_open | (np.isinf(x) & np.isnan(slope))
 
 
 def _derivative(alg: str, x: Bounded, alpha: float, beta: float) -> Bounded:
