@@ -50,18 +50,21 @@ def eltwise(alg: str, x: Bounded, alpha: float = 0, beta: float = 0) -> Bounded:
         y = unspecified(y, np.abs(x.value) <= x.error)
     if alg == "log":  # kernels take the exponent from the bits, as if the number were normal
         y = unspecified(y, (x.value > 0) & (x.value < TINY))
-    if -LARGEST / 2 < x.value.min(initial=0) and x.value.max(initial=0) < LARGEST / 2:
+    huge = LARGEST / max(2, abs(alpha))
+    if -huge < x.value.min(initial=0) and x.value.max(initial=0) < huge:
         return y
-    return unspecified(y, _is_open(alg, x.value, y.value, beta))
+    return unspecified(y, _is_open(alg, x.value, y.value, alpha, beta))
 
 
-def _is_open(alg: str, x: Array, y: Array, beta: float) -> Array:
+def _is_open(alg: str, x: Array, y: Array, alpha: float, beta: float) -> Array:
     """Where right kernels differ, among NaN and the largest arguments."""
     is_open: Array = np.isnan(x) & (alg in _CLAMPING)
     if alg == "relu" or (alg == "pow" and beta % 1):  # 0 * -inf or 0; sqrt(-inf) or pow(-inf, 0.5)
         return is_open | (x == -np.inf)
     if alg == "gelu_erf":  # x * (1 + erf) may overflow before it is halved
         return np.abs(x) > LARGEST / 2
+    if alg == "soft_relu":  # alpha * x may overflow before it is divided again
+        return np.isfinite(x) & (np.abs(x) > LARGEST / max(1, abs(alpha)))
     if alg in ("gelu_tanh", "swish", "mish", "hardswish", "hardsigmoid", "linear"):
         return is_open | (np.isinf(x) & np.isnan(y))  # the formula has 0 * inf; the limit is right
     return is_open

@@ -18,6 +18,8 @@ def _is_open(alg: str, x: Array, slope: Array, alpha: float, beta: float) -> Arr
     is_open: Array = np.isnan(x) | (np.isfinite(slope) & (np.abs(slope) > LARGEST))
     if alg in ("gelu_tanh", "mish"):  # the first has x**3, the second x * exp(x)**2
         return is_open | (np.abs(x) > LARGEST ** (1 / 3))
+    if alg == "swish":
+        return is_open | (np.abs(x) > LARGEST / max(1, abs(alpha)))
     if alg == "pow" and beta not in (0, 1):  # kernels divide the function's value by x
         result = np.abs(x, dtype=np.float64) ** beta
         scaled = result * abs(alpha)
