@@ -1,0 +1,89 @@
+"""What pool, lrn, resampling and the normalizations share: descriptors, data and plans."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from benchpy.drivers.common.attributes import split_along, with_attributes
+from benchpy.drivers.common.base import forward_kind, is_forward
+from benchpy.model.dtypes import DTYPES
+from benchpy.model.fills import Reals
+from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.plan import Inputs, Plan
+from benchpy.model.problem import Problem
+from benchpy.model.shapes import Dims
+from benchpy.parsers.descriptors import format_spatial, require, spatial_axes
+from benchpy.parsers.values import REAL
+from benchpy.ref.bounded import Bounded
+from benchpy.ref.epilogue import finish
+
+SPATIAL_FORM = "Height alone means a square and depth alone a cube."
+
+
+def parse_map(fields: Mapping[str, Any]) -> tuple[int, int, Dims]:
+    """The minibatch, the channels and the spatial size."""
+    spatial = tuple(fields[f"i{axis}"] for axis in spatial_axes(fields, "i"))
+    return fields.get("mb", 2), require(fields, "ic")[0], spatial
+
+
+def format_map(mb: int, ic: int, spatial: Dims = ()) -> str:
+    return f"mb{mb}" * (mb != 2) + f"ic{ic}" + format_spatial("i", spatial, len(set(spatial)) == 1)
+
+
+def format_parameters(shape: Any) -> str:
+    """Those fields of a NamedTuple that have a default and differ from it."""
+    return "".join(
+        name + (REAL.format(value) if isinstance(value, float) else str(value))
+        for name, default in shape._field_defaults.items()
+        if (value := getattr(shape, name)) != default
+    )
+
+
+def values_for(*dtypes: str) -> Reals:
+    """Values that use every digit, and that none of the types flattens or overflows.
+
+    They are off centre, so that averages do not vanish.
+    """
+    types = [DTYPES[dtype] for dtype in dtypes]
+    size = min(info.highest / 2.25 for info in types)
+    size = min(size, 4096 if any(info.is_integer for info in types) else 1)
+    return Reals(0 if types[0].lowest >= 0 else -size, 2 * size)
+
+
+def gradient_of(tensor: Tensor, **changes: Any) -> Tensor:
+    return tensor._replace(name=f"diff_{tensor.name}", **changes)
+
+
+def plan_map(
+    problem: Problem,
+    primitive: str,
+    arguments: Mapping[str, Any],
+    ends: tuple[Tensor, Tensor],
+    forward: Callable[[Inputs], Bounded],
+    backward: Callable[[Inputs], Bounded],
+    gradient_tag: str = "any",
+    backward_reads_src: bool = False,
+) -> Plan:
+    """A primitive from `src` to `dst` that treats each sample of the minibatch by itself."""
+    src, dst = ends[0], ends[1]._replace(role=Role.OUT)
+    kind, arguments = f"{primitive}_forward", {**arguments, "prop": forward_kind(problem["dir"])}
+    if is_forward(problem["dir"]):
+        tensors, attributes = with_attributes(problem.attributes, [src, dst])
+        return Plan(
+            Operation(kind, arguments, tensors, attributes),
+            lambda inputs: finish(forward(inputs), attributes, inputs),
+            split=split_along(0, tensors, "src", "dst"),
+        )
+    fill = values_for(dst.dtype, src.dtype)
+    gradients = [
+        gradient_of(dst, role=Role.IN, tag=gradient_tag, fill=fill),
+        gradient_of(src, role=Role.OUT, tag="any", fill=None),
+    ]
+    tensors, attributes = with_attributes(
+        problem.attributes, [src] * backward_reads_src + gradients
+    )
+    return Plan(
+        Operation(f"{primitive}_backward", arguments, tensors, attributes),
+        lambda inputs: {"diff_src": backward(inputs)},
+        split=split_along(0, (src, *tensors), "src", "diff_src", "diff_dst"),
+        forward=Operation(kind, arguments, (src, dst)),
+    )

@@ -1,0 +1,237 @@
+"""The plan of a normalization, in any direction: bnorm, gnorm and lnorm."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from benchpy.drivers.common.attributes import MaskRule, split_along, with_attributes
+from benchpy.drivers.common.base import direction_option, forward_kind, is_forward
+from benchpy.drivers.common.feature_map import gradient_of, values_for
+from benchpy.drivers.common.streaming import overwriting
+from benchpy.model.attributes import Attributes
+from benchpy.model.dtypes import is_integer
+from benchpy.model.errors import InputError
+from benchpy.model.fills import Computed, Reals
+from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.plan import Inputs, Plan, Split
+from benchpy.model.problem import Problem
+from benchpy.model.shapes import Dims
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import Flags
+from benchpy.ref.bounded import Bounded
+from benchpy.ref.eltwise import eltwise
+from benchpy.ref.epilogue import finish
+from benchpy.ref.normalization import Normalization, through_relu
+from benchpy.ref.storage import Array
+
+DIRECTION = direction_option("FWD_D", "FWD_I", "BWD_D", "BWD_DW")
+DEFAULT_EPS = 1 / 16
+_FLAGS = {
+    "G": ("use_global_stats", "given statistics"),
+    "C": ("use_scale", "scale"),
+    "H": ("use_shift", "shift"),
+    "R": ("fuse_norm_relu", "ReLU"),
+    "A": ("fuse_norm_add_relu", "add, then ReLU"),
+    "M": ("rms_norm", "RMS normalization"),
+}
+
+
+def flags_option(letters: str) -> Option:
+    meanings = "; ".join(f"{letter} {_FLAGS[letter][1]}" for letter in letters)
+    return Option("flags", Flags(letters), "", f"{meanings}.")
+
+
+def read_eps(fields: Mapping[str, Any]) -> float:
+    if (eps := fields.get("eps", DEFAULT_EPS)) < 0:
+        raise InputError("eps cannot be negative")
+    return float(eps)
+
+
+@dataclass(frozen=True)
+class Norm:
+    """The reference sees the data as (samples, groups, channels of a group, positions)."""
+
+    problem: Problem
+    primitive: str
+    src: Tensor
+    dst: Tensor
+    statistic: Tensor  # the form of the mean and of the variance
+    channel_axis: int
+    groups: int | None  # None: each channel is a group, which spans the samples too
+    eps: float
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    parameter_dtype: str = "f32"
+    gradient_tag: str = "any"  # of diff_src
+    version: str = ""  # the suffix of the library's function
+    mask_rule: MaskRule | None = None
+
+    @cached_property
+    def flags(self) -> str:
+        return str(self.problem["flags"])
+
+    @cached_property
+    def formula(self) -> Normalization:
+        return Normalization((2, 3) if self.groups else (0, 2, 3), self.eps, "M" not in self.flags)
+
+    def plan(self) -> Plan:
+        if not is_forward(self.problem["dir"]):
+            return self._plan_backward()
+        tensors, attributes = with_attributes(
+            self.problem.attributes, self._forward_tensors(self.problem["inplace"]), self.mask_rule
+        )
+        prop = forward_kind(self.problem["dir"])
+        return Plan(
+            self._operation("forward", prop, tensors, attributes),
+            partial(self._forward, attributes),
+            split=self._split(tensors),
+        )
+
+    def _plan_backward(self) -> Plan:
+        forward = self._forward_tensors(in_place=False)
+        # No gradient depends on the shift, but older libraries insist on it.
+        inputs = {t.name: t for t in forward if t.name not in ("dst", "src1")}
+        if "G" not in self.flags:
+            for name in inputs.keys() & {"mean", "variance"}:
+                inputs[name] = inputs[name]._replace(role=Role.IN, fill=Computed.BY_DRIVER)
+        diff_dst = gradient_of(self.dst, fill=values_for(self.dst.dtype, self.src.dtype))
+        diff_src = gradient_of(self.src, role=Role.OUT, tag=self.gradient_tag)
+        if self.problem["inplace"] and diff_dst.tag == "any":
+            diff_dst = diff_dst._replace(tag=diff_src.tag)
+        gradients = [diff_dst, overwriting(diff_src, diff_dst, self.problem["inplace"])]
+        learns = self.problem["dir"] == "BWD_DW"
+        for tensor in forward:
+            if tensor.name == "src1" or (learns and tensor.name in ("scale", "shift")):
+                gradients.append(gradient_of(tensor, role=Role.OUT, fill=None))
+            elif tensor.name in ("scale", "shift"):  # BWD_D demands them, and may write anything
+                gradients.append(gradient_of(tensor, role=Role.IN_OUT, is_data=False))
+        tensors, attributes = with_attributes(
+            self.problem.attributes, [*inputs.values(), *gradients], self.mask_rule
+        )
+        sums_over_samples = self.groups and {"C", "H"} & set(self.flags)
+        prop = "backward" if learns else "backward_data"
+        return Plan(
+            self._operation("backward", prop, tensors, attributes),
+            self._backward,
+            split=None if sums_over_samples else self._split((*forward, *tensors)),
+            forward=self._operation("forward", "forward_training", tuple(forward)),
+            derive=None if "G" in self.flags else self._derive_statistics,
+        )
+
+    def _operation(self, way: str, prop: str, *rest: Any) -> Operation:
+        flags = [_FLAGS[letter][0] for letter in self.flags]
+        arguments = {**self.arguments, "prop": prop, "eps": self.eps, "flags": flags}
+        return Operation(f"{self.primitive}_{way}{self.version}", arguments, *rest)
+
+    def _forward_tensors(self, in_place: bool) -> list[Tensor]:
+        data = values_for(self.src.dtype)
+        src, dst = self.src._replace(fill=data), self.dst._replace(role=Role.OUT)
+        tensors = [src, overwriting(dst, src, in_place)]
+        statistics = {
+            "mean": Reals(data.low / 2, data.high / 2),
+            "variance": Reals(data.high**2 / 64, data.high**2 / 2),
+        }
+        for name, fill in list(statistics.items())["M" in self.flags :]:
+            tensor = self.statistic._replace(name=name, is_data=False)
+            if "G" in self.flags:
+                tensors.append(tensor._replace(fill=fill))
+            elif self.problem["dir"] != "FWD_I":
+                # The statistics of nothing are undefined, so they may stay unwritten.
+                role = Role.IN_OUT if 0 in src.dims else Role.OUT
+                tensors.append(tensor._replace(role=role, fill=fill))
+        size = 16 if is_integer(dst.dtype) else 2
+        channels = (src.dims[self.channel_axis],)
+        tensors += [
+            Tensor(name, channels, self.parameter_dtype, "abx", Reals(-size / 2, size))
+            for letter, name in (("C", "scale"), ("H", "shift"))
+            if letter in self.flags
+        ]
+        return tensors + [src._replace(name="src1")] * ("A" in self.flags)
+
+    def _split(self, tensors: tuple[Tensor, ...]) -> Split | None:
+        data = "src", "src1", "dst", "diff_src", "diff_src1", "diff_dst"
+        if self.groups:
+            return split_along(0, tensors, *data, "mean", "variance")
+        split = split_along(1, tensors, *data)
+        per_channel = {tensor.name: 0 for tensor in tensors if len(tensor.dims) == 1}
+        return split and Split({**split.axes, **per_channel})
+
+    def _views(self, inputs: Inputs) -> dict[str, Array]:
+        dims, axis = inputs["src"].shape, self.channel_axis
+        groups = self.groups or dims[axis]
+        data = prod(dims[:axis]), groups, dims[axis] // groups, prod(dims[axis + 1 :])
+        shapes = {
+            **dict.fromkeys(("src", "src1", "diff_dst"), data),
+            **dict.fromkeys(("scale", "shift"), (1, *data[1:3], 1)),
+            **dict.fromkeys(("mean", "variance"), (data[0] if self.groups else 1, groups, 1, 1)),
+        }
+        absent = {"scale": np.ones(1, "f"), "shift": np.zeros(1, "f"), "mean": np.zeros(1, "f")}
+        return absent | {n: inputs[n].reshape(shape) for n, shape in shapes.items() if n in inputs}
+
+    def _normalized(self, views: Mapping[str, Array]) -> tuple[Bounded, Bounded, Bounded]:
+        """The result before any ReLU, the mean and the variance."""
+        if "G" in self.flags:
+            mean, variance = Bounded(views["mean"]), Bounded(views["variance"])
+        else:
+            mean, variance = self.formula.statistics(views["src"])
+        dst = self.formula.forward(views["src"], mean, variance, views["scale"], views["shift"])
+        return dst + views["src1"] if "src1" in views else dst, mean, variance
+
+    def _forward(self, attributes: Attributes, inputs: Inputs) -> dict[str, Bounded]:
+        dims = inputs["src"].shape
+        if 0 in dims:
+            return dict.fromkeys(
+                ("mean", "variance"), Bounded(np.ones(self.statistic.dims), np.inf)
+            )
+        dst, mean, variance = self._normalized(self._views(inputs))
+        dst = _shaped(dst, dims)
+        if "R" in self.flags or "A" in self.flags:
+            dst = eltwise("relu", dst)
+        if "scales.src" in inputs:  # it scales the normalized value, or it would cancel out
+            dst = dst * inputs["scales.src"]
+        form = -1, *self.statistic.dims[1:]
+        statistics = {"mean": mean, "variance": variance} if "G" not in self.flags else {}
+        if "M" in self.flags:
+            statistics.pop("mean", None)
+        return finish(dst, attributes, inputs) | {
+            name: _shaped(value, form) for name, value in statistics.items()
+        }
+
+    def _derive_statistics(self, inputs: Inputs) -> dict[str, Array]:
+        dims = self.statistic.dims
+        mean, variance = np.ones(dims), np.ones(dims)
+        if inputs["src"].size:
+            mean, variance = (s.value for s in self.formula.statistics(self._views(inputs)["src"]))
+        derived = {"variance": variance} | ({} if "M" in self.flags else {"mean": mean})
+        return {name: values.reshape(dims) for name, values in derived.items()}
+
+    def _backward(self, inputs: Inputs) -> dict[str, Bounded]:
+        dims = inputs["src"].shape
+        learns = self.problem["dir"] == "BWD_DW"
+        unsummed = Bounded(np.zeros(dims[self.channel_axis]), 0.0 if learns else np.inf)
+        gradients = dict.fromkeys(("diff_scale", "diff_shift"), unsummed)
+        if 0 in dims:
+            return gradients
+        views = self._views(inputs)
+        diff_dst = Bounded(views["diff_dst"])
+        if "R" in self.flags or "A" in self.flags:
+            diff_dst = through_relu(views["diff_dst"], self._normalized(views)[0])
+        diff_src, *parameters = self.formula.backward(
+            views["src"],
+            diff_dst,
+            (views["mean"], views["variance"]),
+            views["scale"],
+            "G" in self.flags,
+            (0, 3) if learns and {"C", "H"} & set(self.flags) else None,
+        )
+        gradients |= {"diff_src": _shaped(diff_src, dims), "diff_src1": _shaped(diff_dst, dims)}
+        for name, gradient in zip(("diff_scale", "diff_shift"), parameters, strict=False):
+            gradients[name] = _shaped(gradient, (-1,))
+        return gradients
+
+
+def _shaped(x: Bounded, dims: Dims) -> Bounded:
+    return x.moved(lambda values: values.reshape(dims))

@@ -1,0 +1,158 @@
+"""Reorder: from one layout and type to another."""
+
+from collections.abc import Iterator
+
+from benchpy.drivers.common.attributes import with_attributes
+from benchpy.drivers.common.base import check_layout, strides_option, tag_option
+from benchpy.drivers.common.streaming import OneShapeDriver, split_across
+from benchpy.model.attributes import Attributes
+from benchpy.model.compensation import Compensation
+from benchpy.model.dtypes import DTYPES, is_integer
+from benchpy.model.errors import Fault, InputError, Skipped
+from benchpy.model.fills import Reals
+from benchpy.model.layout import Layout, layout_of_tag
+from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.plan import Inputs, Plan
+from benchpy.model.problem import Options, Problem
+from benchpy.model.shapes import Dims, masked
+from benchpy.model.tags import SPECIAL_TAGS
+from benchpy.parsers.attributes import ATTRIBUTE_OPTIONS
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import DTYPE, MASK, Choice
+from benchpy.ref.bounded import Bounded, rounded
+from benchpy.ref.epilogue import dequantized, finish
+from benchpy.ref.reorder import by_way_of_f16, compensation
+
+_TIES = (0.5, 1.5, 2.5, -0.5, -1.5)
+
+
+class _CompensationFlags:
+    usage = "s8s8_comp:MASK[+zp_comp:MASK]"
+    _flag = Choice("flag", Compensation._fields)
+
+    def parse(self, text: str) -> Compensation:
+        entries = [entry.partition(":") for entry in text.split("+") if text]
+        if not all(mask for _, _, mask in entries):
+            raise InputError("each flag needs a mask, as in s8s8_comp:1")
+        return Compensation(**{self._flag.parse(f): MASK.parse(mask) for f, _, mask in entries})
+
+    def format(self, value: Compensation) -> str:
+        return "+".join(f"{flag}:{mask}" for flag, mask in value.masks.items())
+
+
+class Reorder(OneShapeDriver):
+    name = "reorder"
+    example = "--ddt=f32,s8 --stag=abx --dtag=axb,aBx16b 2x64x56x56"
+    own_options = (
+        Option("sdt", DTYPE, "f32", "Source type.", always_printed=True),
+        Option("ddt", DTYPE, "f32", "Destination type.", always_printed=True),
+        tag_option("stag", "abx", "the source", always_printed=True),
+        tag_option("dtag", "abx", "the destination", always_printed=True),
+        strides_option("SRC", "DST"),
+        Option("oflag", _CompensationFlags(), "", "Compensation sums; MASK has the axes kept."),
+        Option("cross-engine", Choice("engine pair", ("none",)), "none", "Only none, on a CPU."),
+    )
+    attribute_options = (
+        *ATTRIBUTE_OPTIONS,
+        Option("runtime-dim-mask", MASK, "0", "Dimensions that are known only at execution."),
+    )
+
+    def check(self, options: Options, shape: Dims) -> None:
+        values = options.values
+        for end, strides in zip(("src", "dst"), values["strides"], strict=True):
+            if (tag := values[f"{end[0]}tag"]) in SPECIAL_TAGS:
+                raise InputError(f"a reorder needs a definite layout for {end}, not {tag}")
+            check_layout(end, len(shape), tag, strides, "abx")
+        if values["oflag"].masks and values["strides"][1]:
+            raise InputError("--oflag needs a tag for dst, not strides")
+
+    def plan(self, problem: Problem) -> Plan:
+        dims, request, strides = problem.shape, problem["oflag"], problem["strides"]
+        unknown = problem["runtime-dim-mask"] & (2 ** len(dims) - 1)
+        src, dst = (
+            Tensor(name, dims, problem[dt], problem[tag], strides=given, runtime_mask=unknown)
+            for name, dt, tag, given in (
+                ("src", "sdt", "stag", strides[0]),
+                ("dst", "ddt", "dtag", strides[1]),
+            )
+        )
+        _check_meaning(src, dst, request, problem.attributes)
+        src = src._replace(fill=_values(src.dtype, dst.dtype))
+        dst = dst._replace(role=Role.OUT, encoding=request if request.masks else None)
+        sums = list(_sums_behind(dst, request))
+        tensors, attributes = with_attributes(problem.attributes, [src, dst, *sums])
+
+        def reference(inputs: Inputs) -> dict[str, Bounded]:
+            for tensor in (src, dst):
+                _check_placement(tensor, inputs.layouts[tensor.name])
+            x = dequantized(inputs, "src")
+            if src.dtype == "s32":  # it may pass through f32, the type of all steps between
+                x = rounded(x.wide, x.error)
+            result = finish(x, attributes, inputs)["dst"]
+            outputs = {"dst": by_way_of_f16(result) if dst.dtype.startswith("f8") else result}
+            return outputs | {
+                t.name: compensation(t.name, result, request.masks[t.name], t.dims) for t in sums
+            }
+
+        is_grouped = any(entry.groups for entry in (*attributes.scales, *attributes.zero_points))
+        split = None if sums or is_grouped else split_across(dims, tensors)
+        return Plan(Operation("reorder", {}, tensors, attributes), reference, split=split)
+
+
+def _check_meaning(src: Tensor, dst: Tensor, request: Compensation, attributes: Attributes) -> None:
+    for tensor in (src, dst):
+        if attributes.zero_point(tensor.name) and not is_integer(tensor.dtype):
+            raise Skipped(
+                f"a zero point needs an integer type, but {tensor.name} is {tensor.dtype}"
+            )
+    if request.masks and dst.dtype != "s8":
+        raise Skipped("compensation is for s8 weights only")
+    if request.masks and dst.runtime_mask:
+        raise Skipped("compensation lies behind the weights, so their size must be known")
+    if any(mask >> len(dst.dims) for mask in request.masks.values()):
+        raise Skipped(f"a compensation mask names an axis beyond the {len(dst.dims)} there are")
+
+
+def _values(src_dtype: str, dst_dtype: str) -> Reals:
+    """Full-precision values, with ties and values that saturate for an integer destination."""
+    src, dst = DTYPES[src_dtype], DTYPES[dst_dtype]
+    size = min(src.highest, dst.highest * 1.1, 2**12)
+    specials: tuple[float, ...] = (*_TIES, 2**24 - 1, -(2**24), 1e5)
+    if not dst.is_integer and dst.highest < 2**32:
+        # An overflow would say nothing; scales and sums must have room.
+        size, specials = min(size, max(dst.highest / 16, 6)), _TIES
+    low = -size if src.lowest < 0 else 0
+    if dst.lowest >= 0:
+        low /= 8
+    return Reals(low, size, tuple(min(max(x, src.lowest), src.highest) for x in specials))
+
+
+def _sums_behind(dst: Tensor, request: Compensation) -> Iterator[Tensor]:
+    """They follow the weights in the same buffer, row-major over the padded dimensions."""
+    if not request.masks or 0 in dst.dims:
+        return
+    layout = layout_of_tag(dst.dims, dst.dtype, dst.tag)
+    offset = -(-layout.size // 4) * 4
+    for name, mask in request.masks.items():
+        dims = masked(layout.padded_dims, mask)
+        yield (sums := Tensor(name, dims, "s32", "abx", role=Role.OUT, within=("dst", offset)))
+        offset += sums.nbytes
+
+
+def _check_placement(tensor: Tensor, theirs: Layout) -> None:
+    """The elements are read and written by the library's layout, so it must equal ours."""
+
+    def placement(layout: Layout) -> tuple[object, ...]:
+        strides = [
+            stride if size > layout.block(axis) else None  # a lone block's stride is never used
+            for axis, (size, stride) in enumerate(zip(layout.dims, layout.strides, strict=False))
+        ]
+        return layout.padded_dims, strides, [block for block in layout.blocks if block[1] > 1]
+
+    ours = layout_of_tag(tensor.dims, tensor.dtype, tensor.tag)
+    ours = ours._replace(strides=tensor.strides or ours.strides)
+    if placement(ours) != placement(theirs):
+        raise Fault(f"the library lays {tensor.name} out as {theirs}, not as {ours}")
+
+
+DRIVER = Reorder()

@@ -1,0 +1,45 @@
+"""The library's zeroing of padding, as a `Kernel`."""
+
+import ctypes
+from collections.abc import Mapping
+from contextlib import ExitStack
+from functools import partial
+
+from benchpy.model.errors import Fault
+from benchpy.model.layout import layout_of_tag
+from benchpy.model.operation import Operation
+from benchpy.native.api import Api
+from benchpy.native.kernel import Execution, Kernel
+from benchpy.native.library import Prototype
+
+_FUNCTION = "impl_zero_pad"  # exported, but in no header
+
+
+class ZeroPad(Kernel):
+    """The operation's tensor includes the padding. The library is told of the `dims` within it."""
+
+    impl = "zero_pad"
+
+    def __init__(self, api: Api, owner: ExitStack, operation: Operation):
+        api.library.declare({_FUNCTION: Prototype("pp", since="2.1")})
+        self._api, self._function = api, api.library.function(_FUNCTION)
+        (padded,) = operation.tensors
+        ours = layout_of_tag(padded.dims, padded.dtype, padded.tag)
+        self.tensors, self.layouts = {padded.name: padded}, {padded.name: ours}
+        self._tensor = padded._replace(dims=operation.arguments["dims"])
+        self._descriptor = api.descriptor(owner, self._tensor)
+        if (theirs := api.layout(self._descriptor)) and theirs.size != ours.size:
+            raise Fault(f"the library gives {padded.tag} {theirs.size} bytes, not {ours.size}")
+
+    def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
+        memory = self._api.memory(owner, self._tensor, self._descriptor, addresses)
+        stream = ctypes.c_void_p(self._api.stream)
+        return Execution(
+            call=partial(self._function, ctypes.c_void_p(memory), stream),
+            check=partial(self._api.library.check, name=_FUNCTION),
+            idle_call=partial(self._function, ctypes.c_void_p(), stream),
+        )
+
+
+def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:
+    return ZeroPad(api, owner, operation)

@@ -1,0 +1,54 @@
+"""Local response normalization: dst = src * (k + alpha * mean of nearby src^2) ** -beta."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from benchpy.model.shapes import Slide
+from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error
+from benchpy.ref.pool import slide_over
+from benchpy.ref.storage import Array
+
+
+class Lrn(NamedTuple):
+    axes: tuple[int, ...]  # those that the neighbourhood spans
+    size: int
+    alpha: float
+    beta: float
+    k: float
+
+    @property
+    def terms(self) -> int:
+        return int(self.size ** len(self.axes))
+
+    def nearby(self, x: Array) -> Array:
+        """The sum over each neighbourhood, over `terms`. An even size reaches as the odd below."""
+        half = (self.size - 1) // 2
+        for axis in self.axes:
+            x = slide_over(x, axis, Slide(x.shape[axis], x.shape[axis], 2 * half + 1, 1, half))
+        return x / self.terms
+
+    def base(self, src: Array) -> Array:
+        return self.k + self.alpha * self.nearby(np.square(src, dtype=np.float64))
+
+    def share(self, power: float) -> float:
+        """The relative error of a product with `base ** -power`.
+
+        The base is a sum of positive terms and four more operations; the power multiplies that
+        error. Roots, a reciprocal and the products take four more.
+        """
+        return power * (sum_error(self.terms) + 4 * ULP) + 4 * ULP
+
+    def forward(self, src: Array) -> Bounded:
+        dst = src * self.base(src) ** -self.beta
+        return Bounded(dst, np.abs(dst) * self.share(self.beta) + TINY)
+
+    def backward(self, src: Array, diff_dst: Array, workspace_ulp: float = 0) -> Bounded:
+        """A workspace keeps the base and the forward result, each rounded to its type."""
+        base = self.base(src)
+        direct = diff_dst * base**-self.beta
+        passed_on, factor = direct * src / base, 2 * self.alpha * self.beta * src
+        mass = np.abs(direct) + np.abs(factor) * self.nearby(np.abs(passed_on))
+        share = self.share(self.beta + 1) + sum_error(self.terms) + 4 * ULP
+        share += (self.beta + 2) * workspace_ulp / 2
+        return Bounded(direct - factor * self.nearby(passed_on), mass * share + TINY)

@@ -1,0 +1,65 @@
+"""Resampling, one spatial axis after another, on arrays of (batch, channels, *spatial)."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from benchpy.model.shapes import Dims
+from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error
+from benchpy.ref.storage import Array
+
+
+def _neighbours(alg: str, source: int, result: int) -> tuple[list[Array], list[Array], Array]:
+    """The source indices of each result position, their weights, and the weights' error.
+
+    Pixel centres are aligned. Kernels work the position out in f32, and the weights inherit
+    its error.
+    """
+    numerators = (2 * np.arange(result) + 1) * source
+    if alg == "nearest":
+        return [numerators // (2 * result)], [np.ones(result)], np.zeros(result)
+    position = (numerators - result) / (2 * result)
+    left = np.floor(position).astype(int)
+    indices = [left.clip(0), (left + 1).clip(max=source - 1)]
+    return indices, [1 - (position - left), position - left], ULP * (position + 2)
+
+
+def _gather(axis: int, indices: Sequence[Array], x: Array, weights: Sequence[Array]) -> Array:
+    left, right = (x.take(i, axis) * w for i, w in zip(indices, weights, strict=True))
+    return np.asarray(left + right)
+
+
+def _scatter(
+    axis: int, indices: Sequence[Array], size: int, x: Array, weights: Sequence[Array]
+) -> Array:
+    out = np.zeros((*x.shape[:axis], size, *x.shape[axis + 1 :]))
+    for index, weight in zip(indices, weights, strict=True):
+        targets, starts = np.unique(index, return_index=True)  # the indices never fall
+        out[(*[slice(None)] * axis, targets)] += np.add.reduceat(x * weight, starts, axis)
+    return out
+
+
+def resample(alg: str, x: Array, sources: Dims, results: Dims, back: bool = False) -> Bounded:
+    """From `sources` to `results`, or the gradient on its way `back`."""
+    if alg == "nearest" and not back:
+        for axis, sizes in enumerate(zip(sources, results, strict=True), 2):
+            x = x.take(_neighbours(alg, *sizes)[0][0], axis)
+        return Bounded(x)
+    terms = 1
+    for source, result in zip(sources, results, strict=True):
+        terms *= (2 if alg == "linear" else 1) * (-(-result // source) if back else 1)
+    # Kernels multiply the weights of all axes, and add the products in one sum.
+    error = np.abs(x) * (sum_error(terms) + len(sources) * ULP)
+    mass = np.abs(x)
+    for axis, (source, result) in reversed(list(enumerate(zip(sources, results, strict=True), 2))):
+        indices, weights, slack = _neighbours(alg, source, result)
+        along = (-1, *[1] * (x.ndim - 1 - axis))
+        weights = [weight.reshape(along) for weight in weights]
+        move = partial(_scatter, axis, indices, source) if back else partial(_gather, axis, indices)
+        error = move(error, weights)
+        if alg == "linear":
+            error += move(mass, [slack.reshape(along)] * 2)
+            mass = move(mass, weights) if axis > 2 else mass
+        x = move(x, weights)
+    return Bounded(x, error + TINY)
