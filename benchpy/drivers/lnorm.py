@@ -75,6 +75,7 @@ class LayerNormalization(OneShapeDriver):
             gradient_tag=tags[0],
             version="" if ss_dtype == "f32" else "_v2",
             mask_rule=_mask,
+            backward_takes_shift=True,
         ).plan()
 
 

@@ -68,6 +68,7 @@ class Norm:
     gradient_tag: str = "any"  # of diff_src
     version: str = ""  # the suffix of the library's function
     mask_rule: MaskRule | None = None
+    backward_takes_shift: bool = False  # no gradient depends on it, but old libraries may insist
 
     @cached_property
     def flags(self) -> str:
@@ -92,8 +93,8 @@ class Norm:
 
     def _plan_backward(self) -> Plan:
         forward = self._forward_tensors(in_place=False)
-        # No gradient depends on the shift, but older libraries insist on it.
-        inputs = {t.name: t for t in forward if t.name not in ("dst", "src1")}
+        unread = ("dst", "src1") if self.backward_takes_shift else ("dst", "src1", "shift")
+        inputs = {tensor.name: tensor for tensor in forward if tensor.name not in unread}
         if "G" not in self.flags:
             for name in inputs.keys() & {"mean", "variance"}:
                 inputs[name] = inputs[name]._replace(role=Role.IN, fill=Computed.BY_DRIVER)
