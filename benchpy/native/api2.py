@@ -71,6 +71,8 @@ class Api2(Api):
     def layout(self, descriptor: int) -> Layout | None:
         if not descriptor or not (struct := MemoryDesc.from_address(descriptor)).ndims:
             return None
+        if struct.format_kind == enums2.ENUMS["format_kind_any"]:
+            raise Unsupported(f"oneDNN {self.library.version_text} chose no layout for a tag `any`")
         size = self.library.function("memory_desc_get_size")(descriptor)
         return descriptor2.read(struct, _DTYPE_NAMES[struct.data_type], size)
 
@@ -88,6 +90,7 @@ class Api2(Api):
         form = None if kind in CREATORS else signatures2.initializer(library, operation)
         if form:
             library.function(form.function)  # a missing primitive is the best reason to give
+        operation = signatures2.with_layouts_settled(library, operation)
         stages = scales2.stages(operation, scales or {})
         values = {
             **signatures2.spelled(library, operation.arguments),

@@ -117,10 +117,6 @@ def _append(
         case Binary():
             alg_number = api.enum(f"binary_{op.alg}")
             operand = operation.by_name[f"{prefix}.src1"]
-            if operand.tag == "any" and api.library.version < (2, 4):  # it would stay undecided
-                dst = operation.by_name["dst"]
-                follows = dst.dims == operand.dims and dst.tag not in ("any", "undef")
-                operand = operand._replace(tag=dst.tag if follows else "abx")
             call("post_ops_append_binary", chain, alg_number, api.descriptor(owner, operand))
         case Prelu():
             call("post_ops_append_prelu", chain, op.mask)

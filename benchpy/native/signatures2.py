@@ -4,10 +4,11 @@ Arguments are named as in `signatures.py`. `src=dst` is one descriptor for two t
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from benchpy.model.errors import Unsupported
-from benchpy.model.operation import Operation
+from benchpy.model.operation import Operation, Tensor
 from benchpy.native import signatures
 from benchpy.native.library import Library
 
@@ -30,6 +31,7 @@ def _as_in_3(kind: str, stem: str = "", since: str = "", without: str = "") -> I
 _DATA, _DIFF = "src=dst", "diff_src=diff_dst"
 _PASSES = ("forward", "backward")
 _WEIGHTED_PASSES = ("forward", "backward_data", "backward_weights")
+_GRADIENTS_FOLLOW_DATA = ("prelu_backward",)
 
 # The newest form comes first.
 INITIALIZERS: dict[str, tuple[Initializer, ...]] = {
@@ -117,6 +119,27 @@ def initializer(library: Library, operation: Operation) -> Initializer:
             library.require("3.9", values["alg"])
         return older[1]
     return older[0]
+
+
+def with_layouts_settled(library: Library, operation: Operation) -> Operation:
+    """Chooses as oneDNN 3 would for the tensors whose tag `any` old versions leave undecided."""
+    tensors = operation.by_name
+
+    def settled(tensor: Tensor) -> Tensor:
+        if tensor.tag != "any" or tensor.strides:
+            return tensor
+        if tensor.name.startswith("post_op") and library.version < (2, 4):
+            model = tensors["dst"] if tensors["dst"].dims == tensor.dims else tensor
+            return tensor._replace(tag="abx" if model.tag == "any" else model.tag)
+        follows = operation.kind in _GRADIENTS_FOLLOW_DATA and tensor.name in _DIFF.split("=")
+        if follows or (operation.kind, tensor.name) == ("binary", "src1"):
+            model = tensors.get("src") or tensors["dst"]
+            other = tensors.get("diff_dst", tensor)
+            model = model if other.tag == "any" else other
+            return tensor._replace(tag="abx" if model.strides else model.tag)
+        return tensor
+
+    return replace(operation, tensors=tuple(map(settled, operation.tensors)))
 
 
 def spelled(library: Library, values: Mapping[str, Any]) -> Mapping[str, Any]:
