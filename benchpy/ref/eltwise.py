@@ -50,6 +50,8 @@ def eltwise(alg: str, x: Bounded, alpha: float = 0, beta: float = 0) -> Bounded:
         y = unspecified(y, np.abs(x.value) <= x.error)
     if alg == "log":  # kernels take the exponent from the bits, as if the number were normal
         y = unspecified(y, (x.value > 0) & (x.value < TINY))
+    if alg == "pow" and abs(alpha) < 1:  # the power may overflow before alpha shrinks it
+        y = unspecified(y, (np.abs(x.wide) ** beta > LARGEST) & np.isfinite(y.value))
     huge = LARGEST / max(2, abs(alpha))
     if -huge < x.value.min(initial=0) and x.value.max(initial=0) < huge:
         return y
@@ -140,8 +142,8 @@ def _further_error(alg: str, x: Array, size: Array, alpha: float) -> Array | flo
             return (x <= 0) * (APPROXIMATION * abs(alpha))
         case "gelu_erf" | "gelu_tanh" | "mish":
             return APPROXIMATION * np.abs(x)
-        case "soft_relu":
-            return APPROXIMATION / np.abs(alpha)
+        case "soft_relu":  # kernels add n ln 2, which is near alpha * x, to log(2**-n + exp(r))
+            return (APPROXIMATION + np.clip(-alpha * x, 0, 128) * 2 * ULP) / np.abs(alpha)
     return 0.0
 
 
