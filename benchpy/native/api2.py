@@ -4,10 +4,11 @@ import ctypes
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.errors import Unsupported
+from benchpy.model.errors import Refused, Unsupported
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.native import attributes2, descriptor2, enums, enums2, scales2, signatures2
@@ -15,7 +16,7 @@ from benchpy.native.api import Api
 from benchpy.native.descriptor2 import MemoryDesc
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, address_for, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS
-from benchpy.native.signatures2 import CREATORS, INITIALIZERS
+from benchpy.native.signatures2 import CREATORS, INITIALIZERS, Initializer
 
 OPERATION_BYTES = 32768  # room for the largest operation descriptor
 _DTYPE_NAMES = {enums2.ENUMS[name]: name for name in DTYPES if name in enums2.ENUMS}
@@ -24,6 +25,10 @@ _DTYPE_NAMES = {enums2.ENUMS[name]: name for name in DTYPES if name in enums2.EN
 def _prototype(names: tuple[str, ...], since: str = "") -> Prototype:
     letters = (C_LETTERS.get(ARGUMENT_TYPES.get(name, ""), "p") for name in names)
     return Prototype("p" + "".join(letters), since=since)
+
+
+def _in_f32(value: Any) -> Any:
+    return value._replace(dtype="f32") if isinstance(value, Tensor) else value
 
 
 PROTOTYPES = {
@@ -96,15 +101,29 @@ class Api2(Api):
             **signatures2.spelled(library, operation.arguments),
             "attributes": attributes2.create(self, owner, operation, stages),
         }
-        names = form.arguments if form else CREATORS[kind]
-        arguments = [self._argument(owner, operation, values, name) for name in names]
         if not form:
+            arguments = [self._argument(owner, operation, values, n) for n in CREATORS[kind]]
             name = f"{kind}_primitive_desc_create"
             yield library.create(owner, "primitive_desc_destroy", name, *arguments)
             return
-        description = address_for(owner, (ctypes.c_int64 * (OPERATION_BYTES // 8))())
-        library.call(form.function, description, *arguments)
+        try:
+            description = self._initialize(owner, form, operation, values)
+        except Refused:
+            # Old versions call types invalid that they only predate. Any other cause refuses again.
+            in_f32 = replace(operation, tensors=tuple(map(_in_f32, operation.tensors)))
+            self._initialize(owner, form, in_f32, {k: _in_f32(v) for k, v in values.items()})
+            raise Unsupported(
+                f"oneDNN {library.version_text} does not define this operation for these types"
+            ) from None
         yield from self._walk(owner, description, values["attributes"], hint)
+
+    def _initialize(
+        self, owner: ExitStack, form: Initializer, operation: Operation, values: Mapping[str, Any]
+    ) -> int:
+        description = address_for(owner, (ctypes.c_int64 * (OPERATION_BYTES // 8))())
+        arguments = [self._argument(owner, operation, values, name) for name in form.arguments]
+        self.library.call(form.function, description, *arguments)
+        return description
 
     def _walk(
         self, owner: ExitStack, description: int, attributes: int, hint: int | None

@@ -4,7 +4,7 @@
     before:    dst = post_ops(output_scale * (sum + bias))
 
 So the bias is divided by the scales of src and wei. The division by `dst_scale` joins the output
-scale where the post-ops commute with it, and is a last `linear` post-op elsewhere. A restatement
+scale where the post-ops commute with it, and is one more post-op elsewhere. A restatement
 that would round differently from what the reference allows is refused.
 """
 
@@ -69,10 +69,9 @@ class _Scaling(NamedTuple):
         if divisor and not _commutes(divisor, ops):
             if divisor.value is None or self.operation.kind == "reorder":
                 _refuse("this dst scale after these post-ops")
-            ops, divisor = (*ops, Eltwise("linear", 1 / divisor.value)), None
+            ops, divisor = (*ops, _times(1 / divisor.value, ops)), None
         elif divisor and divisor.value:
-            by = divisor.value
-            ops = tuple(replace(o, scale=o.scale / by) if isinstance(o, Sum) else o for o in ops)
+            ops = tuple(_divided(op, divisor.value) for op in ops)
         if not factors and not divisor:
             return Stage(0, (), ops)
         mask = 0
@@ -137,11 +136,30 @@ def _commutes(divisor: Quantization, ops: Sequence[PostOp]) -> bool:
     value = divisor.value
     if value == 0:
         _refuse("a dst scale of 0")
+    is_exact = value is not None and _is_power_of_two(value)
     return all(
-        (isinstance(op, Eltwise) and op.alg == "relu" and (value or 1) > 0)
-        or (isinstance(op, Sum) and value is not None and _is_power_of_two(value))
+        (_is(op, "relu") and (value or 1) > 0)
+        or (is_exact and (isinstance(op, Sum) or _is(op, "linear")))
         for op in ops
     )
+
+
+def _divided(op: PostOp, divisor: float) -> PostOp:
+    if isinstance(op, Sum):
+        return replace(op, scale=op.scale / divisor)
+    return replace(op, beta=op.beta / divisor) if isinstance(op, Eltwise) else op
+
+
+def _times(factor: float, earlier: Sequence[PostOp]) -> Eltwise:
+    """Old kernels give two post-ops of one algorithm the parameters of the first."""
+    for op in (Eltwise("linear", factor), Eltwise("pow", factor, 1)):
+        if not any(_is(other, op.alg) for other in earlier):
+            return op
+    _refuse("a dst scale after both linear and pow")
+
+
+def _is(op: PostOp, alg: str) -> bool:
+    return isinstance(op, Eltwise) and op.alg == alg
 
 
 def _is_power_of_two(value: float) -> bool:

@@ -18,8 +18,17 @@ from benchpy.native.primitive import _ExecArg
 from benchpy.native.signatures import SIGNATURES, creator
 from benchpy.native.signatures2 import CREATORS, INITIALIZERS
 
+HEAD = """
+#include <stddef.h>
+#include <dnnl_config.h>
+#undef DNNL_EXPERIMENTAL_GROUPED_MEMORY
+#define DNNL_EXPERIMENTAL_GROUPED_MEMORY 1
+#include <dnnl.h>
+#include <dnnl_debug.h>
+"""
 # Exported, but declared in no public header.
 UNDECLARED = {"memory_desc_create_with_string_tag", "impl_zero_pad", "gemm_bf16bf16f32"}
+EXPERIMENTAL = {"memory_desc_create_with_grouped_encoding": "3.13"}
 LETTERS = {"float": "f", "size_t": "z", "char": "c", "int8_t": "b", "uint8_t": "b"}
 LETTERS |= dict.fromkeys(("dnnl_dim_t", "int64_t"), "l")
 # What the headers call our arguments, where it is not the same.
@@ -56,9 +65,8 @@ class Headers:
         return self.compile("", "-E", "-P", "-dD")
 
     def compile(self, source, *flags):
-        head = "#include <stddef.h>\n#include <dnnl.h>\n#include <dnnl_debug.h>\n"
         command = ["gcc", "-xc", f"-I{self.include}", *flags, "-"]
-        done = subprocess.run(command, input=head + source, capture_output=True, text=True)
+        done = subprocess.run(command, input=HEAD + source, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
@@ -124,7 +132,7 @@ def test_functions(headers):
         if name.startswith("_Z") or name in UNDECLARED:
             continue
         if name not in headers.functions:
-            assert headers.predates(prototype.since), name
+            assert headers.predates(prototype.since or EXPERIMENTAL.get(name)), name
             continue
         result, parameters = headers.functions[name]
         letters = "".join(headers.letter(c_type) for c_type, _ in parameters)
