@@ -7,12 +7,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
+from benchpy.model.compensation import Compensation
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Refused, Unsupported
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.native import attributes2, descriptor2, enums, enums2, scales2, signatures2
 from benchpy.native.api import Api
+from benchpy.native.compensation import fill_in
 from benchpy.native.descriptor2 import MemoryDesc
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, address_for, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS
@@ -69,6 +71,12 @@ class Api2(Api):
     def _struct(self, tensor: Tensor) -> MemoryDesc:
         if tensor.passing is Passing.HOST_SCALAR:
             self.library.require("3.10", "a host scalar")
+        if isinstance(tensor.encoding, Compensation):
+            if tensor.encoding.zp_comp is not None:
+                self.library.require("1.7", "zp_comp")
+            struct = self._struct(tensor._replace(encoding=None))
+            fill_in(struct.extra, tensor.encoding)
+            return struct
         if tensor.encoding:
             self.library.require("3.0", "this encoding")
         return descriptor2.describe(tensor, self.enum(tensor.dtype))
