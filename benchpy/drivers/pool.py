@@ -58,6 +58,9 @@ class Pooling(Driver):
 
     def parse_shape(self, text: str) -> PoolShape:
         fields = parse_fields(text, ("mb", "ic", *WINDOW_KEYS))
+        for axis in "dhw":  # as in benchdnn, a dilation alone does not make an axis
+            if f"i{axis}" not in fields:
+                fields.pop(f"d{axis}", None)
         return PoolShape(fields.get("mb", 2), require(fields, "ic")[0], parse_window(fields))
 
     def format_shape(self, shape: PoolShape) -> str:

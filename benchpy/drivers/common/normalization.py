@@ -13,7 +13,7 @@ from benchpy.drivers.common.base import direction_option, forward_kind, is_forwa
 from benchpy.drivers.common.feature_map import gradient_of, values_for
 from benchpy.drivers.common.streaming import overwriting
 from benchpy.model.attributes import Attributes
-from benchpy.model.dtypes import is_integer
+from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError
 from benchpy.model.fills import Computed, Reals
 from benchpy.model.operation import Operation, Role, Tensor
@@ -144,9 +144,10 @@ class Norm:
                 role = Role.IN_OUT if 0 in src.dims else Role.OUT
                 tensors.append(tensor._replace(role=role, fill=fill))
         size = 16 if is_integer(dst.dtype) else 2
+        parameters = Reals(-size / 2 if DTYPES[dst.dtype].lowest < 0 else size / 8, size)
         channels = (src.dims[self.channel_axis],)
         tensors += [
-            Tensor(name, channels, self.parameter_dtype, "abx", Reals(-size / 2, size))
+            Tensor(name, channels, self.parameter_dtype, "abx", parameters)
             for letter, name in (("C", "scale"), ("H", "shift"))
             if letter in self.flags
         ]
