@@ -22,6 +22,10 @@ def get_driver(name: str) -> "Driver":
     return driver
 
 
+def find_driver(name: str) -> "Driver | None":
+    return get_driver(name) if name in driver_summaries() else None
+
+
 def parse_problem(line: str) -> "Problem":
     """The problem of a canonical line."""
     return get_driver(line.partition(" ")[0].removeprefix("--")).problem(line)

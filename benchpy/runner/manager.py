@@ -37,7 +37,10 @@ def run(
                 yield from (_listed(index, problem) for index, problem in group)
                 continue
             rows = (
-                [Job(index, problem, _with_hints(t, problem), settings) for t in targets]
+                [
+                    Job(index, problem, _placed(t, problem, index < settings.start), settings)
+                    for t in targets
+                ]
                 for index, problem in group
             )
             if settings.times:
@@ -53,8 +56,10 @@ def _listed(index: int, problem: Problem) -> Result:
     return Result(index, problem.driver, line, None, None, None, Status.LISTED, name=problem.name)
 
 
-def _with_hints(target: Target, problem: Problem) -> Target:
+def _placed(target: Target, problem: Problem, too_early: bool) -> Target:
     """A process takes ISA hints once, so a problem that names some needs workers of its own."""
+    if too_early:
+        return replace(target, unavailable="before --start")
     hints = problem["cpu-isa-hints"]
     return target if hints == "none" else replace(target, hints=hints)
 

@@ -11,6 +11,7 @@ from typing import Any
 from benchpy.drivers import get_driver, parse_problem
 from benchpy.measure import loop
 from benchpy.measure.packing import packing_details
+from benchpy.measure.cold import make_cold
 from benchpy.model.choices import Choices, impl_filter
 from benchpy.model.errors import Fault, ProblemEnded, Skipped
 from benchpy.model.operation import Passing, Role
@@ -22,6 +23,7 @@ from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
+from benchpy.runner.creation import create_again, switched
 from benchpy.runner.inspection import inspect
 from benchpy.runner.marker import Marker, Phase
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
@@ -113,7 +115,9 @@ class Service:
             checked = settings.verifies and not timed
             if settings.mem_check and settings.mode != "I":
                 self._check_memory(_bytes_needed(plan, checked))
-            return finish(self._create(problem, plan, settings, checked, outcome)) | outcome
+            finished = finish(self._create(problem, plan, settings, checked, outcome))
+            details = outcome.get("details", {}) | finished.get("details", {})
+            return finished | outcome | {"details": details}
         except ProblemEnded as ending:
             return outcome | {"status": ending.status, "reason": str(ending)}
         except MemoryError:
@@ -136,7 +140,7 @@ class Service:
         accepts = impl_filter(problem, settings.nth_impl)
         api, owner, clock = self._api, self._owner, self._clock
         clock.remaining, clock.phase = settings.timeout, "creation"
-        with clock:
+        with clock, switched(api, owner, problem, settings, outcome):
             forward = make_kernel(api, owner, plan.forward) if plan.forward else None
             start = perf_counter()
             kernel = make_kernel(api, owner, plan.operation, accepts, forward)
@@ -148,11 +152,12 @@ class Service:
             with dirty_heap() if checked else nullcontext():
                 kernel.create()
             created = perf_counter()
+            cached = create_again(api, problem, plan, settings, forward, kernel.impl)
         clock.phase = "execution"
         outcome["create_ms"] = {
             "descriptor": round((described - start) * 1e3, 4),
             "primitive": round((created - described) * 1e3, 4),
-        }
+        } | cached
         outcome |= {"ops": plan.operations} | _traffic(kernel)
         if problem["check-ref-impl"] and "ref" in kernel.impl:
             raise Fault(f"fell to the reference implementation {kernel.impl} (--check-ref-impl)")
@@ -171,6 +176,8 @@ class Service:
             cost = loop.call_cost(self._prepared.execution)
             packing = packing_details(self._prepared.execution)
         return {"status": Status.UNCHECKED, "details": {"call_cost_ns": cost} | packing}
+        cold = make_cold(self._prepared, self._check_memory)
+        return {"status": Status.UNCHECKED, "details": {"call_cost_ns": cost} | cold}
 
 
 def _bytes_needed(plan: Plan, with_reference: bool) -> int:

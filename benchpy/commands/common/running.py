@@ -15,7 +15,7 @@ import click
 from benchpy import __version__
 from benchpy.commands.common.all_impls import AllImplementations
 from benchpy.commands.common.run_options import RunOptions
-from benchpy.drivers import get_driver
+from benchpy.drivers import find_driver, get_driver
 from benchpy.model.attributes import FpMath
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.problem import Problem
@@ -45,7 +45,7 @@ def option_defaults() -> dict[str, Any]:
 
 def read_batch(driver: str, args: Sequence[str]) -> tuple[Batch, int]:
     """The checked problems of a command line, and their number. Raises `InputError`."""
-    batch = Batch(get_driver(driver), args, option_defaults())
+    batch = Batch(get_driver(driver), args, option_defaults(), find_driver)
     survey = batch.survey()
     if not survey.count:
         example = f"benchpy {driver} {get_driver(driver).example}"
@@ -59,7 +59,7 @@ def read_batch(driver: str, args: Sequence[str]) -> tuple[Batch, int]:
 
 
 def check_data(problems: Iterable[Problem], settings: Settings) -> None:
-    """Raises `InputError` unless --data suits every problem and --dump can be written."""
+    """Raises `InputError` unless --data suits every problem and the dumps can be written."""
     if settings.data:
         from benchpy.verify.real_data import check_arrays
 
@@ -67,12 +67,13 @@ def check_data(problems: Iterable[Problem], settings: Settings) -> None:
             with suppress(ProblemEnded):
                 tensors = get_driver(problem.driver).plan(problem).tensors
                 check_arrays(settings.data, tensors.values(), str(problem))
-    if settings.dump:
+    for option, folder in (("--dump", settings.dump), ("--jit-dump", settings.jit_dump)):
         try:
-            Path(settings.dump).mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=settings.dump).close()
+            if folder:
+                Path(folder).mkdir(parents=True, exist_ok=True)
+                tempfile.TemporaryFile(dir=folder).close()
         except OSError as error:
-            raise InputError(f"--dump {settings.dump}: {error.strerror}") from None
+            raise InputError(f"{option} {folder}: {error.strerror}") from None
 
 
 def run_record(
