@@ -43,6 +43,7 @@ class Tensor(NamedTuple):
     shares: str = ""  # in-place: the input whose buffer this output overwrites
     # The type of an in-out tensor's old contents, or from which the library converts an input.
     fill_dtype: str = ""
+    within: tuple[str, int] | None = None  # the output whose buffer holds this one, and the offset
     runtime_mask: int = 0  # the dimensions that the library learns only at execution
     encoding: Any = None  # a sparse encoding or compensation request, for `native/`
 

@@ -40,6 +40,7 @@ class Plan:
     forward: Operation | None = None
     derive: Callable[[Inputs], Mapping[str, Any]] | None = None
     zeros_are_informative: bool = False  # as in the results of a comparison
+    traffic: tuple[int, int] | None = None  # bytes read and written, if not whole tensors
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

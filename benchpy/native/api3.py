@@ -5,12 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from typing import Any
 
+from benchpy.model.compensation import Compensation
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.model.sparse import Sparse
 from benchpy.model.tags import letter_tag
-from benchpy.native import attributes3, enums, signatures, sparse
+from benchpy.native import attributes3, compensation, enums, signatures, sparse
 from benchpy.native.api import Api
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, creator
@@ -58,6 +59,9 @@ class Api3(Api):
 
         if isinstance(tensor.encoding, Sparse):
             return sparse.descriptor(self, owner, tensor)
+        if isinstance(tensor.encoding, Compensation):
+            plain = self.descriptor(owner, tensor._replace(encoding=None))
+            return compensation.descriptor(self.library, owner, plain, tensor.encoding)
         dtype, dims = self.enum(tensor.dtype), tensor.dims
         if tensor.passing is Passing.HOST_SCALAR:
             return create("host_scalar", dtype)

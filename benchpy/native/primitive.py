@@ -55,7 +55,7 @@ class Primitive(Kernel):
 
     def _describe(self, tensor: Tensor) -> None:
         descriptor, layout = 0, None
-        if tensor.passing is Passing.DESCRIBED and not tensor.runtime_mask:
+        if tensor.passing is Passing.DESCRIBED and not (tensor.runtime_mask or tensor.within):
             descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(tensor.name))
             if isinstance(tensor.encoding, Sparse):
                 layout = sparse.layout(self.api.library, descriptor, tensor)
@@ -97,7 +97,7 @@ class Primitive(Kernel):
         memories = {
             name: self.api.memory(owner, tensor, self._descriptors[name], addresses)
             for name, tensor in self.tensors.items()
-            if not is_index(name)
+            if not is_index(name) and not tensor.within
         }
         return self._execution(self._primitive, memories)
 

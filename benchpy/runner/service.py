@@ -159,6 +159,8 @@ class Service:
             "primitive": round((created - described) * 1e3, 4),
         } | cached
         outcome |= {"ops": plan.operations} | _traffic(kernel)
+        }
+        outcome |= {"ops": plan.operations} | _traffic(plan, kernel)
         if problem["check-ref-impl"] and "ref" in kernel.impl:
             raise Fault(f"fell to the reference implementation {kernel.impl} (--check-ref-impl)")
         return Case(plan, kernel, forward, settings, owner, clock, str(problem), self._isa)
@@ -191,11 +193,12 @@ def _bytes_needed(plan: Plan, with_reference: bool) -> int:
     return total
 
 
-def _traffic(kernel: Kernel) -> Outcome:
+def _traffic(plan: Plan, kernel: Kernel) -> Outcome:
     """The bytes that an execution must read and write at least once."""
     read = written = 0
     for name, tensor in kernel.tensors.items():
         if name not in PRIVATE and tensor.passing is not Passing.HOST_SCALAR:
             read += tensor.nbytes * (tensor.role is not Role.OUT)
             written += tensor.nbytes * (tensor.role is not Role.IN)
+    read, written = plan.traffic or (read, written)
     return {"input_bytes": read, "output_bytes": written}

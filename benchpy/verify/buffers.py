@@ -1,6 +1,7 @@
 """Memory for tensors: guarded for verification, aligned for timing."""
 
 import mmap
+from copy import copy
 from typing import Protocol
 
 import numpy as np
@@ -21,6 +22,12 @@ class Buffer:
         self.name, self.address = name, base + offset
         self.raw: Array = np.frombuffer(region, np.uint8, size, offset)
         self._region, self._offset = region, offset
+
+    def part(self, offset: int, size: int) -> "Buffer":
+        """Some of the same bytes, behind the same guards."""
+        part = copy(self)
+        part.address, part.raw = self.address + offset, self.raw[offset : offset + size]
+        return part
 
     def set_canary(self) -> None:
         self._region[self._offset - len(_CANARY) : self._offset] = _CANARY

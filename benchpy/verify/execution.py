@@ -57,7 +57,10 @@ class Executions:
             if digest(self._raw(name).data) != before:
                 raise Fault(f"changed input: the library wrote to {name}")
         for name in self.outputs:
-            if geometry(self.layouts[name]).has_gaps:
+            if not geometry(layout := self.layouts[name]).is_plain and layout.strides:
+                end = layout.element_bytes  # compensation sums follow, aligned to 4 bytes
+                self._raw(name)[end : end + -end % 4] = 0
+            elif geometry(layout).has_gaps:
                 self._check_gaps(name, poison if name in self._poisoned else POISON)
         return {name: digest(self._raw(name).data) for name in self.outputs}
 

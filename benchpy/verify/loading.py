@@ -54,13 +54,16 @@ class Loaded:
         self.has_own_data = has_own_data  # the driver's fills, not the user's
         self.buffers: dict[str, Buffer] = {}
         for name, tensor in kernel.tensors.items():
-            if not tensor.shares:
+            if not tensor.shares and not tensor.within:
                 self.buffers[name] = allocator.allocate(name, kernel.layouts[name].size)
         for name, tensor in kernel.tensors.items():
             if tensor.shares:
                 if kernel.layouts[name].size != kernel.layouts[tensor.shares].size:
                     raise Skipped(f"in-place needs one layout for {tensor.shares} and {name}")
                 self.buffers[name] = self.buffers[tensor.shares]
+            elif tensor.within:
+                host, offset = tensor.within
+                self.buffers[name] = self.buffers[host].part(offset, tensor.nbytes)
         self.store_inputs()
         addresses = {name: buffer.address for name, buffer in self.buffers.items()}
         with case.in_library:
