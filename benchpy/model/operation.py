@@ -63,6 +63,8 @@ class Operation:
     arguments: Mapping[str, Any]
     tensors: tuple[Tensor, ...]
     attributes: Attributes = NO_ATTRIBUTES
+    # A version and a feature of it, where older libraries would answer invalid_arguments.
+    needs: tuple[str, str] | None = None
 
     @cached_property
     def by_name(self) -> dict[str, Tensor]:

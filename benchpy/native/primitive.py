@@ -37,6 +37,8 @@ class Primitive(Kernel):
         for tensor in operation.tensors:
             if isinstance(tensor.encoding, Sparse):
                 sparse.require(api.library, tensor.encoding)
+        if operation.needs:
+            api.library.require(*operation.needs)
         passed_over = []
         for self.handle in api.candidates(owner, operation, hint.handle if hint else None):
             self.impl = api.impl(self.handle)

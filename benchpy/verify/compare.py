@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.ref.bounded import Bounded
+from benchpy.ref.bounded import TINY, Bounded
 from benchpy.ref.storage import Array, round_to
 
 _SAMPLE = 2048
@@ -94,6 +94,8 @@ class Comparison:
         right: Array = np.isnan(nearest) & np.isnan(got) if has_nan else np.isnan(value)
         if self.dtype == "s32":
             right |= (value >= _S32_LIMIT_IN_F32) & (got >= _S32_LIMIT_IN_F32)
+        if self.dtype == "bf16":  # the conversion instructions flush subnormal numbers
+            right |= (np.abs(value) < TINY) & (got == 0)
         if expected.exact:
             return right
         finite = np.isfinite(value)
