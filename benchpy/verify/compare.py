@@ -111,7 +111,8 @@ class Comparison:
         else:
             values = nearest.flat[::step]
             error = np.broadcast_to(expected.error, nearest.shape).flat[::step]
-            unsure = ~(error <= np.maximum(np.abs(values) / 2, 2.0**-100))
+            sure_of_zero = 0.01 if self.zeros_are_informative else 2.0**-100
+            unsure = ~(error <= np.maximum(np.abs(values) / 2, sure_of_zero))
         info = DTYPES[self.dtype]
         telling = (np.abs(values) < info.highest) & np.logical_not(unsure)
         if not self.zeros_are_informative:
