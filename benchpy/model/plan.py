@@ -41,6 +41,8 @@ class Plan:
     derive: Callable[[Inputs], Mapping[str, Any]] | None = None
     zeros_are_informative: bool = False  # as in the results of a comparison
     traffic: tuple[int, int] | None = None  # bytes read and written, if not whole tensors
+    # The share of the output that any data could keep from 0 or saturation, as in an int8 softmax.
+    telling_share: float = 1
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

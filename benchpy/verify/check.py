@@ -39,7 +39,7 @@ def verify(case: Case, allocator: Allocator) -> dict[str, Any]:
             details |= _saved(loaded, executions.outputs)
             reason = diagnosis.describe(loaded, wrong, lambda: _is_right_again(loaded))
             return _failed(reason, details)
-    sampled = sum(comparison.sampled for comparison in comparisons)
+    sampled = sum(comparison.sampled for comparison in comparisons) * case.plan.telling_share
     if sum(c.informative for c in comparisons) < _LEAST_INFORMATIVE_SHARE * sampled:
         reason = "nearly all of the output is zero, saturated or too uncertain to judge"
         return {"status": Status.MISTRUSTED, "reason": reason, "details": details}

@@ -58,7 +58,7 @@ class Loaded:
                 self.buffers[name] = allocator.allocate(name, kernel.layouts[name].size)
         for name, tensor in kernel.tensors.items():
             if tensor.shares:
-                if kernel.layouts[name].size != kernel.layouts[tensor.shares].size:
+                if _placement(kernel.layouts[name]) != _placement(kernel.layouts[tensor.shares]):
                     raise Skipped(f"in-place needs one layout for {tensor.shares} and {name}")
                 self.buffers[name] = self.buffers[tensor.shares]
             elif tensor.within:
@@ -106,6 +106,12 @@ class Loaded:
 
     def unpacker(self, name: str) -> Unpacker:
         return Unpacker(self.buffers[name].raw, self.kernel.layouts[name])
+
+
+def _placement(layout: Layout) -> tuple[object, ...]:
+    """Equal for layouts that put each element at the same byte."""
+    moving = [s for s, size in zip(layout.strides, layout.padded_dims, strict=True) if size > 1]
+    return layout.size, moving, layout.blocks
 
 
 def load(case: Case, allocator: Allocator) -> Loaded:
