@@ -108,7 +108,7 @@ class Service:
         self, line: str, settings: Settings, finish: Callable[[Case], Outcome], timed: bool = False
     ) -> Outcome:
         outcome: Outcome = {}
-        self._marker.note = ""
+        self._marker.note, self._clock.remaining = "", settings.timeout
         try:
             problem = parse_problem(line)
             plan = get_driver(problem.driver).plan(problem)
