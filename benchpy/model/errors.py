@@ -39,6 +39,9 @@ class Fault(ProblemEnded):
 def suggest(word: str, known: Iterable[str]) -> str:
     """The tail of an error message: the likely meaning of `word`, or else all the choices."""
     by_lower_case = {name.lower(): name for name in known if name}
-    if close := difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.6):
+    completions = [
+        name for name in by_lower_case if len(word) > 3 and name.startswith(word.lower())
+    ]
+    if close := completions or difflib.get_close_matches(word.lower(), by_lower_case, 1, 0.6):
         return f"did you mean {by_lower_case[close[0]]}?"
     return f"expected one of {', '.join(by_lower_case.values())}"

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -16,11 +17,7 @@ _E3M0 = np.array([0, *(2.0 ** np.arange(-2, 5))], np.float32)
 def numpy_type(dtype: str) -> np.dtype[Any]:
     """The type of `encode`'s result. A 4-bit value takes the low half of a byte."""
     name = DTYPES[dtype].numpy_name
-    if hasattr(np, name):
-        return np.dtype(name)
-    import ml_dtypes  # takes up to a second, in every worker
-
-    return np.dtype(getattr(ml_dtypes, name))
+    return np.dtype(getattr(ml_dtypes, name, name))
 
 
 def working_type(dtype: str) -> type[np.floating[Any]]:

@@ -10,8 +10,8 @@ from typing import Any
 
 from benchpy.drivers import get_driver, parse_problem
 from benchpy.measure import loop
-from benchpy.measure.packing import packing_details
 from benchpy.measure.cold import make_cold
+from benchpy.measure.packing import packing_details
 from benchpy.model.choices import Choices, impl_filter
 from benchpy.model.errors import Fault, ProblemEnded, Skipped
 from benchpy.model.operation import Passing, Role
@@ -32,6 +32,7 @@ from benchpy.verify.loading import PRIVATE, Case, Loaded, load
 
 Outcome = dict[str, Any]  # fields of a Result
 _BATCH_SECONDS = 0.1  # then a batch is handed back, so that other workers can share its rest
+_RELEASE_SECONDS = 10  # even after a problem that used up its --timeout
 
 
 class LibraryClock:
@@ -99,6 +100,7 @@ class Service:
 
     def release(self) -> None:
         self._clock.phase = "destruction"
+        self._clock.remaining = max(self._clock.remaining, _RELEASE_SECONDS)
         with self._clock:
             self._owner.close()
         self._prepared = None
@@ -158,8 +160,6 @@ class Service:
             "descriptor": round((described - start) * 1e3, 4),
             "primitive": round((created - described) * 1e3, 4),
         } | cached
-        outcome |= {"ops": plan.operations} | _traffic(kernel)
-        }
         outcome |= {"ops": plan.operations} | _traffic(plan, kernel)
         if problem["check-ref-impl"] and "ref" in kernel.impl:
             raise Fault(f"fell to the reference implementation {kernel.impl} (--check-ref-impl)")
@@ -177,9 +177,8 @@ class Service:
         with self._clock:
             cost = loop.call_cost(self._prepared.execution)
             packing = packing_details(self._prepared.execution)
-        return {"status": Status.UNCHECKED, "details": {"call_cost_ns": cost} | packing}
         cold = make_cold(self._prepared, self._check_memory)
-        return {"status": Status.UNCHECKED, "details": {"call_cost_ns": cost} | cold}
+        return {"status": Status.UNCHECKED, "details": {"call_cost_ns": cost} | packing | cold}
 
 
 def _bytes_needed(plan: Plan, with_reference: bool) -> int:
