@@ -1,0 +1,1 @@
+"""Draws problems that favour edges, and shrinks those that fail."""

@@ -1,0 +1,56 @@
+"""Random post-op chains and quantization parameters, as option texts."""
+
+from benchpy.fuzz.dice import Dice
+from benchpy.model.attributes import BINARY_ALGORITHMS, ELTWISE_ALGORITHMS
+
+# Alpha and beta, for the algorithms that read them.
+_PARAMETERS = {
+    "relu": ("0", "0.25", "-2"),
+    "elu": ("0.5", "2"),
+    "linear": ("2:1", "0.5:-3", "-1:0"),
+    "clip": ("-2:3", "0:6"),
+    "clip_v2": ("-2:3", "0:6"),
+    "hardsigmoid": ("0.25:0.5",),
+    "hardswish": ("0.25:0.5",),
+    "pow": ("1:2", "0.5:3", "2:1", "1:0"),
+    "soft_relu": ("1", "-1", "2"),
+    "swish": ("1", "0.5"),
+}
+# On signed data log and sqrt give NaNs, and what a later step makes of a NaN is not defined.
+_ELTWISE = [a for a in ELTWISE_ALGORITHMS if not a.endswith("_dst") and a not in ("log", "sqrt")]
+
+
+def post_op_chain(dice: Dice, rank: int) -> str:
+    steps = {"sum": 2, "eltwise": 4, "binary": 5, "prelu": 1}
+    chain = []
+    for _ in range(dice.choice((1, 1, 1, 2, 2, 3, 5))):
+        match dice.weighted(steps):
+            case "sum":
+                chain.append(dice.choice(("sum", "sum", "sum:0.5", "sum:2", "sum:1:2")))
+                steps["sum"] = 0.1
+            case "eltwise":
+                alg = dice.choice(("relu", "linear", dice.choice(_ELTWISE), dice.choice(_ELTWISE)))
+                chain.append(f"{alg}:{dice.choice(_PARAMETERS.get(alg, ('0',)))}")
+            case "binary":
+                chain.append(_binary(dice, rank))
+            case "prelu":
+                chain.append(f"prelu:{_policy(dice, rank)}")
+    return "+".join(chain)
+
+
+def _binary(dice: Dice, rank: int) -> str:
+    alg = dice.choice(("add", "mul", dice.choice(BINARY_ALGORITHMS)))
+    dtype = dice.weighted({"f32": 6, "bf16": 1, "s8": 1, "u8": 1, "s32": 1})
+    fields = dtype, _policy(dice, rank), dice.weighted({"any": 6, "abx": 1, "axb": 1})
+    return f"{alg}:" + ("." if alg == "select" else ":").join(fields)
+
+
+def _policy(dice: Dice, rank: int) -> str:
+    per_channel = "per_oc" if rank > 1 else "per_dim_0"
+    mask = str(dice.randrange(2**rank))
+    return dice.choice(("common", per_channel, per_channel, "per_tensor", mask, str(1 << rank - 1)))
+
+
+def quantization(dice: Dice, policies: dict[str, list[str]]) -> str:
+    """Some of the arguments, each with one of the entries that `policies` has for it."""
+    return "+".join(dice.choice(entries) for entries in policies.values() if dice.chance(0.55))

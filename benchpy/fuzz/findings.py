@@ -1,0 +1,114 @@
+"""Failures: what tells one from another, and how one is made minimal."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import NamedTuple
+
+from benchpy.fuzz.simpler import simpler
+from benchpy.model.result import Result
+from benchpy.model.status import Status
+from benchpy.runner.jobs import Job
+
+Run = Callable[[Job], Result]
+
+
+class Symptom(NamedTuple):
+    status: Status
+    fault: str  # the reason, without its particulars
+    kernel: str  # the implementation, without its ISA
+
+    @classmethod
+    def of(cls, result: Result) -> "Symptom":
+        fault = re.split("[:;]", result.reason)[0]
+        if result.status in (Status.ERROR, Status.INVALID):
+            fault = result.reason.rpartition(" at ")[2]
+        # Stray data is a NaN in one problem and a wrong number in the next.
+        fault = re.sub(r"-?\d[\d,]*", "N", fault).replace("NaN", "wrong result")
+        kernel = re.sub(r":(sse|avx)\w*", "", result.impl)
+        return cls(result.status, fault, kernel * (result.status is not Status.ERROR))
+
+
+def traits(job: Job) -> set[str]:
+    """The options that a problem sets and the kinds of its attributes, but not their numbers."""
+    found = set()
+    for word in job.problem.options.text.split()[1:]:
+        name, _, value = word.partition("=")
+        found.add(name)
+        if name == "--dir" and value.startswith("BWD"):
+            found.add(value[:5])
+        elif name.startswith("--attr-"):
+            found |= {f"{name}={entry.partition(':')[0]}" for entry in value.split("+")}
+    return found
+
+
+@dataclass
+class Finding:
+    job: Job
+    result: Result
+    original: Result
+    count: int = 1  # of the failures that it stands for
+    repeats: bool = True  # alone in a fresh worker
+    minimal: bool = False  # no single step makes it simpler
+
+    def explains(self, job: Job, result: Result) -> bool:
+        """Whether another failure shows the same symptom, and has all that this one needs."""
+        return (
+            Symptom.of(result) == Symptom.of(self.result)
+            and job.target.library == self.job.target.library
+            and traits(self.job) <= traits(job)
+        )
+
+
+def shrink(job: Job, result: Result, run: Run, run_afresh: Run, seconds: float) -> Finding:
+    """Takes simpler problems for as long as one shows the same symptom."""
+    symptom, deadline = Symptom.of(result), monotonic() + seconds
+    if Symptom.of(again := run_afresh(job)) != symptom:
+        return Finding(job, result, result, repeats=False)
+    trail, tried, position, minimal = [job], {job}, 0, False
+    while not minimal and monotonic() < deadline:
+        steps = list(_steps(trail[-1]))
+        # Going on from the last success spares the steps that have just been refused.
+        for offset in range(len(steps)):
+            step = steps[(position + offset) % len(steps)]
+            if monotonic() > deadline:
+                break
+            if step not in tried:
+                tried.add(step)
+                if Symptom.of(run(step)) == symptom:
+                    trail.append(step)
+                    position = max(0, (position + offset) % len(steps) - 4)
+                    break
+        else:
+            minimal = True
+    # A step may have failed only through what earlier ones left in the worker's memory.
+    for step in reversed(trail[1:]):
+        if Symptom.of(confirmed := run_afresh(step)) == symptom:
+            return Finding(step, confirmed, result, minimal=minimal and step is trail[-1])
+    return Finding(job, again, result, minimal=minimal and len(trail) == 1)
+
+
+def _steps(job: Job) -> Iterator[Job]:
+    target = job.target
+    for threads in (1, 2):
+        if threads < target.threads and target.library.runtime == "OpenMP":
+            yield job._replace(target=replace(target, threads=threads))
+    yield from (job._replace(problem=problem) for problem in simpler(job.problem))
+
+
+def distinct(
+    failures: Sequence[tuple[Job, Result]], minimize: Callable[[Job, Result], Finding]
+) -> list[Finding]:
+    """Minimizes each failure that no earlier finding explains, the smallest first."""
+    findings: list[Finding] = []
+    for job, result in sorted(failures, key=lambda f: (f[1].input_bytes or 0, len(f[1].problem))):
+        known = next((f for f in findings if f.explains(job, result)), None)
+        if known is None:
+            new = minimize(job, result)
+            covered = [f for f in findings if new.repeats and new.explains(f.job, f.result)]
+            new.count += sum(finding.count for finding in covered)
+            findings = [*(finding for finding in findings if finding not in covered), new]
+        else:
+            known.count += 1
+    return sorted(findings, key=lambda finding: finding.original.index)

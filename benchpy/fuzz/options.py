@@ -1,0 +1,120 @@
+"""Random option values, derived from each option's kind and from the driver's smoke set."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from benchpy.drivers.common.base import Driver
+from benchpy.fuzz.attributes import post_op_chain, quantization
+from benchpy.fuzz.dice import Dice
+from benchpy.model.dtypes import is_integer
+from benchpy.model.problem import Problem
+from benchpy.model.shapes import Dims
+from benchpy.model.tags import SPECIAL_TAGS
+from benchpy.parsers.attributes import PostOps, Quantizations
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import DIMS, DTYPE, TAG, Boolean, Choice, Each, Flags, Integer, Kind
+
+_TAGS = {"abx": 5, "axb": 6, "aBx16b": 3, "aBx8b": 2, "aBx4b": 0.5, "ABx16a16b": 0.3, "": 2}
+_COMMON_DTYPES = {"f32": 4, "bf16": 2, "s8": 2, "u8": 2, "s32": 1, "f16": 0.5}
+
+
+def item_kind(option: Option) -> Kind:
+    return option.kind.item if isinstance(option.kind, Each) else option.kind
+
+
+class OptionDrawer:
+    """Starts from an example, whose values are known to go together, and changes some of them."""
+
+    def __init__(self, driver: Driver, examples: Sequence[Problem]):
+        self._options = [*driver.own_options, *driver.attribute_options]
+        self._options = [option for option in self._options if option in driver.problem_options]
+        self._seen = {
+            option: list(dict.fromkeys(example[option.name] for example in examples))
+            for option in self._options
+        }
+
+    def draw(self, dice: Dice, example: Problem, rank: int) -> dict[str, Any]:
+        values = dict(example.options.values)
+        shared_tag = self._tag(dice, rank) if dice.chance(0.5) else ""
+        for option in self._options:
+            old, kind = values[option.name], item_kind(option)
+            if kind is DIMS:  # strides suit one shape only
+                values[option.name] = option.defaults[0]
+            elif kind is TAG:
+                values[option.name] = self._layout(dice, option, old, rank, shared_tag)
+            elif option.name.startswith("attr-"):
+                values[option.name] = self._attribute(dice, option, values, rank)
+            elif dice.chance(0.3):
+                fresh = self._fresh(dice, option.kind, old, rank)
+                values[option.name] = fresh if dice.chance(0.4) else dice.choice(self._seen[option])
+        return values
+
+    def _fresh(self, dice: Dice, kind: Kind, old: Any, rank: int) -> Any:
+        match kind:
+            case Each():
+                changed = dice.randrange(len(old))
+                new = self._fresh(dice, kind.item, old[changed], rank)
+                return (*old[:changed], new, *old[changed + 1 :])
+            case Choice():
+                return dice.weighted(_COMMON_DTYPES) if "f32" in kind else dice.choice(kind.names)
+            case Boolean():
+                return not old
+            case Flags():
+                return "".join(letter for letter in kind.letters if dice.chance(0.3))
+            case Integer():  # an axis, a mask or a count
+                return min(max(dice.randrange(rank + 1), kind.low), kind.high)
+        return old
+
+    def _tag(self, dice: Dice, rank: int) -> str:
+        return dice.weighted(_TAGS) or "".join(dice.sample("abcdefghijkl"[:rank], rank))
+
+    def _layout(self, dice: Dice, option: Option, old: Any, rank: int, shared: str) -> Any:
+        def one(tag: str) -> str:
+            # Weights in a layout of the user's choice leave few implementations.
+            if dice.chance(0.8 if option.name == "wtag" else 0.45 if tag in SPECIAL_TAGS else 0.2):
+                return tag
+            return shared or self._tag(dice, rank)
+
+        old = dice.choice(self._seen[option]) if dice.chance(0.1) else old
+        return tuple(map(one, old)) if isinstance(old, tuple) else one(old)
+
+    def _attribute(self, dice: Dice, option: Option, values: Mapping[str, Any], rank: int) -> Any:
+        """Only attributes that the smoke set uses, and only where they can apply."""
+        old, seen, kind = values[option.name], self._seen[option], option.kind
+        forward = str(values.get("dir", "FWD")).startswith("FWD")
+        if option.name == "attr-scratchpad":
+            return "user" if dice.chance(0.3) else "library"
+        if not forward:
+            return option.defaults[0] if isinstance(kind, PostOps | Quantizations) else old
+        if isinstance(kind, PostOps) and any(seen) and dice.chance(0.7 if old else 0.4):
+            return kind.parse(post_op_chain(dice, rank))
+        if (
+            isinstance(kind, Quantizations)
+            and (old or self._quantized(values))
+            and dice.chance(0.5)
+        ):
+            entries: dict[str, list[str]] = {}
+            for entry in (entry for value in seen for entry in value if not entry.groups):
+                entries.setdefault(entry.arg, []).append(kind.format((entry,)))
+            return kind.parse(quantization(dice, entries))
+        return dice.choice(seen) if dice.chance(0.03) else old
+
+    def _quantized(self, values: Mapping[str, Any]) -> bool:
+        for option in self._options:
+            if item_kind(option) is DTYPE:
+                value = values[option.name]
+                if any(map(is_integer, value if isinstance(value, tuple) else [value])):
+                    return True
+        return False
+
+
+def odd_strides(dice: Dice, dims: Dims) -> Dims:
+    """Row-major, channels-last or transposed, with gaps between some rows."""
+    order = list(range(len(dims)))
+    if len(dims) > 1 and dice.chance(0.5):
+        order.append(order.pop(dice.choice((1, -2))))
+    strides, step = [0] * len(dims), 2 if dice.chance(0.1) else 1
+    for axis in reversed(order):
+        strides[axis] = step
+        step = step * max(dims[axis], 1) + dice.choice((0, 0, 1, 3, 16))
+    return tuple(strides)

@@ -1,0 +1,33 @@
+"""The library's `create:dispatch` and `create:check` messages: why it passed over a kernel."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+_MESSAGE = re.compile(r"(?:onednn|dnnl)_verbose,.*?create:(?:dispatch|check),(\w+),(.*)")
+_PLACE = re.compile(r"(.*),([^,]+:\d+)")
+# Engine, primitive, implementation, prop kind, tensors, attributes, auxiliary, shape; the reason.
+_WITH_PROBLEM = re.compile(r"cpu,\w+,([^,]*),(?:[^,]*,){5}(.*)")
+
+
+class Refusal(NamedTuple):
+    primitive: str  # a kernel may try primitives of other kinds as its parts
+    kernel: str  # the implementation's name, or else its source file's
+    reason: str
+    place: str  # file:line in oneDNN's source
+
+
+def parse_refusals(lines: Iterable[str]) -> list[Refusal]:
+    """In the library's order, each once."""
+    refusals = []
+    for message in filter(None, map(_MESSAGE.match, lines)):
+        primitive, reason = message.groups()
+        place = ""
+        if placed := _PLACE.fullmatch(reason):
+            reason, place = placed.groups()
+        kernel = PurePosixPath(place).stem
+        if named := _WITH_PROBLEM.fullmatch(reason):
+            kernel, reason = named[1].removesuffix(":undef") or kernel, named[2]
+        refusals.append(Refusal(primitive, kernel, reason, place))
+    return list(dict.fromkeys(refusals))
