@@ -120,7 +120,7 @@ def _append(
             call("post_ops_append_binary", chain, alg_number, api.descriptor(owner, operand))
         case Prelu():
             if "convolution" not in operation.kind:  # accepted, but refused at execution
-                api.library.require("3.1", "a prelu post-op outside convolution")
+                api.library.require("3.2", "a prelu post-op outside convolution")
             call("post_ops_append_prelu", chain, op.mask)
 
 

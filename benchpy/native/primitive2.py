@@ -30,7 +30,7 @@ class Primitive2(Primitive):
         hint: Primitive | None = None,
     ):
         super().__init__(api, owner, operation, accepts, hint)
-        self._operation, self._hint = operation, hint.handle if hint else None
+        self._hint = hint.handle if hint else None
         self._scales: scales2.Values = {}
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
@@ -47,6 +47,14 @@ class Primitive2(Primitive):
         copies = []
         if joins_scale_and_shift(self.api.library, self._operation.arguments):
             copies = self._join_scale_and_shift(owner, addresses, memories)
+        elif (
+            "use_shift" in (self._operation.arguments.get("flags") or ())
+            and "shift" not in memories
+        ):
+            # A backward pass demands the shift, though its gradients do not depend on it.
+            axis = -1 if self._operation.kind.startswith("layer") else 1
+            shift = Tensor("shift", (self.tensors["src"].dims[axis],), "f32", "a")
+            memories["shift"] = self._own_memory(owner, shift, b"")[0]
         execution = self._execution(self._primitive, memories)
 
         def check(status: int) -> None:
@@ -103,14 +111,18 @@ class Primitive2(Primitive):
             present = [row for row in rows if memories.pop(row, None)]
             raw = b"".join(ctypes.string_at(addresses[row], size) for row in present)
             joined = Tensor(f"{prefix}scale_shift", (2, prod(scale.dims)), "f32", "ab")
-            address = _buffer(owner, raw, 2 * size)
-            descriptor = self.api.descriptor(owner, joined)
-            memories[joined.name] = self.api.memory(
-                owner, joined, descriptor, {joined.name: address}
-            )
+            memories[joined.name], address = self._own_memory(owner, joined, raw)
             if scale.role is not Role.IN:
                 copies += [(addresses[r], address + i * size, size) for i, r in enumerate(present)]
         return copies
+
+    def _own_memory(self, owner: ExitStack, tensor: Tensor, contents: bytes) -> tuple[int, int]:
+        """A memory object for a tensor that only the old API has, and its address."""
+        address, descriptor = (
+            _buffer(owner, contents, tensor.nbytes),
+            self.api.descriptor(owner, tensor),
+        )
+        return self.api.memory(owner, tensor, descriptor, {tensor.name: address}), address
 
 
 def _buffer(owner: ExitStack, contents: bytes, size: int) -> int:
