@@ -53,13 +53,17 @@ def test_default_fpmath_mode_becomes_part_of_the_problem():
 
 
 def test_isa_hints_reach_the_library():
+    cap = "avx512_core_bf16" if "avx512_core_bf16" in usable_isas() else "sse41"
+
     def hints(flag):
-        out = benchpy(f"conv --mode=C --lib=3.13 {flag}", CONV[5:], ONEDNN_VERBOSE="1").out
+        out = benchpy(
+            f"conv --mode=C --lib=3.13 --isa={cap} {flag}", CONV[5:], ONEDNN_VERBOSE="1"
+        ).out
         assert "onednn_verbose" in out
-        return "prefer Ymm" in out or "preferring Ymm" in out
+        return "on Ymm/Zmm" in out
 
     assert not hints("")
-    assert hints("--cpu-isa-hints=prefer_ymm") == ("avx512_core" in usable_isas())
+    assert hints("--cpu-isa-hints=prefer_ymm") == ("avx512_core_bf16" in usable_isas())
 
 
 def test_two_builds_of_one_version_have_two_labels():

@@ -1,0 +1,143 @@
+"""Runs benchpy beside a real benchdnn, alternating, and prints ratios of whole-process figures.
+
+BENCHDNN names the program. It must be linked to the library that --lib names. FOLDER holds
+benchdnn's `inputs/` and the `verdicts/` whose problems make the last row.
+"""
+
+import argparse
+import gzip
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+
+import psutil
+
+BENCHPY = [sys.executable, "-m", "benchpy"]
+RESNET = "--batch={inputs}/conv/shapes_resnet_50"
+WORK = {
+    "resnet": ("C", f"--mb=50 {RESNET}"),
+    "resnet-mb8": ("C", f"--mb=8 {RESNET}"),
+    "resnet-bf16": ("C", f"--mb=50 --dt=bf16 {RESNET}"),
+    "resnet-int8": ("C", f"--mb=50 --dt=u8:s8:u8 {RESNET}"),
+    "conv-ci": ("C", "--batch={inputs}/conv/test_conv_ci"),
+    "listing": ("L", "--batch={inputs}/conv/test_conv_ci"),
+}
+# From about 1 us to 100 ms.
+LATENCIES = ("8x8:8x8", "64x64:64x64", "192x192:192x192", "512x512:512x512", "1792x1792:1792x1792")
+
+
+def measure(command):
+    """Seconds, and the peak megabytes of all processes together."""
+    peaks, done, start = [0], threading.Event(), time.perf_counter()
+    process = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+    def watch():
+        while not done.wait(0.1):
+            with suppress(psutil.Error):
+                peaks.append(sum(p.memory_info().rss for p in [process, *process.children()]))
+
+    threading.Thread(target=watch).start()
+    process.communicate()
+    seconds = time.perf_counter() - start
+    done.set()
+    if process.returncode:
+        print(f"  exit status {process.returncode}: {' '.join(command)}")
+    return seconds, max(peaks) / 1e6
+
+
+def compare(arguments, title, mode, jobs):
+    """`jobs` are (driver, words), and their times add up."""
+    times, peaks = defaultdict(list), defaultdict(float)
+    for _ in range(arguments.rounds):
+        for tool in ("benchdnn", "benchpy"):
+            figures = [measure(command(arguments, tool, mode, *job)) for job in jobs]
+            times[tool].append(sum(seconds for seconds, _ in figures))
+            peaks[tool] = max(peaks[tool], *(peak for _, peak in figures))
+    theirs, ours = median(times["benchdnn"]), median(times["benchpy"])
+    memory = f"{peaks['benchdnn']:.0f} MB | {peaks['benchpy']:.0f} MB"
+    print(
+        f"| {title} | {theirs:.1f} s | {ours:.1f} s | {theirs / ours:.2f}x | {memory} |", flush=True
+    )
+
+
+def command(arguments, tool, mode, driver, words):
+    if tool == "benchdnn":
+        return [os.environ["BENCHDNN"], f"--mode={mode}", f"--{driver}", *words]
+    return [*BENCHPY, driver, f"--mode={mode}", f"--lib={arguments.lib}", *words]
+
+
+def verdict_batches(arguments, folder):
+    """A batch file per driver, with runs of the recorded problems."""
+    lines = defaultdict(list)
+    for path in sorted((arguments.folder / "verdicts").glob("*.tsv.gz")):
+        with gzip.open(path, "rt") as table:
+            for number, row in enumerate(table):
+                words = row.rstrip("\n").split("\t")[2].split()
+                driver = next(word for word in words if "=" not in word)
+                if number // 16 % arguments.every == 0:
+                    lines[driver[2:]].append(
+                        " ".join(["--reset", *(w for w in words if w != driver)])
+                    )
+    for driver, batch in lines.items():
+        (folder / driver).write_text("\n".join(batch))
+        yield driver, [f"--batch={folder / driver}"]
+
+
+def fidelity(arguments, cache):
+    words = [
+        "--mode=P",
+        "--max-ms-per-prb=200",
+        f"--cold-cache={cache}",
+        "--perf-template=t,%-time%",
+    ]
+    words += ["--matmul", *LATENCIES]
+    tools = [os.environ["BENCHDNN"]], [*BENCHPY, f"--lib={arguments.lib}"]
+    bound, minima = os.environ | {"OMP_PROC_BIND": "true"}, ([], [])
+    for _ in range(max(arguments.rounds, 5)):
+        for tool, found in zip(tools, minima, strict=True):
+            out = subprocess.run([*tool, *words], env=bound, capture_output=True, text=True).stdout
+            rows = [line[2:] for line in out.splitlines() if line.startswith("t,")]
+            found.append([float(row) * 1000 for row in rows[-len(LATENCIES) :]])
+    for i, shape in enumerate(LATENCIES):
+        theirs, ours = (median(run[i] for run in found) for found in minima)
+        print(f"| {shape} | {cache} | {theirs:.2f} us | {ours:.2f} us | {ours / theirs - 1:+.1%} |")
+
+
+def main():
+    names = [*WORK, "verdicts", "start", "fidelity"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, metavar="FOLDER")
+    parser.add_argument("work", nargs="*", default=names, help=", ".join(names))
+    parser.add_argument("--lib", default="3.13")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--every", type=int, default=1, help="run a share of the verdicts' problems"
+    )
+    arguments = parser.parse_args()
+    print("| work | benchdnn | benchpy | speed-up | benchdnn's memory | benchpy's |")
+    for name in arguments.work:
+        if name == "verdicts":
+            with tempfile.TemporaryDirectory() as folder:
+                compare(arguments, name, "C", list(verdict_batches(arguments, Path(folder))))
+        elif name == "start":
+            for words in (["--help"], ["conv", f"--lib={arguments.lib}", "ic16ih5oc16kh3"]):
+                seconds = median(measure([*BENCHPY, *words])[0] for _ in range(7))
+                print(f"benchpy {' '.join(words)}: {seconds:.2f} s")
+        elif name == "fidelity":
+            fidelity(arguments, "none")
+            fidelity(arguments, "all")
+        else:
+            mode, text = WORK[name]
+            words = [word.format(inputs=arguments.folder / "inputs") for word in text.split()]
+            compare(arguments, name, mode, [("conv", words)])
+
+
+if __name__ == "__main__":
+    main()
