@@ -34,6 +34,7 @@ def _in_f32(value: Any) -> Any:
 
 
 PROTOTYPES = {
+    "memory_set_data_handle": Prototype("pp"),
     "memory_desc_get_size": Prototype("p", "z"),
     "primitive_desc_iterator_create": Prototype("ppppp"),
     "primitive_desc_iterator_next": Prototype("p"),
@@ -117,7 +118,13 @@ class Api2(Api):
         try:
             description = self._initialize(owner, form, operation, values)
         except Refused:
-            # Old versions call types invalid that they only predate. Any other cause refuses again.
+            # Old versions call invalid what they only predate.
+            if kind in ("binary", "matmul"):  # their drivers have checked the shapes
+                raise Unsupported(
+                    f"oneDNN {library.version_text} does not define {kind} for these shapes, "
+                    "layouts and types"
+                ) from None
+            # Any cause but the types refuses again.
             in_f32 = replace(operation, tensors=tuple(map(_in_f32, operation.tensors)))
             self._initialize(owner, form, in_f32, {k: _in_f32(v) for k, v in values.items()})
             raise Unsupported(

@@ -2,9 +2,10 @@
 
 import ctypes
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import partial
 from itertools import cycle
 from math import prod
 
@@ -15,7 +16,19 @@ from benchpy.native.api2 import Api2
 from benchpy.native.kernel import Execution
 from benchpy.native.library import address_for
 from benchpy.native.primitive import ImplFilter, Primitive
-from benchpy.native.signatures2 import joins_scale_and_shift
+from benchpy.native.signatures2 import joins_scale_and_shift, with_layouts_settled
+
+
+@dataclass(frozen=True)
+class _Surrounded(Execution):
+    """Has steps around each checked run. Timing leaves them out."""
+
+    before: Sequence[Callable[[], object]] = ()
+    after: Sequence[Callable[[], object]] = ()
+
+    def run(self) -> None:
+        for step in (*self.before, super().run, *self.after):
+            step()
 
 
 class Primitive2(Primitive):
@@ -29,7 +42,7 @@ class Primitive2(Primitive):
         accepts: ImplFilter | None = None,
         hint: Primitive | None = None,
     ):
-        super().__init__(api, owner, operation, accepts, hint)
+        super().__init__(api, owner, with_layouts_settled(api.library, operation), accepts, hint)
         self._hint = hint.handle if hint else None
         self._scales: scales2.Values = {}
 
@@ -57,12 +70,16 @@ class Primitive2(Primitive):
             memories["shift"] = self._own_memory(owner, shift, b"")[0]
         execution = self._execution(self._primitive, memories)
 
-        def check(status: int) -> None:
-            execution.check(status)
-            for copy in copies:
-                ctypes.memmove(*copy)
-
-        return replace(execution, check=check)
+        before, library = [], self.api.library
+        if library.version < (2, 1):
+            # Primitives then left padding alone: it was cleared when a memory got its buffer.
+            before = [
+                partial(library.call, "memory_set_data_handle", memory, addresses[name])
+                for name, memory in memories.items()
+                if name in self.tensors and self.tensors[name].role is Role.OUT
+            ]
+        after = [partial(ctypes.memmove, *copy) for copy in copies]
+        return _Surrounded(**vars(execution), before=before, after=after)
 
     def _adopt_scales(self, addresses: Mapping[str, int]) -> None:
         """Scales are part of the primitive, so it is made again once their values are known."""
