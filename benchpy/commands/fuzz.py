@@ -21,11 +21,11 @@ from benchpy.commands.common.run_options import RunOptions, parsed_by
 from benchpy.commands.common.running import option_defaults, run_problems, run_record
 from benchpy.drivers import get_driver
 from benchpy.fuzz.generator import Generator, Pins
-from benchpy.fuzz.search import ROUND, THREADS, rotation
+from benchpy.fuzz.search import ROUND, THREADS, is_failure, rotation
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.model.result import Result
-from benchpy.model.status import FAILURES, SUCCESSES, Status
+from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.target import Target
 from benchpy.parsers.options import Scope
 from benchpy.parsers.values import POSITIVE, Real
@@ -133,8 +133,6 @@ class _Search:
 
     def results(self, problems: Iterator[Problem], seconds: float) -> Stream[Result, None, None]:
         options, settings = self._options, self._options.settings
-        # A refusal says that the drawn problem was not valid after all.
-        failing = FAILURES - {Status.INVALID} | set(options.fail_on)
         for target in rotation(self._usable, self._threads, settings.seed):
             if not (drawn := list(islice(problems, ROUND))):
                 return
@@ -148,7 +146,7 @@ class _Search:
                 for result in results:
                     self._counts[result.status] += 1
                     self._impls.add(result.impl)
-                    if result.status in failing:
+                    if is_failure(result) or result.status in options.fail_on:
                         job = findings.job_of(result, numbered[result.index], target, options)
                         self.failures.append((job, result))
                     yield result

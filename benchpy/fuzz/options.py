@@ -28,35 +28,50 @@ class OptionDrawer:
     def __init__(self, driver: Driver, examples: Sequence[Problem]):
         self._options = [*driver.own_options, *driver.attribute_options]
         self._options = [option for option in self._options if option in driver.problem_options]
+        # Types and attributes of one direction seldom suit the other.
         self._seen = {
-            option: list(dict.fromkeys(example[option.name] for example in examples))
+            (option, forward): list(
+                dict.fromkeys(
+                    e[option.name] for e in examples if _is_forward(e.options.values) == forward
+                )
+            )
+            or list(option.defaults)
             for option in self._options
+            for forward in (True, False)
         }
 
     def draw(self, dice: Dice, example: Problem, rank: int) -> dict[str, Any]:
         values = dict(example.options.values)
+        forward = _is_forward(values)
         shared_tag = self._tag(dice, rank) if dice.chance(0.5) else ""
         for option in self._options:
             old, kind = values[option.name], item_kind(option)
+            seen = self._seen[option, forward]
             if kind is DIMS:  # strides suit one shape only
                 values[option.name] = option.defaults[0]
             elif kind is TAG:
+                old = dice.choice(seen) if dice.chance(0.1) else old
                 values[option.name] = self._layout(dice, option, old, rank, shared_tag)
             elif option.name.startswith("attr-"):
                 values[option.name] = self._attribute(dice, option, values, rank)
             elif dice.chance(0.3):
                 fresh = self._fresh(dice, option.kind, old, rank)
-                values[option.name] = fresh if dice.chance(0.4) else dice.choice(self._seen[option])
+                values[option.name] = fresh if dice.chance(0.4) else dice.choice(seen)
+                if _is_forward(values) != forward:
+                    values[option.name] = old
         return values
 
     def _fresh(self, dice: Dice, kind: Kind, old: Any, rank: int) -> Any:
         match kind:
             case Each():
-                changed = dice.randrange(len(old))
+                # Of a product's three types, only the result's is free.
+                changed = 2 if len(old) == 3 else dice.randrange(len(old))
                 new = self._fresh(dice, kind.item, old[changed], rank)
                 return (*old[:changed], new, *old[changed + 1 :])
+            case Choice() if all(name in kind for name in _COMMON_DTYPES):
+                return dice.weighted(_COMMON_DTYPES)
             case Choice():
-                return dice.weighted(_COMMON_DTYPES) if "f32" in kind else dice.choice(kind.names)
+                return dice.choice(kind.names)
             case Boolean():
                 return not old
             case Flags():
@@ -75,13 +90,14 @@ class OptionDrawer:
                 return tag
             return shared or self._tag(dice, rank)
 
-        old = dice.choice(self._seen[option]) if dice.chance(0.1) else old
+        if isinstance(old, tuple) and len(old) > 2 and dice.chance(0.6):
+            return old  # so many tensors seldom all take a new layout
         return tuple(map(one, old)) if isinstance(old, tuple) else one(old)
 
     def _attribute(self, dice: Dice, option: Option, values: Mapping[str, Any], rank: int) -> Any:
         """Only attributes that the smoke set uses, and only where they can apply."""
-        old, seen, kind = values[option.name], self._seen[option], option.kind
-        forward = str(values.get("dir", "FWD")).startswith("FWD")
+        forward = _is_forward(values)
+        old, seen, kind = values[option.name], self._seen[option, forward], option.kind
         if option.name == "attr-scratchpad":
             return "user" if dice.chance(0.3) else "library"
         if not forward:
@@ -106,6 +122,10 @@ class OptionDrawer:
                 if any(map(is_integer, value if isinstance(value, tuple) else [value])):
                     return True
         return False
+
+
+def _is_forward(values: Mapping[str, Any]) -> bool:
+    return not values.get("dir", values.get("prop", "")).startswith("BWD")
 
 
 def odd_strides(dice: Dice, dims: Dims) -> Dims:

@@ -1,6 +1,7 @@
 """Runs one job at a time. Unlike the pool it does not retry a crash, which here is expected."""
 
 from benchpy.model.result import Result
+from benchpy.model.status import Status
 from benchpy.model.target import Target
 from benchpy.runner.environment import worker_environment
 from benchpy.runner.jobs import Job
@@ -23,10 +24,14 @@ class Prober:
             self._workers[target] = Worker(target.library.path, environment)
             self._workers[target].send("start", free_memory())
         try:
-            return job.result(self._workers[target].call("verify", [job.request])[0])
+            result = job.result(self._workers[target].call("verify", [job.request])[0])
         except WorkerDied as death:
             self._workers.pop(target).close()
             return job.result(death.outcome)
+        # Once oneDNN has failed to generate a kernel, it fails on every later one.
+        if result.status is Status.INVALID and result.impl:
+            self._workers.pop(target).close()
+        return result
 
     def run_afresh(self, job: Job) -> Result:
         self.close()

@@ -5,9 +5,11 @@ from dataclasses import replace
 from itertools import count
 
 from benchpy.fuzz.dice import Dice
+from benchpy.model.result import Result
+from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import Target
 
-ROUND = 200  # problems on one target: enough to pay for starting its workers
+ROUND = 128  # problems on one target: enough to pay for starting its workers
 THREADS = (2, 1, 3, 4, 7)
 
 
@@ -24,3 +26,8 @@ def rotation(targets: Sequence[Target], threads: Sequence[int], seed: int) -> It
         if threads and target.library.runtime == "OpenMP":
             target = replace(target, threads=dice.choice(threads))
         yield target
+
+
+def is_failure(result: Result) -> bool:
+    """A refusal before any implementation took the problem only says that it was badly drawn."""
+    return result.status in FAILURES and (result.status is not Status.INVALID or bool(result.impl))

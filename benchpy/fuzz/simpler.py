@@ -120,25 +120,25 @@ def _without_an_axis(
 ) -> Iterator[tuple[Values, str]]:
     """Tags, strides and --axis lose the axis along with the tensors."""
 
-    def cut(dims: Dims) -> Dims:
+    def cut(dims: Dims, axis: int) -> Dims:
         return dims[:axis] + dims[axis + 1 :]
 
-    def follow(option: Option, value: Any) -> Any:
+    def follow(option: Option, value: Any, axis: int) -> Any:
         if item_kind(option) is TAG:
             return _tag_without(value, axis)
         if item_kind(option) is DIMS:
-            return cut(value)
+            return cut(value, axis)
         return value - (value > axis) if option.name == "axis" else value
 
     tensors = tensors_of(text)
     for axis in range(len(tensors[0]) if tensors and len(tensors[0]) > 1 else 0):
         changes = {
-            o.name: tuple(follow(o, part) for part in values[o.name])
+            o.name: tuple(follow(o, part, axis) for part in values[o.name])
             if isinstance(o.kind, Each)
-            else follow(o, values[o.name])
+            else follow(o, values[o.name], axis)
             for o in options
         }
-        yield changes, format_tensors(map(cut, tensors))
+        yield changes, format_tensors(cut(dims, axis) for dims in tensors)
 
 
 def _tag_without(tag: str, axis: int) -> str:

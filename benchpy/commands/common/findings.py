@@ -37,7 +37,7 @@ def finding_parameters() -> list[click.Parameter]:
             metavar="FILE",
             multiple=True,
             type=click.Path(path_type=Path),
-            help=f"The batch file of minimal lines; or results, if it ends in {', '.join(FORMATS)}.",
+            help=f"The batch file to write; or results, if it ends in {', '.join(FORMATS)}.",
         ),
         *(parameter for parameter in run_parameters() if parameter.name not in useless),
     ]
