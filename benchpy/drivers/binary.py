@@ -53,8 +53,8 @@ class Binary(ManyShapeDriver):
         if any(a != b and 1 not in (a, b) for a, b in zip(*shape, strict=True)):
             raise InputError("in each dimension the sources must be equal, or one of them 1")
         values, rank = options.values, len(shape[0])
-        check_tags(rank, values["stag"][0])
         tags, usual_tags = (*values["stag"], values["dtag"]), ("abx", "any", "any")
+        check_tags(rank, *tags)
         for i, what in enumerate(("src0", "src1", "dst")):
             check_layout(what, rank, tags[i], values["strides"][i], usual_tags[i])
 

@@ -53,7 +53,7 @@ class Concat(ManyShapeDriver):
         if len({dims[:axis] + dims[axis + 1 :] for dims in shape}) > 1:
             raise InputError(f"the sources may differ only in dimension {axis} (--axis)")
         for tag in set(one_each(options.values["stag"], len(shape), "stag")):
-            check_tags(rank, tag, options.values["dtag"])
+            check_tags(rank, tag, options.values["dtag"], may_be_undef=True)
 
     def plan(self, problem: Problem) -> Plan:
         shapes, axis, dtype, dtag = problem.shape, problem["axis"], problem["sdt"], problem["dtag"]

@@ -33,7 +33,7 @@ from benchpy.ref.eltwise_backward import eltwise_backward
 from benchpy.ref.epilogue import finish
 
 _NEAR = (0.0, 2**-10, 0.03, 0.5, 1, 1.5, 2.5)
-_FAR = (1e-5, 9.5, 17, 30, 44.5, 80, 87, 89, 104, 1000)  # exp leaves f32's range at 88
+_FAR = (1e-5, *(6 * 1.3**n for n in range(1, 11)), 87, 89, 104, 1000)  # exp overflows at 88.7
 _EXTREME = (1e-40, 2.0**-126, 1e-30, 1e-12, 2**23 + 1, 1e12, 1e30, 3e38, inf)
 # The values of the functions whose gradient can be computed from their result.
 _RESULTS = {"tanh_dst": (-1, 1), "logistic_dst": (0, 1), "exp_dst": (0, 20), "sqrt_dst": (0, 4)}
@@ -67,8 +67,9 @@ class Eltwise(OneShapeDriver):
             dst = overwriting(dst, src, problem["inplace"])
             tensors, attributes = with_attributes(problem.attributes, [src, dst])
             arguments["prop"] = forward_kind(problem["dir"])
+            needs = ("3.6", "clip of integers") if alg == "clip" and is_integer(dtype) else None
             return Plan(
-                Operation("eltwise_forward", arguments, tensors, attributes),
+                Operation("eltwise_forward", arguments, tensors, attributes, needs),
                 lambda x: finish(eltwise(alg, Bounded(x["src"]), alpha, beta), attributes, x),
                 split=split_across(dims, tensors),
             )
@@ -117,12 +118,13 @@ def _source_values(problem: Problem) -> Reals:
     low, high = -6.0, 6.0
     if alg.startswith("clip"):
         rare += [alpha, beta]
-        low, high = max(alpha, -100) - 1, min(beta, 100) + 1
-    elif alg.startswith("hard") and alpha:
+        low, high = alpha - 1, beta + 1
+    elif alg.startswith("hard") and 0 < abs(alpha) < inf:
         rare += [-beta / alpha, (1 - beta) / alpha]
-        low, high = sorted(((-0.5 - beta) / alpha, (1.5 - beta) / alpha))
-    elif alg.startswith(("sqrt", "log")) and "logistic" not in alg or alg == "pow" and beta % 1:
+        low, high = (-0.5 - beta) / alpha, (1.5 - beta) / alpha
+    elif alg in ("sqrt", "sqrt_dst", "log") or (alg == "pow" and beta % 1):
         low = 0
+    low, high = sorted(min(max(end, -1000), 1000) for end in (low, high))
     return Reals(low, high, tuple(rare))
 
 

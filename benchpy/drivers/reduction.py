@@ -55,7 +55,10 @@ class Reduction(ManyShapeDriver):
             raise Skipped("a norm needs a floating-point source and p >= 1")
         if not (axes := reduced_axes(dims, dst_dims)):
             raise Skipped("no dimension is reduced")
-        fill = _fill(problem, max(1, prod(dims[axis] for axis in axes)))
+        terms = prod(dims[axis] for axis in axes)
+        if not terms and alg in ("max", "min", "mean"):
+            raise Skipped(f"the {alg} of no elements is undefined")
+        fill = _fill(problem, max(1, terms))
         src = Tensor("src", dims, problem["sdt"], problem["stag"], fill, is_data=alg != "mul")
         dst = output("dst", dst_dims, problem["ddt"], problem["dtag"])
         tensors, attributes = with_attributes(problem.attributes, [src, dst])
@@ -79,8 +82,11 @@ def _fill(problem: Problem, terms: int) -> Fill:
         center = 64 if not signed else -12 if alg == "max" else 12
         return Integers(-40, 40, _FINE_STEP, min(1, 8 / min(terms, 2**16)), center)
     p = problem["p"] if alg in _NORMS else 1
-    if not source.is_integer and not result.is_integer and (terms <= _SHORT or p not in (1, 2)):
+    if not source.is_integer and not result.is_integer and terms <= _SHORT:
         return Reals(-2, 2) if p > 1 else Reals(-4, 4)
+    if p not in (1, 2):
+        # Such powers are inexact. A very long sum would absorb the small ones, which biases it.
+        return Integers(-999, 999, _FINE_STEP / 200, min(1, 2**12 / terms))
     if alg == "mean" and result.is_integer:
         return Integers(-40, 40, center=45) if terms < 2**17 else Integers(0, 2)
     # Sums of integers are exact in any order. Zeros keep them within the result's digits.

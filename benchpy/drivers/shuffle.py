@@ -39,7 +39,7 @@ class Shuffle(OneShapeDriver):
         axis, group = options.values["axis"], options.values["group"]
         check_axis(axis, len(shape))
         check_tags(len(shape), options.values["tag"])
-        if shape[axis] % group:
+        if shape[axis] % group or not shape[axis]:
             raise InputError(f"--group={group} does not divide dimension {axis}, {shape[axis]}")
 
     def plan(self, problem: Problem) -> Plan:

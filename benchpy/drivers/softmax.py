@@ -1,5 +1,6 @@
 """Softmax and logsoftmax along one dimension."""
 
+from functools import partial
 from math import inf, log
 
 import numpy as np
@@ -67,26 +68,40 @@ class Softmax(OneShapeDriver):
             return _plan_backward(problem, hint("softmax_forward", arguments, src, dst))
         dst = overwriting(dst, src, problem["inplace"])
         tensors, attributes = with_attributes(problem.attributes, [src, dst])
-        relaxed = attributes.acc_mode in ("relaxed", "any") and not DTYPES[dst.dtype].is_integer
+        relaxed = attributes.acc_mode in ("relaxed", "any") and src.dtype == dst.dtype
 
         def reference(x: Inputs) -> dict[str, Bounded]:
-            result = softmax(alg, x["src"], axis, dst.dtype if relaxed else "f32")
+            # Before 3.5, all kernels kept the exponentials in a floating-point destination.
+            in_dst = (relaxed or x.version < (3, 5)) and not DTYPES[dst.dtype].is_integer
+            result = softmax(alg, x["src"], axis, dst.dtype if in_dst else "f32")
             # The library applies the source's scale to the result, not to the source.
             return finish(result * x["scales.src"] if "scales.src" in x else result, attributes, x)
 
-        def mask_rows(x: Inputs) -> dict[str, Array]:
-            rows = x["src"].take([0], axis)
-            masked = np.arange(rows.size).reshape(rows.shape) % 3 == 1
-            return {"src": np.where(masked, -inf, x["src"])}
-
         arguments["prop"] = forward_kind(problem["dir"])
-        masks = alg == "SOFTMAX_INF_AS_ZERO" and _has_infinity(src.dtype) and 0 not in dims
+        result = DTYPES[dst.dtype]
+        peaked = result.is_integer and 0 not in dims
+        masked = alg == "SOFTMAX_INF_AS_ZERO" and _has_infinity(src.dtype) and 0 not in dims
         return Plan(
             Operation("softmax_forward", arguments, tensors, attributes),
             reference,
             split=split_across(dims, tensors, whole=(axis,)),
-            derive=mask_rows if masks else None,
+            derive=partial(_shaped_rows, axis, peaked, masked) if peaked or masked else None,
+            # A logarithm is never positive, and that of a lone element is 0, whatever the data.
+            zeros_are_informative=alg == "LOGSOFTMAX" and (result.lowest == 0 or dims[axis] == 1),
+            telling_share=1 / dims[axis] if peaked else 1,
         )
+
+
+def _shaped_rows(axis: int, peaked: bool, masked: bool, inputs: Inputs) -> dict[str, Array]:
+    """A peak in each row, which an integer result can show, and every third row masked."""
+    src = inputs["src"].copy()
+    top = src.argmax(axis, keepdims=True)
+    if peaked:
+        lift = log(max(src.shape[axis] / 4, 1))
+        np.put_along_axis(src, top, np.take_along_axis(src, top, axis) + lift, axis)
+    if masked:
+        src = np.where(np.arange(top.size).reshape(top.shape) % 3 == 1, -inf, src)
+    return {"src": src}
 
 
 def _plan_backward(problem: Problem, forward: Operation) -> Plan:

@@ -45,7 +45,7 @@ class Sum(OneShapeDriver):
 
     def check(self, options: Options, shape: Dims) -> None:
         for tag in options.values["stag"]:
-            check_tags(len(shape), tag, options.values["dtag"])
+            check_tags(len(shape), tag, options.values["dtag"], may_be_undef=True)
 
     def plan(self, problem: Problem) -> Plan:
         dims, dtypes, dtag = problem.shape, problem["sdt"], problem["dtag"]

@@ -29,6 +29,7 @@ def problems(line):
         ("prelu 2x3:2x2", "weights must be 1"),
         ("reduction 1x3:2x1", "destination must be 1"),
         ("softmax --axis=2 2x3", "needs 3 dimensions"),
+        ("softmax --dtag=undef 2x3", "leave a tensor out"),
         ("sum --sdt=f32:f32:f32 --scales=1:2 4", "2 parts for 3 sources"),
         ("concat 2x3:3x3", "only in dimension 1"),
         ("concat --stag=abx:axb 2x3:2x3:2x3", "2 parts for 3 sources"),
@@ -49,6 +50,7 @@ def test_impossible_input_is_refused_with_its_cause(line, cause):
         ("binary --inplace=true 1x4:3x4", "one shape"),
         ("softmax --inplace=true --dtag=axb 2x3x4", "one layout"),
         ("reduction --alg=norm_lp_sum --p=0.5 4:1", "p >= 1"),
+        ("reduction --alg=max 3x0:3x1", "no elements"),
     ],
 )
 def test_meaningless_combinations_are_skipped(line, reason):

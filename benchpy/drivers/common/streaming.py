@@ -65,10 +65,12 @@ def check_axis(axis: int, rank: int) -> None:
         raise InputError(f"--axis={axis} needs {axis + 1} dimensions, but there are {rank}")
 
 
-def check_tags(rank: int, source: str, *others: str) -> None:
+def check_tags(rank: int, source: str, *others: str, may_be_undef: bool = False) -> None:
     """The library derives the other layouts from the source's, which must therefore be given."""
     if source in SPECIAL_TAGS:
         raise InputError(f"the source needs a definite layout, such as abx, and not {source}")
+    if "undef" in others and not may_be_undef:
+        raise InputError("tag undef would leave a tensor out; with any, the library chooses")
     for tag in (source, *others):
         check_layout("the descriptor does not suit the tags", rank, tag)
 
