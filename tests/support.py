@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from benchpy.model.status import FAILURES
 from benchpy.runner.targets import resolve_targets
 
 ROOT = Path(__file__).parents[1]
@@ -60,6 +61,19 @@ def recorded(*args, **keywords):
         if path.exists():
             run.records = [json.loads(line) for line in path.read_text().splitlines()]
     return run
+
+
+def unexpected_failures(run):
+    """The reason for each failure that is no listed bug of the run's library."""
+    version = run.records[0]["libraries"][0]["version"]
+    paths = (ROOT / "tests" / "expected_failures").glob("*.tsv")
+    rows = [line.split("\t") for path in paths for line in path.read_text().splitlines()]
+    known = {problem for affected, problem, _ in rows if affected == version}
+    return {
+        r["problem"]: r["reason"]
+        for r in run.results
+        if r["status"] == "error" or (r["status"] in FAILURES and r["problem"] not in known)
+    }
 
 
 @cache

@@ -3,25 +3,15 @@
 import pytest
 
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
-from benchpy.model.status import FAILURES
 from benchpy.parsers.batch import Batch
-from tests.support import ROOT, benchpy, recorded
+from tests.support import benchpy, recorded, unexpected_failures
 
 pytestmark = pytest.mark.parametrize("driver", driver_summaries())
 
 
-def known_bugs(version):
-    paths = (ROOT / "tests" / "expected_failures").glob("*.tsv")
-    rows = [line.split("\t") for path in paths for line in path.read_text().splitlines()]
-    return {problem for affected, problem, _ in rows if affected == version}
-
-
 def test_smoke_set_passes(driver, lib):
     run = recorded(driver, "--mode=C --threads=2 --batch smoke --lib", lib)
-    version = run.records[0]["libraries"][0]["version"]
-    assert "error" not in run.statuses, run.out
-    failures = {r["problem"]: r["reason"] for r in run.results if r["status"] in FAILURES}
-    assert failures.keys() <= known_bugs(version), failures
+    assert unexpected_failures(run) == {}
     if all("needs oneDNN" in result["reason"] for result in run.results):
         assert lib != "3.13"
     else:

@@ -18,6 +18,7 @@ import numpy as np  # noqa: E402
 
 from benchpy.drivers import get_driver, parse_problem  # noqa: E402
 from benchpy.model.errors import InputError, ProblemEnded  # noqa: E402
+from benchpy.model.fills import Computed  # noqa: E402
 from benchpy.model.operation import Role  # noqa: E402
 from benchpy.model.settings import Settings  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
@@ -43,7 +44,10 @@ def misreading(reference, name, change):
 def mutants(driver, problem):
     plan = driver.plan(problem)
     for tensor in plan.operation.tensors:
-        if tensor.role is Role.OUT or (not tensor.is_data and "." not in tensor.name):
+        # A reference makes its own forward pass, and must not read the library's.
+        if tensor.role is Role.OUT or tensor.fill is Computed.BY_FORWARD_PASS:
+            continue
+        if tensor.role is Role.IN and not tensor.is_data and "." not in tensor.name:
             continue
         kind = re.sub(r"\d+\.", ".", tensor.name)
         neutral = np.ones_like if kind.startswith("scales") else np.zeros_like

@@ -2,14 +2,13 @@ import numpy as np
 import pytest
 
 from benchpy.drivers import driver_summaries
-from benchpy.model.status import FAILURES
-from tests.support import benchpy, recorded, usable_isas
+from tests.support import benchpy, recorded, unexpected_failures, usable_isas
 
 
 @pytest.mark.parametrize("driver", driver_summaries())
 def test_normal_data_raises_no_false_alarm(driver):
-    run = recorded(driver, "--mode=C --lib=3.13 --fill=normal --seed=3 --batch smoke")
-    assert not FAILURES & set(run.statuses), run.out
+    run = recorded(driver, "--mode=C --threads=2 --lib=3.13 --fill=normal --seed=3 --batch smoke")
+    assert unexpected_failures(run) == {}
     assert run.statuses.count("passed") > len(run.statuses) / 4
 
 
