@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from benchpy.model.problem import Problem
 from benchpy.model.result import Result
 from benchpy.model.settings import Settings
-from benchpy.model.status import FAILURES
+from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import Target
 from benchpy.parsers.settings import repro_flags
 
@@ -32,3 +32,8 @@ class Job(NamedTuple):
             words = [*target.flags, *repro_flags(self.settings), *result.problem.split()[1:]]
             result.repro = shlex.join(["benchpy", problem.driver, *words])
         return result
+
+
+def spoils_worker(outcome: dict[str, Any]) -> bool:
+    """Once oneDNN has failed to generate a kernel, it fails on every later one in the process."""
+    return outcome["status"] is Status.INVALID and "dnnl_primitive_create" in outcome["reason"]

@@ -10,7 +10,7 @@ from typing import Any
 from benchpy.model.status import Status
 from benchpy.model.target import Target
 from benchpy.runner.environment import worker_environment
-from benchpy.runner.jobs import Job
+from benchpy.runner.jobs import Job, spoils_worker
 from benchpy.runner.machine import usable_cores
 from benchpy.runner.marker import Marker
 from benchpy.runner.worker import Worker, WorkerDied
@@ -66,7 +66,10 @@ class Pool:
                 try:
                     finished = worker.receive()
                     outcomes.update(zip((place for place, _ in batch), finished, strict=False))
-                    self._idle[batch[0][1].target].append(worker)
+                    if spoils_worker(finished[-1]):
+                        worker.close()
+                    else:
+                        self._idle[batch[0][1].target].append(worker)
                     del batch[: len(finished)]
                 except WorkerDied as death:
                     deaths.append((batch.pop(min(death.position, len(batch) - 1)), death))

@@ -25,6 +25,7 @@ from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
 from benchpy.runner.creation import create_again, switched
 from benchpy.runner.inspection import inspect
+from benchpy.runner.jobs import spoils_worker
 from benchpy.runner.marker import Marker, Phase
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
 from benchpy.verify.check import verify
@@ -78,7 +79,7 @@ class Service:
         for self._marker.position, (line, settings) in enumerate(jobs):
             outcomes.append(self._attempt(line, settings, self._run_untimed))
             self.release()
-            if perf_counter() > deadline:
+            if perf_counter() > deadline or spoils_worker(outcomes[-1]):
                 break
         return outcomes
 
