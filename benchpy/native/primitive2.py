@@ -55,7 +55,7 @@ class Primitive2(Primitive):
         memories = {
             name: self.api.memory(owner, tensor, self._descriptors[name], addresses)
             for name, tensor in self.tensors.items()
-            if not name.startswith("scales.")
+            if not name.startswith("scales.") and not tensor.within
         }
         copies = []
         if joins_scale_and_shift(self.api.library, self._operation.arguments):
