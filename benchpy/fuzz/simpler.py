@@ -170,6 +170,9 @@ def _simpler_fields(written: dict[str, str]) -> Iterator[str]:
         kept = {p + new: fields.get(p + old) for old, new in names.items() for p in "iokspd"}
         spatial = [p + axis for p in "iokspd" for axis in axes]
         yield text({}, *spatial) + "".join(f"{k}{n}" for k, n in kept.items() if n)
+    for axis in (axis for axis in axes if f"k{axis}" in fields):
+        rest = [prefix + axis for prefix in "ospd"]
+        yield from (text({f"k{axis}": 1, f"i{axis}": n}, *rest) for n in (1, sizes[f"i{axis}"]))
     channels = [key for key in sizes if key.endswith("c")]
     if groups := sizes.get("g"):
         for count in smaller(groups):
@@ -181,6 +184,8 @@ def _simpler_fields(written: dict[str, str]) -> Iterator[str]:
             output, stride = f"o{key[1]}", sizes.get(f"s{key[1]}", 1)
             for n in smaller(size, key[0] not in "pd") if key != output else ():
                 yield text({key: n}, output)
+                if key[0] == "k":  # the padding may be all that lets the kernel fit
+                    yield text({key: n, f"p{key[1]}": n // 2}, output)
                 if key[0] == "i":
                     for steps in ((size - n) // stride, (size - n) * stride):
                         if (size - n) % stride == 0 or steps > size - n:

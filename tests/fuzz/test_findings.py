@@ -1,0 +1,73 @@
+"""The shrinker and the grouping, on failures whose conditions are known."""
+
+from benchpy.drivers import parse_problem
+from benchpy.fuzz.findings import distinct, shrink
+from benchpy.model.settings import Settings
+from benchpy.model.status import Status
+from benchpy.model.target import LibraryInfo, Target
+from benchpy.runner.jobs import Job
+
+TARGET = Target(LibraryInfo("3", "lib.so", "3", "OpenMP", "", "", "lib.so"), "avx2", 7)
+LARGE_CONV = (
+    "--conv --dt=u8:s8:u8 --stag=axb --attr-scales=wei:per_oc "
+    "--attr-post-ops=sum:2+tanh+add:s8:per_oc g3mb5ic51ih13iw20oc99kh3kw5sh2sw1ph1pw2"
+)
+
+
+def library(fault_of):
+    def run(job):
+        reason = fault_of(job)
+        status = Status.FAILED if reason else Status.PASSED
+        return job.result({"status": status, "reason": reason or "", "impl": "jit:avx2"})
+
+    return run
+
+
+def shrunk(line, fault_of, seconds=600):
+    job, run = Job(0, parse_problem(line), TARGET, Settings()), library(fault_of)
+    return shrink(job, run(job), run, run, seconds)
+
+
+def test_only_what_the_failure_needs_is_left():
+    def fault_of(job):
+        shape = job.problem.shape
+        tail = shape.oc > 16 and shape.oc % 16
+        return tail and "tanh" in str(job.problem) and job.target.threads > 1 and "wrong result"
+
+    finding = shrunk(LARGE_CONV, fault_of)
+    assert finding.result.problem == "--conv --attr-post-ops=tanh mb1ic1iw1oc17ow1kw1pw0"
+    assert finding.job.target.threads == 2
+    assert finding.minimal
+
+
+def test_shrinking_does_not_slip_into_another_fault():
+    def fault_of(job):
+        return "wrong result in dst: 3" if job.problem.shape[0][-1] >= 37 else "wrote before dst"
+
+    assert shrunk("--matmul 3x9x100:1x100x8", fault_of).job.problem.descriptor == "1x37:37x1"
+
+
+def test_a_failure_that_does_not_repeat_is_kept_and_marked():
+    answers = iter(["wrong result"])
+    finding = shrunk(LARGE_CONV, lambda _: next(answers, ""))
+    assert not finding.repeats
+    assert finding.result.status == "failed"
+
+
+def test_out_of_time_is_not_called_minimal():
+    assert not shrunk(LARGE_CONV, lambda _: "wrong result", seconds=0).minimal
+
+
+def test_one_symptom_with_two_causes_makes_two_groups():
+    def fault_of(job):
+        return any(op in str(job.problem) for op in ("tanh", "sum")) and "wrong result"
+
+    run = library(fault_of)
+    chains = ("tanh+relu", "abs+sum", "exp+tanh+abs")
+    problems = [parse_problem(f"--matmul --attr-post-ops={chain} 4x5:5x6") for chain in chains]
+    jobs = [Job(i, problem, TARGET, Settings()) for i, problem in enumerate(problems)]
+    found = distinct([(job, run(job)) for job in jobs], lambda *f: shrink(*f, run, run, 600))
+    assert [(f.result.problem, f.count) for f in found] == [
+        ("--matmul --attr-post-ops=tanh 1x1:1x1", 2),
+        ("--matmul --attr-post-ops=sum 1x1:1x1", 1),
+    ]
