@@ -1,0 +1,158 @@
+"""`benchpy --DRIVER`: benchdnn's defaults, text and exit status."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from benchpy.commands.common.completing import candidates
+from tests.support import benchpy, recorded
+
+SHAPE = "ic16ih5oc16oh3kh3ph0"
+UNIMPLEMENTED = f"--dt=u8:bf16:s32 {SHAPE}"
+QUICK = "--mode=P --fix-times-per-prb=3"
+
+
+def statuses(run):
+    return re.findall(r"(?m)^\d+:([A-Z_]+)", run.out)
+
+
+def test_it_verifies_by_default_and_warns_of_the_bundled_library():
+    run = benchpy(f"--conv {SHAPE} {UNIMPLEMENTED} --dt=s8", BENCHPY_LIB="")
+    first, second, *_, counts, total = run.out.splitlines()
+    assert re.fullmatch(rf"0:PASSED \(\d+ ms\) __REPRO: --conv {SHAPE}", first)
+    assert second.startswith("1:SKIPPED (Case not supported: ")
+    assert counts == (
+        "tests:2 passed:1 skipped:1 mistrusted:0 unimplemented:0 invalid_arguments:0 "
+        "failed:0 listed:0"
+    )
+    assert total.startswith("total: ")
+    assert run.code == 0
+    for part in ("oneDNN 3.2.0", "warning: this is the bundled", "warning: --dt=s8 has no effect"):
+        assert part in run.err
+
+
+def test_failures_set_the_status_and_are_summed_up():
+    run = benchpy(
+        f"--lib 3.13 --fail-on=unsupported --summary=no-impl+impl-csv --conv {UNIMPLEMENTED}",
+        f"--reset --check-ref-impl=true --global-impl=ref {SHAPE}",
+    )
+    assert run.code == 1
+    assert statuses(run) == ["UNIMPLEMENTED", "FAILED"] * 2
+    assert "unimplemented:1 invalid_arguments:0 failed:2" in run.out
+    assert "benchdnn_summary,impl_names,ref:any:1" in run.out
+    assert "Implementation statistics" not in run.out
+    assert "bundled" not in run.err
+
+
+def test_modes_and_drivers_are_positional():
+    run = recorded(
+        f"--start=1 --conv {SHAPE} --mode=L {SHAPE} --mode=i {SHAPE} --ip --mode=R ic2oc2",
+        "--mode=B ic2oc2 --mode=S ic2oc2 --matmul --mode=CP --max-ms-per-prb=1 m2n3k4",
+    )
+    assert statuses(run) == ["SKIPPED", "LISTED", "INITIALIZED", "EXECUTED", "PASSED", "PASSED"]
+    assert "(Skip-start option hit)" in run.out
+    assert [result["index"] for result in run.results if "time_ms" in result] == [5, 6]
+    assert run.results[5]["runs"] == 1
+    assert "__REPRO: --mode=CP --max-ms-per-prb=10 --matmul 2x4:4x3\n" in run.out
+
+
+def test_perf_templates():
+    custom = "%idx%|%Kops%|%-time%|%0time%|%+time%|%-Gflops%|%iobytes%|%0Mbw%|%ctime%|%-cptime%"
+    run = recorded(
+        f"{QUICK} --ip ic8oc4nfc --perf-template=csv --stag=abx --attr-post-ops=relu ic8oc4",
+        f"--perf-template={custom} --reset ic8oc4",
+    )
+    lines = run.out.splitlines()
+    assert lines[1] == (
+        "perf,engine,impl,name,prb,Gops,max_ctime,min_time,min_Gflops,avg_time,avg_Gflops"
+    )
+    assert ',"fc",--mode=P --fix-times-per-prb=3 --ip ic8oc4n"fc",1.28e-07,' in lines[2]
+    assert ",,FWD_B,f32:f32:f32,ab,any,any,--attr-post-ops=relu ,ic8oc4,1.28e-07," in lines[5]
+    result = run.results[2]
+    times, created = result["time_ms"], result["create_ms"]
+    size = 4 * (2 * 8 + 8 * 4 + 4 + 2 * 4)
+    expected = [3, 0.128, times["min"], times["mean"], times["max"], result["gflops"], size]
+    expected += [size / times["mean"] / 1e3, created["descriptor"] + created["primitive"]]
+    expected += [created["cached_primitive"]]
+    assert [float(text) for text in lines[8].split("|")] == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_spelled_out_repro_line_gives_the_same_problem():
+    run = benchpy(f"--mode=L --canonical=true --conv --attr-post-ops=relu {SHAPE}")
+    repro = run.out.splitlines()[0].partition("__REPRO: ")[2]
+    assert "--dir=FWD_B" in repro
+    assert f"__REPRO: --mode=L --conv --attr-post-ops=relu {SHAPE}\n" in benchpy(repro).out
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "message"),
+    [
+        (f"--engine=gpu --conv {SHAPE}", 2, "CPU engine only"),
+        ("--graph --case=x.json", 2, "no --graph driver"),
+        (f"--mode=P conv {SHAPE}", 2, "put the command first"),
+        ("--conv", 0, "no problems to run"),
+    ],
+)
+def test_lines_that_run_nothing(line, code, message):
+    run = benchpy(line)
+    assert run.code == code
+    assert message in run.err
+
+
+def test_attributes_that_change_the_implementation_fail_the_check():
+    run = recorded(
+        f"conv --mode=I --attr-same-pd-check=true --attr-post-ops=relu,relu+sum:2+sum {SHAPE}"
+    )
+    assert run.statuses == ["unchecked", "failed"]
+    assert "the attributes change" in run.results[1]["reason"]
+
+
+def test_thread_contexts_reach_the_library_and_are_undone():
+    run = benchpy(
+        f"--threads=2 --jobs=1 --conv --ctx-init=1 --ctx-exe=1 {SHAPE} --reset {SHAPE}",
+        ONEDNN_VERBOSE="1",
+    )
+    assert statuses(run) == ["PASSED", "PASSED"]
+    assert "nthr:1" in run.out
+
+
+def test_the_librarys_switches_work_and_are_recorded(tmp_path):
+    run = recorded(
+        f"conv --mode=I --primitive-cache-capacity=0 --jit-profile=jitdump {SHAPE} --jit-dump",
+        tmp_path / "code",
+        JITDUMPDIR=str(tmp_path),
+    )
+    (result,), settings = run.results, run.records[0]["settings"]
+    assert (settings["primitive_cache_capacity"], settings["jit_profile"]) == (0, "jitdump")
+    assert "cached_primitive" not in result["create_ms"]
+    assert result["jit_dump"]
+    assert all(Path(path).stat().st_size for path in result["jit_dump"])
+    assert list(tmp_path.rglob(f"jit-{result['worker_pid']}.dump"))
+
+
+def test_creation_is_timed_cold_and_cached_even_for_a_repeated_problem():
+    run = benchpy(f"--mode=I --jobs=1 --conv {SHAPE} {SHAPE}", ONEDNN_VERBOSE="2")
+    assert re.findall(r"create:cache_(\w+)", run.out) == ["miss", "hit"] * 2
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("conv --di", ["--dir"]),
+        ("conv --dir=FWD_I,BWD_W", ["--dir=FWD_I,BWD_W", "--dir=FWD_I,BWD_WB"]),
+        ("--mode=P --matmul --dt=u8:s8:bf", ["--dt=u8:s8:bf16"]),
+        ("--dec", ["--deconv"]),
+        ("conv --batch resnet5", ["resnet50"]),
+        ("libs ins", None),
+    ],
+)
+def test_completion_candidates(line, expected):
+    *args, incomplete = line.split()
+    assert candidates(args, incomplete) == expected
+
+
+def test_completion_through_bash():
+    assert "_BENCHPY_COMPLETE=bash_complete" in benchpy("completion bash").out
+    variables = {"COMP_WORDS": "benchpy conv --alg = wi", "COMP_CWORD": "4"}
+    assert benchpy(_BENCHPY_COMPLETE="bash_complete", **variables).out == "plain,wino\n"
