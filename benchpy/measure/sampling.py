@@ -9,6 +9,7 @@ _BATCH_MS = 20
 _USUAL_MS = 100
 _FAST_MS = 10
 _LEAST_RUNS = 5
+_TURNS = 4
 _STABLE = 0.01  # three batches whose medians agree this well end the sampling early
 
 # Takes the least milliseconds and the least runs, and gives the nanoseconds of each run.
@@ -30,6 +31,23 @@ def collect(sample: Sampler, settings: Settings) -> list[int]:
         times += batch
         medians.append(median(batch))
     return times
+
+
+def planned_turns(settings: Settings, processes: int) -> list[list[tuple[float, int]]]:
+    """For targets that take turns: the least milliseconds and runs of each process's batches.
+
+    An empty plan leaves them to `interleave`. There are no plans for too few runs to share out.
+    """
+    batches = processes * _TURNS
+    if settings.mode == "S" or 0 < settings.fix_times_per_prb < processes:
+        return []
+    turns: list[tuple[float, int]] = []
+    if total := settings.fix_times_per_prb:
+        turns = [(0, len(range(first, total, batches))) for first in range(min(batches, total))]
+    elif limit := settings.max_ms_per_prb or (_FAST_MS if settings.mode == "F" else 0):
+        batches = processes * max(2, round(limit / processes / _BATCH_MS))
+        turns = [(limit / batches, 1)] * batches
+    return [turns[first::processes] for first in range(processes)]
 
 
 def _enough(times: list[int], medians: list[float]) -> bool:

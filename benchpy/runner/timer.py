@@ -1,78 +1,65 @@
-"""Times jobs, one worker at a time, while nothing else of ours runs."""
+"""Times jobs while nothing else of ours runs. Several targets take turns."""
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from random import Random
 
-from benchpy.measure.sampling import collect, summarize
-from benchpy.model.errors import ProblemEnded
-from benchpy.model.status import Status
-from benchpy.model.target import Target
-from benchpy.runner.environment import worker_environment
+from benchpy.measure.interleaving import interleave, log_ratio
+from benchpy.measure.ratios import estimate
+from benchpy.measure.sampling import collect, planned_turns
+from benchpy.runner.crew import Crew, Outcome, Timing, combined
 from benchpy.runner.jobs import Job
-from benchpy.runner.worker import Worker, WorkerDied
 
-Outcome = dict[str, Any]
+# Times differ from process to process, so each target's interval rests on this many.
+_CREWS = 3
 
 
 class Timer:
-    """Keeps a worker with bound threads for each target, paused except in its turn."""
-
     def __init__(self, memory: int):
         self._memory = memory
-        self._workers: dict[Target, Worker] = {}
+        self._crews: dict[int, Crew] = {}
+        self._rng = Random()
 
     def close(self) -> None:
-        for worker in self._workers.values():
-            worker.close()
-        self._workers.clear()
+        while self._crews:
+            self._crews.popitem()[1].close()
 
     def time(self, jobs: Sequence[Job]) -> list[Outcome]:
         """The outcomes of one problem on its targets."""
-        return [self._time_with_retry(job) for job in jobs]
+        if len(jobs) > 1 and (plans := planned_turns(jobs[0].settings, _CREWS)):
+            return self._side_by_side(jobs, plans)
+        return [self._alone(job) for job in jobs]
 
-    def _time_with_retry(self, job: Job) -> Outcome:
-        try:
-            return self._time(job)
-        except WorkerDied as first:
-            try:
-                return first.after_retry(self._time(job))
-            except WorkerDied as second:
-                return second.outcome
+    def _crew(self, number: int, sides: int) -> Crew:
+        return self._crews.setdefault(number, Crew(self._memory // sides))
 
-    def _time(self, job: Job) -> Outcome:
-        worker = self._worker(job.target)
-        worker.resume()
-        try:
-            outcome: Outcome = worker.call("prepare", *job.request)
-            if outcome["status"] is Status.UNCHECKED:
-                try:
-                    times = collect(partial(worker.call, "sample"), job.settings)
-                    outcome |= timing_fields(outcome, times)
-                except ProblemEnded as ending:
-                    outcome |= {"status": ending.status, "reason": str(ending)}
-            worker.call("release")
-        except WorkerDied:
-            del self._workers[job.target]
-            raise
-        worker.pause()
-        return outcome
+    def _alone(self, job: Job) -> Outcome:
+        crew = self._crew(0, 1)
+        return crew.time([job], lambda sides: [[collect(sides[0], job.settings)]])[0].outcome
 
-    def _worker(self, target: Target) -> Worker:
-        if target not in self._workers:
-            environment = worker_environment(target.isa_cap, target.hints, target.threads, True)
-            self._workers[target] = Worker(target.library.path, environment)
-            self._workers[target].send("start", self._memory)
-        return self._workers[target]
+    def _side_by_side(
+        self, jobs: Sequence[Job], plans: Sequence[Sequence[tuple[float, int]]]
+    ) -> list[Outcome]:
+        timings: list[list[Timing]] = [[] for _ in jobs]
+        for number, turns in enumerate(plans):
+            sound = [i for i, earlier in enumerate(timings) if all(t.batches for t in earlier)]
+            self._rng.shuffle(sound)
+            schedule = partial(interleave, rng=self._rng, turns=turns)
+            timed = self._crew(number, len(jobs)).time([jobs[i] for i in sound], schedule)
+            for position, timing in zip(sound, timed, strict=True):
+                timings[position].append(timing)
+        outcomes = [combined([timing.outcome for timing in side]) for side in timings]
+        complete = [i for i, side in enumerate(timings) if all(t.batches for t in side)]
+        for position in complete[1:]:
+            outcomes[position]["details"] |= _speedup(timings[complete[0]], timings[position])
+        return outcomes
 
 
-def timing_fields(prepared: Outcome, times: Sequence[int]) -> Outcome:
-    """Rates are those of the fastest run, as in benchdnn."""
-    time_ms = summarize(times, prepared["details"]["call_cost_ns"])
-    nanoseconds = time_ms["min"] * 1e6
-    return {
-        "time_ms": time_ms,
-        "runs": len(times),
-        "gflops": None if prepared["ops"] is None else prepared["ops"] / nanoseconds,
-        "gbps": (prepared["input_bytes"] + prepared["output_bytes"]) / nanoseconds,
-    }
+def _speedup(first: Sequence[Timing], other: Sequence[Timing]) -> Outcome:
+    found = estimate(
+        [
+            -log_ratio(a.batches, b.batches, min(a.call_cost, b.call_cost))
+            for a, b in zip(first, other, strict=True)
+        ]
+    )
+    return {"speedup": found.ratio, "speedup_interval": [found.low, found.high]}

@@ -1,0 +1,83 @@
+"""The gate's statistics: screen every problem, then test the suspects on new samples."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from benchpy.measure.ratios import Estimate, estimate
+from benchpy.model.comparison import Verdict
+
+SCREENING_PAIRS = 3
+DEFAULT_MAX_PAIRS = 48
+_FALSE_ALARM_RATE = 0.05  # per run, were every problem slower by exactly its threshold
+_FIRST_LOOK, _LOOK_GROWTH = 4, 1.5
+LEAST_PAIRS = SCREENING_PAIRS + _FIRST_LOOK
+_PATIENCE = 14  # new samples, after which a problem that does not look slower is let go
+
+# Starts a fresh pair of processes, and gives log(new time / base time) for each of these
+# problems. One that is left out of the answer can no longer be timed.
+Draw = Callable[[Sequence[int]], Mapping[int, float]]
+
+
+class Decision(NamedTuple):
+    verdict: Verdict
+    estimate: Estimate
+    pairs: int
+
+
+def decide(
+    thresholds: Mapping[int, float],
+    draw: Draw,
+    max_pairs: int = DEFAULT_MAX_PAIRS,
+    patient: bool = False,
+) -> dict[int, Decision]:
+    """`thresholds` are percentages, by problem. A `patient` test lets no open problem go early."""
+    samples: dict[int, list[float]] = {problem: [] for problem in thresholds}
+    decisions: dict[int, Decision] = {}
+    looks, suspects = _looks(max_pairs - SCREENING_PAIRS), 0
+    for pairs in range(1, max_pairs + 1):
+        if not samples:
+            break
+        drawn = draw(list(samples))
+        samples = {problem: [*samples[problem], value] for problem, value in drawn.items()}
+        if (new := pairs - SCREENING_PAIRS) < 0:
+            continue
+        # Only new samples can show a change. They are independent of the choice of suspects,
+        # so the error rate is shared among those alone, and among the looks at each.
+        tail = _FALSE_ALARM_RATE / (suspects * len(looks)) if new in looks else None
+        enough_decided = 2 * len(decisions) >= len(thresholds)
+        impatient = new >= _PATIENCE and enough_decided and not patient
+        for problem, values in list(samples.items()):
+            limit = 1 + thresholds[problem] / 100
+            if decision := _judge(values, limit, tail, pairs == max_pairs, impatient):
+                decisions[problem] = decision
+                del samples[problem]
+        suspects = suspects or len(samples)
+    return decisions
+
+
+def _looks(most: int) -> list[int]:
+    """The numbers of new samples at which a change may be declared: 4, 6, 9, 14, 21 ..."""
+    looks = [_FIRST_LOOK]
+    while looks[-1] < most:
+        step = round(looks[-1] * _LOOK_GROWTH)
+        looks.append(step if step * 1.2 < most else most)
+    return looks
+
+
+def _judge(
+    values: list[float], limit: float, tail: float | None, last: bool, impatient: bool
+) -> Decision | None:
+    pairs, overall = len(values), estimate(values)
+    corrected = estimate(values[SCREENING_PAIRS:], tail) if tail else None
+    if corrected and corrected.low > limit:
+        return Decision(Verdict.REGRESSED, corrected, pairs)
+    if corrected and corrected.high < 1 / limit:
+        return Decision(Verdict.IMPROVED, corrected, pairs)
+    if overall.high < limit and overall.ratio >= 1 / limit:
+        return Decision(Verdict.UNCHANGED, overall, pairs)
+    if corrected and (last or (impatient and overall.ratio < limit)):
+        for found in (corrected, overall):
+            if found.high < limit:
+                return Decision(Verdict.UNCHANGED, found, pairs)
+        return Decision(Verdict.INCONCLUSIVE, corrected, pairs)
+    return None

@@ -1,0 +1,65 @@
+"""Times several sides of one problem in short turns, so that all meet the same disturbances."""
+
+from collections.abc import Sequence
+from math import log
+from random import Random
+from statistics import median, median_low
+
+from benchpy.measure.sampling import Sampler
+
+Batches = list[Sequence[int]]  # a side's nanoseconds, turn by turn
+
+_BATCH_MS = 1
+_CALM = 1.1  # a batch within this factor of its side's usual best was not disturbed
+
+
+def interleave(
+    samplers: Sequence[Sampler], rng: Random, turns: Sequence[tuple[float, int]] = ()
+) -> list[Batches]:
+    """In each turn every side runs one batch, in random order.
+
+    `turns` gives the least milliseconds and runs of each. Without them, turns go on
+    until enough were undisturbed.
+    """
+    sides: list[Batches] = [[] for _ in samplers]
+
+    def order() -> list[int]:
+        return rng.sample(range(len(samplers)), len(samplers))
+
+    def take_turn(ms: float, runs: int) -> None:
+        for side in order():
+            sides[side].append(samplers[side](ms, runs))
+
+    warm_up_ms = min(min(samplers[side](_BATCH_MS, 1)) for side in order()) / 1e6
+    for ms, runs in turns:
+        take_turn(ms, runs)
+    if turns:
+        return sides
+    # A batch's first run finds the other side's data in the caches, which short kernels feel.
+    runs = 3 if warm_up_ms < 0.5 else 2 if warm_up_ms < 3 else 1
+    least, most = (4, 12) if warm_up_ms < 3 else (3, 8) if warm_up_ms < 30 else (2, 4)
+    for _ in range(most):
+        take_turn(_BATCH_MS, runs)
+        if all(len(_calm_turns(sides[0], side)) >= least for side in sides):
+            break
+    return sides
+
+
+def log_ratio(base: Batches, other: Batches, call_cost: int = 0) -> float:
+    """Of `other`'s time to `base`'s: the median over the turns in which neither was disturbed."""
+    turns = _calm_turns(base, other) or [(usual_best(base), usual_best(other))]
+    return median(log(max(b - call_cost, 1) / max(a - call_cost, 1)) for a, b in turns)
+
+
+def usual_best(batches: Batches) -> int:
+    """The second best batch: disturbances add time, but the very best may be a fluke."""
+    return sorted(map(median_low, batches))[len(batches) > 2]
+
+
+def _calm_turns(base: Batches, other: Batches) -> list[tuple[int, int]]:
+    best_a, best_b = usual_best(base), usual_best(other)
+    return [
+        (a, b)
+        for a, b in zip(map(median_low, base), map(median_low, other), strict=True)
+        if best_a / _CALM <= a <= best_a * _CALM and best_b / _CALM <= b <= best_b * _CALM
+    ]

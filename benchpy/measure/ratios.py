@@ -1,0 +1,31 @@
+"""A robust interval for a ratio of times, from independent samples of its logarithm."""
+
+from collections.abc import Sequence
+from math import exp, sqrt
+from statistics import fmean
+from typing import NamedTuple
+
+USUAL_TAIL = 0.05  # on either side: a 90% interval
+_TRIMMED_SHARE = 0.2  # at either end
+
+
+class Estimate(NamedTuple):
+    ratio: float
+    low: float
+    high: float
+    confidence: float
+
+
+def estimate(log_ratios: Sequence[float], tail: float = USUAL_TAIL) -> Estimate:
+    """The trimmed mean with Tukey and McLaughlin's t interval. Needs two samples or more."""
+    from scipy.special import stdtrit  # slow to import
+
+    ordered, count = sorted(log_ratios), len(log_ratios)
+    trimmed = int(count * _TRIMMED_SHARE)
+    kept = ordered[trimmed : count - trimmed]
+    winsorized = [kept[0]] * trimmed + kept + [kept[-1]] * trimmed
+    mean = fmean(winsorized)
+    error = sqrt(sum((value - mean) ** 2 for value in winsorized) / len(kept) / (len(kept) - 1))
+    # Beyond a factor of e**30 an interval says nothing more, and `exp` would overflow.
+    center, reach = fmean(kept), min(-float(stdtrit(len(kept) - 1, tail)) * error, 30)
+    return Estimate(exp(center), exp(center - reach), exp(center + reach), 1 - 2 * tail)
