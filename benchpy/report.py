@@ -5,21 +5,32 @@ import sys
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
+from benchpy.model.comparison import Comparison
 from benchpy.model.errors import InputError, OutputError, suggest
 from benchpy.model.result import Result
 from benchpy.model.status import Status
 from benchpy.writers.base import Writer
+from benchpy.writers.cells import printable
 from benchpy.writers.plain import PlainWriter
-from benchpy.writers.summary import Summary
+from benchpy.writers.summary import summary_for
+from benchpy.writers.verdicts import VerdictWriter
 
 # Imported only when asked for.
-FORMATS = {".jsonl": "jsonl.JsonlWriter", ".csv": "csv.CsvWriter"}
+FORMATS = {
+    ".jsonl": "jsonl.JsonlWriter",
+    ".csv": "csv.CsvWriter",
+    ".md": "markdown.MarkdownWriter",
+    ".xml": "junit.JunitWriter",
+    ".html": "html.HtmlWriter",
+}
+Record = TypeVar("Record", bound=Result | Comparison)
 
 
-def check_outputs(paths: Sequence[Path]) -> None:
+def check_outputs(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
     """Raises `InputError` for a path that cannot be written, without touching any file."""
     for position, path in enumerate(paths):
         if path.suffix.lower() not in FORMATS:
@@ -27,6 +38,10 @@ def check_outputs(paths: Sequence[Path]) -> None:
             raise InputError(f"-o {path}: the suffix picks the format; {hint}")
         if path.resolve() in (earlier.resolve() for earlier in paths[:position]):
             raise InputError(f"-o {path}: the file is named twice")
+        if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
+            raise InputError(f"-o {path}: this would overwrite the input")
+        if path.suffix.lower() == ".html" and not find_spec("plotly"):
+            print(f"warning: {path} will have no charts; they need plotly", file=sys.stderr)
         existed = os.path.lexists(path)
         try:
             path.open("a").close()
@@ -36,7 +51,9 @@ def check_outputs(paths: Sequence[Path]) -> None:
             path.unlink()
 
 
-def screen_writer() -> Writer:
+def screen_writer(run: Mapping[str, Any]) -> Writer:
+    if "comparison" in run:
+        return VerdictWriter(sys.stdout)
     if not sys.stdout.isatty():
         return PlainWriter(sys.stdout)
     from benchpy.writers.terminal import TerminalWriter  # rich is slow to import
@@ -46,27 +63,28 @@ def screen_writer() -> Writer:
 
 def report(
     run: Mapping[str, Any],
-    results: Iterable[Result],
+    results: Iterable[Record],
     paths: Sequence[Path] = (),
     also_failing: Collection[Status] = (),
 ) -> int:
     """Writes each result as it arrives, then the summary. Returns the exit status."""
-    summary = Summary(also_failing)
+    run = {**run, "fail_on": list(also_failing)}
+    summary = summary_for(run)
     # A listing stays a valid batch file, so its summary goes to standard error.
-    stream = sys.stdout if run["targets"] else sys.stderr
+    stream = sys.stdout if run["targets"] or "comparison" in run else sys.stderr
     try:
-        write(run, results, paths, screen_writer(), summary.add)
+        write(run, results, paths, screen_writer(run), summary.add)
     finally:
-        print(*summary.lines(), sep="\n", file=stream)
+        print(*map(printable, summary.lines()), sep="\n", file=stream)
     return summary.exit_status
 
 
 def write(
     run: Mapping[str, Any],
-    results: Iterable[Result],
+    results: Iterable[Record],
     paths: Sequence[Path],
     screen: Writer | None,
-    observe: Callable[[Result], None],
+    observe: Callable[[Record], None],
 ) -> None:
     with ExitStack() as stack:
         files = [stack.enter_context(_file_writer(path)) for path in paths]
@@ -79,13 +97,14 @@ def write(
         for result in results:
             observe(result)
             for writer in writers:
-                deliver(writer, writer.add, result)
+                step = writer.add if isinstance(result, Result) else writer.add_comparison
+                deliver(writer, step, result)
 
 
 @contextmanager
 def _file_writer(path: Path) -> Iterator[Writer]:
     module, name = FORMATS[path.suffix.lower()].split(".")
-    stream: TextIO = path.open("w", encoding="utf-8", newline="")
+    stream: TextIO = path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
     try:
         yield getattr(import_module(f"benchpy.writers.{module}"), name)(stream)
     finally:

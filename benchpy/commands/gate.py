@@ -117,7 +117,9 @@ def _sides(targets: Sequence[Target]) -> list[tuple[Target, Target]]:
             t for t in others if t.isa_cap == target.isa_cap
         ]
         lost = f"{target.isa} is absent from oneDNN {new.version}"
-        sides.append((target, alike[0] if alike else replace(target, library=new, unavailable=lost)))
+        sides.append(
+            (target, alike[0] if alike else replace(target, library=new, unavailable=lost))
+        )
     return sides
 
 

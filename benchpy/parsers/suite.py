@@ -154,9 +154,9 @@ class _Value:
         if not (items := self.items()):
             raise self.error("the value is empty")
         return tuple(
-            _Value(ScalarNode(item.node.tag, text, item.node.start_mark), self.path, self.key).parsed(
-                kind
-            )
+            _Value(
+                ScalarNode(item.node.tag, text, item.node.start_mark), self.path, self.key
+            ).parsed(kind)
             for item in items
             for text in item.parsed(_TEXT).split(",")
         )

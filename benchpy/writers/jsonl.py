@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from benchpy.model.comparison import Comparison
 from benchpy.model.result import Result
 from benchpy.writers.base import Writer
 
@@ -14,3 +15,6 @@ class JsonlWriter(Writer):
 
     def add(self, result: Result) -> None:
         self.stream.write(json.dumps(result.to_record()) + "\n")
+
+    def add_comparison(self, comparison: Comparison) -> None:
+        self.stream.write(json.dumps(comparison.to_record()) + "\n")

@@ -1,7 +1,7 @@
 """Where a command's problems come from, and its stored results."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -26,7 +26,7 @@ class Source:
     count: int
     drivers: Sequence[str]
     options: RunOptions
-    rules: Rules = Rules()
+    rules: Rules = field(default_factory=Rules)
 
     def __iter__(self) -> Iterator[Problem]:
         return chain.from_iterable(self.parts)
