@@ -20,6 +20,7 @@ from benchpy.model.attributes import FpMath
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.problem import Problem
 from benchpy.model.result import SCHEMA
+from benchpy.model.rules import Rules
 from benchpy.model.settings import Settings
 from benchpy.model.target import Target
 from benchpy.parsers.attributes import FPMATH_MODE
@@ -28,6 +29,7 @@ from benchpy.report import check_outputs, report
 from benchpy.runner import manager
 from benchpy.runner.environment import library_variable, recorded_environment
 from benchpy.runner.machine import cpu_name, usable_cores
+from benchpy.runner.peaks import with_peaks
 
 
 def warn(message: str) -> None:
@@ -102,8 +104,18 @@ def run_record(
     }
 
 
+def _shows_peaks(options: RunOptions, targets: Sequence[Target]) -> bool:
+    """Measuring them takes about a second, which a quick look at one target is spared."""
+    kept = any(path.suffix.lower() in (".jsonl", ".html") for path in options.outputs)
+    return options.settings.mode in ("CP", "P") and (len(targets) > 1 or kept)
+
+
 def run_problems(
-    problems: Iterable[Problem], count: int, drivers: Iterable[str], options: RunOptions
+    problems: Iterable[Problem],
+    count: int,
+    drivers: Iterable[str],
+    options: RunOptions,
+    rules: Rules | None = None,
 ) -> int:
     """Runs and reports, reading `problems` more than once. Returns the exit status."""
     check_outputs(options.outputs)
@@ -116,9 +128,11 @@ def run_problems(
     run = run_record(options, targets, count, drivers)
     results = manager.run(enumerate(problems), targets, options.controls, options.jobs)
     with closing(results):
-        status = report(
-            run, every.watch(results) if every else results, options.outputs, options.fail_on
-        )
+        shown = every.watch(results) if every else results
+        if _shows_peaks(options, targets):
+            shown = with_peaks(shown, targets)
+        shown = map(rules.mark, shown) if rules else shown
+        status = report(run, shown, options.outputs, options.fail_on)
     if every and targets:
         click.echo("\n".join(every.verdicts()))
     return status
