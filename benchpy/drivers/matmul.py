@@ -9,7 +9,6 @@ from benchpy.drivers.common.base import Driver, check_layout, strides_option, ta
 from benchpy.drivers.common.matrix_forms import Dense, Indexed, form_of
 from benchpy.drivers.common.product_data import Operand, product_fills
 from benchpy.model.attributes import Binary
-from benchpy.model.dtypes import is_integer
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan, Split
@@ -115,7 +114,7 @@ class Matmul(Driver):
             form.terms,
             problem.attributes,
             # Without VNNI the library halves the weights of an s8 source, and rounds them.
-            even=src.dtype == "s8" and is_integer(wei.dtype),
+            even=src.dtype == wei.dtype == "s8",
         )
         inputs = [src._replace(fill=fills.a), wei._replace(fill=fills.b)]
         inputs += [tensor._replace(fill=fills.bias) for tensor in bia]

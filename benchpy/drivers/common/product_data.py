@@ -14,6 +14,10 @@ from benchpy.model.shapes import Dims
 
 _EXACT_LIMIT = 2**23  # half of f32's range of integers, which leaves room for the bias
 _RANGES = ((8, 8), (8, 4), (4, 4), (4, 2), (2, 2))
+# 4-bit weights take all their values, since kernels unpack them bit by bit.
+_NIBBLE_RANGES = {
+    dtype: tuple((size, reach) for size in (8, 4, 2, 1)) for dtype, reach in (("s4", 8), ("u4", 15))
+}
 _MAX_WIDE = 64
 _WIDE_DIGITS = 12  # one more than tf32 and f16 have
 # The standard deviation of results that suits each type; others take any.
@@ -69,7 +73,7 @@ def product_fills(
     scalable = not DTYPES[b.dtype].is_integer and DTYPES[b.dtype].bits >= 16
     if not scalable:
         spread = min(spread, narrow_spread)
-    for size_a, size_b in _RANGES:
+    for size_a, size_b in _NIBBLE_RANGES.get(b.dtype, _RANGES):
         variance = terms * first.power(size_a) * second.power(size_b)
         worst = terms * first.reach(size_a) * second.reach(size_b)
         if variance <= spread**2 and worst <= room / 2:
