@@ -10,6 +10,7 @@ import click
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls
 from benchpy.model.settings import Settings
+from benchpy.model.shard import Shard
 from benchpy.model.status import Status
 from benchpy.model.target import Target
 from benchpy.parsers.settings import SETTING_OPTIONS, settings_from
@@ -26,6 +27,9 @@ class RunOptions:
     outputs: tuple[Path, ...] = ()
     fail_on: tuple[Status, ...] = ()
     all_impls: bool = False
+    resume: bool = False
+    shard: Shard | None = None
+    scheduler: str | None = None
     controls: Controls = ()
 
     @classmethod

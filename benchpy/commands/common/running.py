@@ -3,7 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,19 +14,22 @@ import click
 
 from benchpy import __version__
 from benchpy.commands.common.all_impls import AllImplementations
+from benchpy.commands.common.resuming import Resumed, fingerprint
 from benchpy.commands.common.run_options import RunOptions
 from benchpy.drivers import find_driver, get_driver
 from benchpy.model.attributes import FpMath
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.problem import Problem
-from benchpy.model.result import SCHEMA
+from benchpy.model.result import SCHEMA, Result
 from benchpy.model.rules import Rules
 from benchpy.model.settings import Settings
+from benchpy.model.shard import Shard
 from benchpy.model.target import Target
 from benchpy.parsers.attributes import FPMATH_MODE
 from benchpy.parsers.batch import Batch
 from benchpy.report import check_outputs, report
 from benchpy.runner import manager
+from benchpy.runner.cluster import Cluster, Request
 from benchpy.runner.environment import library_variable, recorded_environment
 from benchpy.runner.machine import cpu_name, usable_cores
 from benchpy.runner.peaks import with_peaks
@@ -120,19 +123,51 @@ def run_problems(
     """Runs and reports, reading `problems` more than once. Returns the exit status."""
     check_outputs(options.outputs)
     check_data(problems, options.settings)
-    targets = [] if options.settings.mode == "L" else options.targets()
-    every = None
-    if options.all_impls:
-        every = AllImplementations(problems, targets or options.targets(), options.settings.timeout)
-        problems, count = every.problems, len(every.problems)
-    run = run_record(options, targets, count, drivers)
-    results = manager.run(enumerate(problems), targets, options.controls, options.jobs)
-    with closing(results):
-        shown = every.watch(results) if every else results
-        if _shows_peaks(options, targets):
-            shown = with_peaks(shown, targets)
-        shown = map(rules.mark, shown) if rules else shown
-        status = report(run, shown, options.outputs, options.fail_on)
+    with ExitStack() as stack:
+        cluster = _cluster(options, stack)
+        targets: list[Target] = []
+        host = {}
+        if cluster:
+            targets, host["cpu"] = cluster.describe()
+        elif options.settings.mode != "L":
+            targets = options.targets()
+        every = None
+        if options.all_impls:
+            timeout = options.settings.timeout
+            every = AllImplementations(problems, targets or options.targets(), timeout)
+            problems, count = every.problems, len(every.problems)
+        shard = options.shard or Shard()
+        run = run_record(options, targets, shard.size(count), drivers) | host
+        if options.shard:
+            # Shards may run on different CPUs, so the names tell their runs apart, not the targets.
+            run |= {"shard": shard, "named": {"isa": options.isas, "threads": options.threads}}
+        if any(path.suffix.lower() == ".jsonl" for path in options.outputs):
+            run["fingerprint"] = fingerprint(problems)
+        resumed = Resumed.among(options.outputs, run) if options.resume else None
+        first = resumed.first_open if resumed else 0
+        chosen = ((i, problem) for i, problem in enumerate(problems) if i >= first and shard.has(i))
+        results: Iterable[Result] = stack.enter_context(
+            closing(
+                cluster.run(chosen, run["problems"], targets)
+                if cluster
+                else manager.run(chosen, targets, options.controls, options.jobs)
+            )
+        )
+        if not cluster and _shows_peaks(options, targets):
+            results = with_peaks(results, targets)
+        results = map(rules.mark, results) if rules else results
+        results = resumed.followed_by(results) if resumed else results
+        outputs = [path for path in options.outputs if not resumed or path != resumed.path]
+        status = report(run, every.watch(results) if every else results, outputs, options.fail_on)
     if every and targets:
         click.echo("\n".join(every.verdicts()))
-    return status
+    return status if run["problems"] else 0  # more shards than problems
+
+
+def _cluster(options: RunOptions, stack: ExitStack) -> Cluster | None:
+    if not options.scheduler or options.settings.mode == "L":
+        return None
+    if options.all_impls:
+        raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
+    request = Request(options.libs, options.isas, options.threads, options.controls, options.jobs)
+    return stack.enter_context(closing(Cluster(options.scheduler, request)))
