@@ -6,6 +6,7 @@ import click
 
 from benchpy.commands.common.run_options import RunOptions, run_parameters
 from benchpy.commands.common.running import read_batch, run_problems, warn
+from benchpy.commands.common.scale_options import scale_parameters
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.parsers.settings import EXPANSION_OPTIONS, TEXT_OPTIONS
 
@@ -20,7 +21,7 @@ class DriverCommand(click.Command):
             name,
             {"ignore_unknown_options": True},
             self._run,
-            [*run_parameters(), words],
+            [*run_parameters(), *scale_parameters(), words],
             help=f"{driver_summaries()[name]}\n\nDescriptor: {self.driver.descriptor_form}\n\n"
             f"\b\nExample: benchpy {name} {self.driver.example}",
         )
