@@ -73,9 +73,8 @@ def check_file(benchdnn, driver, path, every):
         else:
             counts["different"] += 1
             if counts["different"] <= 2:
-                print(
-                    f"  {path}\n    ours:     {line}\n    as read:  {echo}\n    original: {original}"
-                )
+                print(f"  {path}\n    ours:     {line}")
+                print(f"    as read:  {echo}\n    original: {original}")
     return counts
 
 

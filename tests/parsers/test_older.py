@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchpy.drivers import get_driver
+from benchpy.model.layout import layout_of_tag
 from benchpy.model.plan import Inputs
 from benchpy.parsers.batch import Batch
 from benchpy.ref.bounded import bounded
@@ -67,6 +68,8 @@ def test_matmul_descriptor(older, today):
 def test_the_output_scale_multiplies_the_bias_too():
     (problem,) = problems("ip", "--cfg=u8s8f32 --attr-oscale=common:0.5 mb1ic1oc1")
     inputs = Inputs(src=np.float32([[3]]), wei=np.float32([[4]]), bia=np.float32([10]))
+    plan = get_driver("ip").plan(problem)
     inputs.exact = True
-    result = bounded(get_driver("ip").plan(problem).reference(inputs)["dst"])
+    inputs.layouts = {t.name: layout_of_tag(t.dims, t.dtype, "abx") for t in plan.operation.tensors}
+    result = bounded(plan.reference(inputs)["dst"])
     assert result.value.item() == (3 * 4 + 10) * 0.5
