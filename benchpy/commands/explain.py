@@ -87,7 +87,7 @@ def _explanation(
         yield "Declined first:" if choices.implementations else "Declined:"
         yield from _table([r.primitive, r.kernel, r.reason, r.place] for r in refusals)
     elif choices.status not in (Status.SKIPPED, Status.ERROR):
-        yield "Declined: the library reported nothing (versions before 3.4 seldom do)"
+        yield "Declined: the library reported nothing (3.2 and earlier seldom do)"
 
 
 def _bytes(implementation: Implementation, name: str) -> str:

@@ -35,7 +35,7 @@ def command(driver: str, words: tuple[str, ...], shrink_seconds: float, **parame
     if options.settings.mode == "L":
         raise InputError("--mode=L runs nothing, so nothing would fail")
     problems = list(read_batch(driver, words)[0])
-    result_files, batch_files = findings.split_outputs(options.outputs)
+    result_files, batch_files = findings.split_outputs(options.outputs, words)
     targets = options.targets()
     if options.all_impls:
         problems = AllImplementations(problems, targets, options.settings.timeout).problems

@@ -73,6 +73,12 @@ def test_shrink_follows_a_crash(faulty):  # noqa: F811
     assert shlex.split(run.out.splitlines()[-1])[-1] == "1x1:1x1"
 
 
+def test_shrink_leaves_its_input_alone(tmp_path):
+    (tmp_path / "mine").write_text("2x3:3x4")
+    assert benchpy("shrink matmul --batch mine -o mine", cwd=tmp_path).code == 2
+    assert (tmp_path / "mine").read_text() == "2x3:3x4"
+
+
 def test_shrink_says_when_nothing_fails():
     run = benchpy("shrink matmul 2x3:3x4")
     assert run.code == 0

@@ -50,12 +50,17 @@ def untimed(options: RunOptions, *defaults: tuple[str, object]) -> Controls:
     return (*defaults, *options.controls, ("mode", "C" if mode == "CP" else mode))
 
 
-def split_outputs(paths: Sequence[Path]) -> tuple[list[Path], list[Path]]:
+def split_outputs(
+    paths: Sequence[Path], words: Sequence[str] = ()
+) -> tuple[list[Path], list[Path]]:
     """Result files and batch files. Raises `InputError` for one that cannot be written."""
     results = [path for path in paths if path.suffix.lower() in FORMATS]
     batches = [path for path in paths if path not in results]
     check_outputs(results)
+    inputs = {Path(word.removeprefix("--batch=")).resolve() for word in words}
     for path in batches:
+        if path.resolve() in inputs:
+            raise InputError(f"-o {path}: this would overwrite the input")
         existed = lexists(path)
         try:
             path.open("a").close()
