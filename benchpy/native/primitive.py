@@ -85,7 +85,7 @@ class Primitive(Kernel):
     def _add_private(self, name: str, role: Role) -> None:
         """Adds a buffer whose contents only the library understands, if it needs one."""
         descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(name))
-        if (layout := self.api.layout(descriptor)) and layout.size:
+        if (layout := self.api.layout(descriptor)) and (layout.size or name == "workspace"):
             self.tensors[name] = Tensor(name, (layout.size,), "u8", role=role, is_data=False)
             self.layouts[name] = Layout((layout.size,), "u8", layout.size)
             self._descriptors[name] = descriptor
