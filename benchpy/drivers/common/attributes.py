@@ -150,15 +150,16 @@ def _operands(prefix: str, op: PostOp, result: Dims, rule: MaskRule | None) -> I
         yield Tensor(f"{prefix}.wei", dims, "f32", "axb", _SLOPES, passing=Passing.PLAIN)
     elif isinstance(op, Binary):
         dims = masked(result, mask_of(op.policy, "post_op", len(result), rule))
-        fill = operand_fill(op.alg, op.dtype)
+        # A lone negative number could turn all of an unsigned or clamped result to 0.
+        fill = operand_fill(op.alg, op.dtype, signed=max(dims, default=1) > 1)
         yield Tensor(f"{prefix}.src1", dims, op.dtype, op.tag, fill, strides=op.strides)
         if op.alg == "select":
             yield Tensor(f"{prefix}.src2", result, "s8", "any", OneOf((0, 0, 1, -1)), is_data=False)
 
 
-def operand_fill(alg: str, dtype: str) -> Fill:
+def operand_fill(alg: str, dtype: str, signed: bool = True) -> Fill:
     """For the second operand of a binary operation. It is never zero, which would say nothing."""
-    signs = (1, -1) if DTYPES[dtype].lowest < 0 else (1,)
+    signs = (1, -1) if signed and DTYPES[dtype].lowest < 0 else (1,)
     sizes: tuple[float, ...] = (1, 2, 3, 4)
     if alg in ("mul", "div"):
         sizes = (1, 2, 3) if DTYPES[dtype].is_integer else (0.5, 1, 1.5, 2)
