@@ -168,7 +168,7 @@ def _check_groups(options: Options, src: Dims, wei: Dims) -> None:
 def _tensors(problem: Problem) -> list[Tensor]:
     """The source, the weights, the destination and any bias."""
     dims = *problem.shape, result_dims(*problem.shape)
-    masks = _runtime_masks(*problem["runtime_dims_masks"], len(dims[0]))
+    masks = _runtime_masks(len(dims[0]), *problem["runtime_dims_masks"])
     tensors = []
     for i, (name, tag) in enumerate(_TENSORS):
         if masks[i] and problem[tag] == "any":
@@ -183,7 +183,7 @@ def _tensors(problem: Problem) -> list[Tensor]:
     return tensors
 
 
-def _runtime_masks(src: int, wei: int, rank: int) -> tuple[int, int, int]:
+def _runtime_masks(rank: int, src: int, wei: int) -> tuple[int, int, int]:
     row, column = 1 << rank - 2, 1 << rank - 1
     src, wei, batch = src % 2**rank, wei % 2**rank, row - 1
     if bool(src & column) != bool(wei & row):

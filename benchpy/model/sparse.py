@@ -14,7 +14,7 @@ class Sparse(NamedTuple):
 
     kind: str  # csr, coo, packed or grouped
     dims: Dims  # of the dense tensor that it stands for
-    count: int  # of stored values, or of groups
+    entries: int  # the stored values, or the groups
 
 
 def index_name(name: str, buffer: int) -> str:

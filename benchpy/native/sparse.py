@@ -35,10 +35,10 @@ def descriptor(api: Api, owner: ExitStack, tensor: Tensor) -> int:
     encoding, s32 = tensor.encoding, api.enum("s32")
     shape = len(encoding.dims), int64s(encoding.dims), api.enum(tensor.dtype)
     rest = {
-        "csr": (encoding.count, s32, s32),
-        "coo": (encoding.count, s32),
-        "packed": (encoding.count,),
-        "grouped": (0, encoding.count, s32),
+        "csr": (encoding.entries, s32, s32),
+        "coo": (encoding.entries, s32),
+        "packed": (encoding.entries,),
+        "grouped": (0, encoding.entries, s32),
     }[encoding.kind]
     return api.library.create(owner, "memory_desc_destroy", _creator(encoding), *shape, *rest)
 

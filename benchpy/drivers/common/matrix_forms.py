@@ -57,7 +57,7 @@ class Packed(Dense):
     def places(self, inputs: Inputs) -> Array:
         """Where the stored values stand. Their own values carry the run's seed here."""
         rng = np.random.default_rng(crc32(inputs[self.name].flat[:256].tobytes()))
-        count, size = self.encoding.count, prod(self.encoding.dims)
+        count, size = self.encoding.entries, prod(self.encoding.dims)
         return np.sort(rng.integers(0, size - count, count, endpoint=True)) + np.arange(count)
 
     def stored(self, tensor: Tensor) -> Iterator[Tensor]:
@@ -81,7 +81,8 @@ class Indexed(Packed):
             yield tensor
             return
         # Wide values must not meet, and stored values have no fixed place: only they are wide.
-        assert isinstance(fill := tensor.fill, Integers)
+        fill = tensor.fill
+        assert isinstance(fill, Integers)
         if tensor.name != self.name:
             yield tensor._replace(fill=fill._replace(wide=None))
             return

@@ -122,6 +122,8 @@ def _spreads(result_dtype: str, attributes: Attributes) -> tuple[float, float]:
     dst_scale = attributes.scale("dst")
     gain /= abs(dst_scale.value or 1) if dst_scale else 1
     spread = _SPREADS.get(result_dtype, float("inf"))
+    if attributes.rounding_mode:  # it shows only in sums with more digits than the type has
+        return float("inf"), min(narrow, spread / gain)
     # A scale moves a float's exponent only: it changes nothing that a wide float can show.
     return (spread if result_dtype in ("f16", "bf16") and gain < 1 else spread / gain), narrow
 
