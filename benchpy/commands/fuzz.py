@@ -75,7 +75,7 @@ def command(
     generator.problem(0)  # impossible pins are bad input
     if options.settings.mode == "L":
         count = count or ROUND
-        return run_problems(map(generator.problem, range(count)), count, [driver], options)
+        return run_problems([*map(generator.problem, range(count))], count, [driver], options)
     result_files, batch_files = findings.split_outputs(options.outputs)
     search = _Search(options)
     run = run_record(options, search.targets, count or 0, [driver])

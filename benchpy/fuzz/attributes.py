@@ -21,7 +21,7 @@ _ELTWISE = [a for a in ELTWISE_ALGORITHMS if not a.endswith("_dst") and a not in
 
 
 def post_op_chain(dice: Dice, rank: int) -> str:
-    steps = {"sum": 2, "eltwise": 4, "binary": 5, "prelu": 1}
+    steps = {"sum": 2.0, "eltwise": 4, "binary": 5, "prelu": 1}
     chain = []
     for _ in range(dice.choice((1, 1, 1, 2, 2, 3, 5))):
         match dice.weighted(steps):
