@@ -78,9 +78,14 @@ def matrices(rng):
     ("driver", "shape"), [("conv", window), ("deconv", window), ("matmul", matrices)]
 )
 def test_canonical_lines(driver, shape):
-    rng = random.Random(driver)
-    for _ in range(400):
-        (problem,) = Batch(get_driver(driver), [*attributes(rng), shape(rng)])
+    rng, possible = random.Random(driver), []
+    for _ in range(600):
+        with suppress(InputError):  # a drawn output size can imply an impossible padding
+            possible += Batch(get_driver(driver), [shape(rng)])
+    assert len(possible) > 150
+    for bare in possible:
+        (problem,) = Batch(get_driver(driver), [*attributes(rng), bare.descriptor])
+        assert (problem.shape, problem.name) == (bare.shape, bare.name)
         (in_batch,) = Batch(get_driver(driver), str(problem).split())
         for again in (parse_problem(str(problem)), in_batch):
             assert (again, str(again)) == (problem, str(problem))
