@@ -22,7 +22,7 @@ from benchpy.drivers.common.normalization import (
     flags_option,
     read_eps,
 )
-from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE
+from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, check_tags
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
@@ -86,6 +86,7 @@ class BatchNormalization(Driver):
         values.update({option.name: option.defaults[0] for option in _IGNORED})
 
     def check(self, options: Options, shape: BnormShape) -> None:
+        check_tags(2 + len(shape.spatial), options.values["tag"])
         for what, strides in zip(("src", "dst"), options.values["strides"], strict=True):
             check_layout(what, 2 + len(shape.spatial), options.values["tag"], strides, "abx")
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver, check_layout
+from benchpy.drivers.common.base import MB, Driver
 from benchpy.drivers.common.feature_map import (
     SPATIAL_FORM,
     format_map,
@@ -16,7 +16,7 @@ from benchpy.drivers.common.normalization import (
     flags_option,
     read_eps,
 )
-from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE
+from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, check_tags
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
@@ -62,8 +62,7 @@ class GroupNormalization(Driver):
         return f"g{shape.groups}" + format_map(*shape[1:4]) + format_parameters(shape)
 
     def check(self, options: Options, shape: GnormShape) -> None:
-        for what, tag in zip(("src", "dst"), options.values["tag"], strict=True):
-            check_layout(what, 2 + len(shape.spatial), tag)
+        check_tags(2 + len(shape.spatial), *options.values["tag"])
 
     def plan(self, problem: Problem) -> Plan:
         groups, mb, ic, spatial, eps = problem.shape

@@ -4,7 +4,7 @@ from typing import Any
 
 from benchpy.drivers.common.base import check_layout, tag_option
 from benchpy.drivers.common.normalization import DEFAULT_EPS, DIRECTION, Norm, flags_option
-from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, OneShapeDriver
+from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, OneShapeDriver, check_tags
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
@@ -49,8 +49,7 @@ class LayerNormalization(OneShapeDriver):
         return dims
 
     def check(self, options: Options, shape: Dims) -> None:
-        for what, tag in zip(("src", "dst"), options.values["tag"], strict=True):
-            check_layout(what, len(shape), tag)
+        check_tags(len(shape), *options.values["tag"])
         check_layout("the statistics", len(shape) - 1, options.values["stat_tag"])
 
     def plan(self, problem: Problem) -> Plan:

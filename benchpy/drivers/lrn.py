@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver, check_layout, direction_option, tag_option
+from benchpy.drivers.common.base import MB, Driver, direction_option, tag_option
 from benchpy.drivers.common.feature_map import (
     SPATIAL_FORM,
     format_map,
@@ -10,6 +10,7 @@ from benchpy.drivers.common.feature_map import (
     parse_map,
     plan_map,
 )
+from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError
 from benchpy.model.fills import Reals
@@ -71,7 +72,7 @@ class LocalResponseNormalization(Driver):
         return format_map(*shape[:3]) + format_parameters(shape)
 
     def check(self, options: Options, shape: LrnShape) -> None:
-        check_layout("src", 2 + len(shape.spatial), options.values["tag"])
+        check_tags(2 + len(shape.spatial), options.values["tag"])
 
     def plan(self, problem: Problem) -> Plan:
         mb, ic, spatial, size, alpha, beta, k = problem.shape

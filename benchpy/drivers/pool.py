@@ -2,9 +2,10 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver, check_layout, direction_option, tag_option
+from benchpy.drivers.common.base import MB, Driver, direction_option, tag_option
 from benchpy.drivers.common.convolution import window_arguments
 from benchpy.drivers.common.feature_map import SPATIAL_FORM, format_map, plan_map, values_for
+from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
 from benchpy.model.operation import Tensor
@@ -67,7 +68,7 @@ class Pooling(Driver):
         return format_map(shape.mb, shape.ic) + "".join(format_window(shape.window))
 
     def check(self, options: Options, shape: PoolShape) -> None:
-        check_layout("src", 2 + len(shape.window), options.values["tag"])
+        check_tags(2 + len(shape.window), options.values["tag"])
 
     def plan(self, problem: Problem) -> Plan:
         (mb, ic, window), alg = problem.shape, problem["alg"]

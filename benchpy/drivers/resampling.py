@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver, check_layout, direction_option, tag_option
+from benchpy.drivers.common.base import MB, Driver, direction_option, tag_option
 from benchpy.drivers.common.feature_map import SPATIAL_FORM, format_map, plan_map, values_for
+from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
@@ -61,7 +62,7 @@ class Resampling(Driver):
         )
 
     def check(self, options: Options, shape: ResamplingShape) -> None:
-        check_layout("src", 2 + len(shape.sources), options.values["tag"])
+        check_tags(2 + len(shape.sources), options.values["tag"])
 
     def plan(self, problem: Problem) -> Plan:
         (mb, ic, sources, results), alg = problem.shape, problem["alg"]

@@ -2,16 +2,14 @@
 
 import numpy as np
 
-from benchpy.drivers.common.base import check_layout, tag_option
-from benchpy.drivers.common.streaming import OneShapeDriver
-from benchpy.model.errors import InputError
+from benchpy.drivers.common.base import tag_option
+from benchpy.drivers.common.streaming import OneShapeDriver, check_tags
 from benchpy.model.fills import Integers
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
-from benchpy.model.tags import SPECIAL_TAGS
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE
 from benchpy.ref.bounded import Bounded
@@ -24,9 +22,7 @@ class ZeroPad(OneShapeDriver):
     attribute_options = ()
 
     def check(self, options: Options, shape: Dims) -> None:
-        if (tag := options.values["tag"]) in SPECIAL_TAGS:
-            raise InputError(f"zeropad needs a definite layout, not {tag}")
-        check_layout("the tensor", len(shape), tag)
+        check_tags(len(shape), options.values["tag"])
 
     def plan(self, problem: Problem) -> Plan:
         dims, dtype, tag = problem.shape, problem["dt"], problem["tag"]
@@ -41,7 +37,8 @@ class ZeroPad(OneShapeDriver):
             return {"dst": Bounded(result)}
 
         operation = Operation("zeropad", {"dims": dims}, (dst,))
-        return Plan(operation, reference, zeros_are_informative=True)
+        traffic = 0, dst.nbytes - dst._replace(dims=dims).nbytes
+        return Plan(operation, reference, zeros_are_informative=True, traffic=traffic)
 
 
 DRIVER = ZeroPad()
