@@ -1,6 +1,8 @@
 """Reorder: from one layout and type to another."""
 
+import re
 from collections.abc import Iterator
+from string import ascii_lowercase
 
 from benchpy.drivers.common.attributes import with_attributes
 from benchpy.drivers.common.base import check_layout, strides_option, tag_option
@@ -15,7 +17,7 @@ from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims, masked
-from benchpy.model.tags import SPECIAL_TAGS
+from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.parsers.attributes import ATTRIBUTE_OPTIONS
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, MASK, Choice
@@ -128,15 +130,25 @@ def _values(src_dtype: str, dst_dtype: str) -> Reals:
 
 
 def _sums_behind(dst: Tensor, request: Compensation) -> Iterator[Tensor]:
-    """They follow the weights in the same buffer, row-major over the padded dimensions."""
+    """They follow the weights in the same buffer, laid out as those are, less the summed axes."""
     if not request.masks or 0 in dst.dims:
         return
     layout = layout_of_tag(dst.dims, dst.dtype, dst.tag)
     offset = -(-layout.size // 4) * 4
     for name, mask in request.masks.items():
         dims = masked(layout.padded_dims, mask)
-        yield (sums := Tensor(name, dims, "s32", "abx", role=Role.OUT, within=("dst", offset)))
+        sums = Tensor(name, dims, "s32", _tag_within(dst, mask), role=Role.OUT)
+        yield sums._replace(within=("dst", offset))
         offset += sums.nbytes
+
+
+def _tag_within(tensor: Tensor, mask: int) -> str:
+    """The tensor's tag, without the blocks of the axes outside `mask`."""
+    tag = letter_tag(tensor.tag, len(tensor.dims))
+    for axis, letter in enumerate(ascii_lowercase[: len(tensor.dims)]):
+        if not mask >> axis & 1:
+            tag = re.sub(rf"\d+{letter}", "", tag).replace(letter.upper(), letter)
+    return tag
 
 
 def _check_placement(tensor: Tensor, theirs: Layout) -> None:

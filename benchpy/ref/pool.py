@@ -58,7 +58,7 @@ def pool_gradient(
     alg: str, src: Array, diff_dst: Array, window: Window, ulp: float = ULP
 ) -> Bounded:
     """`ulp` is that of the type in which overlapping windows add up."""
-    overlap = prod(min(s.kernel, -(-s.span // s.stride)) for s in window)
+    overlap = prod(min(s.kernel, s.result, -(-s.span // s.stride)) for s in window)
     share = sum_error(overlap - 1, ulp)
     if alg == "max":
         value, mass = _to_first_maxima(src, diff_dst, window)

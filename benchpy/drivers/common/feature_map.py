@@ -86,4 +86,5 @@ def plan_map(
         lambda inputs: {"diff_src": backward(inputs)},
         split=split_along(0, (src, *tensors), "src", "diff_src", "diff_dst"),
         forward=Operation(kind, arguments, (src, dst)),
+        zeros_are_informative=True,  # they show where no gradient may go
     )
