@@ -31,7 +31,7 @@ Examples: benchpy gate --base 3.12 --new build/ conv --batch resnet50
           benchpy gate --base main/ --new pr/ models -o gate.md
 """
 # The gate chooses the libraries and the amount of timing itself.
-_NOT_FOR_THE_GATE = ("libs", "fail_on", "all_impls", "max_ms_per_prb", "fix_times_per_prb")
+_NOT_FOR_THE_GATE = ("libs", "fail_on", "all_impls", "start", "max_ms_per_prb", "fix_times_per_prb")
 
 
 def _library(side: str, description: str) -> Callable[..., Any]:

@@ -13,7 +13,7 @@ from benchpy.model.errors import ProblemEnded
 from benchpy.model.status import Status
 from benchpy.model.target import Target
 from benchpy.runner.environment import worker_environment
-from benchpy.runner.jobs import Job
+from benchpy.runner.jobs import Job, spoils_worker
 from benchpy.runner.worker import Worker, WorkerDied
 
 Outcome = dict[str, Any]
@@ -68,6 +68,9 @@ class Crew:
                     deaths[self._turn] = death
                 self._turn = None
         self._give_turn(None)
+        for target, timing in timings.items():
+            if spoils_worker(timing.outcome):
+                self._workers.pop(target).close()
         timings |= {target: Timing(outcome, []) for target, outcome in ended.items()}
         for target, first in deaths.items():
             outcome = first.after_retry(timings[target].outcome)

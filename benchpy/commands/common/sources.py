@@ -39,10 +39,8 @@ def problem_source(words: Sequence[str], options: RunOptions) -> Source:
         batch, count = read_batch(first, words[1:])
         return Source([batch], count, [first], options)
     if not words or words[0].startswith("-"):
-        raise InputError(
-            f"{words[0]}: no such option here; " * bool(words)
-            + "name a driver before its options, or a suite, as in: conv --batch resnet50"
-        )
+        cause = f"{words[0]}: no such option here; " if words else ""
+        raise InputError(f"{cause}name a driver first, or a suite, as in: conv --batch resnet50")
     source = suite_source(words[0], options, driver_summaries())
     if words[1:]:
         raise InputError(f"{words[1]}: a suite takes only the options of a whole run; see --help")

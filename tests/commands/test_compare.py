@@ -1,0 +1,134 @@
+"""`benchpy compare` on stored runs."""
+
+import json
+
+import pytest
+
+from benchpy.commands.common.sources import stored_run
+from benchpy.measure.changes import compare_stored
+from benchpy.model.errors import InputError
+from benchpy.model.result import Result
+from benchpy.model.status import Status
+from benchpy.parsers.results import bare_run
+from tests.support import benchpy, recorded
+
+
+def result(index=0, ms=1.0, status="passed", name="", impl="brg:avx2", isa="avx2"):
+    line = f"--matmul {index + 1}x4:4x4" + f'_n"{name}"' * bool(name)
+    times = ms and {"min": ms, "median": ms * 1.5}
+    return Result(
+        index, "matmul", line, "3.2", isa, 1, Status(status), "", impl, name, time_ms=times
+    )
+
+
+def store(path, *results, cpu="A"):
+    records = [
+        bare_run(cpu={"name": cpu}, problems=len(results)),
+        *(r.to_record() for r in results),
+    ]
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
+
+
+def verdicts(run):
+    return [record["verdict"] for record in run.records[1:]]
+
+
+def test_times_block_only_with_a_threshold(tmp_path):
+    old = store(tmp_path / "old.jsonl", result(0, name="a*3"), result(1))
+    new = store(
+        tmp_path / "new.jsonl",
+        result(0, 2, name="b*3", isa="avx"),
+        result(1, 0.5, isa="avx"),
+        cpu="B",
+    )
+    run = recorded("compare", old, new)
+    assert (run.code, verdicts(run)) == (0, ["regressed", "improved"])
+    assert [record["ratio"] for record in run.records[1:]] == [2, 0.5]
+    assert "differ in CPU: A and B" in run.err and "differ in ISA: avx2 and avx" in run.err
+    assert "weaker evidence" in run.out
+    assert "mean of the times: +0.0%" in run.out and "counts: +62.5%" in run.out
+    assert [benchpy("compare", old, new, f"--threshold={t}").code for t in (10, 150)] == [1, 0]
+
+
+def test_a_problem_lost_by_a_cut_blocks(tmp_path):
+    old, new = (store(tmp_path / name, result(0), result(1)) for name in ("old.jsonl", "new.jsonl"))
+    new.write_text(new.read_text()[:-30])
+    run = recorded("compare", old, new)
+    assert (run.code, verdicts(run)) == (1, ["unchanged", "missing"])
+    assert "new.jsonl:3: the file is cut off" in run.err
+    assert "overwrite the input" in benchpy("compare", old, new, "-o", old).err
+
+
+def test_a_threshold_needs_times(tmp_path):
+    path = store(tmp_path / "run.jsonl", result(ms=None))
+    assert [benchpy("compare", path, path, more).code for more in ("", "--threshold=5")] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "blocks"),
+    [
+        *(("passed", s, "broken", True) for s in ("failed", "crashed", "timeout", "unsupported")),
+        ("unsupported", "failed", "broken", True),
+        ("error", "error", "broken", True),
+        ("passed", "skipped", "missing", True),
+        ("failed", "crashed", "failing", False),
+        ("failed", "unchecked", "failing", False),
+        ("failed", "passed", "fixed", False),
+        ("unsupported", "passed", "added", False),
+        ("unsupported", "unsupported", "skipped", False),
+    ],
+)
+def test_changes_of_status(old, new, verdict, blocks):
+    found = compare_stored(result(status=old), result(status=new), 5, False)
+    assert (found.verdict, found.blocks) == (verdict, blocks)
+
+
+def test_a_renamed_implementation_has_not_changed():
+    found = [compare_stored(result(), result(impl=i), 5, False) for i in ("brg_matmul:avx2", "ref")]
+    assert [comparison.impl_changed for comparison in found] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "heading",
+    [
+        "",
+        "Output template: perf,%engine%,%impl%,%name%,%prb%,%Gops%,%-time%,%-Gflops%,%0time%,%0Gflops%\n",
+    ],
+)
+def test_benchdnn_lines_become_canonical_problems(tmp_path, heading):
+    (path := tmp_path / "perf.txt").write_text(
+        heading
+        + 'perf,cpu,jit:avx2,"a,b",--mode=P --conv g1mb2ic4ih5oc4kh1n"a,b",1e-3,0.25,4,0.5,2\n'
+        "1:SKIPPED (Data type not supported) (0 ms) __REPRO: --mode=P --ip --dt=f16 ic4oc4\n"
+        "perf,cpu,,,--mode=P --ip --dt=f16 ic4oc4,0,0,0,0,0\ntests:2 passed:1\n"
+    )
+    timed, skipped = stored_run(path).results
+    assert timed.problem == '--conv ic4ih5oc4oh5kh1ph0n"a,b"'
+    assert (timed.impl, timed.time_ms) == ("jit:avx2", {"min": 0.25, "mean": 0.5})
+    assert (skipped.status, skipped.reason) == ("skipped", "Data type not supported")
+
+
+def test_a_real_run_against_its_benchdnn_text(tmp_path):
+    words, ours, text = "--mode=S 4x4:4x4 4x8:8x4", tmp_path / "a.jsonl", tmp_path / "b.txt"
+    benchpy("matmul", words, "-o", ours)
+    text.write_text(benchpy("--matmul", words).out)
+    run = recorded("compare", text, ours)
+    assert run.code == 0 and [record["ratio"] > 0 for record in run.records[1:]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"schema": 1', '"schema": 2', ":1: schema 2"),
+        ('"min": 1.0', '"min": NaN', ':2: "time_ms" cannot be'),
+        ('"driver"', '"drive"', ':2: "driver" is missing'),
+        ('"passed"', '"fine"', ":2: 'fine' is not"),
+        ('"index":', "index", ":2: this line is no JSON record"),
+    ],
+)
+def test_a_damaged_file_names_its_line(tmp_path, old, new, message):
+    path = store(tmp_path / "run.jsonl", result())
+    path.write_text(path.read_text().replace(old, new))
+    with pytest.raises(InputError, match=message):
+        stored_run(path)

@@ -1,0 +1,106 @@
+"""The gate and side-by-side timing, on the real library and on wrappers that spoil it."""
+
+import subprocess
+from collections import Counter
+
+import pytest
+
+from benchmarks.gate import build_slow_library
+from benchpy.model.target import ISAS
+from benchpy.native.discovery import find_library
+from tests.support import ROOT, benchpy, recorded, usable_isas
+
+# The wrappers know a problem by the bytes of its source and destination.
+SPOILT, SPARED = "16x32:32x16", "8x32:32x8"
+SPOILT_KEY, SPARED_SIZE = "2048:1024", "256"
+
+
+@pytest.fixture(scope="module")
+def faulty(tmp_path_factory):
+    real, built = find_library("3.13"), tmp_path_factory.mktemp("faulty") / "libfaulty.so"
+    source = ROOT / "tests" / "verify" / "faulty_dnnl.c"
+    link = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}", "-ldl"]
+    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", built, *link], check=True)
+    return built
+
+
+def gate(base, new, *args, **variables):
+    run = recorded("gate --threads=1 --base", base, "--new", new, *args, **variables)
+    return run, [record for record in run.records if record["type"] == "comparison"]
+
+
+def test_a_gross_slowdown_blocks_and_a_suite_sets_thresholds(tmp_path):
+    slow, suite = build_slow_library(find_library("3.13"), tmp_path), tmp_path / "suite.yaml"
+    suite.write_text(
+        f"runs: [{{driver: matmul, problems: ['{SPOILT}', '{SPARED}']}}]\n"
+        f"thresholds: [{{match: '{SPARED}', percent: 9000}}]\n"
+    )
+    # Two hundred times slower, so that no load on the machine can hide it.
+    run, (slowed, other) = gate("3.13", slow, suite, SLOW_PROBLEMS=SPOILT_KEY, SLOW_PERCENT="20000")
+    assert run.code == 1 and run.out.endswith("FAILED: 1 regressed\n")
+    assert slowed["verdict"] == "regressed" and slowed["pairs"] >= 7
+    assert 1.05 < slowed["interval"][0] <= slowed["ratio"] <= slowed["interval"][1]
+    assert (other["verdict"], other["threshold"]) == ("unchanged", 9000)
+    assert run.statuses == ["passed"] * 4 and all(r["time_ms"] for r in run.results)
+
+
+@pytest.mark.parametrize(
+    ("fault", "mode", "status"),
+    [("wrong", "C", "failed"), ("aborts", "P", "crashed"), ("refuses", "P", "invalid")],
+)
+def test_a_new_failure_blocks(faulty, fault, mode, status):
+    words = f"--mode={mode} matmul {SPOILT}"
+    run, (found,) = gate("3.13", faulty, words, FAULT=fault)
+    assert (run.code, found["verdict"], found["new_status"]) == (1, "broken", status)
+    assert found["repro"] in run.out
+
+
+def test_a_crash_that_does_not_repeat_still_blocks(faulty, tmp_path):
+    variables = {"FAULT": "aborts_once", "ONCE": str(tmp_path / "once")}
+    run, (found,) = gate("3.13", faulty, f"--mode=P matmul {SPOILT}", **variables)
+    assert run.code == 1 and "did not repeat" in found["reason"]
+
+
+def test_what_fails_on_the_base_does_not_block(faulty):
+    words = f"--mode=C matmul {SPOILT} {SPARED}"
+    run, found = gate(faulty, faulty, words, FAULT="wrong", SPARED_SIZE=SPARED_SIZE)
+    assert (run.code, [c["verdict"] for c in found]) == (0, ["failing", "untimed"])
+    assert "same library" in run.err
+
+
+def test_a_newly_unsupported_problem_and_an_absent_isa_block():
+    absent = next(isa for isa in reversed(ISAS) if isa not in usable_isas("bundled"))
+    words = f"--mode=C --isa=avx2,{absent} matmul 4x4:4x4 --dt=f32:s4:f32 --attr-fpmath=strict:true"
+    run, found = gate("3.13", "bundled", words, "4x4:4x4")
+    assert run.code == 1
+    assert Counter(c["verdict"] for c in found) == {"untimed": 1, "broken": 1, "missing": 2}
+
+
+def test_a_run_that_decides_too_little_fails():
+    run, _ = gate("3.13", "bundled", "--mode=C matmul 4x4:4x4 --impl=none 4x5:5x4 4x6:6x4")
+    assert run.code == 1 and "only 1 of 3 problems were decided" in run.out
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("cnov ic1ih1oc1kh1", "did you mean conv?"),
+        ("--threshold=-3 smoke", "not a percentage"),
+        ("--mode=L smoke", "the gate verifies and times"),
+        ("smoke --dt=f32", "a suite takes only"),
+        ("", "name a driver"),
+    ],
+)
+def test_bad_usage(words, message):
+    run = benchpy("gate --base=3.13 --new=3.13", words)
+    assert run.code == 2 and message in run.err
+
+
+def test_targets_side_by_side_have_intervals_and_peaks():
+    run = recorded("matmul --lib=3.13 --threads=1 --isa=sse41,avx2 --fix-times-per-prb=7", SPOILT)
+    first, second = run.results
+    assert first["runs"] == second["runs"] == 7 and "speedup" not in first
+    assert second["speedup_interval"][0] <= second["speedup"] <= second["speedup_interval"][1]
+    peak = second["peak"]
+    assert peak["share"] == max(second["gflops"] / peak["gflops"], second["gbps"] / peak["gbps"])
+    assert "Peak is measured" in run.out and "90% interval" in run.out

@@ -1,0 +1,155 @@
+"""Every format, read back by the kind of program that will read it."""
+
+import csv
+import io
+import json
+import shutil
+from random import Random
+
+import pytest
+from junitparser import JUnitXml
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+
+from benchpy.model.comparison import Comparison, Verdict
+from benchpy.model.result import Result
+from benchpy.model.status import Status
+from benchpy.parsers.results import bare_run, targets_of
+from benchpy.report import write
+from benchpy.writers.terminal import TerminalWriter
+from tests.support import benchpy
+
+ODD = "</script><img/src=x>|`*a*`[b](c)&amp;\x1b\x00\n"
+SHOWN = "</script><img/src=x>|`*a*`[b](c)&amp;\\x1b\\x00\\n"
+
+
+def plain_run(problems=3, isas=("avx2", "avx512_core"), name=ODD):
+    rng, results = Random(0), []
+    peak = {"share": 0.5, "bound": "compute", "type": "f32", "gflops": 200, "gbps": 90}
+    for index in range(problems):
+        for step, isa in enumerate(isas):
+            line, ms = f'--matmul {index}x4:4x4_n"{name}"', rng.uniform(0.5, 2)
+            result = Result(
+                index, "matmul", line, "3.13.4", isa, 2, Status.PASSED, impl="brg:" + isa
+            )
+            result.time_ms = {"min": ms, "median": ms, "mean": ms, "max": ms, "spread": 0}
+            result.gflops, result.gbps = 100 / ms, rng.uniform(1, 80)
+            result.details = {"peak": peak} | (
+                {"speedup": 2, "speedup_interval": [1.9, 2.1]} if step else {}
+            )
+            results.append(result)
+    results[-1].status, results[-1].reason = Status.FAILED, name
+    return bare_run(problems=problems, targets=targets_of(results)), results
+
+
+def gate_run():
+    found = [
+        Comparison(i, "conv", f'--conv ic{i}n"{ODD}"', verdict, r, [r - 0.02, r + 0.02], base_ms=1)
+        for i, (verdict, r) in enumerate([(Verdict.UNCHANGED, 1), (Verdict.REGRESSED, 1.2)])
+    ]
+    found[1].blocks = True
+    terms = {"base": ODD, "new": "b", "count": 2, "threshold": 5, "paired": True}
+    return bare_run(problems=2, comparison=terms), found
+
+
+def written(path, run, records):
+    write(run, records, [path], None, lambda _: None)
+    return path
+
+
+@pytest.mark.parametrize(("made", "cases"), [(plain_run(), 6), (gate_run(), 2)])
+def test_odd_names_stay_text(tmp_path, made, cases):
+    report = JUnitXml.fromfile(str(written(tmp_path / "r.xml", *made)))
+    found = [case for suite in report for case in suite]
+    assert (report.tests, report.failures, sum(not c.is_passed for c in found)) == (cases, 1, 1)
+    assert all(SHOWN in case.name for case in found)
+
+    with written(tmp_path / "r.csv", *made).open(newline="") as file:
+        assert [SHOWN in row["problem"] for row in csv.DictReader(file)] == [True] * cases
+
+    markdown = written(tmp_path / "r.md", *made).read_text()
+    page = MarkdownIt().enable("table").render(markdown)
+    assert markdown.startswith("## benchpy: FAILED") and "<img" not in page
+    assert (
+        SHOWN.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;") + "&quot;</td>"
+        in page
+    )
+
+
+@pytest.mark.parametrize("made", [plain_run(), gate_run()])
+def test_a_run_that_ended_early_is_no_success(tmp_path, made):
+    run, records = made
+    assert JUnitXml.fromfile(str(written(tmp_path / "r.xml", run, records[:1]))).failures == 1
+    assert "FAILED: the run ended early" in written(tmp_path / "r.md", run, records[:1]).read_text()
+
+
+def test_markdown_fits_a_comment(tmp_path):
+    text = written(tmp_path / "r.md", *plain_run(1000, name="a")).read_text()
+    assert len(text) < 65_536 and "more rows" in text and "**failed**" in text
+
+
+@pytest.mark.parametrize("width", [40, 80, 160])
+@pytest.mark.parametrize("isas", [["avx2"], ["sse41", "avx", "avx2", "avx512_core_bf16"]])
+def test_tables_fit_the_terminal(monkeypatch, width, isas):
+    monkeypatch.setenv("COLUMNS", str(width))
+    write(*plain_run(3, isas), [], TerminalWriter(screen := io.StringIO()), lambda _: None)
+    table = [line for line in screen.getvalue().splitlines() if "│" in line]
+    assert max(map(len, table)) <= width and "\x00" not in screen.getvalue()
+    assert all(isa in "".join(table) for isa in isas) and "failed" in "".join(table)
+    assert "".join(table).count("2.00x ±5%") == 3 * (len(isas) - 1)
+
+
+def test_report_joins_files_and_opens_a_cut_one(tmp_path):
+    first, second = (written(tmp_path / f"{isa}.jsonl", *plain_run(3, [isa])) for isa in "ab")
+    second.write_text(second.read_text()[:-9])
+    run = benchpy("report", first, second, "-o", merged := tmp_path / "all.jsonl")
+    assert run.code == 0 and "b.jsonl:4: the file is cut off" in run.err
+    records = [json.loads(line) for line in merged.read_text().splitlines()[1:]]
+    assert [f"{r['index']}{r['isa']}" for r in records] == ["0a", "0b", "1a", "1b", "2a"]
+    shown = benchpy("report", merged).out
+    assert "1.00x" in shown and SHOWN in shown and "\x1b" not in shown
+
+
+@pytest.fixture(scope="module")
+def browser():
+    path = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
+    assert path, "the tests need Chromium on PATH"
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path)
+
+
+@pytest.fixture
+def page(browser):
+    page, troubles = browser.new_page(offline=True), []
+    page.set_default_timeout(300_000)
+    page.on("pageerror", lambda error: troubles.append(error))
+    page.on("console", lambda message: message.type == "error" and troubles.append(message.text))
+    page.on("request", lambda request: request.url.startswith("http") and troubles.append(request))
+    yield page
+    page.close()
+    assert not troubles
+
+
+def test_the_page_with_50_000_results(page, tmp_path):
+    page.goto(written(tmp_path / "r.html", *plain_run(25_000)).as_uri())
+    assert page.locator("h2").all_inner_texts() == ["Speed-up over avx2", "Roofline", "Results"]
+    assert 100 < page.locator(".chart .point").count() < 4000 and not page.locator("img").count()
+    assert page.locator("tbody tr").count() == 100 and page.inner_text("#count").endswith("50,000")
+    assert SHOWN in page.inner_text("tbody tr.bad:first-child")
+
+    page.click("th:has-text('GB/s')")
+    rates = list(map(float, page.locator("tbody td:nth-child(8)").all_inner_texts()))
+    assert rates == sorted(rates) and rates[-1] < 2
+    page.fill("#filter", "AVX512 12345x4")
+    assert page.locator("tbody td:first-child").all_inner_texts() == ["12345"]
+    page.select_option("select[aria-label=status]", "failed")
+    assert page.inner_text("#count") == "nothing matches"
+
+
+def test_the_gates_page(page, tmp_path):
+    page.goto(written(tmp_path / "r.html", *gate_run()).as_uri())
+    assert page.inner_text("h1") == "benchpy: FAILED: 1 regressed"
+    assert page.locator(".chart .errorbar").count() == 2
+    assert "<img/src=x>" in page.locator(".chart .ytick").first.text_content()
