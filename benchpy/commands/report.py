@@ -11,13 +11,15 @@ from benchpy.commands.common.run_options import run_parameters
 from benchpy.commands.common.running import warn
 from benchpy.commands.common.sources import stored_run
 from benchpy.model.errors import InputError
+from benchpy.model.shard import shard_faults, shard_identity
 from benchpy.parsers.results import StoredRun, targets_of
 from benchpy.report import check_outputs, report, write
 
 _HELP = f"""{__doc__}
 
 Several files become one report, in which a problem's targets stand side by side.
-Without -o it goes to the screen. The exit status is 0 whatever the results say.
+Without -o it goes to the screen. The exit status is 0 whatever the results say,
+and 1 if a run's shards are missing, doubled or unfinished.
 """
 
 
@@ -26,13 +28,18 @@ Without -o it goes to the screen. The exit status is 0 whatever the results say.
 def command(files: tuple[Path, ...], outputs: tuple[Path, ...]) -> int:
     check_outputs(outputs, inputs=files)
     runs = [stored_run(path) for path in files]
+    faults = shard_faults(stored.run for stored in runs)
+    for fault in faults:
+        warn(fault)
+    incomplete = bool(faults) or any("shard" in s.run and s.warnings for s in runs)
+    runs = list({shard_identity(stored.run) or id(stored): stored for stored in runs}.values())
     whole = runs[0] if len(runs) == 1 else _merged(runs)
     records = [*whole.results, *whole.comparisons]
     if outputs:
         write(whole.run, records, outputs, None, lambda _: None)
     else:
         report(whole.run, records, also_failing=whole.run.get("fail_on", ()))
-    return 0
+    return int(incomplete)
 
 
 def _merged(runs: Sequence[StoredRun]) -> StoredRun:
@@ -41,6 +48,7 @@ def _merged(runs: Sequence[StoredRun]) -> StoredRun:
     if len(cpus := {s.run["cpu"]["name"] for s in runs if s.run.get("cpu")}) > 1:
         warn(f"the runs are from different CPUs: {', '.join(sorted(cpus))}")
     whole = StoredRun(runs[0].run | {"libraries": _relabel(runs), "command": None})
+    whole.run.pop("shard", None)
     whole.comparisons = [comparison for stored in runs for comparison in stored.comparisons]
     # A row is a problem's n-th occurrence on a target, so that runs on other targets line up.
     rows: dict[tuple[str, int], int] = {}

@@ -118,6 +118,7 @@ _INTERVAL = _optional(lambda value: _list_of(_positive)(value) and len(value) ==
 _TIME = _optional(_positive, nullable=False)
 _RUN = {
     "problems": _is(int),
+    "shard": _optional(lambda pair: _list_of(_is(int))(pair) and len(pair) == 2, nullable=False),
     "cpu": _optional(_having(name=_is(str))),
     "libraries": _list_of(_having(label=_is(str), path=_is(str))),
     "command": _optional(_list_of(_is(str))),
