@@ -36,7 +36,8 @@ def _scatter(
     out = np.zeros((*x.shape[:axis], size, *x.shape[axis + 1 :]))
     for index, weight in zip(indices, weights, strict=True):
         targets, starts = np.unique(index, return_index=True)  # the indices never fall
-        out[(*[slice(None)] * axis, targets)] += np.add.reduceat(x * weight, starts, axis)
+        sums = np.add.reduceat(x * weight, starts, axis)
+        out.swapaxes(0, axis)[targets] += sums.swapaxes(0, axis)
     return out
 
 

@@ -120,6 +120,7 @@ class Norm:
             split=None if sums_over_samples else self._split((*forward, *tensors)),
             forward=self._operation("forward", "forward_training", tuple(forward)),
             derive=None if "G" in self.flags else self._derive_statistics,
+            zeros_are_informative=0 in self.src.dims,  # sums of nothing
         )
 
     def _operation(self, way: str, prop: str, *rest: Any) -> Operation:
