@@ -49,6 +49,9 @@ def mutants(driver, problem):
             continue
         if tensor.role is Role.IN and not tensor.is_data and "." not in tensor.name:
             continue
+        # A gradient that was not asked for, but whose buffer the library demands.
+        if tensor.role is Role.IN_OUT and not tensor.is_data and tensor.name.startswith("diff_"):
+            continue
         kind = re.sub(r"\d+\.", ".", tensor.name)
         neutral = np.ones_like if kind.startswith("scales") else np.zeros_like
         yield f"drop {kind}", misreading(plan.reference, tensor.name, neutral)
