@@ -17,7 +17,7 @@ _PROTOTYPES = {
     _SET_TEST_MODE: Prototype("pblpf"),
     _SET_DATA: Prototype("pff"),
     _SET_WEIGHTS: Prototype("plip"),
-    _SET_PROJECTION: Prototype("plip", since="2.0"),
+    _SET_PROJECTION: Prototype("plip", since="2.1"),
 }
 _GATES_AND_CHANNELS, _PROJECTED_CHANNELS = 0b11000, 0b1000  # masks over ldigo and ldio
 
