@@ -144,7 +144,7 @@ def test_slices_of_large_problems_keep_their_groups_of_scales():
     run = recorded(
         "matmul --lib=3.13 --mode=C --jobs=1 --bia-dt=f32 --bia_mask=3",
         "--attr-post-ops=add:f32:per_tensor 2100x160:160x3",
-        "--dt=f32:u4:f32 --attr-fpmath=bf16:true --attr-scales=wei:per_ocic:f32:32x16",
+        "--dt=f32:u4:f32 --attr-fpmath=bf16:true --attr-scales=wei:per_ocic:f32:32x1",
         "--attr-zero-points=wei:per_ocic:u4:32x1 1x96:96x3200",
     )
     assert run.statuses == ["passed", "passed"], run.out
