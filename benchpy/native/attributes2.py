@@ -62,7 +62,7 @@ def create(api: Api, owner: ExitStack, operation: Operation, stages: Sequence[St
         put("output_scales", *_scales(stages[0]))
     for entry in attributes.scales if operation.kind == "binary" else ():
         if entry.value is None:
-            library.require("3.0", f"a scale for {entry.arg} with mask {entry.mask}")
+            raise Unsupported("before oneDNN 3, a source of binary has only one scale")
         put("scales", api.argument(entry.arg), 1, 0, (ctypes.c_float * 1)(entry.value))
     for entry in attributes.zero_points:
         value = (ctypes.c_int32 * 1)(_zero_point(api, operation, entry))
