@@ -60,6 +60,10 @@ class Executions:
             if not geometry(layout := self.layouts[name]).is_plain and layout.strides:
                 end = layout.element_bytes  # compensation sums follow, aligned to 4 bytes
                 self._raw(name)[end : end + -end % 4] = 0
+                # oneDNN 2 reserves more room for them than it writes.
+                tensors = self.loaded.kernel.tensors.values()
+                if ends := [t.within[1] + t.nbytes for t in tensors if t.within]:
+                    self._raw(name)[max(ends) :] = 0
             elif geometry(layout).has_gaps:
                 self._check_gaps(name, poison if name in self._poisoned else POISON)
         return {name: digest(self._raw(name).data) for name in self.outputs}
