@@ -51,6 +51,7 @@ def mutants(driver, problem):
             continue
         # A gradient that was not asked for, but whose buffer the library demands.
         if tensor.role is Role.IN_OUT and not tensor.is_data and tensor.name.startswith("diff_"):
+            continue
         if tensor.name.startswith("precomputed_reductions"):  # a shortcut that adds no information
             continue
         kind = re.sub(r"\d+\.", ".", tensor.name)
