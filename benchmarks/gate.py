@@ -22,7 +22,7 @@ import click
 from benchpy.native.discovery import find_library
 
 # Only to spread the sizes: about what two AVX-512 cores do in a microsecond.
-_OPERATIONS_PER_US, _BYTES_PER_US = 350e3, 80e3
+_OPERATIONS_PER_US, _BYTES_PER_US = 220e3, 80e3
 
 
 class Problem(NamedTuple):
@@ -76,6 +76,8 @@ def _schedule(clean: int, many: int, single: int) -> Iterator[tuple[str, int]]:
 def _gate(words: list[str], variables: dict[str, str], output: Path) -> list[dict]:
     output.unlink(missing_ok=True)
     command = [sys.executable, "-m", "benchpy", "gate", *words, "-o", str(output)]
+    # Workers find their bytecode cached, as they do in an installed package.
+    variables = variables | {"PYTHONDONTWRITEBYTECODE": ""}
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     if done.returncode not in (0, 1) or "Traceback" in done.stderr:
         raise click.ClickException(done.stderr)
@@ -121,7 +123,8 @@ def main(lib, clean, many, single, minutes, count, seed, gate_options):
             times = [c["base_ms"] for c in found if c["base_ms"]]
             print(
                 f"{title:11} {seconds[title][-1]:5.1f} s, {_listed(figures)}, most pairs "
-                f"{max(c['pairs'] for c in found)}, problems {min(times):.3g} to {max(times):.3g} ms",
+                f"{max(c['pairs'] for c in found)}, "
+                f"problems {min(times):.3g} to {max(times):.3g} ms",
                 flush=True,
             )
             for c in found:

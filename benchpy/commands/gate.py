@@ -20,6 +20,7 @@ from benchpy.parsers.suite import PERCENT
 from benchpy.parsers.values import Integer, Text
 from benchpy.report import check_outputs, report
 from benchpy.runner import gate
+from benchpy.runner.peaks import with_peaks
 
 _HELP = f"""{__doc__}
 
@@ -86,7 +87,9 @@ def command(
     }
     plan = gate.Plan(sides, options.controls, rules, strict, max_pairs, options.jobs)
     with closing(gate.run(source, plan, _Progress().show)) as records:
-        return report(run, records, options.outputs)
+        has_roofline = any(path.suffix.lower() == ".html" for path in options.outputs)
+        shown = with_peaks(records, sides[0]) if has_roofline else records
+        return report(run, shown, options.outputs)
 
 
 command.params += [p for p in run_parameters() if p.name not in _NOT_FOR_THE_GATE]

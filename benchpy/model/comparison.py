@@ -52,4 +52,5 @@ class Comparison:
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> "Comparison":
         known = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
-        return cls(**known | {"verdict": Verdict(record["verdict"])})
+        known["verdict"] = Verdict(record["verdict"])
+        return cls(**known)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from math import log
+from typing import TypeVar
 
 from benchpy.drivers import parse_problem
 from benchpy.model.result import Result
@@ -14,16 +15,17 @@ from benchpy.runner.crew import Crew
 from benchpy.runner.jobs import Job
 from benchpy.runner.machine import free_memory
 
+_Record = TypeVar("_Record")
 _PROBE = Settings(mode="P", timeout=10)
 _TYPES = {"f32": "f32", "bf16": "bf16", "f16": "f16", "int8": "u8:s8:s8"}
 _LEAST_BYTES, _MOST_BYTES = 4**9, 4**14  # 256 KiB and 256 MiB
 
 
-def with_peaks(results: Iterable[Result], targets: Sequence[Target]) -> Iterator[Result]:
+def with_peaks(results: Iterable[_Record], targets: Sequence[Target]) -> Iterator[_Record]:
     """Adds `peak` to each timed result. A peak is measured when it is first needed."""
     with closing(_Peaks(targets)) as peaks:
         for result in results:
-            if result.gbps and result.threads:
+            if isinstance(result, Result) and result.gbps and result.threads:
                 size = (result.input_bytes or 0) + (result.output_bytes or 0)
                 family = type_family(result.problem)
                 gflops = peaks.gflops(result.threads, family) if result.gflops else None
@@ -59,9 +61,10 @@ class _Peaks:
         self._crew.close()
 
     def gflops(self, threads: int, family: str) -> float | None:
-        """Each thread gets 256 rows. A type without instructions of its own computes in f32."""
+        """A type without instructions of its own computes in f32."""
         options = (f"--dt={_TYPES[name]} --skip-impl=ref" for name in ("f32", family))
-        lines = (f"--matmul {words} {256 * threads}x512:512x512" for words in options)
+        shapes = {"matmul": f"{256 * threads}x512:512x512", "conv": f"mb{threads}ic128ih26oc128kh3"}
+        lines = (f"--{name} {words} {shape}" for words in options for name, shape in shapes.items())
         return max(self._rate(threads, line, "gflops") for line in lines) or None
 
     def gbps(self, threads: int, size: int) -> float | None:

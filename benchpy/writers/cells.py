@@ -8,8 +8,8 @@ from benchpy.model.comparison import Comparison
 from benchpy.model.result import Result
 
 PEAK_METHOD = (
-    "Peak is measured here without an ISA cap: the library's best rate in a matmul of the same "
-    "type that fits the caches (compute), or in a ReLU over about as many bytes (memory)."
+    "Peak is measured here without an ISA cap: the library's best rate in a cached matmul or conv "
+    "of the same type (cpu), or in a ReLU over about as many bytes (mem)."
 )
 SPEEDUP_METHOD = "Speed-ups are over the first target that ran; ± gives the 90% interval."
 
@@ -105,7 +105,7 @@ def comparison_remarks(comparison: Comparison) -> str:
 
 
 def place(record: Result | Comparison) -> str:
-    return " ".join(filter(None, (record.isa, record.threads and f"{record.threads}t")))
+    return " ".join(filter(None, (record.isa, f"{record.threads}t" * bool(record.threads))))
 
 
 def target_names(targets: Sequence[Mapping[str, Any]]) -> dict[tuple[Any, ...], str]:

@@ -112,7 +112,7 @@ def _speedups(results: Sequence[Result], names: Mapping[Any, str]) -> Iterator[C
         return
     shown = sorted(rows, key=lambda row: -max(cells.typical_ms(r) or 0 for r in row))[:_MAX_BARS]
     shown.sort(key=lambda row: row[0].index)
-    data = []
+    data: list[dict[str, Any]] = []
     for (target, name), colour in zip(names.items(), cycle(_PALETTE)):
         if not (everywhere := [value for _, value, _ in _over_first(rows, target)]):
             continue
@@ -180,8 +180,8 @@ def _roofline(results: Sequence[Result], names: Mapping[Any, str]) -> Chart:
         "data": data + roofs,
         "layout": {
             "height": 480,
-            "xaxis": {"title": {"text": "operations per byte"}, "type": "log", "dtick": "D2"},
-            "yaxis": {"title": {"text": "GFLOP/s"}, "type": "log", "dtick": "D2"},
+            "xaxis": {"title": {"text": "operations per byte"}, "type": "log", "tickformat": "~g"},
+            "yaxis": {"title": {"text": "GFLOP/s"}, "type": "log", "tickformat": "~g"},
         },
     }
 

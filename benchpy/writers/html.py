@@ -68,10 +68,11 @@ class HtmlWriter(DocumentWriter):
 
     def _comparisons(self) -> _Table:
         rows = worst_first(self.comparisons)
+        several = len(set(map(cells.place, rows))) > 1
         return {
             "#": [_shown(row.index, str(row.index)) for row in rows],
             "verdict": [row.verdict for row in rows],
-            "target": [cells.place(row) for row in rows],
+            "target": [cells.place(row) * several for row in rows],
             "problem": [row.problem for row in rows],
             "time": [_shown(row.ratio, cells.change(row.ratio)) for row in rows],
             "interval": [

@@ -63,7 +63,12 @@ class JunitWriter(DocumentWriter):
         else:
             tag = "" if result.status in SUCCESSES - {Status.LISTED} else "skipped"
         ms = cells.typical_ms(result)
-        parts = result.status, cells.remarks(result), result.impl, ms and f"{cells.number(ms)} ms"
+        parts = (
+            result.status,
+            cells.remarks(result),
+            result.impl,
+            f"{cells.number(ms)} ms" * bool(ms),
+        )
         suite = _suite(result.driver, result.lib, cells.place(result))
         message = "; ".join(filter(None, parts))
         return _Case(suite, result.problem, tag, result.status, message, result.repro or "", ms)

@@ -145,12 +145,12 @@ class TerminalWriter(Writer):
         console, names = self._console, cells.target_names(self._run["targets"])
         shared, labels = cells.short_labels([next(iter(row.values())) for row in rows])
         longest = max(map(len, ["problem", *labels]))
-        room = console.width - min(longest, console.width // 3)
+        room = console.width - min(longest, console.width // (3 if len(names) > 1 else 4))
         whole = [self._group(rows, target, name) for target, name in names.items()]
         # The most columns that need no more tables than the fewest do.
         layouts = [
             _tables([group.up_to(rank) for group in whole], room)
-            for rank in range(_LAST_RANK, 0 if len(whole) == 1 else -1, -1)
+            for rank in range(_LAST_RANK, -1, -1)
         ]
         fitting = [ts for ts in layouts if all(_width(groups) <= room for groups in ts)]
         tables = min(fitting or layouts[-1:], key=len)

@@ -75,7 +75,7 @@ class VerdictWriter(Writer):
             if len(_aligned(table)[0]) + wanted > width:
                 table.pop(dispensable, None)
         title, *leads = _aligned(table)
-        lines = [click.style(f"{title}problem", bold=True) + f"  {shared}" * bool(shared)]
+        lines = [shared] * bool(shared) + [click.style(f"{title}problem", bold=True)]
         for lead, label, row in zip(leads, labels, rows, strict=True):
             colour = "red" if row.blocks else _COLOURS.get(row.verdict, "yellow")
             first, *rest = _wrapped(label, max(width - len(lead), _LEAST_LABEL))

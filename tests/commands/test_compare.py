@@ -93,13 +93,14 @@ def test_a_renamed_implementation_has_not_changed():
     "heading",
     [
         "",
-        "Output template: perf,%engine%,%impl%,%name%,%prb%,%Gops%,%-time%,%-Gflops%,%0time%,%0Gflops%\n",
+        "Output template: perf,%engine%,%impl%,%name%,%prb%,"
+        "%Gops%,%-time%,%-Gflops%,%0time%,%0Gflops%\n",
     ],
 )
 def test_benchdnn_lines_become_canonical_problems(tmp_path, heading):
     (path := tmp_path / "perf.txt").write_text(
         heading
-        + 'perf,cpu,jit:avx2,"a,b",--mode=P --conv g1mb2ic4ih5oc4kh1n"a,b",1e-3,0.25,4,0.5,2\n'
+        + 'perf,cpu,jit:avx2,"a,b",--mode=P --conv mb2ic4ih5oc4kh1n"a,b",1e-3,0.25,4,0.5,2\n'
         "1:SKIPPED (Data type not supported) (0 ms) __REPRO: --mode=P --ip --dt=f16 ic4oc4\n"
         "perf,cpu,,,--mode=P --ip --dt=f16 ic4oc4,0,0,0,0,0\ntests:2 passed:1\n"
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, tee
 from pathlib import Path
 
 from benchpy.commands.common.run_options import RunOptions
@@ -88,8 +88,9 @@ def _read_entry(entry: Entry) -> tuple[Iterable[Problem], int]:
 def stored_run(path: Path) -> StoredRun:
     """A result file of benchpy's, or what benchdnn printed."""
     with text_file(path) as file:
-        first = next((line for line in file if line.strip()), "")
-    with text_file(path) as lines:
+        ahead, lines = tee(file)  # a pipe can be read only once
+        first = next((line for line in ahead if line.strip()), "")
+        del ahead
         if first.lstrip().startswith("{") or not first or path.suffix == ".jsonl":
             stored = read_results(path, lines)
         else:
