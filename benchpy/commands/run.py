@@ -20,4 +20,4 @@ from benchpy.parsers.suite import bundled_suites
 @click.argument("suite")
 def command(suite: str, **parameters: Any) -> int:
     source = suite_source(suite, RunOptions.take(parameters))
-    return run_problems(source, source.count, source.drivers, source.options, source.rules)
+    return run_problems(source, source.count, source.drivers, source.options, source.rules.mark)

@@ -2,7 +2,7 @@
 
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -21,7 +21,6 @@ from benchpy.model.attributes import FpMath
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.problem import Problem
 from benchpy.model.result import SCHEMA, Result
-from benchpy.model.rules import Rules
 from benchpy.model.settings import Settings
 from benchpy.model.shard import Shard
 from benchpy.model.target import Target
@@ -118,7 +117,7 @@ def run_problems(
     count: int,
     drivers: Iterable[str],
     options: RunOptions,
-    rules: Rules | None = None,
+    mark: Callable[[Result], Result] | None = None,
 ) -> int:
     """Runs and reports, reading `problems` more than once. Returns the exit status."""
     check_outputs(options.outputs)
@@ -155,7 +154,7 @@ def run_problems(
         )
         if not cluster and _shows_peaks(options, targets):
             results = with_peaks(results, targets)
-        results = map(rules.mark, results) if rules else results
+        results = map(mark, results) if mark else results
         results = resumed.followed_by(results) if resumed else results
         outputs = [path for path in options.outputs if not resumed or path != resumed.path]
         status = report(run, every.watch(results) if every else results, outputs, options.fail_on)
