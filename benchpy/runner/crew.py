@@ -37,12 +37,13 @@ class Crew:
     def __init__(self, memory: int):
         self._memory = memory  # of each worker
         self._workers: dict[Target, Worker] = {}
+        self._starting: list[Target] = []
         self._turn: Target | None = None
 
     def close(self) -> None:
         while self._workers:
             self._workers.popitem()[1].close()
-        self._turn = None
+        self._starting, self._turn = [], None
 
     def time(self, jobs: Sequence[Job], schedule: Schedule) -> list[Timing]:
         """One problem on several targets. A job whose worker dies is tried once more."""
@@ -95,15 +96,19 @@ class Crew:
             self._call(target, "release")
         return timings
 
-    def _start(self, targets: Iterable[Target]) -> None:
-        """Workers start side by side, and all are ready before anything is timed."""
-        absent = [target for target in targets if target not in self._workers]
-        for target in absent:
+    def launch(self, targets: Iterable[Target]) -> None:
+        """Lets the workers of these targets start, without waiting for them."""
+        for target in [target for target in targets if target not in self._workers]:
             environment = worker_environment(target.isa_cap, target.hints, target.threads, True)
             self._workers[target] = Worker(target.library.path, environment)
             self._workers[target].send("start", self._memory)
-        for target in absent:
-            self._give_turn(target)
+            self._starting.append(target)
+
+    def _start(self, targets: Iterable[Target]) -> None:
+        """Workers start side by side, and all are ready before anything is timed."""
+        self.launch(targets)
+        while self._starting:
+            self._give_turn(target := self._starting.pop())
             self._workers[target].wait_until_idle()
 
     def _call(self, target: Target, method: str, *arguments: Any) -> Any:

@@ -65,6 +65,7 @@ def _placed(target: Target, problem: Problem, too_early: bool) -> Target:
 
 
 def _verify_then_time(pool: Pool, timer: Timer, rows: list[list[Job]]) -> Iterator[Result]:
+    timer.expect(rows[0])
     jobs = [job for row in rows for job in row]
     to_verify = [job for job in jobs if job.settings.verifies or job.target.unavailable]
     verdicts = {(job.number, job.target): outcome for job, outcome in pool.run(to_verify)}

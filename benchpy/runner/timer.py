@@ -24,6 +24,11 @@ class Timer:
         while self._crews:
             self._crews.popitem()[1].close()
 
+    def expect(self, jobs: Sequence[Job]) -> None:
+        """A lone target's worker starts while its problems are still being verified."""
+        if len(jobs) == 1 and not jobs[0].target.unavailable:
+            self._crew(0, 1).launch([jobs[0].target])
+
     def time(self, jobs: Sequence[Job]) -> list[Outcome]:
         """The outcomes of one problem on its targets."""
         if len(jobs) > 1 and (plans := planned_turns(jobs[0].settings, _CREWS)):
