@@ -10,7 +10,9 @@ import click
 from benchpy.commands.common.run_options import run_parameters
 from benchpy.commands.common.running import warn
 from benchpy.commands.common.sources import stored_run
+from benchpy.model.comparison import Comparison
 from benchpy.model.errors import InputError
+from benchpy.model.result import Result
 from benchpy.model.shard import shard_faults, shard_identity
 from benchpy.parsers.results import StoredRun, targets_of
 from benchpy.report import check_outputs, report, write
@@ -34,7 +36,7 @@ def command(files: tuple[Path, ...], outputs: tuple[Path, ...]) -> int:
     incomplete = bool(faults) or any("shard" in s.run and s.warnings for s in runs)
     runs = list({shard_identity(stored.run) or id(stored): stored for stored in runs}.values())
     whole = runs[0] if len(runs) == 1 else _merged(runs)
-    records = [*whole.results, *whole.comparisons]
+    records: list[Result | Comparison] = [*whole.results, *whole.comparisons]
     if outputs:
         write(whole.run, records, outputs, None, lambda _: None)
     else:

@@ -7,7 +7,7 @@ from benchpy.measure.ratios import Estimate, estimate
 from benchpy.model.comparison import Verdict
 
 SCREENING_PAIRS = 3
-DEFAULT_MAX_PAIRS = 48
+DEFAULT_MAX_PAIRS = 72
 _FALSE_ALARM_RATE = 0.05  # per run, were every problem slower by exactly its threshold
 _FIRST_LOOK, _LOOK_GROWTH = 4, 1.5
 LEAST_PAIRS = SCREENING_PAIRS + _FIRST_LOOK

@@ -10,7 +10,7 @@ from benchpy.commands.common.running import read_batch, warn
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.model.errors import InputError, suggest
 from benchpy.model.problem import Problem
-from benchpy.model.rules import Rules
+from benchpy.model.rules import ExpectedFailure, Rules, Threshold
 from benchpy.native.discovery import find_library
 from benchpy.parsers.perf import read_perf
 from benchpy.parsers.results import StoredRun, read_results, text_file
@@ -68,9 +68,9 @@ def suite_source(name: str, options: RunOptions, other_names: Iterable[str] = ()
         threads=options.threads or suite.matrix.get("threads", ()),
         controls=suite.controls + options.controls,
     )
-    drivers = [entry.driver for entry in suite.entries]
-    source = Source(batches, sum(counts), drivers, options, suite.rules)
-    for rule in (*suite.rules.thresholds, *suite.rules.expected_failures):
+    drivers, rules = [entry.driver for entry in suite.entries], suite.rules
+    source = Source(batches, sum(counts), drivers, options, rules)
+    for rule in chain[Threshold | ExpectedFailure](rules.thresholds, rules.expected_failures):
         if not any(rule.pattern.search(str(problem)) for problem in source):
             warn(f"{rule.place}: the pattern matches no problem")
     return source
