@@ -72,7 +72,7 @@ class LayerNormalization(OneShapeDriver):
             arguments={"mean": statistic, "ss_dtype": ss_dtype, "diff_ss_dtype": ss_dtype},
             parameter_dtype=ss_dtype,
             gradient_tag=tags[0],
-            version="" if ss_dtype == "f32" else "_v2",
+            suffix="" if ss_dtype == "f32" else "_v2",
             mask_rule=_mask,
             backward_takes_shift=True,
         ).plan()

@@ -8,6 +8,7 @@ from benchpy.drivers.common.feature_map import SPATIAL_FORM, format_map, plan_ma
 from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
+from benchpy.model.habits import Habit, Habits
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
@@ -80,7 +81,7 @@ class Pooling(Driver):
         dst = Tensor("dst", (mb, ic, *(slide.result for slide in window)), dst_type)
 
         def backward(inputs: Inputs) -> Bounded:
-            ulp = _gradient_ulp(alg, src_type, problem.attributes.acc_mode, inputs.version)
+            ulp = _gradient_ulp(alg, src_type, problem.attributes.acc_mode, inputs.habits)
             return pool_gradient(alg, inputs["src"], inputs["diff_dst"], window, ulp)
 
         return plan_map(
@@ -93,14 +94,14 @@ class Pooling(Driver):
         )
 
 
-def _gradient_ulp(alg: str, dtype: str, acc_mode: str, version: tuple[int, ...]) -> float:
+def _gradient_ulp(alg: str, dtype: str, acc_mode: str, habits: Habits) -> float:
     """Of the type in which the gradients of overlapping windows add up.
 
     16-bit kernels add into diff_src itself; oneDNN's guide gives bf16 as bf16's accumulation
-    type. Only bf16 max pooling honours the accumulation mode, from 3.8.
+    type. Only bf16 max pooling honours the accumulation mode.
     """
     is_strict = (alg, dtype) == ("max", "bf16") and acc_mode not in ("relaxed", "any")
-    if DTYPES[dtype].bits != 16 or (is_strict and version >= (3, 8)):
+    if DTYPES[dtype].bits != 16 or (is_strict and Habit.POOLING_IGNORES_ACC_MODE not in habits):
         return ULP
     return 2.0 ** (1 - DTYPES[dtype].digits)
 

@@ -21,6 +21,7 @@ from benchpy.drivers.common.streaming import (
 )
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Reals
+from benchpy.model.habits import Habit
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
@@ -71,8 +72,8 @@ class Softmax(OneShapeDriver):
         relaxed = attributes.acc_mode in ("relaxed", "any") and src.dtype == dst.dtype
 
         def reference(x: Inputs) -> dict[str, Bounded]:
-            # Before 3.5, all kernels kept the exponentials in a floating-point destination.
-            in_dst = (relaxed or x.version < (3, 5)) and not DTYPES[dst.dtype].is_integer
+            twice = relaxed or Habit.SOFTMAX_ROUNDS_TWICE in x.habits
+            in_dst = twice and not DTYPES[dst.dtype].is_integer
             result = softmax(alg, x["src"], axis, dst.dtype if in_dst else "f32")
             # The library applies the source's scale to the result, not to the source.
             return finish(result * x["scales.src"] if "scales.src" in x else result, attributes, x)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from benchpy.model.habits import Habits
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Role, Tensor
 
@@ -14,7 +15,7 @@ class Inputs(dict[str, Any]):
 
     exact: bool = False  # the fills make every sum exact in f32, in any order
     impl: str = ""
-    version: tuple[int, ...] = ()  # of the library, whose random streams changed over time
+    habits: Habits = frozenset()  # of the library
     layouts: Mapping[str, Layout]
 
 

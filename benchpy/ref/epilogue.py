@@ -82,7 +82,7 @@ def finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Boun
     """From a forward primitive's own result to all its outputs."""
     outputs = {}
     if attributes.dropout:
-        x, kept = dropped_out(x, attributes.dropout, inputs.layouts["dst"], inputs.version)
+        x, kept = dropped_out(x, attributes.dropout, inputs.layouts["dst"], inputs.habits)
         outputs["dropout_mask"] = Bounded(kept.astype(np.float32))
     x = post_ops(x, attributes, inputs)
     if (scale := attributes.scale("dst")) and scale.policy in DYNAMIC_POLICIES:
@@ -90,5 +90,5 @@ def finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Boun
         x = x / scales.moved(partial(spread, shape=x.shape))
     x = quantized(x, inputs)
     if (rounding := attributes.rounding_mode) and "dst" in rounding.args:
-        x = rounded_at_random(x, rounding.seed, inputs.layouts["dst"], inputs.version)
+        x = rounded_at_random(x, rounding.seed, inputs.layouts["dst"], inputs.habits)
     return outputs | {"dst": x}

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
 from benchpy.ref.storage import Array
 
@@ -26,14 +27,13 @@ def philox(counter: Sequence[Array | int], key: Sequence[int]) -> Array:
     return np.stack((a, b, c, d), -1).astype(np.uint32)
 
 
-def random_words(count: int, seed: int, offset: int, version: tuple[int, ...]) -> Array:
+def random_words(count: int, seed: int, offset: int, habits: Habits) -> Array:
     """The first `count` or more words of the library's stream."""
     first = np.arange(0, count, 4, dtype=np.uint64)
     if offset:
         return philox((offset, offset >> 32, first, first >> 32), (seed, seed >> 32)).reshape(-1)
-    if version < (3, 11):
+    if Habit.SHARED_RANDOM_WORDS not in habits:
         return philox((first, first + 1, first + 2, first + 3), (seed, seed)).reshape(-1)
-    # Here one word serves four neighbours.
     return philox((first, first + 1, first, first + 3), (seed, seed))[:, 2].repeat(4)
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from benchpy.model.attributes import Dropout
 from benchpy.model.dtypes import DTYPES
+from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
 from benchpy.ref.bounded import Bounded, where
 from benchpy.ref.philox import positions, random_words
@@ -14,16 +15,16 @@ _LEAST_EXPONENTS = {"f16": -14, "f8_e5m2": -14, "f8_e4m3": -6, "f4_e2m1": 0, "f4
 
 
 def dropped_out(
-    x: Bounded, dropout: Dropout, layout: Layout, version: tuple[int, ...]
+    x: Bounded, dropout: Dropout, layout: Layout, habits: Habits
 ) -> tuple[Bounded, Array]:
     """The result, and the mask of the elements that were kept."""
     places = positions(layout)
-    words = random_words(places.max() + 1, dropout.seed, dropout.offset, version)[places]
+    words = random_words(places.max() + 1, dropout.seed, dropout.offset, habits)[places]
     kept = words > dropout.probability * (2**32 - 1)
     return where(kept, x / (1 - Bounded(dropout.probability)), 0.0), kept
 
 
-def rounded_at_random(x: Bounded, seed: int, layout: Layout, version: tuple[int, ...]) -> Bounded:
+def rounded_at_random(x: Bounded, seed: int, layout: Layout, habits: Habits) -> Bounded:
     """Noise is added to the digits that the type lacks, and then they are cut off."""
     info = DTYPES[layout.dtype]
     lost = np.uint32(2 ** max(0, 24 - info.digits) - 1)
@@ -34,11 +35,11 @@ def rounded_at_random(x: Bounded, seed: int, layout: Layout, version: tuple[int,
         result = bits.view(np.float32).astype(np.float64).clip(info.lowest, info.highest)
         return np.where(np.isnan(values), values, np.where(abs(result) < least, 0, result))
 
-    if version < (3, 7):  # 3.6 takes other bits of the stream, so either neighbour passes
+    if Habit.UNMODELLED_ROUNDING_NOISE in habits:  # so either neighbour passes
         ends = x.wide - x.error, x.wide + x.error
         results = [cut(end, noise) for end in ends for noise in (np.uint32(0), lost)]
         low, high = np.min(results, 0), np.max(results, 0)
         return Bounded((low + high) / 2, (high - low) / 2)
     places, piece = positions(layout), np.dtype("<u1" if info.bits == 16 else "<u2")
-    words = random_words(places.max() * piece.itemsize // 4 + 1, seed, 0, version)
+    words = random_words(places.max() * piece.itemsize // 4 + 1, seed, 0, habits)
     return x.through(lambda values: cut(values, words.view(piece)[places]))

@@ -12,6 +12,7 @@ from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Role, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.settings import Settings
+from benchpy.native.habits import habits_of
 from benchpy.native.kernel import Kernel
 from benchpy.ref.storage import Array, round_to, working_type
 from benchpy.verify.buffers import Allocator, Buffer
@@ -161,5 +162,5 @@ def as_inputs(case: Case, data: dict[str, Array], is_own: bool) -> Inputs:
             inputs[name] = values.astype(wanted, copy=False)
     inputs.exact = case.plan.exact and is_own
     inputs.impl, inputs.layouts = case.kernel.impl, case.kernel.layouts
-    inputs.version = case.kernel.version
+    inputs.habits = habits_of(case.kernel.version)
     return inputs

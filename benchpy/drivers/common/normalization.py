@@ -66,7 +66,7 @@ class Norm:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     parameter_dtype: str = "f32"
     gradient_tag: str = "any"  # of diff_src
-    version: str = ""  # the suffix of the library's function
+    suffix: str = ""  # of the operation's kind
     mask_rule: MaskRule | None = None
     backward_takes_shift: bool = False  # no gradient depends on it, but old libraries may insist
 
@@ -126,7 +126,7 @@ class Norm:
     def _operation(self, way: str, prop: str, *rest: Any) -> Operation:
         flags = [_FLAGS[letter][0] for letter in self.flags]
         arguments = {**self.arguments, "prop": prop, "eps": self.eps, "flags": flags}
-        return Operation(f"{self.primitive}_{way}{self.version}", arguments, *rest)
+        return Operation(f"{self.primitive}_{way}{self.suffix}", arguments, *rest)
 
     def _forward_tensors(self, in_place: bool) -> list[Tensor]:
         data = values_for(self.src.dtype)

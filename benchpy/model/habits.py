@@ -1,0 +1,13 @@
+"""What some oneDNN versions do differently, where the API leaves it open."""
+
+from enum import Enum, auto
+
+
+class Habit(Enum):
+    SOFTMAX_ROUNDS_TWICE = auto()  # it keeps the exponentials in a floating-point destination
+    POOLING_IGNORES_ACC_MODE = auto()
+    UNMODELLED_ROUNDING_NOISE = auto()
+    SHARED_RANDOM_WORDS = auto()  # without an offset, one word serves four neighbours
+
+
+Habits = frozenset[Habit]
