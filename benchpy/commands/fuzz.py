@@ -45,7 +45,7 @@ search to its values. --mode=L lists the problems.
 Example: benchpy fuzz conv --seconds 60 --seed 1
 """
 _DEFAULT_SECONDS = 60
-_TIMEOUT = 30.0  # drawn problems are small
+_TIMEOUT = 15.0  # drawn problems are small
 _PARAMETERS = [
     click.Option(
         ["--seconds"],
