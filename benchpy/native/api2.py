@@ -75,6 +75,8 @@ class Api2(Api):
         if isinstance(tensor.encoding, Compensation):
             if tensor.encoding.zp_comp is not None:
                 self.library.require("1.7", "zp_comp")
+            if layout_of_tag(tensor.dims, tensor.dtype, tensor.tag).size % 4:
+                self.library.require("2.4", "aligning the compensation sums")
             struct = self._struct(tensor._replace(encoding=None))
             fill_in(struct.extra, tensor.encoding)
             return struct
