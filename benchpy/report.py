@@ -42,13 +42,17 @@ def check_outputs(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
             raise InputError(f"-o {path}: this would overwrite the input")
         if path.suffix.lower() == ".html" and not find_spec("plotly"):
             print(f"warning: {path} will have no charts; they need plotly", file=sys.stderr)
-        existed = os.path.lexists(path)
-        try:
-            path.open("a").close()
-        except OSError as error:
-            raise InputError(f"-o {path}: {error.strerror}") from None
-        if not existed:
-            path.unlink()
+        check_writable(path)
+
+
+def check_writable(path: Path) -> None:
+    existed = os.path.lexists(path)
+    try:
+        path.open("a").close()
+    except OSError as error:
+        raise InputError(f"-o {path}: {error.strerror}") from None
+    if not existed:
+        path.unlink()
 
 
 def screen_writer(run: Mapping[str, Any]) -> Writer:

@@ -1,6 +1,6 @@
 """Where a problem runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 # From oldest to newest, named as in ONEDNN_MAX_CPU_ISA.
 ISAS = (
@@ -36,6 +36,10 @@ class Target:
     isa_cap: str = ""
     hints: str = "none"
     unavailable: str = ""  # why nothing can run here
+
+    def with_hints(self, hints: str) -> "Target":
+        """A process takes ISA hints once, so a problem that names some needs workers of its own."""
+        return self if hints == "none" else replace(self, hints=hints)
 
     @property
     def flags(self) -> list[str]:

@@ -53,9 +53,8 @@ class Cluster:
 
     def describe(self) -> tuple[list[Target], dict[str, Any]]:
         """The targets and the CPU of one host. Waits until the cluster has a worker."""
-        found: tuple[list[Target], dict[str, Any]]
-        found = _answer(self._submit(_describe, self._request, pure=False))
-        return found
+        targets, cpu = _answer(self._submit(_describe, self._request, pure=False))
+        return targets, cpu
 
     def run(
         self, problems: Iterable[tuple[int, Problem]], count: int, targets: Sequence[Target]

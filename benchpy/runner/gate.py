@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 from statistics import median
@@ -20,10 +20,9 @@ from benchpy.model.target import Target
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.crew import Crew, Outcome, combined
 from benchpy.runner.jobs import Job
-from benchpy.runner.machine import free_memory, usable_cores
+from benchpy.runner.machine import free_memory
 from benchpy.runner.pool import Pool
 
-_MAX_DEFAULT_JOBS = 16
 # With few problems left, starting a pair costs more than timing them. Each is then prepared
 # several times in it, which evens out the luck of where its buffers lie.
 _VISITS_PER_PAIR, _MOST_REPEATS = 9, 3
@@ -93,8 +92,7 @@ def run(
 
 
 def _side(index: int, problem: Problem, target: Target, plan: Plan) -> _Side:
-    if (hints := problem["cpu-isa-hints"]) != "none":
-        target = replace(target, hints=hints)
+    target = target.with_hints(problem["cpu-isa-hints"])
     return _Side(Job(index, problem, target, settings_from(problem.controls + plan.controls)))
 
 
@@ -106,7 +104,7 @@ def _verify(
     sides: Sequence[_Side], plan: Plan, memory: int, progress: Callable[[str], None]
 ) -> None:
     sides = [side for side in sides if side.job.settings.verifies or side.job.target.unavailable]
-    with closing(Pool(plan.jobs or min(usable_cores(), _MAX_DEFAULT_JOBS), memory)) as pool:
+    with closing(Pool(plan.jobs, memory)) as pool:
         for done, (_, outcome) in enumerate(pool.run(side.job for side in sides)):
             sides[done].verified = outcome
             progress(f"verifying: {done + 1:,} of {len(sides):,}")

@@ -11,12 +11,11 @@ from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.target import Target
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.jobs import Job
-from benchpy.runner.machine import free_memory, usable_cores
+from benchpy.runner.machine import free_memory
 from benchpy.runner.pool import Pool
 from benchpy.runner.timer import Timer
 
 _CHUNK = 32  # problems verified in parallel before they are timed alone
-_MAX_DEFAULT_JOBS = 16
 
 
 def run(
@@ -30,8 +29,7 @@ def run(
     Close the iterator to end the workers early.
     """
     memory = free_memory()
-    size = jobs or min(usable_cores(), _MAX_DEFAULT_JOBS)
-    with closing(Pool(size, memory)) as pool, closing(Timer(memory)) as timer:
+    with closing(Pool(jobs, memory)) as pool, closing(Timer(memory)) as timer:
         for settings, group in groupby(problems, lambda p: settings_from(p[1].controls + controls)):
             if settings.mode == "L":
                 yield from (_listed(index, problem) for index, problem in group)
@@ -57,11 +55,9 @@ def _listed(index: int, problem: Problem) -> Result:
 
 
 def _placed(target: Target, problem: Problem, too_early: bool) -> Target:
-    """A process takes ISA hints once, so a problem that names some needs workers of its own."""
     if too_early:
         return replace(target, unavailable="before --start")
-    hints = problem["cpu-isa-hints"]
-    return target if hints == "none" else replace(target, hints=hints)
+    return target.with_hints(problem["cpu-isa-hints"])
 
 
 def _verify_then_time(pool: Pool, timer: Timer, rows: list[list[Job]]) -> Iterator[Result]:

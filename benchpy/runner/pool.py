@@ -18,13 +18,14 @@ from benchpy.runner.worker import Worker, WorkerDied
 Outcome = dict[str, Any]
 _Entry = tuple[int, Job]  # with its place in the order
 _LOOKAHEAD = 4096
+_MOST_BY_DEFAULT = 16
 
 
 class Pool:
     """At most `size` workers are busy at a time, whatever their targets."""
 
-    def __init__(self, size: int, memory: int):
-        self._size, self._memory = size, memory
+    def __init__(self, size: int | None, memory: int):
+        self._size, self._memory = size or min(usable_cores(), _MOST_BY_DEFAULT), memory
         self._idle: defaultdict[Target, list[Worker]] = defaultdict(list)
         self._busy: dict[Any, tuple[Worker, list[_Entry]]] = {}
 

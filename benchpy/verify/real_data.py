@@ -34,7 +34,7 @@ def is_replaceable(tensor: Tensor) -> bool:
 @lru_cache(maxsize=1)
 def read_arrays(spec: str) -> dict[str, tuple[str, Array]]:
     """The file and values of each tensor in --data. A lone .npy is named by its stem."""
-    arrays = {}
+    arrays: dict[str, tuple[str, Array]] = {}
     for entry in filter(None, spec.split(",")):
         name, _, file = ("", "", entry) if Path(entry).exists() else entry.rpartition("=")
         try:

@@ -147,7 +147,7 @@ def run_problems(
         chosen = ((i, problem) for i, problem in enumerate(problems) if i >= first and shard.has(i))
         results: Iterable[Result] = stack.enter_context(
             closing(
-                cluster.run(chosen, run["problems"], targets)
+                cluster.run(chosen, shard.size(count), targets)
                 if cluster
                 else manager.run(chosen, targets, options.controls, options.jobs)
             )
