@@ -109,6 +109,8 @@ def initializer(library: Library, operation: Operation) -> Initializer:
     kind, values = operation.kind, operation.arguments
     if kind not in INITIALIZERS:
         library.require(signatures.SINCE.get(kind, "3.0"), kind)
+    if kind == "matmul" and len(operation.by_name["dst"].dims) > 3:  # it would be misread
+        library.require("1.7", "matmul with several batch dimensions")
     newest, *older = INITIALIZERS[kind]
     if not older or library.has(newest.function):
         return newest
