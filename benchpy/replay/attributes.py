@@ -1,0 +1,138 @@
+"""A verbose line's attributes as --attr-* options."""
+
+import re
+from collections.abc import Iterator
+
+from benchpy.model.dtypes import DTYPES, is_integer
+from benchpy.model.errors import InputError
+from benchpy.parsers.verbose import CUT
+from benchpy.replay.call import Call
+
+# Up to 2.2: `oscale:2;post_ops:'sum;eltwise_relu;';`. Later: `attr-oscale:2 attr-post-ops:sum`.
+_ATTRIBUTE = re.compile(r"([\w-]+)(?::('[^']*'|[^ ;]*))?[ ;]*")
+_RENAMED = {"scratchpad-mode": "scratchpad", "fpmath-mode": "fpmath", "acc": "acc-mode"}
+_VERBATIM = ("scratchpad", "fpmath", "acc-mode", "deterministic", "rounding-mode")
+_MODES = {"host_scalar": "host_scalar", "dynamic_mx": "mx", "dynamic_fp": "dynamic_fp"}
+_MASK_NAMES = {1: "per_dim_0", 2: "per_oc", 3: "per_dim_01"}
+# Stand-ins that are not neutral, so that a kernel that ignores them fails.
+_ASSUMED = {"scales": "0.5", "zero-points": "1", "precomputed-reductions": "1"}
+_WEIGHTED = ("convolution", "deconvolution", "inner_product")
+
+
+def logged_attributes(text: str) -> dict[str, str]:
+    if _ATTRIBUTE.sub("", text):
+        raise InputError(CUT)
+    found = {}
+    for written, value in _ATTRIBUTE.findall(text):
+        name = written.removeprefix("attr-").replace("_", "-")
+        found[_RENAMED.get(name, name)] = value.strip("'")
+    return found
+
+
+def attribute_options(call: Call) -> dict[str, str]:
+    options: dict[str, str] = {}
+    for name, value in logged_attributes(call.record.attributes).items():
+        for option, entry in _entries(call, name, value):
+            key = f"attr-{option}"
+            options[key] = f"{options[key]}+{entry}" if key in options else entry
+    return options
+
+
+def _entries(call: Call, name: str, value: str) -> Iterator[tuple[str, str]]:
+    if name in _VERBATIM:
+        yield name, value.removeprefix("fpmath_mode_")
+    elif name in _ASSUMED:
+        for position, entry in enumerate(re.split(r"\+(?!\d)|_(?=src:|wei:|dst:)", value)):
+            # Before 2.3 both sources of a binary are called `src`.
+            numbered = entry.replace("src:", "src1:") if position and name == "scales" else entry
+            yield name, _quantization(call, name, *numbered.split(":"))
+    elif name == "oscale":
+        yield _output_scale(call, *value.split(":"))
+    elif name == "post-ops":
+        for entry in filter(None, re.split(r"\+(?!\d)|;", value)):
+            yield from _post_op(call, *entry.split(":"))
+    elif name == "dropout":
+        call.assumed.add("dropout has probability 0.5")
+        tag, seed, offset, on_host = (*value.split(":"), "", "", "")[:4]
+        wide_seed = 2**32 if seed == "s64" else 1
+        yield name, f"0.5:{wide_seed}:{tag or 'any'}:{offset or 0}:{on_host or 0}"
+    elif name == "rnn-data-qparams":
+        call.assumed.add("an RNN's quantization is benchpy's own")
+    else:
+        raise InputError(f"with the attribute {name}, which benchpy does not know")
+
+
+def _quantization(call: Call, kind: str, arg: str, mask: str, *rest: str) -> str:
+    """After the mask 2.x writes a value, and 3.x a type, groups and a mode."""
+    mode = next((_MODES[part] for part in rest if part in _MODES), "")
+    layout = [part for part in rest if part in DTYPES or re.fullmatch(r"\d+x\d+", part)]
+    policy = mode or (
+        "per_oc" if arg.endswith("wei") and _is_per_channel(call, arg, mask) else mask
+    )
+    if mask != "0" or mode in ("mx", "dynamic_fp"):
+        return ":".join([arg, policy, *layout])
+    value = next((part for part in rest if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", part)), "")
+    # Six decimals turn a tiny scale into 0.
+    if not value or (kind == "scales" and not float(value)):
+        value = _ASSUMED[kind]
+        call.assumed.add(f"common {kind.replace('-', ' ')} are {value}")
+    return ":".join([arg, mode or "common", value, *layout])
+
+
+def _is_per_channel(call: Call, arg: str, mask: str) -> bool:
+    if call.record.primitive == "matmul":
+        return int(mask) == 1 << call.descriptor.partition(":")[0].count("x")
+    grouped = arg != "wei" or re.search(r"g\d", call.descriptor)
+    return call.record.primitive in _WEIGHTED and mask == ("3" if grouped else "1")
+
+
+def _output_scale(call: Call, mask: str, value: str = "") -> tuple[str, str]:
+    """Where oneDNN 3 has a scale that does the same work, it takes the output scale's place."""
+    if call.record.primitive == "reorder":
+        return "scales", _quantization(call, "scales", "src", mask, value)
+    common = _quantization(call, "scales", "wei", mask, value) if mask == "0" else ""
+    if (weights := call.find("wei")) and is_integer(weights.dtype):
+        return "scales", common or "wei:per_oc"
+    if "softmax" in call.record.primitive:
+        return "scales", common.replace("wei", "src")
+    if call.record.primitive == "matmul" and not common:
+        return "scales", "wei:per_oc"
+    return "oscale", common.removeprefix("wei:") or _MASK_NAMES.get(int(mask), mask)
+
+
+def _post_op(call: Call, name: str, *parts: str) -> Iterator[tuple[str, str]]:
+    if name.startswith("eltwise_"):
+        alpha, beta, scale = (*parts, *("0", "0", "1")[len(parts) :])
+        yield "post-ops", ":".join(modern_eltwise(name, alpha, beta))
+        if float(scale) != 1:
+            yield "post-ops", f"linear:{scale}"
+    elif name.startswith("dw"):
+        window, *rest = parts if name == "dw" else (name.removeprefix("dw_"), *parts)
+        yield "post-ops", ":".join(["dw", window, *rest[:1]])
+        if len(rest) > 1:
+            mask = "0" if rest[1] == "0" else "3"
+            yield "scales", _quantization(call, "scales", "attr_post_op_dw_wei", mask, *rest[2:])
+    elif name == "binary_select":
+        yield "post-ops", "select:" + ".".join(parts[:3])
+    elif name.startswith("binary_") or name == "prelu":
+        at = int(name != "prelu")
+        policy = {"0": "common"}.get(parts[at], parts[at])
+        yield "post-ops", ":".join([name, *parts[:at], policy, *parts[at + 1 :]])
+    else:
+        yield "post-ops", ":".join([name, *parts])
+
+
+def modern_eltwise(alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
+    """oneDNN 3 merged some algorithms, and gave parameters to others."""
+    match alg.removeprefix("eltwise_"):
+        case "bounded_relu":
+            return "clip", "0", alpha
+        case "logsigmoid":
+            return "soft_relu", "-1", "0"
+        case "soft_relu" | "soft_relu_v2":
+            return "soft_relu", alpha if float(alpha) else "1", beta
+        case "hardswish" if not float(alpha) and not float(beta):
+            return "hardswish", repr(1 / 6), "0.5"
+        case "gelu":
+            return "gelu_tanh", alpha, beta
+    return alg, alpha, beta

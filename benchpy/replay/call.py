@@ -1,0 +1,78 @@
+"""One logged call, with the questions that every primitive's translation asks of it."""
+
+from benchpy.model.errors import InputError
+from benchpy.parsers.verbose import CUT, Record
+from benchpy.parsers.verbose_tensors import LoggedTensor, read_tensors
+
+_DIRECTIONS = {
+    "forward_training": "FWD_D",
+    "forward_inference": "FWD_I",
+    "forward_scoring": "FWD_I",
+    "backward_data": "BWD_D",
+    "backward_weights": "BWD_W",
+    "backward": "BWD_DW",
+}
+
+
+class Call:
+    """`assumed` collects what the log leaves open."""
+
+    def __init__(self, record: Record):
+        self.record = record
+        self.descriptor = record.problem
+        self.tensors = read_tensors(record.tensors)
+        self.auxiliary = dict(word.partition(":")[::2] for word in record.auxiliary.split())
+        self.assumed: set[str] = set()
+        if any(not tensor.dtype for tensor in self.tensors):
+            self.assumed.add("data types are f32")
+            self.tensors = [t._replace(dtype=t.dtype or "f32") for t in self.tensors]
+
+    def __getitem__(self, key: str) -> str:
+        if key not in self.auxiliary:
+            raise InputError(CUT)
+        return self.auxiliary[key]
+
+    @property
+    def direction(self) -> str:
+        if self.record.prop not in _DIRECTIONS:
+            raise InputError(CUT)
+        return _DIRECTIONS[self.record.prop]
+
+    @property
+    def is_forward(self) -> bool:
+        return self.direction.startswith("FWD")
+
+    def all(self, *names: str) -> list[LoggedTensor]:
+        return [tensor for name in names for tensor in self.tensors if tensor.name == name]
+
+    def find(self, *names: str) -> LoggedTensor | None:
+        return next(iter(self.all(*names)), None)
+
+    def one(self, *names: str) -> LoggedTensor:
+        """The first that is present: the generations name tensors differently."""
+        if not (tensor := self.find(*names)):
+            raise InputError(CUT)
+        return tensor
+
+    def exact_tag(self, tensor: LoggedTensor) -> str:
+        if tensor.kind != "blocked":
+            raise InputError(f"with a tensor in the {tensor.kind} format, which no tag describes")
+        if tensor.strides:
+            self.assumed.add("a tensor with gaps is dense")
+        return tensor.tag
+
+    def tag(self, tensor: LoggedTensor) -> str:
+        return "any" if tensor.asked_any else self.exact_tag(tensor)
+
+    def weights_tag(self, tensor: LoggedTensor) -> str:
+        """Applications do not block weights by hand, and the blocking differs among versions."""
+        private = tensor.kind != "blocked" or tensor.extra not in ("", "f0")
+        if not tensor.asked_any and (private or (tensor.asked_any is None and tensor.has_blocks)):
+            self.assumed.add("the library chose the layout of blocked weights")
+            return "any"
+        return self.tag(tensor)
+
+    @staticmethod
+    def strides(tensor: LoggedTensor) -> str:
+        """Those that the application gave, if a --strides option can repeat them."""
+        return "" if tensor.asked_any or tensor.has_blocks else tensor.strides

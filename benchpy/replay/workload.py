@@ -1,0 +1,139 @@
+"""A log's executions as problems, the costliest first."""
+
+import io
+import sys
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from benchpy.drivers import get_driver
+from benchpy.model.errors import InputError
+from benchpy.model.problem import Problem
+from benchpy.parsers.verbose import CUT, MARKER, Lines, Log, Record, Tally, read_log
+from benchpy.replay.attributes import attribute_options
+from benchpy.replay.call import Call
+from benchpy.replay.primitives import PRIMITIVES
+
+ANY_TAG = "--allow-enum-tags-only=false"
+_HOW_TO_RECORD = "record one with: ONEDNN_VERBOSE=1 python model.py > model.log"
+
+
+@dataclass(slots=True)
+class Entry:
+    """A problem, named after its first line and its count, and what the log says of it."""
+
+    problem: Problem
+    tally: Tally
+    impl: str
+
+    @property
+    def count(self) -> int:
+        return self.tally.lines.count
+
+    @property
+    def mean_ms(self) -> float:
+        return self.tally.total_ms / self.count
+
+
+@dataclass
+class Workload:
+    name: str
+    log: Log
+    entries: list[Entry] = field(default_factory=list)
+    assumed: Counter[str] = field(default_factory=Counter)  # the problems under each assumption
+
+    def left_out(self) -> list[str]:
+        return [
+            f"{self.name}: left out {lines.count:,} {'line' + 's' * (lines.count > 1)} "
+            f"{reason}: {lines}"
+            for reason, lines in sorted(self.log.left_out.items(), key=lambda r: r[1].numbers)
+        ]
+
+
+def is_log(path: Path) -> bool:
+    """Whether a file has a verbose line, however far down. Looking would empty a pipe."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open(encoding="utf-8", errors="replace") as lines:
+            return any(map(MARKER.search, lines))
+    except OSError:
+        return False
+
+
+def read_workload(path: Path) -> Workload:
+    """`-` is standard input. Raises `InputError` if there is nothing to replay."""
+    piped = str(path) == "-"
+    name = "standard input" if piped else str(path)
+    try:
+        with (
+            sys.stdin.buffer if piped else path.open("rb") as data,
+            # A progress bar's carriage returns do not start lines.
+            io.TextIOWrapper(data, "utf-8-sig", "replace", newline="\n") as lines,
+        ):
+            workload = workload_of(name, read_log(lines))
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+    if not workload.entries:
+        cause = f"{name} has no execution of a CPU primitive (read as UTF-8 text); {_HOW_TO_RECORD}"
+        raise InputError("\n".join([cause, *workload.left_out()]))
+    return workload
+
+
+def workload_of(name: str, log: Log) -> Workload:
+    workload = Workload(name, log)
+    merged: dict[Problem, Entry] = {}
+    assumed: defaultdict[str, set[Problem]] = defaultdict(set)
+    # Where implementations share a problem, the costliest gives its name.
+    for record, tally in sorted(log.executions.items(), key=lambda item: -item[1].total_ms):
+        try:
+            problem, assumptions = translate(record)
+        except InputError as error:
+            log.left_out.setdefault(str(error), Lines()).merge(tally.lines)
+            continue
+        merged.setdefault(problem, Entry(problem, Tally(), record.impl)).tally.merge(tally)
+        for assumption in assumptions:
+            assumed[assumption].add(problem)
+    workload.assumed.update({text: len(problems) for text, problems in assumed.items()})
+    workload.entries = sorted(
+        merged.values(), key=lambda entry: (-entry.tally.own_ms, entry.tally.lines.numbers)
+    )
+    for entry in workload.entries:
+        problem, label = entry.problem, f"line{entry.tally.lines.numbers[0]}"
+        # Calls inside a primitive are weighed with it, not a second time.
+        label += f"*{entry.count - entry.tally.nested}"
+        descriptor = get_driver(problem.driver).describe(problem.shape, label)
+        entry.problem = replace(problem, name=label, descriptor=descriptor)
+    return workload
+
+
+def driver_of(record: Record) -> str:
+    """The log's own name for a primitive that has no driver."""
+    primitive = record.primitive.removesuffix("_v2")
+    return PRIMITIVES[primitive][0] if primitive in PRIMITIVES else primitive
+
+
+def translate(record: Record) -> tuple[Problem, set[str]]:
+    """The problem, and what had to be assumed. An `InputError` completes "left out 2 lines"."""
+    if (primitive := record.primitive.removesuffix("_v2")) not in PRIMITIVES:
+        raise InputError(f"of the primitive '{primitive[:40]}', which has no driver")
+    if "*" in record.problem:
+        raise InputError("with run-time sizes, which this version of oneDNN does not log")
+    (name, options_of), call = PRIMITIVES[primitive], Call(record)
+    try:
+        values = options_of(call) | ({} if name == "gemm" else attribute_options(call))
+    except (ValueError, TypeError, IndexError):  # a field with too few parts, or too many
+        raise InputError(CUT) from None
+    words = [f"--{option}={value}" for option, value in values.items() if value]
+    if any(len(word.split()) != 1 for word in (*words, call.descriptor)):
+        raise InputError(CUT)
+    driver = get_driver(name)
+    try:
+        try:
+            problem = driver.problem(" ".join([f"--{name}", *words, call.descriptor]))
+        except InputError:  # the library also picks layouts that its enumeration lacks
+            problem = driver.problem(" ".join([f"--{name}", *words, ANY_TAG, call.descriptor]))
+        driver.check(problem.options, problem.shape)
+    except InputError as error:
+        raise InputError(f"that {name} cannot read ({error})") from None
+    return problem, call.assumed
