@@ -23,10 +23,12 @@ def gemm(inputs: Inputs, given: Mapping[str, Any]) -> Bounded:
             inputs[f"zero_points.{name}"] = np.full((1, 1), offset)
     total = product(np.matmul, inputs, ("src", "wei"), terms, NO_ATTRIBUTES)
     old = Bounded(inputs["dst"] if beta else 0.0) * beta
-    if beta:  # each partial sum may be added to C, and rounded at C's size
+    if beta:  # each term may be added to C, and rounded at the size of the sum so far
         total = total + old
-        if not total.exact:
-            total.error = total.error + sum_error(terms + 1) * abs(old.value)
+        if not total.exact or (old.value % 1).any():
+            a, b = (np.abs(inputs[n] - given[f"{n}_offset"]) for n in ("src", "wei"))
+            mass = abs(alpha) * (a @ b) + abs(old.value)
+            total.error = total.error + sum_error(terms + 1) * mass
     if "offset" not in inputs:
         return total
     total = total + inputs["offset"]
