@@ -13,18 +13,21 @@ from benchpy.commands.common.run_options import parsed_by, run_parameters
 from benchpy.commands.common.running import warn
 from benchpy.commands.common.sources import stored_run
 from benchpy.measure.changes import compare_stored
+from benchpy.model.comparison import Verdict
 from benchpy.model.errors import InputError
 from benchpy.model.problem import without_name
 from benchpy.model.result import Result
 from benchpy.model.rules import DEFAULT_THRESHOLD
 from benchpy.parsers.results import StoredRun, bare_run
 from benchpy.parsers.suite import PERCENT
+from benchpy.replay.stored import align
 from benchpy.report import check_outputs, report
 
 _HELP = f"""{__doc__}
 
-OLD and NEW are .jsonl files, or what benchdnn printed. A new failure or a missing problem fails
-the comparison. Stored times were not paired and are weak evidence, so they fail it only with
+OLD and NEW are .jsonl files, what benchdnn printed, or verbose logs. A new failure fails the
+comparison, and so does a missing problem, except between logs.
+Stored times were not paired and are weak evidence, so they fail it only with
 --threshold; `benchpy gate` is the better judge of speed.
 """
 
@@ -54,10 +57,15 @@ def command(old: Path, new: Path, threshold: float | None, outputs: tuple[Path, 
         if key in facts[1] and facts[0][key] != facts[1][key]:
             warn(f"the runs differ in {key}: {facts[0][key]} and {facts[1][key]}")
     percent = DEFAULT_THRESHOLD if threshold is None else threshold
+    if of_logs := "log" in before.run and "log" in after.run:
+        align(before, after)
     comparisons = [
         compare_stored(base, result, percent, threshold is not None)
         for base, result in _matched(before, after)
     ]
+    for comparison in comparisons:
+        if of_logs and comparison.verdict is Verdict.MISSING:
+            comparison.blocks = False  # such as a reorder that is no longer needed
     run = bare_run(benchpy=__version__, command=["benchpy", *sys.argv[1:]])
     run["problems"] = len(comparisons)
     run["comparison"] = {
@@ -78,6 +86,8 @@ def _libraries(stored: StoredRun) -> list[str]:
 def _conditions(stored: StoredRun) -> dict[str, Any]:
     """What should be equal for times to be comparable."""
     run = stored.run
+    if "log" in run:
+        return {"tool": "a log"} | {k: v for k, v in run["log"].items() if k == "threads"}
     if not run.get("cpu"):
         return {"tool": _libraries(stored)[0]}
     facts = {"tool": "benchpy", "CPU": run["cpu"]["name"], "cores": run["cpu"].get("cores")}

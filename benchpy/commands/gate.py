@@ -25,7 +25,7 @@ from benchpy.runner.peaks import with_peaks
 _HELP = f"""{__doc__}
 
 Both sides are verified, and then timed in turns, over fresh pairs of processes.
-The problems are a driver's, with its usual arguments, or a suite's.
+The problems are a driver's, with its usual arguments, a suite's, or a verbose log's.
 
 \b
 Examples: benchpy gate --base 3.12 --new build/ conv --batch resnet50
@@ -57,7 +57,9 @@ def _library(side: str, description: str) -> Callable[..., Any]:
     callback=parsed_by(Integer(LEAST_PAIRS, 10_000)),
     help=f"The most pairs of processes to spend on a problem. Default: {DEFAULT_MAX_PAIRS}.",
 )
-@click.argument("words", nargs=-1, type=click.UNPROCESSED, metavar="DRIVER ARGUMENTS... | SUITE")
+@click.argument(
+    "words", nargs=-1, type=click.UNPROCESSED, metavar="DRIVER ARGUMENTS... | SUITE | LOG"
+)
 def command(
     base: str,
     new: str,

@@ -15,6 +15,8 @@ from benchpy.native.discovery import find_library
 from benchpy.parsers.perf import read_perf
 from benchpy.parsers.results import StoredRun, read_results, text_file
 from benchpy.parsers.suite import Entry, bundled_suites, find_suite, read_suite
+from benchpy.replay.stored import as_stored_run
+from benchpy.replay.workload import is_log, read_workload
 from benchpy.runner.targets import ISA, THREADS
 
 
@@ -33,11 +35,15 @@ class Source:
 
 
 def problem_source(words: Sequence[str], options: RunOptions) -> Source:
-    """`words` are a driver and its arguments, or a suite."""
+    """`words` are a driver and its arguments, a suite, or a verbose log."""
     first = words[0].removeprefix("--") if words else ""
     if first in driver_summaries():
         batch, count = read_batch(first, words[1:])
         return Source([batch], count, [first], options)
+    if words and (
+        words[0] == "-" or (not words[0].endswith((".yaml", ".yml")) and is_log(Path(words[0])))
+    ):
+        return _log_source(words, options)
     if not words or words[0].startswith("-"):
         cause = f"{words[0]}: no such option here; " if words else ""
         raise InputError(f"{cause}name a driver first, or a suite, as in: conv --batch resnet50")
@@ -45,6 +51,16 @@ def problem_source(words: Sequence[str], options: RunOptions) -> Source:
     if words[1:]:
         raise InputError(f"{words[1]}: a suite takes only the options of a whole run; see --help")
     return source
+
+
+def _log_source(words: Sequence[str], options: RunOptions) -> Source:
+    if words[1:]:
+        raise InputError(f"{words[1]}: a log takes only the options of a whole run; see --help")
+    workload = read_workload(Path(words[0]))
+    for message in workload.left_out():
+        warn(message)
+    problems = [entry.problem for entry in workload.entries]
+    return Source([problems], len(problems), [*{p.driver: None for p in problems}], options)
 
 
 def suite_source(name: str, options: RunOptions, other_names: Iterable[str] = ()) -> Source:
@@ -86,18 +102,26 @@ def _read_entry(entry: Entry) -> tuple[Iterable[Problem], int]:
 
 
 def stored_run(path: Path) -> StoredRun:
-    """A result file of benchpy's, or what benchdnn printed."""
+    """A result file of benchpy's, what benchdnn printed, or a verbose log."""
     with text_file(path) as file:
         ahead, lines = tee(file)  # a pipe can be read only once
         first = next((line for line in ahead if line.strip()), "")
         del ahead
         if first.lstrip().startswith("{") or not first or path.suffix == ".jsonl":
             stored = read_results(path, lines)
+        elif is_log(path) and not _has_perf_lines(path):
+            stored = as_stored_run(read_workload(path))
         else:
             stored = read_perf(path, lines, _identify)
     for message in stored.warnings:
         warn(message)
     return stored
+
+
+def _has_perf_lines(path: Path) -> bool:
+    """benchdnn's output can have verbose lines among its own."""
+    with text_file(path) as lines:
+        return any(line.startswith("perf,") for line in lines)
 
 
 def _identify(repro: str) -> tuple[str, str, str]:
