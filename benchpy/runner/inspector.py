@@ -19,8 +19,7 @@ class Inspector:
             self._workers.popitem()[1].close()
 
     def choices(self, problem: Problem) -> Choices:
-        hints = problem["cpu-isa-hints"]
-        hints = self._target.hints if hints == "none" else hints
+        hints = self._target.with_hints(problem["cpu-isa-hints"]).hints
         if hints not in self._workers:
             self._workers[hints] = self._start(hints)
         try:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from dataclasses import replace
-from os.path import lexists
 from pathlib import Path
 
 import click
@@ -17,7 +15,7 @@ from benchpy.model.result import Result
 from benchpy.model.target import Target
 from benchpy.parsers.settings import settings_from
 from benchpy.parsers.values import Real
-from benchpy.report import FORMATS, check_outputs
+from benchpy.report import FORMATS, check_outputs, check_writable
 from benchpy.runner.jobs import Job
 
 
@@ -61,13 +59,7 @@ def split_outputs(
     for path in batches:
         if path.resolve() in inputs:
             raise InputError(f"-o {path}: this would overwrite the input")
-        existed = lexists(path)
-        try:
-            path.open("a").close()
-        except OSError as error:
-            raise InputError(f"-o {path}: {error.strerror}") from None
-        if not existed:
-            path.unlink()
+        check_writable(path)
     return results, batches
 
 
@@ -126,6 +118,5 @@ def save(findings: Sequence[Finding], path: Path) -> None:
 
 def job_of(result: Result, problem: Problem, target: Target, options: RunOptions) -> Job:
     """The job that came to `result`."""
-    if (hints := problem["cpu-isa-hints"]) != "none":
-        target = replace(target, hints=hints)
+    target = target.with_hints(problem["cpu-isa-hints"])
     return Job(result.index, problem, target, settings_from(problem.controls + options.controls))
