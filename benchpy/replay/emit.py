@@ -27,6 +27,7 @@ def _lines(problems: Iterable[Problem]) -> Iterator[str]:
     yield "# From a verbose log, the costliest first. A name is the first line and the count."
     for problem in problems:
         words = str(problem).split()[1:]
-        yield " ".join(["--reset", *words])
+        # benchdnn checks a tag as it reads it, so the permission has to come first.
+        yield " ".join(["--reset", *sorted(words, key=lambda word: word != ANY_TAG)])
         if ANY_TAG in words:  # --reset leaves it in force
             yield ANY_TAG.replace("false", "true")

@@ -1,0 +1,86 @@
+import random
+
+import pytest
+
+from benchpy.parsers.verbose import CUT, read_log
+from benchpy.replay.workload import workload_of
+
+TENSORS = "src:f32::blocked:ab::f0 wei:f32::blocked:ba::f0 dst:f32::blocked:ab::f0"
+BODY = f"cpu,matmul,brg_matmul:avx2,undef,{TENSORS},,,3x5:5x7"
+LINE = f"onednn_verbose,v1,primitive,exec,{BODY},0.25"
+GEMM = (
+    "exec,cpu,gemm_api,,undef,src_f32::blocked:ab:f0 wei_f32::blocked:ab:f0 "
+    "dst_f32::blocked:ab:f0,,,3x5:5x7"
+)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        LINE + "\r\n",
+        f"[rank 1] 12:00:01,250 {LINE}",
+        f"> `{LINE}`",
+        f" 10%|#  | 1/10\r 20%|## | 2/10{LINE}\x1b[0m",
+        f'{{"log": "{LINE}\\n", "stream": "stdout"}}',
+        f"dnnl_verbose,exec,{BODY},0.25",
+        f"onednn_verbose,1712345678901.250000,exec,{BODY},2.5e-01",
+        f"onednn_verbose,v1,1712345678901,250000,primitive,exec,{BODY},0,25",
+    ],
+)
+def test_surroundings_change_nothing(line):
+    log = read_log([LINE, "epoch 2", line, line])
+    (tally,) = log.executions.values()
+    assert (tally.lines.numbers, tally.total_ms, log.left_out) == ([1, 3, 4], 0.75, {})
+
+
+def test_a_line_cut_anywhere_is_reported():
+    for end in range(len("onednn_verbose,"), LINE.rindex(",") + 2):
+        log = read_log([LINE, LINE[:end], LINE[:end] + LINE])
+        assert log.left_out[CUT].numbers == [2, 3], LINE[:end]
+        assert [tally.lines.count for tally in log.executions.values()] == [2]
+
+
+def test_a_mangled_line_is_used_or_reported():
+    dice = random.Random(0)
+    sample = LINE.replace(",,,", ",attr-scales:wei:0:f32 attr-post-ops:eltwise_elu:2+prelu:2,,")
+    for _ in range(2000):
+        start = dice.randrange(len("onednn_verbose,"), len(sample))
+        noise = "".join(dice.choices(",: +x9*_", k=dice.randrange(3)))
+        line = sample[:start] + noise + sample[start + dice.randrange(9) :]
+        workload = workload_of("log", log := read_log([line]))
+        assert len(workload.entries) + len(log.left_out) + log.diagnostics == 1, line
+
+
+def test_other_lines_are_counted_by_kind():
+    log = read_log(
+        [
+            "onednn_verbose,v1,info,oneDNN v3.9.1 (commit N/A)",
+            "onednn_verbose,v1,info,cpu,runtime:OpenMP,nthr:8",
+            LINE.replace("exec", "create:cache_miss"),
+            LINE.replace("exec", "create_nested:cache_miss"),
+            "onednn_verbose,v1,primitive,exec:check,primitive,bad argument,file.cpp:1",
+            "onednn_verbose,v1,primitive,create:dispatch,matmul,unsupported isa,file.cpp:2",
+            LINE.replace("cpu", "gpu:0"),
+            "onednn_verbose,v1,graph,exec,cpu,100002,sdp,matmul;softmax,,,fpm:strict,dnnl,0.5",
+        ]
+    )
+    assert log.header == {"version": "3.9.1", "threads": "8"}
+    assert (log.executions, log.creations, log.creation_ms, log.diagnostics) == ({}, 1, 0.25, 2)
+    assert [lines.numbers for lines in log.left_out.values()] == [[7], [8]]
+
+
+@pytest.mark.parametrize(
+    ("impl", "stamps", "total"),
+    [
+        ("gemm:jit", ("", ""), 3),
+        ("brgemm:avx2", ("", ""), 5),
+        ("ref:any", ("10.5,", "10.0,"), 3),
+        ("gemm:jit", ("7.5,", "10.0,"), 5),
+    ],
+)
+def test_a_gemm_inside_a_primitive_counts_once(impl, stamps, total):
+    caller = BODY.replace("brg_matmul:avx2", impl)
+    log = read_log(
+        [f"onednn_verbose,{stamps[0]}{GEMM},2", f"onednn_verbose,{stamps[1]}exec,{caller},3"]
+    )
+    assert sum(tally.own_ms for tally in log.executions.values()) == total

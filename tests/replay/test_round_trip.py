@@ -1,0 +1,81 @@
+"""The smoke sets run with verbose output on, and come back from their log as equivalents.
+
+Problems are equivalent when the library describes them in the same words, implementation included.
+"""
+
+import re
+
+import pytest
+
+from benchpy.commands.common.running import read_batch
+from benchpy.drivers import driver_summaries
+from benchpy.model.errors import InputError
+from benchpy.parsers.verbose import read_log
+from benchpy.replay.emit import emit
+from benchpy.replay.workload import driver_of, translate, workload_of
+from tests.support import recorded
+
+# What steers the choice of implementation, but is absent from that version's log.
+UNLOGGED = {
+    "2.6": r"--sum .*--scales=|--strides=|--trivial-strides=false",
+    "bundled": r"--sum .*--scales=|--concat .*x0\b",
+    "3.13": r"--sum .*--scales=",
+}
+# Reorders into an RNN's private formats, and sizes that older versions log as `*`.
+NOT_REPLAYABLE = r"quantizes for an RNN|(rnn_packed|opaque|wino|sparse) format|run-time sizes"
+
+
+def run_verbosely(problems, lib, folder):
+    batches = [f"--{path.stem} --batch={path}" for path in emit(problems, folder, folder / "none")]
+    run = recorded(f"conv --mode=R --jobs 1 --threads 1 --lib {lib}", *batches, ONEDNN_VERBOSE="1")
+    assert len(run.results) == len(problems), run.err
+    return run, read_log(run.out.splitlines())
+
+
+def description(record):
+    """The rnn driver has no options for the layouts of gradients and of states."""
+    if record.primitive != "rnn":
+        return record
+    return record._replace(tensors=tuple(re.findall(r"\b(?:src|dst)_layer\S+", record.tensors)))
+
+
+@pytest.mark.parametrize("lib", UNLOGGED)
+def test_smoke_sets_come_back_from_their_log(lib, tmp_path):
+    smoke = [
+        problem
+        for driver in driver_summaries()
+        for problem in read_batch(driver, ["--batch=smoke"])[0]
+        if not re.search(UNLOGGED[lib], str(problem))
+    ]
+    first, log = run_verbosely(smoke, lib, tmp_path / "smoke")
+    workload = workload_of("log", log)
+    assert [reason for reason in log.left_out if not re.search(NOT_REPLAYABLE, reason)] == []
+
+    # The library logs no zero padding on a CPU, and its gemm functions have no implementation.
+    ran = {(r["driver"], r["impl"]) for r in first.results if r["status"] == "unchecked"}
+    logged = {(driver_of(record), record.impl) for record in log.executions}
+    assert {driver for driver, _ in ran - logged} <= {"gemm", "zeropad"}
+    assert len({entry.problem.driver for entry in workload.entries}) >= 19
+
+    problems = [entry.problem for entry in workload.entries]
+    second, again = run_verbosely(problems, lib, tmp_path / "replayed")
+    # benchpy cannot ask 3.2 for a reorder with compensation; there the library made its own.
+    refused = [r for r in second.results if r["status"] != "unchecked"]
+    assert [r for r in refused if lib != "bundled" or "--oflag" not in r["problem"]] == []
+    left_out = sum(lines.count for lines in log.left_out.values())
+    assert left_out < len(problems) / 20
+    repeated = set(map(description, again.executions))
+    lost = [
+        record
+        for record in log.executions
+        if description(record) not in repeated and is_replayed(record, lib)
+    ]
+    assert lost == []
+
+
+def is_replayed(record, lib):
+    try:
+        problem, _ = translate(record)
+    except InputError:
+        return False
+    return lib != "bundled" or "--oflag" not in str(problem)
