@@ -26,7 +26,10 @@ def test_each_line_has_versions_target_and_confirmation(driver):
 def test_lines_fail_on_the_versions_that_they_name():
     if "avx512_core_bf16" not in usable_isas():
         pytest.skip("ip's known bugs are in kernels for AVX-512 with bf16")
-    target = "--lib=3.13 --isa=avx512_core_bf16 --threads=1 --jobs=1"
-    run = recorded("ip --mode=C --batch=known_bugs", target)
-    named = ["oneDNN 3.13.4" in comment.partition("Confirmed")[0] for comment in entries("ip")]
-    assert [status != "passed" for status in run.statuses] == named
+    problems = Batch(get_driver("ip"), ["--batch=known_bugs"])
+    for comment, problem in zip(entries("ip"), problems, strict=True):
+        named = re.search(r"oneDNN (\d\S*\d).*? (--isa=\w+ --threads=\d+): (\w+)", comment)
+        version, target, status = named.groups()
+        lib = "bundled" if version == "3.2.0" else "3.13"
+        run = recorded(f"ip --mode=C --jobs=1 --lib={lib}", target, str(problem))
+        assert run.statuses == [status], comment
