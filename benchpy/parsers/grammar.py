@@ -85,7 +85,9 @@ class Grammar(ABC):
 
     @cached_property
     def problem_options(self) -> tuple[Option, ...]:
-        return tuple(o for o in self.options if o.scope in (Scope.PROBLEM, Scope.STICKY))
+        """In the order of the canonical line. benchdnn checks a tag as soon as it reads it."""
+        options = (o for o in self.options if o.scope in (Scope.PROBLEM, Scope.STICKY))
+        return tuple(sorted(options, key=lambda option: option.name != "allow-enum-tags-only"))
 
     def _tags(self, values: Mapping[str, Any]) -> Iterator[str]:
         for option in self.own_options:

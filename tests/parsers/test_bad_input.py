@@ -117,3 +117,9 @@ def test_the_command_ends_with_status_2_before_anything_runs():
     run = benchpy(f"conv {SHAPE} --dt=f33 {SHAPE}")
     assert (run.code, run.out) == (2, "")
     assert run.err.startswith("error: command line: --dt=f33")
+
+
+def test_the_permission_for_a_tag_comes_before_it():
+    words = ["--stag=aBcd7b", "--allow-enum-tags-only=false", SHAPE]
+    (problem,) = Batch(get_driver("conv"), words)
+    assert str(problem).startswith("--conv --allow-enum-tags-only=false --stag=aBcd7b ")
