@@ -27,7 +27,6 @@ def _lines(problems: Iterable[Problem]) -> Iterator[str]:
     yield "# From a verbose log, the costliest first. A name is the first line and the count."
     for problem in problems:
         words = str(problem).split()[1:]
-        # benchdnn checks a tag as it reads it, so the permission has to come first.
-        yield " ".join(["--reset", *sorted(words, key=lambda word: word != ANY_TAG)])
+        yield " ".join(["--reset", *words])
         if ANY_TAG in words:  # --reset leaves it in force
             yield ANY_TAG.replace("false", "true")

@@ -3,7 +3,9 @@
 import pytest
 
 from benchpy.commands.common.running import read_batch
+from benchpy.drivers import get_driver
 from benchpy.model.errors import InputError
+from benchpy.parsers.batch import Batch
 from benchpy.parsers.words import MAX_NESTING, MAX_WORD_LENGTH
 from tests.support import benchpy
 
