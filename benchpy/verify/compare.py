@@ -83,7 +83,14 @@ class Comparison:
         right = got == nearest
         if right.all():
             return
-        right |= self._within_bound(expected, nearest, got)
+        if not expected.exact and DTYPES[self.dtype].digits == 24:  # f32 seldom equals exactly
+            right |= (np.abs(got - expected.value) <= expected.error) & np.isfinite(expected.value)
+            if right.all():
+                return
+        rest = np.nonzero(~right)
+        right[rest] = self._within_bound(
+            expected.moved(lambda x: x[rest]), nearest[rest], got[rest]
+        )
         if not right.all():
             self._record(~right, nearest, got, axis, offset)
 
