@@ -23,7 +23,7 @@ from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, MASK, Choice
 from benchpy.ref.bounded import Bounded, rounded
 from benchpy.ref.epilogue import dequantized, finish
-from benchpy.ref.reorder import by_way_of_f16, compensation
+from benchpy.ref.reorder import compensation
 
 _TIES = (0.5, 1.5, 2.5, -0.5, -1.5)
 
@@ -91,8 +91,7 @@ class Reorder(OneShapeDriver):
             if src.dtype == "s32":  # it may pass through f32, the type of all steps between
                 x = rounded(x.wide, x.error)
             result = finish(x, attributes, inputs)["dst"]
-            outputs = {"dst": by_way_of_f16(result) if dst.dtype.startswith("f8") else result}
-            return outputs | {
+            return {"dst": result} | {
                 t.name: compensation(t.name, result, request.masks[t.name], t.dims) for t in sums
             }
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from benchpy.ref.storage import Array, round_to
+from benchpy.ref.storage import Array, may_round_twice, round_to, stored_range
 
 ULP = 2.0**-23
 TINY = 2.0**-126  # kernels may flush subnormal results to zero
@@ -109,7 +109,12 @@ class Bounded:
 
     def stored_as(self, dtype: str) -> "Bounded":
         """After a stay in an intermediate buffer of that type."""
-        return self.through(lambda values: round_to(values, dtype).astype(np.float64))
+        value = round_to(self.wide, dtype).astype(np.float64)
+        if self.exact and not may_round_twice(dtype):
+            return Bounded(value)
+        low, high = stored_range(self.wide, self.error, dtype)
+        error = np.maximum(value - low, high - value)
+        return Bounded(value, error if error.any() else 0.0)
 
 
 def bounded(value: Any) -> Bounded:

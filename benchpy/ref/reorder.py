@@ -4,7 +4,6 @@ import numpy as np
 
 from benchpy.model.shapes import Dims
 from benchpy.ref.bounded import Bounded
-from benchpy.ref.storage import round_to
 
 _FACTORS = {"s8s8_comp": -128, "zp_comp": -1}
 
@@ -18,9 +17,3 @@ def compensation(kind: str, weights: Bounded, mask: int, padded_dims: Dims) -> B
         sums = np.broadcast_to(terms, stored.shape).sum(summed, keepdims=True)
         total[tuple(map(slice, sums.shape))] = sums
     return Bounded(value * _FACTORS[kind], error * -_FACTORS[kind])
-
-
-def by_way_of_f16(x: Bounded) -> Bounded:
-    """oneDNN makes an 8-bit float by rounding to f16 first. That, and one rounding, are right."""
-    reach = [round_to(x.wide + side * x.error, "f16") for side in (-1, 1)]
-    return Bounded(x.value, np.maximum(x.error, np.maximum(x.wide - reach[0], reach[1] - x.wide)))

@@ -54,3 +54,24 @@ def decode(stored: Array, dtype: str) -> Array:
 def round_to(values: Array, dtype: str) -> Array:
     """What `values` become when they are stored as `dtype`."""
     return decode(encode(values, dtype), dtype)
+
+
+def stored_range(values: Array, error: Array | float, dtype: str) -> tuple[Array, Array]:
+    """The least and the greatest that a kernel may store for numbers within `error` of `values`.
+
+    An overflow counts as infinity, also in a type that makes it a NaN.
+    """
+    low, high = values - error, values + error
+    if not may_round_twice(dtype):
+        return round_to(low, dtype), round_to(high, dtype)
+
+    def by_each_way(x: Array) -> list[Array]:
+        ways = round_to(x, dtype), *(round_to(round_to(x, via), dtype) for via in ("f16", "bf16"))
+        return [np.where(np.isnan(stored), x * np.inf, stored) for stored in ways]
+
+    return np.min(by_each_way(low), 0), np.max(by_each_way(high), 0)
+
+
+def may_round_twice(dtype: str) -> bool:
+    """oneDNN's guide to data types lets fp8 and fp4 be made by way of f16 or bf16."""
+    return dtype.startswith(("f8", "f4"))

@@ -7,7 +7,7 @@ import numpy as np
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.ref.bounded import TINY, Bounded
-from benchpy.ref.storage import Array, round_to
+from benchpy.ref.storage import Array, may_round_twice, round_to, stored_range
 
 _SAMPLE = 2048
 _S32_LIMIT_IN_F32 = 2**31 - 128  # where kernels that saturate in f32 stop
@@ -103,11 +103,13 @@ class Comparison:
             right |= (value >= _S32_LIMIT_IN_F32) & (got >= _S32_LIMIT_IN_F32)
         if self.dtype == "bf16":  # the conversion instructions flush subnormal numbers
             right |= (np.abs(value) < TINY) & (got == 0)
-        if expected.exact:
+        if expected.exact and not may_round_twice(self.dtype):
             return right
         finite = np.isfinite(value)
         error = np.where(finite, expected.error, 0)
-        low, high = round_to(value - error, self.dtype), round_to(value + error, self.dtype)
+        low, high = stored_range(value, error, self.dtype)
+        if self.dtype == "f8_e4m3":  # it has no infinity, and overflows to NaN
+            right |= np.isnan(got) & (np.isinf(low) | np.isinf(high))
         return right | ((low <= got) & (got <= high)) | (finite & ~np.isfinite(error))
 
     def _sample(self, expected: Bounded, nearest: Array) -> None:
