@@ -29,8 +29,8 @@ WORK = {
     "conv-ci": ("C", "--batch={inputs}/conv/test_conv_ci"),
     "listing": ("L", "--batch={inputs}/conv/test_conv_ci"),
 }
-# From about 1 us to 100 ms.
-LATENCIES = ("8x8:8x8", "64x64:64x64", "192x192:192x192", "512x512:512x512", "1792x1792:1792x1792")
+# Square products, of about 1 us to 100 ms.
+LATENCIES = tuple(f"{n}x{n}:{n}x{n}" for n in (32, 64, 96, 192, 512, 1024, 2560))
 
 
 def measure(command):
@@ -91,16 +91,11 @@ def verdict_batches(arguments, folder):
 
 
 def fidelity(arguments, cache):
-    words = [
-        "--mode=P",
-        "--max-ms-per-prb=200",
-        f"--cold-cache={cache}",
-        "--perf-template=t,%-time%",
-    ]
-    words += ["--matmul", *LATENCIES]
+    words = ["--mode=P", "--max-ms-per-prb=200", f"--cold-cache={cache}", "--matmul"]
+    words += ["--perf-template=t,%-time%", *LATENCIES]
     tools = [os.environ["BENCHDNN"]], [*BENCHPY, f"--lib={arguments.lib}"]
     bound, minima = os.environ | {"OMP_PROC_BIND": "true"}, ([], [])
-    for _ in range(max(arguments.rounds, 5)):
+    for _ in range(max(arguments.rounds, 7)):
         for tool, found in zip(tools, minima, strict=True):
             out = subprocess.run([*tool, *words], env=bound, capture_output=True, text=True).stdout
             rows = [line[2:] for line in out.splitlines() if line.startswith("t,")]
@@ -121,7 +116,8 @@ def main():
         "--every", type=int, default=1, help="run a share of the verdicts' problems"
     )
     arguments = parser.parse_args()
-    print("| work | benchdnn | benchpy | speed-up | benchdnn's memory | benchpy's |")
+    if {*WORK, "verdicts"}.intersection(arguments.work):
+        print("| work | benchdnn | benchpy | speed-up | benchdnn's memory | benchpy's |")
     for name in arguments.work:
         if name == "verdicts":
             with tempfile.TemporaryDirectory() as folder:

@@ -11,7 +11,7 @@ from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Tensor
 from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel, Packing
-from benchpy.native.library import C_TYPES, Prototype
+from benchpy.native.library import Prototype
 from benchpy.native.system import address_of
 
 
@@ -93,10 +93,7 @@ class Gemm(Kernel):
             b.append(given["wei_offset"])
             c.append(addresses["offset"])
         values = *flags, self._m, self._n, self._k, given["alpha"], *a, *b, given["beta"], *c
-        name = self._family.plain
-        letters = self._library.prototypes[name].arguments
-        ready = (C_TYPES[letter](value) for letter, value in zip(letters, values, strict=True))
-        return partial(self._library.function(name), *ready)
+        return self._library.bound(self._family.plain, *values)
 
     def _packed_size(self, name: str) -> int:
         size = ctypes.c_size_t()
@@ -129,7 +126,7 @@ class Gemm(Kernel):
         name = f"{self._family.packed}_{step}"
         symbol = f"_ZN4dnnl4impl3cpu{len(name)}{name}EPKcS3_{ending}"
         self._library.declare({symbol: Prototype("p" * len(arguments), since="2.0")})
-        return partial(self._library.function(symbol), *arguments)
+        return self._library.bound(symbol, *arguments)
 
 
 def _by_pointer(size: int) -> Any:

@@ -108,12 +108,11 @@ class Primitive(Kernel):
         table = (_ExecArg * len(memories))(
             *(_ExecArg(self.api.argument(n), m) for n, m in memories.items())
         )
-        rest = ctypes.c_void_p(self.api.stream), ctypes.c_int(len(table)), table
-        execute = library.function("primitive_execute")
+        rest = self.api.stream, len(table), ctypes.byref(table)
         return Execution(
-            call=self.api.finished(partial(execute, ctypes.c_void_p(primitive), *rest)),
+            call=self.api.finished(library.bound("primitive_execute", primitive, *rest)),
             check=partial(library.check, name="primitive_execute"),
-            idle_call=partial(execute, ctypes.c_void_p(), *rest),  # refused at the first test
+            idle_call=library.bound("primitive_execute", 0, *rest),  # refused at the first test
         )
 
     def convert(self, name: str, plain_address: int, address: int) -> None:
