@@ -12,6 +12,9 @@ from benchpy.model.status import Status
 from benchpy.runner.jobs import Job
 
 Run = Callable[[Job], Result]
+# Kernels fetch the operands of these post-ops with the same code, and that is where they err.
+_KINDS = dict.fromkeys(("sub", "mul", "div", "max", "min"), "add")
+_KINDS |= dict.fromkeys(("ne", "ge", "gt", "le", "lt"), "eq")
 
 
 class Symptom(NamedTuple):
@@ -39,7 +42,8 @@ def traits(job: Job) -> set[str]:
         if name == "--dir" and value.startswith("BWD"):
             found.add(value[:5])
         elif name.startswith("--attr-"):
-            found |= {f"{name}={entry.partition(':')[0]}" for entry in value.split("+")}
+            heads = (entry.partition(":")[0] for entry in value.split("+"))
+            found |= {f"{name}={_KINDS.get(head, head)}" for head in heads}
     return found
 
 

@@ -58,16 +58,25 @@ def test_out_of_time_is_not_called_minimal():
     assert not shrunk(LARGE_CONV, lambda _: "wrong result", seconds=0).minimal
 
 
+def groups(chains, fault_of):
+    run = library(fault_of)
+    problems = [parse_problem(f"--matmul --attr-post-ops={chain} 4x5:5x6") for chain in chains]
+    jobs = [Job(i, problem, TARGET, Settings()) for i, problem in enumerate(problems)]
+    found = distinct([(job, run(job)) for job in jobs], lambda *f: shrink(*f, run, run, 600))
+    return [(finding.result.problem, finding.count) for finding in found]
+
+
 def test_one_symptom_with_two_causes_makes_two_groups():
     def fault_of(job):
         return any(op in str(job.problem) for op in ("tanh", "sum")) and "wrong result"
 
-    run = library(fault_of)
-    chains = ("tanh+relu", "abs+sum", "exp+tanh+abs")
-    problems = [parse_problem(f"--matmul --attr-post-ops={chain} 4x5:5x6") for chain in chains]
-    jobs = [Job(i, problem, TARGET, Settings()) for i, problem in enumerate(problems)]
-    found = distinct([(job, run(job)) for job in jobs], lambda *f: shrink(*f, run, run, 600))
-    assert [(f.result.problem, f.count) for f in found] == [
+    assert groups(("tanh+relu", "abs+sum", "exp+tanh+abs"), fault_of) == [
         ("--matmul --attr-post-ops=tanh 1x1:1x1", 2),
         ("--matmul --attr-post-ops=sum 1x1:1x1", 1),
     ]
+
+
+def test_arithmetic_post_ops_make_one_group():
+    chains = ("add:f32:per_oc", "mul:s8:per_oc", "relu+max:f32:per_oc")
+    found = groups(chains, lambda job: "per_oc" in str(job.problem) and "wrong result")
+    assert [count for _, count in found] == [3]
