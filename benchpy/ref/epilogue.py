@@ -25,6 +25,12 @@ def spread(factors: Array, shape: tuple[int, ...]) -> Array:
     return factors
 
 
+def in_groups(x: Array, counts: tuple[int, ...]) -> Array:
+    """With two axes for each of its own: so many groups, and the elements of a group."""
+    pairs = zip(counts, x.shape, strict=True)
+    return x.reshape([part for count, n in pairs for part in (count, n // max(count, 1))])
+
+
 def dequantized(inputs: Inputs, name: str) -> Bounded:
     """An input, less its zero points and times its scales."""
     x = Bounded(inputs[name])
@@ -64,11 +70,10 @@ def dynamic_scales(x: Bounded, scale: Quantization, dtype: str) -> Bounded:
     """The scales that fit each group of `x` to `dtype`."""
     groups = (1,) * (len(x.shape) - len(scale.groups)) + scale.groups
     counts = masked(tuple(n // size for n, size in zip(x.shape, groups, strict=True)), scale.mask)
-    shape = [part for n, count in zip(x.shape, counts, strict=True) for part in (count, n // count)]
 
     def peak(values: Array) -> Array:
-        grouped = np.broadcast_to(values, x.shape).reshape(shape)
-        return np.asarray(grouped.max(tuple(range(1, len(shape), 2))))
+        grouped = in_groups(np.broadcast_to(values, x.shape), counts)
+        return np.asarray(grouped.max(tuple(range(1, grouped.ndim, 2))))
 
     largest = Bounded(peak(abs(x.wide)), 0.0 if x.exact else peak(np.asarray(x.error)))
     highest = DTYPES[dtype].highest

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from benchpy.model.sparse import Sparse
+from benchpy.ref.epilogue import in_groups
 from benchpy.ref.storage import Array
 
 
@@ -34,5 +35,4 @@ def grouped_matmul(sizes: tuple[int, ...], src: Array, wei: Array) -> Array:
 
 def group_sums(src: Array, dims: tuple[int, ...]) -> Array:
     """Precomputed reductions: `src` summed in equal groups, down to `dims`."""
-    shape = [part for n, count in zip(src.shape, dims, strict=True) for part in (count, n // count)]
-    return np.asarray(src.reshape(shape).sum(tuple(range(1, len(shape), 2)), np.float64))
+    return np.asarray(in_groups(src, dims).sum(tuple(range(1, 2 * src.ndim, 2)), np.float64))

@@ -3,6 +3,7 @@
 import numpy as np
 from xxhash import xxh3_64_intdigest as digest
 
+from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Fault
 from benchpy.model.operation import Role
 from benchpy.ref.storage import Array
@@ -66,7 +67,14 @@ class Executions:
                     self._raw(name)[max(ends) :] = 0
             elif geometry(layout).has_gaps:
                 self._check_gaps(name, poison if name in self._poisoned else POISON)
-        return {name: digest(self._raw(name).data) for name in self.outputs}
+        return {name: digest(self._result_bytes(name).data) for name in self.outputs}
+
+    def _result_bytes(self, name: str) -> Array:
+        layout = self.layouts[name]
+        if DTYPES[layout.dtype].bits > 4 or not layout.size:
+            return self._raw(name)
+        # The other half of an element's byte may belong to nothing, and keep its garbage.
+        return np.ascontiguousarray(self.loaded.unpacker(name).stored()).view(np.uint8)
 
     def _check_gaps(self, name: str, poison: int) -> None:
         raw, gaps = self._raw(name), gap_bytes(self.layouts[name])

@@ -158,3 +158,17 @@ def test_newer_features_name_the_version_that_they_need():
     assert run.statuses == ["unsupported"] * 2
     assert "needs oneDNN 3.9" in run.results[0]["reason"]
     assert "needs oneDNN 3.6" in run.results[1]["reason"]
+
+
+def test_half_a_byte_beside_a_4_bit_result_is_not_judged():
+    run = recorded("matmul --lib=3.13 --mode=C --dt=f32:f32:f4_e2m1 1x1:1x1")
+    assert run.statuses == ["passed"]
+
+
+def test_precomputed_reductions_of_an_empty_source():
+    x, out = evaluate(
+        "matmul --dt=s8:s4:f32 --attr-zero-points=wei:common:2 "
+        "--attr-precomputed-reductions=src:per_tensor:s32:1x32 3x0:0x2"
+    )
+    assert x["precomputed_reductions.src"].shape == (3, 0)
+    assert out["dst"].tolist() == [[0, 0]] * 3
