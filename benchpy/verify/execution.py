@@ -44,13 +44,14 @@ class Executions:
         if first != second:
             raise Fault(self._why_they_differ(first, second))
 
-    def _run(self, poison: int, scratchpad_poison: int | None = None) -> dict[str, int]:
+    def _run(self, poison: int, scratchpad: int = 0, registers: int = 0) -> dict[str, int]:
+        """The scratchpad and the registers get `poison` too, unless they are given another."""
         for name in self._poisoned:
-            self._raw(name).fill(scratchpad_poison or poison if name == "scratchpad" else poison)
+            self._raw(name).fill(scratchpad or poison if name == "scratchpad" else poison)
         for name in () if self._fresh else self._consumed:
             self.loaded.store(name)
         self._fresh = False
-        self.loaded.run()
+        self.loaded.run(registers or poison)
         for name, buffer in self.loaded.buffers.items():
             if distance := buffer.underrun():
                 raise Fault(f"write before the start of {name}, {distance} bytes from it")
@@ -95,8 +96,10 @@ class Executions:
         over_poison = self._raw(name).copy()
         if not repeats or self._run(OTHER_POISON) != second:
             return f"a second execution gives another {name} from the same inputs"
-        if "scratchpad" in self._poisoned and self._run(POISON, OTHER_POISON) != first:
+        if "scratchpad" in self._poisoned and self._run(POISON, scratchpad=OTHER_POISON) != first:
             return f"{name} depends on the old contents of the scratchpad"
+        if self._run(POISON, registers=OTHER_POISON) != first:
+            return f"{name} depends on what the registers held before the call"
         self._raw(name)[:] = over_poison
         self._check_padding(name)
         layout = self.layouts[name]

@@ -14,10 +14,11 @@ from benchpy.model.plan import Inputs, Plan
 from benchpy.model.settings import Settings
 from benchpy.native.habits import habits_of
 from benchpy.native.kernel import Kernel
+from benchpy.native.registers import dirty_registers
 from benchpy.ref.storage import Array, round_to, working_type
 from benchpy.verify.buffers import Allocator, Buffer
 from benchpy.verify.fills import SMALL, generate
-from benchpy.verify.packing import Unpacker, geometry, pack
+from benchpy.verify.packing import POISON, Unpacker, geometry, pack
 from benchpy.verify.real_data import given_values, refilled
 
 PRIVATE = ("workspace", "scratchpad")  # only the library understands their contents
@@ -101,8 +102,9 @@ class Loaded:
         with self.case.in_library:
             self.kernel.convert(name, plain.ctypes.data, self.buffers[name].address)
 
-    def run(self) -> None:
+    def run(self, register_garbage: int = POISON) -> None:
         with self.case.in_library:
+            dirty_registers(self.case.isa, register_garbage)
             self.execution.run()
 
     def unpacker(self, name: str) -> Unpacker:

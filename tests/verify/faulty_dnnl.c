@@ -36,6 +36,10 @@ static void keep_digits(buffer b, int digits) {
 }
 
 int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_arg *args) {
+    uint32_t stale = 0;
+#ifdef __x86_64__
+    if (is("stale_register")) __asm__ volatile("vmovd %%xmm14, %0" : "=r"(stale));
+#endif
     int (*real)(void *, void *, int, const exec_arg *) = dlsym(RTLD_NEXT, "dnnl_primitive_execute");
     static void *previous;
     if (!primitive) return real(primitive, stream, count, args);
@@ -61,6 +65,7 @@ int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_
     if (is("unwritten")) *out = old_first;
     if (is("old_destination")) *out += isnan(old_first) ? 0 : old_first;
     if (is("old_scratchpad")) *out += is_scratchpad_dirty;
+    if (is("stale_register")) *out += stale == 0x4B4B4B4B;
     if (is("changes_source")) src.bytes[src.size / 2] ^= 1;
     if (is("writes_before")) out[-1] = 0;
     if (is("writes_after")) last[1] = 0;

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from benchpy.drivers import driver_summaries, get_driver
-from tests.support import benchpy, recorded
+from tests.support import benchpy, recorded, usable_isas
 
 PROBLEMS = {
     "conv": "--stag=axb --dtag=axb mb1ic4ih3oc4kh3ph1 mb4ic64ih56oc64kh3ph1",
@@ -57,6 +57,13 @@ def test_dependence_on_the_scratchpad(faulty):
     problems = "conv --attr-scratchpad=user --impl=gemm ic4ih3oc4kh3ph1 mb4ic64ih56oc64kh3ph1"
     run = run_with(faulty, "old_scratchpad", problems)
     assert_caught(run, "failed", "dst depends on the old contents of the scratchpad")
+
+
+def test_dependence_on_a_register(faulty):
+    if "avx512_core" not in usable_isas():
+        pytest.skip("registers get garbage only with AVX-512")
+    run = run_with(faulty, "stale_register", "matmul", PROBLEMS["matmul"])
+    assert_caught(run, "failed", "dst depends on what the registers held")
 
 
 def test_write_into_a_gap(faulty):
