@@ -12,6 +12,7 @@ from typing import Any
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
 _M_PERTURB = -6
+_SI_KERNEL = 0x80  # the code of a general protection fault, which tells no address
 _SA_SIGINFO, _SA_RESETHAND = 4, -0x80000000
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)
 _handlers: list[Any] = []  # keeps the callbacks alive
@@ -52,7 +53,7 @@ def die_with_parent() -> None:
         _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-def on_segfault(report: Callable[[int, str], None]) -> None:
+def on_segfault(report: Callable[[int | None, str], None]) -> None:
     """Calls `report(address, access)` before the process dies. Linux only."""
     if sys.platform != "linux":
         return
@@ -61,7 +62,8 @@ def on_segfault(report: Callable[[int, str], None]) -> None:
         access = "access"
         if platform.machine() == "x86_64":  # bit 1 of the context's REG_ERR
             access = "write" if ctypes.c_uint64.from_address(context + 192).value & 2 else "read"
-        report(ctypes.c_uint64.from_address(info + 16).value, access)
+        is_known = ctypes.c_int.from_address(info + 8).value != _SI_KERNEL
+        report(ctypes.c_uint64.from_address(info + 16).value if is_known else None, access)
         # A second fault would not follow a signal that was only sent.
         signal.raise_signal(signal.SIGSEGV)
 

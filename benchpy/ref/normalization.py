@@ -23,6 +23,7 @@ class Normalization(NamedTuple):
     axes: tuple[int, ...]  # those that the statistics are taken over
     eps: float
     centred: bool = True  # RMS normalization takes the mean as zero
+    of_integers: bool = False
 
     def statistics(self, src: Array) -> tuple[Bounded, Bounded]:
         """The mean and the variance."""
@@ -37,6 +38,8 @@ class Normalization(NamedTuple):
             mean = Bounded(src.mean(self.axes, np.float64, keepdims=True), share * mass + TINY)
         deviations = src - mean.value
         variance = np.square(deviations, out=deviations).mean(self.axes, keepdims=True)
+        if self.of_integers:  # around a mean such as 100.5, all their squares end alike
+            share = max(share, terms * ULP / 4)
         return mean, Bounded(variance, (share + 3 * ULP) * variance + mean.error**2 + TINY)
 
     def forward(

@@ -63,7 +63,7 @@ class Service:
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         on_segfault(self._note_fault)
 
-    def _note_fault(self, address: int, access: str) -> None:
+    def _note_fault(self, address: int | None, access: str) -> None:
         self._marker.note += "\n" + self._guarded.explain(address, access)
 
     def serve(self, method: str, arguments: Sequence[Any]) -> tuple[bool, Any]:

@@ -96,8 +96,10 @@ class GuardedAllocator:
         if sum(len(region) - 2 * _GUARD for region, _ in self._regions) > _KEPT_BYTES:
             self._regions = []
 
-    def explain(self, address: int, access: str) -> str:
+    def explain(self, address: int | None, access: str) -> str:
         """Names the buffer beside which a fault occurred, if there is one."""
+        if address is None:
+            return "access at a wild or misaligned address"
         for buffer, (region, base) in zip(self._live, self._regions, strict=False):
             if base <= address < buffer.address:
                 return (

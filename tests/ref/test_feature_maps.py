@@ -165,3 +165,13 @@ def test_the_bound_admits_f32_but_not_a_source_rounded_to_f16(norm):
 def test_a_relu_may_go_either_way_only_near_zero():
     gradient = through_relu(np.full(3, 2.0), Bounded(np.array([-1, 1e-9, 1]), 1e-7))
     assert (gradient.value.tolist(), gradient.error.tolist()) == ([0, 2, 2], [0, 2, 0])
+
+
+@seeds
+def test_a_plain_f32_loop_is_within_the_bound_of_a_variance_of_integers(seed):
+    src = np.random.default_rng(seed).integers(0, 227, (1, 4000, 792, 1)).astype(np.float32)
+    mean, variance = Normalization((2, 3), 0, of_integers=True).statistics(src)
+    squares = np.square(src - mean.value.astype(np.float32))
+    got = np.cumsum(squares, 2)[:, :, -1:] / np.float32(792)
+    assert (abs(got - variance.value) <= variance.error).all()
+    assert (variance.error < 1e-4 * variance.value).all()

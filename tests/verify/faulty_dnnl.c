@@ -70,6 +70,7 @@ int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_
     if (is("writes_before")) out[-1] = 0;
     if (is("writes_after")) last[1] = 0;
     if (is("reads_after")) (void)*(volatile char *)(src.bytes + src.size);
+    if (is("reads_wildly")) (void)*(volatile char *)0x4B4B4B4B4B4B4B4B;
     if (is("writes_gap") || is("dirty_padding")) *last = 1;
     if (is("second_differs") && previous == primitive) *out += 1;
     previous = primitive;

@@ -22,6 +22,7 @@ FAULTS = {
     "writes_before": ("failed", "write before the start of dst"),
     "writes_after": ("crashed", "write past the end of dst"),
     "reads_after": ("crashed", "read past the end of src"),
+    "reads_wildly": ("crashed", "wild or misaligned address|invalid address 0x4b"),
     "second_differs": ("failed", "a second execution gives another dst"),
     "bf16_source": ("failed", "precision of dst is below"),
     "tf32_source": ("failed", "precision of dst is below"),

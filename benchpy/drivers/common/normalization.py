@@ -76,7 +76,10 @@ class Norm:
 
     @cached_property
     def formula(self) -> Normalization:
-        return Normalization((2, 3) if self.groups else (0, 2, 3), self.eps, "M" not in self.flags)
+        axes = (2, 3) if self.groups else (0, 2, 3)
+        return Normalization(
+            axes, self.eps, "M" not in self.flags, DTYPES[self.src.dtype].is_integer
+        )
 
     def plan(self) -> Plan:
         if not is_forward(self.problem["dir"]):
