@@ -14,6 +14,7 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
+from itertools import islice, product
 from pathlib import Path
 from statistics import median
 
@@ -90,6 +91,15 @@ def verdict_batches(arguments, folder):
         yield driver, [f"--batch={folder / driver}"]
 
 
+def memory(arguments, folder):
+    for count in (50_000, 500_000):
+        shapes = map("x".join, islice(product("1234", repeat=10), count))
+        (folder / "shapes").write_text("\n".join(shapes))
+        words = [f"--output={folder}/{count}.jsonl", f"--batch={folder}/shapes"]
+        seconds, peak = measure(command(arguments, "benchpy", "C", "shuffle", words))
+        print(f"{count:,} problems: {seconds:.0f} s, {peak:.0f} MB", flush=True)
+
+
 def fidelity(arguments, cache):
     words = ["--mode=P", "--max-ms-per-prb=200", f"--cold-cache={cache}", "--matmul"]
     words += ["--perf-template=t,%-time%", *LATENCIES]
@@ -106,7 +116,7 @@ def fidelity(arguments, cache):
 
 
 def main():
-    names = [*WORK, "verdicts", "start", "fidelity"]
+    names = [*WORK, "verdicts", "start", "memory", "fidelity"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("work", nargs="*", default=names, help=", ".join(names))
@@ -126,6 +136,9 @@ def main():
             for words in (["--help"], ["conv", f"--lib={arguments.lib}", "ic16ih5oc16kh3"]):
                 seconds = median(measure([*BENCHPY, *words])[0] for _ in range(7))
                 print(f"benchpy {' '.join(words)}: {seconds:.2f} s")
+        elif name == "memory":
+            with tempfile.TemporaryDirectory() as folder:
+                memory(arguments, Path(folder))
         elif name == "fidelity":
             fidelity(arguments, "none")
             fidelity(arguments, "all")

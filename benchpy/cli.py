@@ -83,4 +83,6 @@ def main() -> NoReturn:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         status = _PIPE_CLOSED
+    if "rattler" in sys.modules:  # its threads can crash the interpreter's shutdown
+        os._exit(status)
     sys.exit(status)

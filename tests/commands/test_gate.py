@@ -44,6 +44,14 @@ def test_a_gross_slowdown_blocks_and_a_suite_sets_thresholds(tmp_path):
     assert run.statuses == ["passed"] * 4 and all(r["time_ms"] for r in run.results)
 
 
+def test_under_strict_what_is_inconclusive_blocks():
+    shapes = " ".join(f"{m}x8:8x8" for m in range(1, 9))
+    run, found = gate("3.13", "3.13", "--strict --threshold=0.001 --max-pairs=7 matmul", shapes)
+    assert len(found) == 8
+    assert all(c["blocks"] == (c["verdict"] in ("inconclusive", "regressed")) for c in found)
+    assert run.code == any(c["blocks"] for c in found)
+
+
 @pytest.mark.parametrize(
     ("fault", "mode", "status"),
     [("wrong", "C", "failed"), ("aborts", "P", "crashed"), ("refuses", "P", "invalid")],
