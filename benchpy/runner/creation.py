@@ -32,9 +32,8 @@ def switched(
     if settings.primitive_cache_capacity is not None:
         owner.callback(switches.set_cache_capacity, switches.cache_capacity)
         switches.set_cache_capacity(settings.primitive_cache_capacity)
-    # Only a kernel that is not in the cache is generated, and so dumped or announced.
-    if _measures_creation(settings) or settings.jit_dump or settings.jit_profile:
-        switches.empty_cache()
+    # The cache may hand out an earlier problem's kernel, and so hide a fault of this one's own.
+    switches.empty_cache()
     if settings.jit_profile:
         switches.set_profiler(settings.jit_profile)
         details["worker_pid"] = os.getpid()  # which names the profiler's files

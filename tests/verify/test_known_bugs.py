@@ -45,3 +45,11 @@ def test_bug_is_caught(bug):
     run = recorded(problem, "--mode=C", target)
     assert run.statuses[0] in ("failed", "crashed"), run.out
     assert run.statuses[1] == "passed", run.out
+
+
+def test_an_earlier_problems_kernel_does_not_hide_a_bug():
+    """With a size of 1 the two layouts are equal to the primitive cache, but not to the kernel."""
+    if "avx512_core" not in usable_isas():
+        pytest.skip("the bug was seen with AVX-512")
+    problems = "lnorm --attr-post-ops=add:f32:per_oc --tag=abx,axb 2x1x32"
+    assert recorded(problems, "--lib=3.13 --mode=C --jobs=1").statuses == ["passed", "failed"]
