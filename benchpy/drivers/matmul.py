@@ -120,7 +120,7 @@ class Matmul(Driver):
         inputs += [tensor._replace(fill=fills.bias) for tensor in bia]
         dense, attributes = with_attributes(problem.attributes, [*inputs, dst], _mask)
         tensors = tuple(part for tensor in dense for part in form.stored(tensor))
-        operation = Operation("matmul", {}, tensors, attributes)
+        operation = Operation("matmul", {}, tensors, attributes, _needs(src.dtype, wei.dtype))
         reductions = operation.by_name.get("precomputed_reductions.src")
 
         def derive(inputs: Inputs) -> dict[str, Array]:
@@ -181,6 +181,13 @@ def _tensors(problem: Problem) -> list[Tensor]:
         bias = Tensor("bia", masked(dims[2], mask), problem["bia-dt"], layout)
         tensors.append(bias._replace(runtime_mask=masks[2] & mask))
     return tensors
+
+
+def _needs(src: str, wei: str) -> tuple[str, str] | None:
+    """Earlier versions call these types invalid, not unimplemented."""
+    if src in ("s8", "u8") and wei in ("u8", "s4", "u4"):
+        return "3.6", f"an integer source with {wei} weights"
+    return ("3.4", f"{src} with u8 weights") if src in ("f32", "bf16") and wei == "u8" else None
 
 
 def _runtime_masks(rank: int, src: int, wei: int) -> tuple[int, int, int]:

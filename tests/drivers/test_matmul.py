@@ -172,3 +172,9 @@ def test_precomputed_reductions_of_an_empty_source():
     )
     assert x["precomputed_reductions.src"].shape == (3, 0)
     assert out["dst"].tolist() == [[0, 0]] * 3
+
+
+def test_types_that_a_version_predates_are_unsupported():
+    run = recorded("matmul --lib=bundled --mode=C --dt=s8:u8:s32,f32:u8:f32 2x3:3x4")
+    assert run.statuses == ["unsupported"] * 2
+    assert "needs oneDNN 3.6" in run.results[0]["reason"]
