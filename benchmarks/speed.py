@@ -14,7 +14,6 @@ import threading
 import time
 from collections import defaultdict
 from contextlib import suppress
-from itertools import islice, product
 from pathlib import Path
 from statistics import median
 
@@ -93,7 +92,8 @@ def verdict_batches(arguments, folder):
 
 def memory(arguments, folder):
     for count in (50_000, 500_000):
-        shapes = map("x".join, islice(product("1234", repeat=10), count))
+        # Distinct lines, but the same sizes in both runs, since fills and buffers grow with size.
+        shapes = (f'{n % 25 + 1}x{n // 25 % 40 + 1}x3_n"{n}"' for n in range(count))
         (folder / "shapes").write_text("\n".join(shapes))
         words = [f"--output={folder}/{count}.jsonl", f"--batch={folder}/shapes"]
         seconds, peak = measure(command(arguments, "benchpy", "C", "shuffle", words))
