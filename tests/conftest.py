@@ -1,10 +1,13 @@
 import subprocess
+from functools import cache
 
 import pytest
 from hypothesis import settings
 
 from benchpy.native.discovery import cache_folder, known_libraries, starts_with
 from benchpy.native.install import install, staging_folder
+
+NEED_NO_LIBRARY = ("model", "parsers", "ref")  # folders of tests
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -32,8 +35,9 @@ def unpack_debian_package():
             (staging / "usr").rename(cache_folder() / "2.6.3")
 
 
-def pytest_sessionstart(session):
-    """Gets the libraries once, before any parallel session needs them."""
+@cache
+def fetch_libraries():
+    """Installs take turns, so parallel test processes may all call this."""
     if not has_with_headers("3.13"):
         install("3.13")
     if not has_with_headers("2.6"):
@@ -44,6 +48,12 @@ def pytest_sessionstart(session):
                 "The tests need oneDNN 2.6.3 with its headers, and could not get Debian 12's "
                 f"libdnnl2 and libdnnl-dev ({error}). Set DNNLROOT to an install prefix of 2.6.3."
             )
+
+
+@pytest.fixture(autouse=True, scope="module")
+def libraries(request):
+    if request.path.parent.name not in NEED_NO_LIBRARY:
+        fetch_libraries()
 
 
 @pytest.fixture(params=["2.6", "bundled", "3.13"])

@@ -2,6 +2,7 @@ import csv
 import json
 import signal
 import subprocess
+from functools import partial
 
 import psutil
 import pytest
@@ -111,7 +112,11 @@ def test_a_full_disk_is_a_clear_error(tmp_path):
 def test_an_interrupt_leaves_valid_files_and_no_process(tmp_path, ending):
     path = tmp_path / "out.jsonl"
     command = [*COMMAND, "conv", "--max-ms-per-prb=300", "--batch=resnet50", "-o", path]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment()) as process:
+    # A shell starts a background job with Ctrl-C ignored, and its children inherit that.
+    heed_interrupts = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, env=environment(), preexec_fn=heed_interrupts
+    ) as process:
         next(line for line in process.stdout if line.startswith("passed"))
         workers = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(ending)

@@ -24,12 +24,15 @@ def test_each_line_has_versions_target_and_confirmation(driver):
 
 
 def test_lines_fail_on_the_versions_that_they_name():
-    if "avx512_core_bf16" not in usable_isas():
-        pytest.skip("ip's known bugs are in kernels for AVX-512 with bf16")
+    """Only the lines whose ISA this CPU has can be tried. Some need no more than AVX2."""
+    tried = 0
     problems = Batch(get_driver("ip"), ["--batch=known_bugs"])
     for comment, problem in zip(entries("ip"), problems, strict=True):
-        named = re.search(r"oneDNN (\d\S*\d).*? (--isa=\w+ --threads=\d+): (\w+)", comment)
-        version, target, status = named.groups()
+        named = re.search(r"oneDNN (\d\S*\d).*? --isa=(\w+) (--threads=\d+): (\w+)", comment)
+        version, isa, threads, status = named.groups()
         lib = "bundled" if version == "3.2.0" else "3.13"
-        run = recorded(f"ip --mode=C --jobs=1 --lib={lib}", target, str(problem))
-        assert run.statuses == [status], comment
+        if isa in usable_isas(lib):
+            run = recorded(f"ip --mode=C --jobs=1 --lib={lib} --isa={isa}", threads, str(problem))
+            assert run.statuses == [status], comment
+            tried += 1
+    assert tried >= 2

@@ -103,12 +103,14 @@ def installed_headers():
     return found
 
 
-INSTALLED = installed_headers()
+def series_to_check():
+    """The two series that the tests fetch, and any other that is already here."""
+    return sorted({(2, 6), (3, 13), *(headers.version for headers in installed_headers().values())})
 
 
-@pytest.fixture(params=INSTALLED)
+@pytest.fixture(params=series_to_check(), ids=str, scope="module")
 def headers(request):
-    return INSTALLED[request.param]
+    return next(each for each in installed_headers().values() if each.version == request.param)
 
 
 def prototypes(is_old):
@@ -119,10 +121,6 @@ def prototypes(is_old):
             names = vars(import_module(f"benchpy.native.{module.name}"))
             tables |= names.get("PROTOTYPES", {}) | names.get("_PROTOTYPES", {})
     return tables
-
-
-def test_both_generations_are_checked():
-    assert {(2, 6), (3, 13)} <= {headers.version for headers in INSTALLED.values()}
 
 
 def test_functions(headers):
