@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import click
 
-from benchpy.native.discovery import find_library
+from benchpy.libraries.discovery import find_library
 
 # Only to spread the sizes: about what two AVX-512 cores do in a microsecond.
 _OPERATIONS_PER_US, _BYTES_PER_US = 220e3, 80e3

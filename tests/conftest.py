@@ -4,8 +4,8 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
-from benchpy.native.discovery import cache_folder, known_libraries, starts_with
-from benchpy.native.install import install, staging_folder
+from benchpy.libraries.discovery import cache_folder, known_libraries, starts_with
+from benchpy.libraries.install import install, staging_folder
 
 NEED_NO_LIBRARY = ("model", "parsers", "ref")  # folders of tests
 

@@ -9,12 +9,13 @@ import click
 from benchpy.commands.common.driver_argument import PASS_WORDS, driver_arguments
 from benchpy.commands.common.run_options import RunOptions, run_parameters
 from benchpy.commands.common.running import read_batch
-from benchpy.model.choices import Choices, Implementation, impl_filter
+from benchpy.model.choices import Choices, Implementation
 from benchpy.model.errors import InputError
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.problem import Problem
 from benchpy.model.status import Status
 from benchpy.parsers.dispatch import parse_refusals
+from benchpy.parsers.options import impl_filter
 from benchpy.parsers.settings import settings_from
 from benchpy.parsers.values import DIMS
 from benchpy.runner.inspector import Inspector

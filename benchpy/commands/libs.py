@@ -2,8 +2,8 @@
 
 import click
 
-from benchpy.native import install as cache
-from benchpy.native.discovery import known_libraries
+from benchpy.libraries import install as cache
+from benchpy.libraries.discovery import known_libraries
 
 
 @click.group("libs", help=__doc__, invoke_without_command=True)

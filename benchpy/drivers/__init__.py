@@ -4,6 +4,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from benchpy.model.errors import InputError, suggest
 from benchpy.model.modules import module_summaries
 
 if TYPE_CHECKING:
@@ -26,6 +27,14 @@ def find_driver(name: str) -> "Driver | None":
     return get_driver(name) if name in driver_summaries() else None
 
 
+def require_driver(written: str) -> "Driver":
+    """The driver of that name, with or without the dashes of a canonical line."""
+    name = written.removeprefix("--")
+    if name not in driver_summaries():
+        raise InputError(f"no driver '{written}'; {suggest(name, driver_summaries())}")
+    return get_driver(name)
+
+
 def parse_problem(line: str) -> "Problem":
-    """The problem of a canonical line."""
-    return get_driver(line.partition(" ")[0].removeprefix("--")).problem(line)
+    """The problem of a canonical line. Raises `InputError`."""
+    return require_driver(line.partition(" ")[0]).problem(line)

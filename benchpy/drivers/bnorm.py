@@ -3,8 +3,11 @@
 from typing import Any, NamedTuple
 
 from benchpy.drivers.common.base import (
+    DIR,
     MB,
+    STRIDES,
     Driver,
+    LoggedOptions,
     check_layout,
     strides_option,
     tag_option,
@@ -15,24 +18,33 @@ from benchpy.drivers.common.feature_map import (
     format_parameters,
     parse_map,
 )
+from benchpy.drivers.common.field_shapes import (
+    Fields,
+    NamedFields,
+    spatial_fields,
+)
 from benchpy.drivers.common.normalization import (
     DEFAULT_EPS,
     DIRECTION,
+    FLAGS,
     Norm,
     flags_option,
+    logged_flags,
     read_eps,
 )
 from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, check_tags
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
 from benchpy.parsers.descriptors import parse_fields, spatial_keys
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import BOOLEAN, DTYPE, Choice
 
 # They steer benchdnn's own checks, and make no other problem.
-_IGNORED = (
+_IGNORED: tuple[Option[Any], ...] = (
     Option(
         "check-alg",
         Choice("fill", ("alg_auto", "alg_0", "alg_1", "alg_2")),
@@ -57,6 +69,25 @@ class BnormShape(NamedTuple):
     eps: float = DEFAULT_EPS
 
 
+_DT = Option("dt", DTYPE, "f32", "Data type.")
+_TAG = tag_option("tag", "abx", "the source")
+
+
+class _Shapes(NamedFields[BnormShape]):
+    parameters = BnormShape._field_defaults
+
+    def parse(self, text: str) -> BnormShape:
+        fields = parse_fields(text, ("mb", "ic", *spatial_keys("i")), ("eps",))
+        return BnormShape(*parse_map(fields), read_eps(fields))
+
+    def format(self, shape: BnormShape) -> str:
+        return format_map(*shape[:3]) + format_parameters(shape)
+
+    def fields(self, shape: BnormShape) -> Fields:
+        sizes = {"mb": shape.mb, "ic": shape.ic} | spatial_fields("i", shape.spatial)
+        return sizes | {"eps": shape.eps}
+
+
 class BatchNormalization(Driver):
     name = "bnorm"
     memory_bound = True
@@ -64,10 +95,13 @@ class BatchNormalization(Driver):
         f"[mbN]icN[idN][ihN][iwN][epsX][nNAME]; eps is 1/16 unless given. {SPATIAL_FORM}"
     )
     example = "--dir=FWD_D,BWD_DW --tag=axb --flags=CHR mb4ic64ih28"
+    shapes = _Shapes()
+    log_names = ("batch_normalization",)
+    csv_columns = ("dir", "dt", "tag", "flags")
     own_options = (
         DIRECTION,
-        Option("dt", DTYPE, "f32", "Data type."),
-        tag_option("tag", "abx", "the source"),
+        _DT,
+        _TAG,
         strides_option("SRC", "DST"),
         flags_option("GCHRA"),
         *_IGNORED,
@@ -75,34 +109,35 @@ class BatchNormalization(Driver):
     )
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
-    def parse_shape(self, text: str) -> BnormShape:
-        fields = parse_fields(text, ("mb", "ic", *spatial_keys("i")), ("eps",))
-        return BnormShape(*parse_map(fields), read_eps(fields))
-
-    def format_shape(self, shape: BnormShape) -> str:
-        return format_map(*shape[:3]) + format_parameters(shape)
-
-    def settle(self, values: dict[str, Any]) -> None:
-        values.update({option.name: option.defaults[0] for option in _IGNORED})
+    def canonicalize(self, values: OptionValues) -> None:
+        for option in _IGNORED:
+            values[option] = option.defaults[0]
 
     def check(self, options: Options, shape: BnormShape) -> None:
-        check_tags(2 + len(shape.spatial), options.values["tag"])
-        for what, strides in zip(("src", "dst"), options.values["strides"], strict=True):
-            check_layout(what, 2 + len(shape.spatial), options.values["tag"], strides, "abx")
+        check_tags(2 + len(shape.spatial), options[_TAG])
+        for what, strides in zip(("src", "dst"), options[STRIDES], strict=True):
+            check_layout(what, 2 + len(shape.spatial), options[_TAG], strides, "abx")
 
     def plan(self, problem: Problem) -> Plan:
         mb, ic, spatial, eps = problem.shape
-        dims, dtype, strides = (mb, ic, *spatial), problem["dt"], problem["strides"]
+        dims, dtype, strides = (mb, ic, *spatial), problem[_DT], problem[STRIDES]
         return Norm(
             problem,
-            "batch_normalization",
-            Tensor("src", dims, dtype, problem["tag"], strides=strides[0]),
+            signatures.BATCH_NORMALIZATION,
+            Tensor("src", dims, dtype, problem[_TAG], strides=strides[0]),
             Tensor("dst", dims, dtype, strides=strides[1]),
             Tensor("mean", (ic,), "f32"),
             channel_axis=1,
             groups=None,
             eps=eps,
         ).plan()
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        data = call.data
+        values: LoggedOptions = {DIR: call.direction, _DT: data.dtype, FLAGS: logged_flags(call)}
+        if call.strides(data):
+            return values | {STRIDES: call.strides(data, data)}
+        return values | {_TAG: call.data_tag}
 
 
 DRIVER = BatchNormalization()

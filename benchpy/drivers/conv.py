@@ -1,8 +1,8 @@
 """Convolution."""
 
-from benchpy.drivers.common.attributes import split_along, with_attributes
-from benchpy.drivers.common.base import MB, forward_kind, strides_option
-from benchpy.drivers.common.convolution import ConvolutionDriver
+from benchpy.drivers.common.attribute_tensors import split_along, with_attributes
+from benchpy.drivers.common.base import DIR, MB, forward_kind, strides_option
+from benchpy.drivers.common.convolution import ALG, ConvolutionDriver, ConvShapes
 from benchpy.drivers.common.weighted import LAYER_OPTIONS, Layer, forward_product
 from benchpy.model.attributes import Depthwise
 from benchpy.model.dtypes import is_integer
@@ -11,6 +11,7 @@ from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Problem
 from benchpy.model.shapes import Slide, real_taps
+from benchpy.native import signatures
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import Choice
 from benchpy.ref.bounded import Bounded
@@ -25,12 +26,15 @@ _ALGORITHM = Choice("algorithm", _ALGORITHMS, {f"convolution_{a}": a for a in _A
 class Conv(ConvolutionDriver):
     name = "conv"
     primitive = "convolution"
-    transposed = False
+    passes = signatures.CONVOLUTION
+    shapes = ConvShapes(transposed=False)
+    log_names = ("convolution",)
+    fuses_depthwise = True
     example = "--dt=f32,u8:s8:u8 --attr-post-ops=relu mb1ic64ih56oc64kh3ph1"
     own_options = (
         *LAYER_OPTIONS,
         strides_option("SRC", "WEI", "DST"),
-        Option("alg", _ALGORITHM, "direct", "Algorithm."),
+        Option(ALG.name, _ALGORITHM, "direct", "Algorithm."),
         MB,
     )
 
@@ -75,13 +79,13 @@ class Conv(ConvolutionDriver):
             x = post_ops(x, attributes, inputs, slice(position + 1, None))
             return {"dst": quantized(x, inputs, "dw.dst")}
 
-        arguments = layer.arguments | {"prop": forward_kind(problem["dir"]), "dst": dst}
+        arguments = layer.arguments | {"prop": forward_kind(problem[DIR]), "dst": dst}
         return Plan(
-            Operation("convolution_forward", arguments, tensors, attributes),
-            reference,
-            2 * (layer.multiply_adds + mb * channels * real_taps(window)),
-            exact,
-            split_along(0, tensors, "src", "dst"),
+            Operation(self.passes.forward, arguments, tensors, attributes),
+            reference=reference,
+            operations=2 * (layer.multiply_adds + mb * channels * real_taps(window)),
+            exact=exact,
+            split=split_along(0, tensors, "src", "dst"),
         )
 
 

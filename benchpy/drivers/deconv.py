@@ -1,8 +1,9 @@
 """Deconvolution, or transposed convolution."""
 
 from benchpy.drivers.common.base import MB
-from benchpy.drivers.common.convolution import ConvolutionDriver
+from benchpy.drivers.common.convolution import ALG, ConvolutionDriver, ConvShapes
 from benchpy.drivers.common.weighted import LAYER_OPTIONS
+from benchpy.native import signatures
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import Choice
 
@@ -13,9 +14,11 @@ _ALGORITHM = Choice("algorithm", _ALGORITHMS, {f"deconvolution_{a}": a for a in 
 class Deconv(ConvolutionDriver):
     name = "deconv"
     primitive = "deconvolution"
-    transposed = True
+    passes = signatures.DECONVOLUTION
+    shapes = ConvShapes(transposed=True)
+    log_names = ("deconvolution",)
     example = "--dir=FWD_B,BWD_D mb1ic64ih28oc32kh4sh2ph1"
-    own_options = (*LAYER_OPTIONS, Option("alg", _ALGORITHM, "direct", "Algorithm."), MB)
+    own_options = (*LAYER_OPTIONS, Option(ALG.name, _ALGORITHM, "direct", "Algorithm."), MB)
 
 
 DRIVER = Deconv()

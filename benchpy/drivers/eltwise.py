@@ -1,9 +1,19 @@
 """Element-wise functions, such as relu, gelu and exp."""
 
+import re
 from math import inf, nan
 
-from benchpy.drivers.common.attributes import with_attributes
-from benchpy.drivers.common.base import MB, direction_option, forward_kind, is_forward, tag_option
+from benchpy.drivers.common.attribute_tensors import with_attributes
+from benchpy.drivers.common.base import (
+    DIR,
+    INPLACE,
+    MB,
+    LoggedOptions,
+    direction_option,
+    forward_kind,
+    is_forward,
+    tag_option,
+)
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     OneShapeDriver,
@@ -24,9 +34,12 @@ from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
-from benchpy.parsers.attributes import ELTWISE
+from benchpy.native import signatures
+from benchpy.parsers.attribute_options import ELTWISE
+from benchpy.parsers.logged_attributes import modern_eltwise
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import REAL
+from benchpy.parsers.values import REAL_OR_INFINITE
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.eltwise import eltwise
 from benchpy.ref.eltwise_backward import eltwise_backward
@@ -39,82 +52,102 @@ _EXTREME = (1e-40, 2.0**-126, 1e-30, 1e-12, 2**23 + 1, 1e12, 1e30, 3e38, inf)
 _RESULTS = {"tanh_dst": (-1, 1), "logistic_dst": (0, 1), "exp_dst": (0, 20), "sqrt_dst": (0, 4)}
 
 
+_DT = dtype_option("dt", "all tensors")
+_TAG = tag_option("tag", "abx", "the source")
+_ALG = Option("alg", ELTWISE, "relu", "The function.", always_printed=True)
+_ALPHA = Option("alpha", REAL_OR_INFINITE, "0", "The function's first parameter.")
+_BETA = Option("beta", REAL_OR_INFINITE, "0", "The function's second parameter.")
+
+
 class Eltwise(OneShapeDriver):
     name = "eltwise"
     example = "--dir=FWD_D,BWD_D --alg=relu,gelu_erf 8x64x28x28"
-    own_options = (
-        direction_option("FWD_D", "FWD_I", "BWD_D"),
-        dtype_option("dt", "all tensors"),
-        tag_option("tag", "abx", "the source"),
-        Option("alg", ELTWISE, "relu", "The function.", always_printed=True),
-        Option("alpha", REAL, "0", "The function's first parameter."),
-        Option("beta", REAL, "0", "The function's second parameter."),
-        MB,
-    )
+    log_names = ("eltwise",)
+    csv_columns = ("dir", "dt", "tag", "alg")
+    own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _DT, _TAG, _ALG, _ALPHA, _BETA, MB)
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
     def check(self, options: Options, shape: Dims) -> None:
-        check_tags(len(shape), options.values["tag"])
+        check_tags(len(shape), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
         _skip_meaningless(problem)
-        dims, dtype, alg = problem.shape, problem["dt"], problem["alg"]
-        alpha, beta = problem["alpha"], problem["beta"]
+        dims, dtype, alg = problem.shape, problem[_DT], problem[_ALG]
+        alpha, beta = problem[_ALPHA], problem[_BETA]
         arguments = {"alg": eltwise_library_name(alg), "alpha": alpha, "beta": beta}
-        src = Tensor("src", dims, dtype, problem["tag"], _source_values(problem))
+        src = Tensor("src", dims, dtype, problem[_TAG], _source_values(problem))
         dst = output("dst", dims, dtype)
-        if is_forward(problem["dir"]):
-            dst = overwriting(dst, src, problem["inplace"])
+        if is_forward(problem[DIR]):
+            dst = overwriting(dst, src, problem[INPLACE])
             tensors, attributes = with_attributes(problem.attributes, [src, dst])
-            arguments["prop"] = forward_kind(problem["dir"])
+            arguments["prop"] = forward_kind(problem[DIR])
             needs = ("3.6", "clip of integers") if alg == "clip" and is_integer(dtype) else None
             return Plan(
-                Operation("eltwise_forward", arguments, tensors, attributes, needs),
-                lambda x: finish(eltwise(alg, Bounded(x["src"]), alpha, beta), attributes, x),
+                Operation(signatures.ELTWISE.forward, arguments, tensors, attributes, needs),
+                reference=lambda x: finish(
+                    eltwise(alg, Bounded(x["src"]), alpha, beta), attributes, x
+                ),
                 split=split_across(dims, tensors),
             )
         data = src._replace(name="dst") if alg.endswith("_dst") else src
         if alg in _RESULTS:
             data = data._replace(fill=Reals(*_RESULTS[alg], _RESULTS[alg]), is_data=False)
         diff_dst = Tensor("diff_dst", dims, dtype, fill=nonzero_values(dtype))
-        diff_src = overwriting(output("diff_src", dims, dtype), diff_dst, problem["inplace"])
+        diff_src = overwriting(output("diff_src", dims, dtype), diff_dst, problem[INPLACE])
         tensors, attributes = with_attributes(problem.attributes, [data, diff_dst, diff_src])
 
         def reference(x: Inputs) -> dict[str, Bounded]:
             return {"diff_src": eltwise_backward(alg, x[data.name], x["diff_dst"], alpha, beta)}
 
         return Plan(
-            Operation("eltwise_backward", arguments | {"data": data}, tensors, attributes),
-            reference,
+            Operation(signatures.ELTWISE.backward, arguments | {"data": data}, tensors, attributes),
+            reference=reference,
             split=split_across(dims, tensors),
-            forward=hint("eltwise_forward", arguments, src, dst),
+            forward=hint(signatures.ELTWISE.forward, arguments, src, dst),
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        if "alpha" not in call.auxiliary:
+            call.assumed.add("alpha and beta are 0")
+            call.descriptor = "x".join(re.findall(r"\d+", call.descriptor))
+        alg, alpha, beta = modern_eltwise(
+            call["alg"], call.auxiliary.get("alpha", "0"), call.auxiliary.get("beta", "0")
+        )
+        return {
+            DIR: call.direction,
+            _DT: call.data.dtype,
+            _TAG: call.data_tag,
+            _ALG: alg,
+            _ALPHA: alpha,
+            _BETA: beta,
+        }
 
 
 def _skip_meaningless(problem: Problem) -> None:
-    alg, alpha = problem["alg"], problem["alpha"]
-    if alg.startswith("clip") and problem["beta"] < alpha:
+    alg, alpha = problem[_ALG], problem[_ALPHA]
+    if alg.startswith("clip") and problem[_BETA] < alpha:
         raise Skipped(f"{alg} needs alpha <= beta")
     if alg in ("relu_dst", "elu_dst") and alpha < 0:
         raise Skipped(f"{alg} needs alpha >= 0, or the result would not tell the source's sign")
     if alg == "soft_relu" and alpha == 0:
         raise Skipped("soft_relu divides by alpha, which is 0")
-    if alg == "round" and (problem["dt"] != "f32" or not is_forward(problem["dir"])):
+    if alg == "round" and (problem[_DT] != "f32" or not is_forward(problem[DIR])):
         raise Skipped("round is defined only forward and for f32")
-    if is_integer(problem["dt"]) and alg not in ("relu", "linear", "clip"):
+    if is_integer(problem[_DT]) and alg not in ("relu", "linear", "clip"):
         raise Skipped("integers have only relu, linear and clip")
 
 
 def _source_values(problem: Problem) -> Reals:
-    alg, alpha, beta = problem["alg"], problem["alpha"], problem["beta"]
-    info = DTYPES[problem["dt"]]
+    alg, alpha, beta = problem[_ALG], problem[_ALPHA], problem[_BETA]
+    info = DTYPES[problem[_DT]]
     if info.is_integer:
-        return spread_values(problem["dt"], 40)
+        return spread_values(problem[_DT], 40)
     sizes: tuple[float, ...] = _NEAR
     if info.bits > 8:
         sizes += _FAR if problem.attributes.post_ops else _FAR + _EXTREME
     rare = [sign * size for size in sizes for sign in (1.0, -1.0)]
-    rare += [nan] * (inf in sizes)
+    if inf in sizes:
+        rare.append(nan)
     low, high = -6.0, 6.0
     if alg.startswith("clip"):
         rare += [alpha, beta]

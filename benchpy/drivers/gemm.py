@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from benchpy.drivers.common.attributes import SMALL_INTEGERS
-from benchpy.drivers.common.base import Driver
+from benchpy.drivers.common.attribute_tensors import SMALL_INTEGERS
+from benchpy.drivers.common.base import Driver, LoggedOptions
 from benchpy.drivers.common.product_data import Operand, product_fills
+from benchpy.drivers.common.tensor_shapes import MatrixProduct
 from benchpy.model.attributes import Attributes, Quantization
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError, Skipped
@@ -13,9 +14,12 @@ from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Plan, Split
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
-from benchpy.parsers.descriptors import format_tensors, parse_tensors
+from benchpy.native import signatures
+from benchpy.parsers.descriptors import parse_tensors
+from benchpy.parsers.logged_attributes import logged_attributes
+from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import BOOLEAN, COUNT, Choice, Each, Integer, Real
+from benchpy.parsers.values import BOOLEAN, COUNT, REAL, Choice, Each, Integer
 from benchpy.ref.gemm import gemm
 
 Shape = tuple[Dims, Dims]
@@ -24,35 +28,29 @@ _TYPES = Choice(
     ("f32", "bf16:bf16:f32", "u8:s8:s32", "s8:s8:s32"),
     {"f32:f32:f32": "f32", "bf16": "bf16:bf16:f32"},
 )
-_FACTOR = Real(-DTYPES["f32"].highest, DTYPES["f32"].highest)
 _OFFSETS = OneOf((-9, -4, 3, 7, 20))
 _PACKED = {"none": (), "a": ("src",), "b": ("wei",), "ab": ("src", "wei")}
 
 
-class Gemm(Driver):
-    name = "gemm"
-    descriptor_form = "MxK:KxN[_nNAME]"
-    example = "--dt=f32,u8:s8:s32 --pack=none,b 128x768:768x3072"
-    attribute_options = ()
-    own_options = (
-        Option("dt", _TYPES, "f32", "Data types of A, B and C, which choose the function."),
-        Option("transa", BOOLEAN, "false", "A is stored transposed."),
-        Option("transb", BOOLEAN, "false", "B is stored transposed."),
-        Option("ld", Each(COUNT, ("A", "B", "C")), "0", "Leading dimensions; 0 is the least."),
-        Option("alpha", _FACTOR, "1", "Factor of the product."),
-        Option("beta", _FACTOR, "0", "Factor of the old C."),
-        Option("ao", Integer(-128, 255), "0", "Offset subtracted from an integer A."),
-        Option("bo", Integer(-128, 127), "0", "Offset subtracted from an integer B."),
-        Option(
-            "offsetc",
-            Choice("offset kind", ("fixed", "column", "row")),
-            "fixed",
-            "What is added to an integer C: one value, a column of M or a row of N.",
-        ),
-        Option("pack", Choice("operand", _PACKED), "none", "Operands to pack ahead of time."),
-    )
+_DT = Option("dt", _TYPES, "f32", "Data types of A, B and C, which choose the function.")
+_TRANSA = Option("transa", BOOLEAN, "false", "A is stored transposed.")
+_TRANSB = Option("transb", BOOLEAN, "false", "B is stored transposed.")
+_LD = Option("ld", Each(COUNT, ("A", "B", "C")), "0", "Leading dimensions; 0 is the least.")
+_ALPHA = Option("alpha", REAL, "1", "Factor of the product.")
+_BETA = Option("beta", REAL, "0", "Factor of the old C.")
+_AO = Option("ao", Integer(-128, 255), "0", "Offset subtracted from an integer A.")
+_BO = Option("bo", Integer(-128, 127), "0", "Offset subtracted from an integer B.")
+_OFFSETC = Option(
+    "offsetc",
+    Choice("offset kind", ("fixed", "column", "row")),
+    "fixed",
+    "What is added to an integer C: one value, a column of M or a row of N.",
+)
+_PACK = Option("pack", Choice("operand", _PACKED), "none", "Operands to pack ahead of time.")
 
-    def parse_shape(self, text: str) -> Shape:
+
+class _Shapes(MatrixProduct):
+    def parse(self, text: str) -> Shape:
         a, b = parse_tensors(text, 2, 2, "128x768:768x3072")
         if (len(a), len(b)) != (2, 2):
             raise InputError("gemm multiplies two matrices, as in 128x768:768x3072")
@@ -60,12 +58,20 @@ class Gemm(Driver):
             raise InputError(f"A has K={a[1]}, but B has K={b[0]}")
         return a, b
 
-    def format_shape(self, shape: Shape) -> str:
-        return format_tensors(shape)
+
+class Gemm(Driver):
+    name = "gemm"
+    descriptor_form = "MxK:KxN[_nNAME]"
+    example = "--dt=f32,u8:s8:s32 --pack=none,b 128x768:768x3072"
+    attribute_options = ()
+    shapes = _Shapes()
+    log_names = ("gemm_api",)
+    csv_columns = ("sdt",)
+    own_options = (_DT, _TRANSA, _TRANSB, _LD, _ALPHA, _BETA, _AO, _BO, _OFFSETC, _PACK)
 
     def check(self, options: Options, shape: Shape) -> None:
-        widths = _widths(options.values["transa"], options.values["transb"], shape)
-        for matrix, ld, width in zip("ABC", options.values["ld"], widths, strict=True):
+        widths = _widths(options[_TRANSA], options[_TRANSB], shape)
+        for matrix, ld, width in zip("ABC", options[_LD], widths, strict=True):
             if 0 < ld < width:
                 raise InputError(f"--ld gives {matrix} {ld}, but its stored rows are {width} long")
 
@@ -89,12 +95,26 @@ class Gemm(Driver):
             dims = {"fixed": (1, 1), "column": (m, 1), "row": (1, n)}[given["offset_kind"]]
             tensors.append(Tensor("offset", dims, "s32", "abx", _OFFSETS, is_data=False))
         return Plan(
-            Operation("gemm", given, tuple(tensors)),
-            lambda inputs: {"dst": gemm(inputs, given)},
-            2 * m * n * k,
-            fills.exact,
-            Split(dict.fromkeys(("wei", "dst", "offset"), 1)),
+            Operation(signatures.GEMM, given, tuple(tensors)),
+            reference=lambda inputs: {"dst": gemm(inputs, given)},
+            operations=2 * m * n * k,
+            exact=fills.exact,
+            split=Split(dict.fromkeys(("wei", "dst", "offset"), 1)),
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        a, b, c = call.one("src"), call.one("wei"), call.one("dst")
+        given = logged_attributes(call.record.attributes)
+        if c.dtype == "s32":
+            call.assumed.add("an integer gemm has no offsets for A and B, and one for all of C")
+        return {
+            _DT: types_of(a, b, c),
+            _TRANSA: str(a.tag == "ba"),
+            _TRANSB: str(b.tag == "ba"),
+            _LD: ":".join(given.get(name, "0") for name in ("lda", "ldb", "ldc")),
+            _ALPHA: given.get("scales", given.get("oscale", "")).rpartition(":")[2],
+            _BETA: given.get("post-ops", "").rpartition(":")[2],
+        }
 
 
 def _widths(transa: bool, transb: bool, shape: Shape) -> Dims:
@@ -105,12 +125,12 @@ def _widths(transa: bool, transb: bool, shape: Shape) -> Dims:
 
 def _matrices(problem: Problem) -> list[Tensor]:
     a, b = problem.shape
-    dtypes = ("f32",) * 3 if problem["dt"] == "f32" else problem["dt"].split(":")
-    transposed = problem["transa"], problem["transb"], False
+    dtypes = ("f32",) * 3 if problem[_DT] == "f32" else problem[_DT].split(":")
+    transposed = problem[_TRANSA], problem[_TRANSB], False
     widths = _widths(*transposed[:2], problem.shape)
     matrices = []
     for i, (name, dims) in enumerate((("src", a), ("wei", b), ("dst", (a[0], b[1])))):
-        ld = problem["ld"][i] or max(1, widths[i])
+        ld = problem[_LD][i] or max(1, widths[i])
         role = Role.OUT if name == "dst" else Role.IN
         strides = (1, ld) if transposed[i] else (ld, 1)
         matrices.append(Tensor(name, dims, dtypes[i], role=role, strides=strides))
@@ -118,22 +138,22 @@ def _matrices(problem: Problem) -> list[Tensor]:
 
 
 def _arguments(problem: Problem) -> dict[str, Any]:
-    has_offsets, source = problem["ao"] or problem["bo"], problem["dt"].partition(":")[0]
-    if not is_integer(source) and (has_offsets or problem["offsetc"] != "fixed"):
+    has_offsets, source = problem[_AO] or problem[_BO], problem[_DT].partition(":")[0]
+    if not is_integer(source) and (has_offsets or problem[_OFFSETC] != "fixed"):
         raise Skipped("only the integer functions take offsets")
-    if not DTYPES[source].lowest <= problem["ao"] <= DTYPES[source].highest:
+    if not DTYPES[source].lowest <= problem[_AO] <= DTYPES[source].highest:
         raise Skipped(f"{source} cannot hold A's offset")
-    if problem["pack"] != "none" and (has_offsets or problem["alpha"] != 1):
+    if problem[_PACK] != "none" and (has_offsets or problem[_ALPHA] != 1):
         raise Skipped("the packed functions fix alpha at 1 and the offsets of A and B at 0")
     return {
-        "trans_src": problem["transa"],
-        "trans_wei": problem["transb"],
-        "alpha": problem["alpha"],
-        "beta": problem["beta"],
-        "src_offset": problem["ao"],
-        "wei_offset": problem["bo"],
-        "offset_kind": problem["offsetc"],
-        "packed": _PACKED[problem["pack"]],
+        "trans_src": problem[_TRANSA],
+        "trans_wei": problem[_TRANSB],
+        "alpha": problem[_ALPHA],
+        "beta": problem[_BETA],
+        "src_offset": problem[_AO],
+        "wei_offset": problem[_BO],
+        "offset_kind": problem[_OFFSETC],
+        "packed": _PACKED[problem[_PACK]],
     }
 
 

@@ -2,18 +2,26 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver
+from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions
 from benchpy.drivers.common.feature_map import (
     SPATIAL_FORM,
     format_map,
     format_parameters,
     parse_map,
 )
+from benchpy.drivers.common.field_shapes import (
+    Fields,
+    NamedFields,
+    spatial_fields,
+)
 from benchpy.drivers.common.normalization import (
     DEFAULT_EPS,
     DIRECTION,
+    FLAGS,
     Norm,
     flags_option,
+    logged_ends,
+    logged_flags,
     read_eps,
 )
 from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, check_tags
@@ -22,7 +30,9 @@ from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
 from benchpy.parsers.descriptors import parse_fields, require, spatial_keys
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, TAG, Each
 
@@ -35,6 +45,29 @@ class GnormShape(NamedTuple):
     eps: float = DEFAULT_EPS
 
 
+_DT = Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both.")
+_TAG = Option("tag", Each(TAG, ("SRC", "DST")), "abx:any", "Layouts; one serves both.")
+
+
+class _Shapes(NamedFields[GnormShape]):
+    has_groups = True
+    parameters = GnormShape._field_defaults
+
+    def parse(self, text: str) -> GnormShape:
+        fields = parse_fields(text, ("g", "mb", "ic", *spatial_keys("i")), ("eps",))
+        shape = GnormShape(require(fields, "g")[0], *parse_map(fields), read_eps(fields))
+        if shape.ic % shape.groups:
+            raise InputError(f"{shape.groups} groups do not divide ic{shape.ic}")
+        return shape
+
+    def format(self, shape: GnormShape) -> str:
+        return f"g{shape.groups}" + format_map(*shape[1:4]) + format_parameters(shape)
+
+    def fields(self, shape: GnormShape) -> Fields:
+        counts = {"g": shape.groups, "mb": shape.mb, "ic": shape.ic}
+        return counts | spatial_fields("i", shape.spatial) | {"eps": shape.eps}
+
+
 class GroupNormalization(Driver):
     name = "gnorm"
     memory_bound = True
@@ -42,34 +75,21 @@ class GroupNormalization(Driver):
         f"gN[mbN]icN[idN][ihN][iwN][epsX][nNAME]; eps is 1/16 unless given. {SPATIAL_FORM}"
     )
     example = "--tag=axb --flags=CH g32mb2ic320ih16"
-    own_options = (
-        DIRECTION,
-        Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both."),
-        Option("tag", Each(TAG, ("SRC", "DST")), "abx:any", "Layouts; one serves both."),
-        flags_option("GCH"),
-        MB,
-    )
+    shapes = _Shapes()
+    log_names = ("group_normalization",)
+    csv_columns = ("dir", "dt", "tag", "flags")
+    own_options = (DIRECTION, _DT, _TAG, flags_option("GCH"), MB)
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
-    def parse_shape(self, text: str) -> GnormShape:
-        fields = parse_fields(text, ("g", "mb", "ic", *spatial_keys("i")), ("eps",))
-        shape = GnormShape(require(fields, "g")[0], *parse_map(fields), read_eps(fields))
-        if shape.ic % shape.groups:
-            raise InputError(f"{shape.groups} groups do not divide ic{shape.ic}")
-        return shape
-
-    def format_shape(self, shape: GnormShape) -> str:
-        return f"g{shape.groups}" + format_map(*shape[1:4]) + format_parameters(shape)
-
     def check(self, options: Options, shape: GnormShape) -> None:
-        check_tags(2 + len(shape.spatial), *options.values["tag"])
+        check_tags(2 + len(shape.spatial), *options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
         groups, mb, ic, spatial, eps = problem.shape
-        dims, dtypes, tags = (mb, ic, *spatial), problem["dt"], problem["tag"]
+        dims, dtypes, tags = (mb, ic, *spatial), problem[_DT], problem[_TAG]
         return Norm(
             problem,
-            "group_normalization",
+            signatures.GROUP_NORMALIZATION,
             Tensor("src", dims, dtypes[0], tags[0]),
             Tensor("dst", dims, dtypes[1], tags[1]),
             Tensor("mean", (mb, groups), "f32"),
@@ -79,6 +99,10 @@ class GroupNormalization(Driver):
             arguments={"groups": groups},
             gradient_tag=tags[0],
         ).plan()
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        dtypes, tags = logged_ends(call)
+        return {DIR: call.direction, _DT: dtypes, _TAG: tags, FLAGS: logged_flags(call)}
 
 
 DRIVER = GroupNormalization()

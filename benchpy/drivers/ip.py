@@ -4,11 +4,17 @@ from math import prod
 from typing import NamedTuple
 
 from benchpy.drivers.common.base import MB
+from benchpy.drivers.common.feature_map import format_map
+from benchpy.drivers.common.field_shapes import (
+    Fields,
+    NamedFields,
+    spatial_fields,
+)
 from benchpy.drivers.common.weighted import LAYER_OPTIONS, Layer, WeightedDriver
 from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
 from benchpy.parsers.descriptors import (
-    format_spatial,
     parse_fields,
     require,
     spatial_axes,
@@ -23,22 +29,33 @@ class IpShape(NamedTuple):
     oc: int
 
 
-class InnerProduct(WeightedDriver):
-    name = "ip"
-    primitive = "inner_product"
-    descriptor_form = "[mbN]icN[idN][ihN][iwN]ocN[nNAME]"
-    example = "--dir=FWD_B,BWD_WB mb32ic2048oc1000"
-    own_options = (*LAYER_OPTIONS, MB)
+class _Shapes(NamedFields[IpShape]):
+    channels = ("ic", "oc")
 
-    def parse_shape(self, text: str) -> IpShape:
+    def parse(self, text: str) -> IpShape:
         fields = parse_fields(text, ("mb", "ic", "oc", *spatial_keys("i")))
         ic, oc = require(fields, "ic", "oc")
         spatial = tuple(fields[f"i{axis}"] for axis in spatial_axes(fields, "i"))
         return IpShape(fields.get("mb", 2), ic, spatial, oc)
 
-    def format_shape(self, shape: IpShape) -> str:
-        spatial = format_spatial("i", shape.spatial, len(set(shape.spatial)) == 1)
-        return f"mb{shape.mb}" * (shape.mb != 2) + f"ic{shape.ic}{spatial}oc{shape.oc}"
+    def format(self, shape: IpShape) -> str:
+        return f"{format_map(shape.mb, shape.ic, shape.spatial)}oc{shape.oc}"
+
+    def fields(self, shape: IpShape) -> Fields:
+        return (
+            {"mb": shape.mb, "ic": shape.ic} | spatial_fields("i", shape.spatial) | {"oc": shape.oc}
+        )
+
+
+class InnerProduct(WeightedDriver):
+    name = "ip"
+    passes = signatures.INNER_PRODUCT
+    descriptor_form = "[mbN]icN[idN][ihN][iwN]ocN[nNAME]"
+    example = "--dir=FWD_B,BWD_WB mb32ic2048oc1000"
+    shapes = _Shapes()
+    log_names = ("inner_product",)
+    csv_columns = ("dir", "sdt", "stag", "wtag", "dtag")
+    own_options = (*LAYER_OPTIONS, MB)
 
     def ranks(self, shape: IpShape) -> tuple[int, int, int]:
         return 2 + len(shape.spatial), 2 + len(shape.spatial), 2

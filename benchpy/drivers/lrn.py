@@ -2,13 +2,18 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver, direction_option, tag_option
+from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions, direction_option, tag_option
 from benchpy.drivers.common.feature_map import (
     SPATIAL_FORM,
     format_map,
     format_parameters,
     parse_map,
     plan_map,
+)
+from benchpy.drivers.common.field_shapes import (
+    Fields,
+    NamedFields,
+    spatial_fields,
 )
 from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
@@ -18,7 +23,9 @@ from benchpy.model.operation import Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
 from benchpy.parsers.descriptors import parse_fields, require, spatial_keys
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice
 from benchpy.ref.bounded import Bounded
@@ -38,28 +45,20 @@ class LrnShape(NamedTuple):
     k: float = 1.0
 
 
-class LocalResponseNormalization(Driver):
-    name = "lrn"
-    memory_bound = True
-    descriptor_form = (
-        "[mbN]icN[idN][ihN][iwN][lsN][alphaX][betaX][kX][nNAME]. The local size is 5, alpha "
-        f"1/8192, beta 0.75 and k 1 unless given. {SPATIAL_FORM}"
-    )
-    example = "--dir=FWD_D,BWD_D --tag=axb mb2ic96ih27"
-    own_options = (
-        direction_option("FWD_D", "FWD_I", "BWD_D"),
-        Option("dt", DTYPE, "f32", "Data type."),
-        tag_option("tag", "abx", "the source"),
-        Option(
-            "alg",
-            Choice("algorithm", _LIBRARY_ALGORITHMS),
-            "ACROSS",
-            "Normalize across channels, or within each.",
-        ),
-        MB,
-    )
+_DT = Option("dt", DTYPE, "f32", "Data type.")
+_TAG = tag_option("tag", "abx", "the source")
+_ALG = Option(
+    "alg",
+    Choice("algorithm", _LIBRARY_ALGORITHMS),
+    "ACROSS",
+    "Normalize across channels, or within each.",
+)
 
-    def parse_shape(self, text: str) -> LrnShape:
+
+class _Shapes(NamedFields[LrnShape]):
+    parameters = LrnShape._field_defaults
+
+    def parse(self, text: str) -> LrnShape:
         fields = parse_fields(text, ("mb", "ic", "ls", *spatial_keys("i")), ("alpha", "beta", "k"))
         given = {key: fields[key] for key in LrnShape._field_defaults if key in fields}
         shape = LrnShape(*parse_map(fields), **given)
@@ -68,20 +67,38 @@ class LocalResponseNormalization(Driver):
             raise InputError("alpha, beta and k cannot be negative")
         return shape
 
-    def format_shape(self, shape: LrnShape) -> str:
+    def format(self, shape: LrnShape) -> str:
         return format_map(*shape[:3]) + format_parameters(shape)
 
+    def fields(self, shape: LrnShape) -> Fields:
+        sizes = {"mb": shape.mb, "ic": shape.ic} | spatial_fields("i", shape.spatial)
+        return sizes | {key: getattr(shape, key) for key in self.parameters}
+
+
+class LocalResponseNormalization(Driver):
+    name = "lrn"
+    memory_bound = True
+    descriptor_form = (
+        "[mbN]icN[idN][ihN][iwN][lsN][alphaX][betaX][kX][nNAME]. The local size is 5, alpha "
+        f"1/8192, beta 0.75 and k 1 unless given. {SPATIAL_FORM}"
+    )
+    example = "--dir=FWD_D,BWD_D --tag=axb mb2ic96ih27"
+    shapes = _Shapes()
+    log_names = ("lrn",)
+    csv_columns = ("dir", "dt", "tag", "alg")
+    own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _DT, _TAG, _ALG, MB)
+
     def check(self, options: Options, shape: LrnShape) -> None:
-        check_tags(2 + len(shape.spatial), options.values["tag"])
+        check_tags(2 + len(shape.spatial), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
         mb, ic, spatial, size, alpha, beta, k = problem.shape
-        dims, dtype = (mb, ic, *spatial), problem["dt"]
-        axes = (1,) if problem["alg"] == "ACROSS" else tuple(range(2, len(dims)))
+        dims, dtype = (mb, ic, *spatial), problem[_DT]
+        axes = (1,) if problem[_ALG] == "ACROSS" else tuple(range(2, len(dims)))
         lrn = Lrn(axes, size, alpha, beta, k)
         # Only where alpha * src^2 rivals k does the neighbourhood show in the result.
         reach = min(2 * (k / alpha) ** 0.5, _LARGEST_VALUE) if alpha and k else 1
-        src = Tensor("src", dims, dtype, problem["tag"], Reals(-reach, reach))
+        src = Tensor("src", dims, dtype, problem[_TAG], Reals(-reach, reach))
         arguments = {"local_size": size, "alpha": alpha, "beta": beta, "k": k}
 
         def backward(inputs: Inputs) -> Bounded:
@@ -90,13 +107,18 @@ class LocalResponseNormalization(Driver):
 
         return plan_map(
             problem,
-            "lrn",
-            arguments | {"alg": _LIBRARY_ALGORITHMS[problem["alg"]]},
+            signatures.LRN,
+            arguments | {"alg": _LIBRARY_ALGORITHMS[problem[_ALG]]},
             (src, Tensor("dst", dims, dtype)),
             lambda inputs: lrn.forward(inputs["src"]),
             backward,
             backward_reads_src=True,
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        call.assumed.add("an LRN has the default alpha and k")
+        alg = call["alg"].split("_")[1].upper()
+        return {DIR: call.direction, _DT: call.data.dtype, _TAG: call.data_tag, _ALG: alg}
 
 
 DRIVER = LocalResponseNormalization()

@@ -1,24 +1,45 @@
 """Matrix multiplication, with batches, quantization and sparse operands."""
 
+import re
 from functools import cached_property
 from math import lcm, prod
 from typing import Any
 
-from benchpy.drivers.common.attributes import split_along, with_attributes
-from benchpy.drivers.common.base import Driver, check_layout, strides_option, tag_option
+from benchpy.drivers.common.attribute_tensors import split_along, with_attributes
+from benchpy.drivers.common.base import (
+    STRIDES,
+    Driver,
+    LoggedOptions,
+    check_layout,
+    strides_option,
+)
+from benchpy.drivers.common.matrix_encodings import ENCODING, GROUPED, RUNTIME_MASKS
 from benchpy.drivers.common.matrix_forms import Dense, Indexed, form_of
+from benchpy.drivers.common.operands import (
+    BIA_DT,
+    DT,
+    DTAG,
+    OPERAND_TAGS,
+    STAG,
+    WTAG,
+    logged_operands,
+    weights_take_output_scale,
+)
 from benchpy.drivers.common.product_data import Operand, product_fills
-from benchpy.model.attributes import Binary
+from benchpy.drivers.common.tensor_shapes import MatrixProduct
+from benchpy.model.attributes import Binary, Quantization
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan, Split
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims, masked
 from benchpy.model.sparse import is_index
+from benchpy.native import signatures
+from benchpy.parsers.attribute_options import POST_OPS
 from benchpy.parsers.descriptors import format_tensors, parse_tensors
-from benchpy.parsers.encodings import Encodings, Grouping
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import COMMON_OPTIONS, Option
-from benchpy.parsers.values import DTYPE, DTYPE_OR_UNDEF, MASK, Each
+from benchpy.parsers.values import DTYPE_OR_UNDEF, MASK
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.epilogue import finish
 from benchpy.ref.matmul import group_sums
@@ -26,56 +47,18 @@ from benchpy.ref.product import product
 from benchpy.ref.storage import Array
 
 Shape = tuple[Dims, Dims]  # source, weights
-_TENSORS = (("src", "stag"), ("wei", "wtag"), ("dst", "dtag"))
-
-
-class _RuntimeMasks(Each):
-    def parse(self, text: str) -> tuple[Any, ...]:
-        return super().parse(text if ":" in text else f"{text}:0")
-
-
+_OLD_DESCRIPTOR = re.compile(r"(?:mb(\d+)_*)?((?:[mnk]\d+_*){3})(n.*)?")
+_BIAS_MASK = Option(
+    "bia_mask", MASK, "2", "The dimensions that the bias has, as bits.", only_with="bia-dt"
+)
 _BIAS_OPTIONS = (
-    Option("bia-dt", DTYPE_OR_UNDEF, "undef", "Bias type.", aliases=("bia_dt",)),
-    Option("bia_mask", MASK, "2", "The dimensions that the bias has, as bits.", only_with="bia-dt"),
+    Option(BIA_DT.name, DTYPE_OR_UNDEF, "undef", "Bias type.", aliases=("bia_dt",)),
+    _BIAS_MASK,
 )
 
 
-class Matmul(Driver):
-    name = "matmul"
-    descriptor_form = "[Bx...]MxK:[Bx...]KxN[_nNAME]"
-    example = "--dt=f32,u8:s8:f32 128x768:768x3072"
-    own_options = (
-        Option(
-            "dt", Each(DTYPE, ("SRC", "WEI", "DST")), "f32", "Data types; one serves all three."
-        ),
-        tag_option("stag", "any", "the source"),
-        tag_option("wtag", "any", "the weights"),
-        tag_option("dtag", "any", "the destination"),
-        Option(
-            "encoding",
-            Encodings(),
-            "",
-            "A sparse operand and its share of zeros.",
-            clears="grouped",
-        ),
-        Option("grouped", Grouping(), "", "Rows in groups, for MxK:GxKxN.", clears="encoding"),
-        strides_option("SRC", "WEI", "DST"),
-        Option(
-            "runtime_dims_masks",
-            _RuntimeMasks(MASK, ("SRC", "WEI")),
-            "0:0",
-            "A bit for each dimension that the library learns only at execution.",
-        ),
-        *_BIAS_OPTIONS,
-    )
-
-    @cached_property
-    def options(self) -> tuple[Option, ...]:
-        """The bias varies fastest."""
-        outer = (option for option in self.own_options if option not in _BIAS_OPTIONS)
-        return (*outer, *self.attribute_options, *_BIAS_OPTIONS, *COMMON_OPTIONS)
-
-    def parse_shape(self, text: str) -> Shape:
+class _Shapes(MatrixProduct):
+    def parse(self, text: str) -> Shape:
         src, wei, *dst = parse_tensors(text, 2, 3, "128x768:768x3072")
         if min(len(src), len(wei)) < 2:
             raise InputError("a matrix needs two dimensions, as in 128x768:768x3072")
@@ -85,24 +68,60 @@ class Matmul(Driver):
             raise InputError(f"the product is {format_tensors([result_dims(src, wei)])}")
         return src, wei
 
-    def format_shape(self, shape: Shape) -> str:
-        return format_tensors(shape)
+    def modernize(self, descriptor: str) -> str:
+        """Turns `mb2m10n20k30` into `2x10x30:2x30x20`."""
+        if not (match := _OLD_DESCRIPTOR.fullmatch(descriptor)):
+            return descriptor
+        sizes = dict(re.findall(r"([mnk])(\d+)", match[2]))
+        if len(sizes) < 3:
+            raise InputError("give m, n and k once each, as in m10n20k30")
+        batch = f"{match[1]}x" if (match[1] or "").strip("0") else ""
+        return "{0}{m}x{k}:{0}{k}x{n}".format(batch, **sizes) + (match[3] or "")
 
-    def settle(self, values: dict[str, Any]) -> None:
-        if values["bia-dt"] == "undef":
-            values["bia_mask"] = 2
+
+class Matmul(Driver):
+    name = "matmul"
+    descriptor_form = "[Bx...]MxK:[Bx...]KxN[_nNAME]"
+    example = "--dt=f32,u8:s8:f32 128x768:768x3072"
+    shapes = _Shapes()
+    log_names = ("matmul",)
+    csv_columns = ("sdt", "stag", "wtag", "dtag")
+    own_options = (
+        DT,
+        STAG,
+        WTAG,
+        DTAG,
+        ENCODING,
+        GROUPED,
+        strides_option("SRC", "WEI", "DST"),
+        RUNTIME_MASKS,
+        *_BIAS_OPTIONS,
+    )
+
+    @cached_property
+    def options(self) -> tuple[Option[Any], ...]:
+        """The bias varies fastest."""
+        outer = (option for option in self.own_options if option not in _BIAS_OPTIONS)
+        return (*outer, *self.attribute_options, *_BIAS_OPTIONS, *COMMON_OPTIONS)
+
+    def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str | None:
+        return "wei" if weights_take_output_scale(values, scale) else None
+
+    def canonicalize(self, values: OptionValues) -> None:
+        if values[BIA_DT] == "undef":
+            values[_BIAS_MASK] = 2
 
     def check(self, options: Options, shape: Shape) -> None:
-        values, dims = options.values, (*shape, result_dims(*shape))
-        if values["grouped"]:
-            _check_groups(options, *shape)
+        dims = (*shape, result_dims(*shape))
+        if groups := options[GROUPED]:
+            _check_groups(options, groups.sizes, *shape)
         elif len(shape[0]) != len(shape[1]):
             raise InputError("the weights have one dimension more, which needs --grouped")
-        elif any(isinstance(op, Binary) and op.tag == "grouped" for op in values["attr-post-ops"]):
+        elif any(isinstance(op, Binary) and op.tag == "grouped" for op in options[POST_OPS]):
             raise InputError("a post-op's operand is grouped, which needs --grouped")
-        for i, (name, tag) in enumerate(_TENSORS):
-            if values[tag] != "any" or values["strides"][i]:
-                check_layout(name, len(dims[i]), values[tag], values["strides"][i])
+        for i, (name, tag) in enumerate(OPERAND_TAGS.items()):
+            if options[tag] != "any" or options[STRIDES][i]:
+                check_layout(name, len(dims[i]), options[tag], options[STRIDES][i])
 
     def plan(self, problem: Problem) -> Plan:
         src, wei, dst, *bia = _tensors(problem)
@@ -120,7 +139,9 @@ class Matmul(Driver):
         inputs += [tensor._replace(fill=fills.bias) for tensor in bia]
         dense, attributes = with_attributes(problem.attributes, [*inputs, dst], _mask)
         tensors = tuple(part for tensor in dense for part in form.stored(tensor))
-        operation = Operation("matmul", {}, tensors, attributes, _needs(src.dtype, wei.dtype))
+        operation = Operation(
+            signatures.MATMUL, {}, tensors, attributes, _needs(src.dtype, wei.dtype)
+        )
         reductions = operation.by_name.get("precomputed_reductions.src")
 
         def derive(inputs: Inputs) -> dict[str, Array]:
@@ -136,12 +157,27 @@ class Matmul(Driver):
 
         return Plan(
             operation,
-            reference,
-            round(2 * prod(dst.dims) * src.dims[-1] * form.density),
-            fills.exact,
-            _split(operation, form),
+            reference=reference,
+            operations=round(2 * prod(dst.dims) * src.dims[-1] * form.density),
+            exact=fills.exact,
+            split=_split(operation, form),
             derive=derive if reductions or type(form) is not Dense else None,
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        modern = self.shapes.modernize(re.sub("^b", "mb", call.descriptor))
+        call.descriptor = ":".join(modern.split(":")[:2])
+        values = logged_operands(call, with_strides=True)
+        values[RUNTIME_MASKS] = call.auxiliary.get("runtime_dims_masks", "")
+        if (bias := call.find("bia")) and (mask := bias.extra_number("_mask")) is not None:
+            values[_BIAS_MASK] = str(mask)
+        encodings = [t.tag if t.kind == "sparse" else "" for t in call.all("src", "wei", "dst")]
+        if "grouped" in encodings:
+            raise InputError("of a grouped matmul, whose group sizes are not logged")
+        if any(encodings):
+            call.assumed.add("sparse tensors have the default sparsity")
+            values[ENCODING] = ":".join(encodings)
+        return values
 
 
 def result_dims(src: Dims, wei: Dims) -> Dims:
@@ -156,29 +192,27 @@ def result_dims(src: Dims, wei: Dims) -> Dims:
     return *batch, src[-2], wei[-1]
 
 
-def _check_groups(options: Options, src: Dims, wei: Dims) -> None:
-    values = options.values
-    sizes = values["grouped"].sizes
+def _check_groups(options: Options, sizes: Dims, src: Dims, wei: Dims) -> None:
     if src[:-1] != (sum(sizes),) or wei[:-2] != (len(sizes),):
         raise InputError(f"these groups need the shape {sum(sizes)}xK:{len(sizes)}xKxN")
-    if values["bia_mask"] != 2 or any(values["runtime_dims_masks"]):
+    if options[_BIAS_MASK] != 2 or any(options[RUNTIME_MASKS]):
         raise InputError("--grouped goes with neither --bia_mask nor --runtime_dims_masks")
 
 
 def _tensors(problem: Problem) -> list[Tensor]:
     """The source, the weights, the destination and any bias."""
     dims = *problem.shape, result_dims(*problem.shape)
-    masks = _runtime_masks(len(dims[0]), *problem["runtime_dims_masks"])
+    masks = _runtime_masks(len(dims[0]), *problem[RUNTIME_MASKS])
     tensors = []
-    for i, (name, tag) in enumerate(_TENSORS):
+    for i, (name, tag) in enumerate(OPERAND_TAGS.items()):
         if masks[i] and problem[tag] == "any":
-            raise Skipped(f"{name} has runtime dimensions, so it needs a layout (--{tag})")
-        tensor = Tensor(name, dims[i], problem["dt"][i], problem[tag], runtime_mask=masks[i])
+            raise Skipped(f"{name} has runtime dimensions, so it needs a layout (--{tag.name})")
+        tensor = Tensor(name, dims[i], problem[DT][i], problem[tag], runtime_mask=masks[i])
         role = Role.OUT if name == "dst" else Role.IN
-        tensors.append(tensor._replace(role=role, strides=problem["strides"][i]))
-    if problem["bia-dt"] != "undef":
-        mask, layout = problem["bia_mask"], "abx" if masks[2] else "any"
-        bias = Tensor("bia", masked(dims[2], mask), problem["bia-dt"], layout)
+        tensors.append(tensor._replace(role=role, strides=problem[STRIDES][i]))
+    if problem[BIA_DT] != "undef":
+        mask, layout = problem[_BIAS_MASK], "abx" if masks[2] else "any"
+        bias = Tensor("bia", masked(dims[2], mask), problem[BIA_DT], layout)
         tensors.append(bias._replace(runtime_mask=masks[2] & mask))
     return tensors
 

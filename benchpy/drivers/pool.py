@@ -2,9 +2,14 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver, direction_option, tag_option
+from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions, direction_option, tag_option
 from benchpy.drivers.common.convolution import window_arguments
 from benchpy.drivers.common.feature_map import SPATIAL_FORM, format_map, plan_map, values_for
+from benchpy.drivers.common.field_shapes import (
+    Fields,
+    Windows,
+    window_fields,
+)
 from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
@@ -13,6 +18,7 @@ from benchpy.model.operation import Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Window
+from benchpy.native import signatures
 from benchpy.parsers.descriptors import (
     WINDOW_KEYS,
     format_window,
@@ -20,6 +26,7 @@ from benchpy.parsers.descriptors import (
     parse_window,
     require,
 )
+from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice, Each
 from benchpy.ref.bounded import ULP, Bounded
@@ -41,6 +48,26 @@ class PoolShape(NamedTuple):
     window: Window
 
 
+_DT = Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both.")
+_TAG = tag_option("tag", "abx", "the source")
+_ALG = Option("alg", _ALGORITHM, "max", "avg_p counts the padding as zeros; avg_np does not.")
+
+
+class _Shapes(Windows[PoolShape]):
+    def parse(self, text: str) -> PoolShape:
+        fields = parse_fields(text, ("mb", "ic", *WINDOW_KEYS))
+        for axis in "dhw":  # as in benchdnn, a dilation alone does not make an axis
+            if f"i{axis}" not in fields:
+                fields.pop(f"d{axis}", None)
+        return PoolShape(fields.get("mb", 2), require(fields, "ic")[0], parse_window(fields))
+
+    def format(self, shape: PoolShape) -> str:
+        return format_map(shape.mb, shape.ic) + "".join(format_window(shape.window))
+
+    def fields(self, shape: PoolShape) -> Fields:
+        return {"mb": shape.mb, "ic": shape.ic} | window_fields(shape.window)
+
+
 class Pooling(Driver):
     name = "pool"
     memory_bound = True
@@ -50,34 +77,21 @@ class Pooling(Driver):
         "A missing output size or padding is deduced."
     )
     example = "--tag=axb --alg=max,avg_np mb2ic64ih56kh3sh2ph1"
-    own_options = (
-        direction_option("FWD_D", "FWD_I", "BWD_D"),
-        Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both."),
-        tag_option("tag", "abx", "the source"),
-        Option("alg", _ALGORITHM, "max", "avg_p counts the padding as zeros; avg_np does not."),
-        MB,
-    )
-
-    def parse_shape(self, text: str) -> PoolShape:
-        fields = parse_fields(text, ("mb", "ic", *WINDOW_KEYS))
-        for axis in "dhw":  # as in benchdnn, a dilation alone does not make an axis
-            if f"i{axis}" not in fields:
-                fields.pop(f"d{axis}", None)
-        return PoolShape(fields.get("mb", 2), require(fields, "ic")[0], parse_window(fields))
-
-    def format_shape(self, shape: PoolShape) -> str:
-        return format_map(shape.mb, shape.ic) + "".join(format_window(shape.window))
+    shapes = _Shapes()
+    log_names = ("pooling",)
+    csv_columns = ("dir", "sdt", "tag", "alg")
+    own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _DT, _TAG, _ALG, MB)
 
     def check(self, options: Options, shape: PoolShape) -> None:
-        check_tags(2 + len(shape.window), options.values["tag"])
+        check_tags(2 + len(shape.window), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
-        (mb, ic, window), alg = problem.shape, problem["alg"]
+        (mb, ic, window), alg = problem.shape, problem[_ALG]
         if alg == "avg_np" and not all(coverage((slide,)).all() for slide in window):
             raise Skipped("a window lies wholly in the padding, where avg_np would be 0 / 0")
-        src_type, dst_type = problem["dt"]
+        src_type, dst_type = problem[_DT]
         src_dims = mb, ic, *(slide.source for slide in window)
-        src = Tensor("src", src_dims, src_type, problem["tag"], values_for(src_type, dst_type))
+        src = Tensor("src", src_dims, src_type, problem[_TAG], values_for(src_type, dst_type))
         dst = Tensor("dst", (mb, ic, *(slide.result for slide in window)), dst_type)
 
         def backward(inputs: Inputs) -> Bounded:
@@ -86,12 +100,18 @@ class Pooling(Driver):
 
         return plan_map(
             problem,
-            "pooling",
+            signatures.POOLING,
             window_arguments(window) | {"alg": _LIBRARY_ALGORITHMS[alg]},
             (src, dst),
             lambda inputs: pool(alg, inputs["src"], window),
             backward,
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        src, dst, tag = call.data, call.result or call.data, call.data_tag
+        if not call.is_forward and src.has_blocks and dst.has_blocks:
+            tag = call.exact_tag(dst)  # the forward pass's; diff_src is derived from it
+        return {DIR: call.direction, _DT: types_of(src, dst), _TAG: tag, _ALG: call["alg"]}
 
 
 def _gradient_ulp(alg: str, dtype: str, acc_mode: str, habits: Habits) -> float:

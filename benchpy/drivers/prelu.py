@@ -2,8 +2,14 @@
 
 from math import prod
 
-from benchpy.drivers.common.attributes import with_attributes
-from benchpy.drivers.common.base import direction_option, forward_kind, is_forward
+from benchpy.drivers.common.attribute_tensors import with_attributes
+from benchpy.drivers.common.base import (
+    DIR,
+    LoggedOptions,
+    direction_option,
+    forward_kind,
+    is_forward,
+)
 from benchpy.drivers.common.product_data import Operand, product_fills
 from benchpy.drivers.common.streaming import (
     ManyShapeDriver,
@@ -20,6 +26,8 @@ from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
+from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, TAG, Each
 from benchpy.ref.bounded import Bounded
@@ -28,32 +36,33 @@ from benchpy.ref.epilogue import finish
 from benchpy.ref.prelu import prelu_backward
 from benchpy.ref.reduction import reduced_axes
 
+_SDT = Option("sdt", Each(DTYPE, ("SRC", "WEI")), "f32", "Data types; one serves both.")
+_STAG = Option("stag", Each(TAG, ("SRC", "WEI")), "abx:any", "Layouts of source and weights.")
+
 
 class Prelu(ManyShapeDriver):
     name = "prelu"
     descriptor_form = "SRC_DIMS:WEI_DIMS[_nNAME]"
     example = "--dir=FWD_D,BWD_DW 8x64x28x28:1x64x1x1"
-    own_options = (
-        direction_option("FWD_D", "FWD_I", "BWD_DW"),
-        Option("sdt", Each(DTYPE, ("SRC", "WEI")), "f32", "Data types; one serves both."),
-        Option("stag", Each(TAG, ("SRC", "WEI")), "abx:any", "Layouts of source and weights."),
-    )
+    log_names = ("prelu",)
+    csv_columns = ("dir", "sdt", "stag")
+    own_options = (direction_option("FWD_D", "FWD_I", "BWD_DW"), _SDT, _STAG)
 
     def check(self, options: Options, shape: tuple[Dims, Dims]) -> None:
         check_reduces_to(*shape, "the weights")
-        check_tags(len(shape[0]), *options.values["stag"])
+        check_tags(len(shape[0]), *options[_STAG])
 
     def plan(self, problem: Problem) -> Plan:
-        (dims, wei_dims), (dtype, wei_dtype), tags = problem.shape, problem["sdt"], problem["stag"]
+        (dims, wei_dims), (dtype, wei_dtype), tags = problem.shape, problem[_SDT], problem[_STAG]
         src = Tensor("src", dims, dtype, tags[0], spread_values(dtype))
         wei = Tensor("wei", wei_dims, wei_dtype, tags[1], nonzero_values(wei_dtype))
         dst = output("dst", dims, dtype)
-        if is_forward(problem["dir"]):
+        if is_forward(problem[DIR]):
             tensors, attributes = with_attributes(problem.attributes, [src, wei, dst])
-            arguments = {"prop": forward_kind(problem["dir"])}
+            arguments = {"prop": forward_kind(problem[DIR])}
             return Plan(
-                Operation("prelu_forward", arguments, tensors, attributes),
-                lambda x: finish(leaky(Bounded(x["src"]), x["wei"]), attributes, x),
+                Operation(signatures.PRELU.forward, arguments, tensors, attributes),
+                reference=lambda x: finish(leaky(Bounded(x["src"]), x["wei"]), attributes, x),
                 split=split_across(dims, tensors),
             )
         summed, every_axis = reduced_axes(dims, wei_dims), tuple(range(len(dims)))
@@ -68,11 +77,16 @@ class Prelu(ManyShapeDriver):
         outputs = [output("diff_src", dims, dtype), output("diff_wei", wei_dims, wei_dtype)]
         tensors, attributes = with_attributes(problem.attributes, inputs + outputs)
         return Plan(
-            Operation("prelu_backward", {}, tensors, attributes),
-            lambda x: prelu_backward(x["src"], x["wei"], x["diff_dst"]),
+            Operation(signatures.PRELU.backward, {}, tensors, attributes),
+            reference=lambda x: prelu_backward(x["src"], x["wei"], x["diff_dst"]),
             split=split_across(dims, tensors, whole=summed),
-            forward=hint("prelu_forward", {}, src, wei, dst),
+            forward=hint(signatures.PRELU.forward, {}, src, wei, dst),
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        wei = call.one("wei")
+        tags = f"{call.data_tag}:{call.tag(wei)}"
+        return {DIR: call.direction, _SDT: types_of(call.data, wei), _STAG: tags}
 
 
 DRIVER = Prelu()

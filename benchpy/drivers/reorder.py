@@ -4,10 +4,16 @@ import re
 from collections.abc import Iterator
 from string import ascii_lowercase
 
-from benchpy.drivers.common.attributes import with_attributes
-from benchpy.drivers.common.base import check_layout, strides_option, tag_option
+from benchpy.drivers.common.attribute_tensors import with_attributes
+from benchpy.drivers.common.base import (
+    STRIDES,
+    LoggedOptions,
+    check_layout,
+    strides_option,
+    tag_option,
+)
 from benchpy.drivers.common.streaming import OneShapeDriver, split_across
-from benchpy.model.attributes import Attributes
+from benchpy.model.attributes import Attributes, Quantization
 from benchpy.model.compensation import Compensation
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import Fault, InputError, Skipped
@@ -15,10 +21,12 @@ from benchpy.model.fills import Reals
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims, masked
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
-from benchpy.parsers.attributes import ATTRIBUTE_OPTIONS
+from benchpy.native import signatures
+from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, MASK, Choice
 from benchpy.ref.bounded import Bounded, rounded
@@ -42,40 +50,52 @@ class _CompensationFlags:
         return "+".join(f"{flag}:{mask}" for flag, mask in value.masks.items())
 
 
+_SDT = Option("sdt", DTYPE, "f32", "Source type.", always_printed=True)
+_DDT = Option("ddt", DTYPE, "f32", "Destination type.", always_printed=True)
+_STAG = tag_option("stag", "abx", "the source", always_printed=True)
+_DTAG = tag_option("dtag", "abx", "the destination", always_printed=True)
+_OFLAG = Option("oflag", _CompensationFlags(), "", "Compensation sums; MASK has the axes kept.")
+_RUNTIME_DIM_MASK = Option(
+    "runtime-dim-mask", MASK, "0", "Dimensions that are known only at execution."
+)
+
+
 class Reorder(OneShapeDriver):
     name = "reorder"
     example = "--ddt=f32,s8 --stag=abx --dtag=axb,aBx16b 2x64x56x56"
+    log_names = ("reorder",)
+    csv_columns = ("sdt", "ddt", "stag", "dtag", "flags")
     own_options = (
-        Option("sdt", DTYPE, "f32", "Source type.", always_printed=True),
-        Option("ddt", DTYPE, "f32", "Destination type.", always_printed=True),
-        tag_option("stag", "abx", "the source", always_printed=True),
-        tag_option("dtag", "abx", "the destination", always_printed=True),
+        _SDT,
+        _DDT,
+        _STAG,
+        _DTAG,
         strides_option("SRC", "DST"),
-        Option("oflag", _CompensationFlags(), "", "Compensation sums; MASK has the axes kept."),
+        _OFLAG,
         Option("cross-engine", Choice("engine pair", ("none",)), "none", "Only none, on a CPU."),
     )
-    attribute_options = (
-        *ATTRIBUTE_OPTIONS,
-        Option("runtime-dim-mask", MASK, "0", "Dimensions that are known only at execution."),
-    )
+    attribute_options = (*ATTRIBUTE_OPTIONS, _RUNTIME_DIM_MASK)
+
+    def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str:
+        return "src"
 
     def check(self, options: Options, shape: Dims) -> None:
-        values = options.values
-        for end, strides in zip(("src", "dst"), values["strides"], strict=True):
-            if (tag := values[f"{end[0]}tag"]) in SPECIAL_TAGS:
+        tags = options[_STAG], options[_DTAG]
+        for end, tag, strides in zip(("src", "dst"), tags, options[STRIDES], strict=True):
+            if tag in SPECIAL_TAGS:
                 raise InputError(f"a reorder needs a definite layout for {end}, not {tag}")
             check_layout(end, len(shape), tag, strides, "abx")
-        if values["oflag"].masks and values["strides"][1]:
+        if options[_OFLAG].masks and options[STRIDES][1]:
             raise InputError("--oflag needs a tag for dst, not strides")
 
     def plan(self, problem: Problem) -> Plan:
-        dims, request, strides = problem.shape, problem["oflag"], problem["strides"]
-        unknown = problem["runtime-dim-mask"] & (2 ** len(dims) - 1)
+        dims, request, strides = problem.shape, problem[_OFLAG], problem[STRIDES]
+        unknown = problem[_RUNTIME_DIM_MASK] & (2 ** len(dims) - 1)
         src, dst = (
             Tensor(name, dims, problem[dt], problem[tag], strides=given, runtime_mask=unknown)
             for name, dt, tag, given in (
-                ("src", "sdt", "stag", strides[0]),
-                ("dst", "ddt", "dtag", strides[1]),
+                ("src", _SDT, _STAG, strides[0]),
+                ("dst", _DDT, _DTAG, strides[1]),
             )
         )
         _check_meaning(src, dst, request, problem.attributes)
@@ -97,7 +117,23 @@ class Reorder(OneShapeDriver):
 
         is_grouped = any(entry.groups for entry in (*attributes.scales, *attributes.zero_points))
         split = None if sums or is_grouped else split_across(dims, tensors)
-        return Plan(Operation("reorder", {}, tensors, attributes), reference, split=split)
+        operation = Operation(signatures.REORDER, {}, tensors, attributes)
+        return Plan(operation, reference=reference, split=split)
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        src, dst = call.one("src"), call.one("dst")
+        if "rnn_data_qparams" in call.record.attributes:
+            raise InputError("of a reorder that quantizes for an RNN, which has no driver")
+        request = Compensation(dst.extra_number("s8m"), dst.extra_number("zpm"))
+        return {
+            _SDT: src.dtype,
+            _DDT: dst.dtype,
+            _STAG: call.tag_unless_strided(src, ""),
+            _DTAG: call.tag_unless_strided(dst, ""),
+            STRIDES: call.strides(src, dst),
+            _OFLAG: _OFLAG.kind.format(request),
+            _RUNTIME_DIM_MASK: call.auxiliary.get("runtime-dim-mask", ""),
+        }
 
 
 def _check_meaning(src: Tensor, dst: Tensor, request: Compensation, attributes: Attributes) -> None:

@@ -2,14 +2,20 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import MB, Driver, direction_option, tag_option
+from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions, direction_option, tag_option
 from benchpy.drivers.common.feature_map import SPATIAL_FORM, format_map, plan_map, values_for
+from benchpy.drivers.common.field_shapes import (
+    Fields,
+    NamedFields,
+    spatial_fields,
+)
 from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
 from benchpy.parsers.descriptors import (
     format_spatial,
     parse_fields,
@@ -17,6 +23,7 @@ from benchpy.parsers.descriptors import (
     spatial_axes,
     spatial_keys,
 )
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice
 from benchpy.ref.resampling import resample
@@ -32,28 +39,23 @@ class ResamplingShape(NamedTuple):
     results: Dims
 
 
-class Resampling(Driver):
-    name = "resampling"
-    memory_bound = True
-    descriptor_form = f"[mbN]icN[idN][ihN]iwN[odN][ohN]owN[nNAME]. {SPATIAL_FORM}"
-    example = "--tag=axb --alg=nearest,linear mb2ic64ih20oh40"
-    own_options = (
-        direction_option("FWD_D", "FWD_I", "BWD_D"),
-        Option("sdt", DTYPE, "f32", "Source type."),
-        Option("ddt", DTYPE, "f32", "Destination type."),
-        tag_option("tag", "abx", "the source, or backward of the destination's gradient"),
-        Option("alg", _ALGORITHM, "nearest", "Interpolation."),
-        MB,
-    )
+_SDT = Option("sdt", DTYPE, "f32", "Source type.")
+_DDT = Option("ddt", DTYPE, "f32", "Destination type.")
+_TAG = tag_option("tag", "abx", "the source, or backward of the destination's gradient")
+_ALG = Option("alg", _ALGORITHM, "nearest", "Interpolation.")
 
-    def parse_shape(self, text: str) -> ResamplingShape:
+
+class _Shapes(NamedFields[ResamplingShape]):
+    spatial_prefixes = "io"
+
+    def parse(self, text: str) -> ResamplingShape:
         fields = parse_fields(text, ("mb", "ic", *spatial_keys("io")))
         if not (axes := spatial_axes(fields, "io")):
             raise InputError("no spatial size; give at least iw and ow, or ih and oh")
         sources, results = (tuple(require(fields, *(end + a for a in axes))) for end in "io")
         return ResamplingShape(fields.get("mb", 2), require(fields, "ic")[0], sources, results)
 
-    def format_shape(self, shape: ResamplingShape) -> str:
+    def format(self, shape: ResamplingShape) -> str:
         regular = len(set(shape.sources)) == len(set(shape.results)) == 1
         return (
             format_map(shape.mb, shape.ic)
@@ -61,22 +63,46 @@ class Resampling(Driver):
             + format_spatial("o", shape.results, regular)
         )
 
+    def fields(self, shape: ResamplingShape) -> Fields:
+        sizes = spatial_fields("i", shape.sources) | spatial_fields("o", shape.results)
+        return {"mb": shape.mb, "ic": shape.ic} | sizes
+
+
+class Resampling(Driver):
+    name = "resampling"
+    memory_bound = True
+    descriptor_form = f"[mbN]icN[idN][ihN]iwN[odN][ohN]owN[nNAME]. {SPATIAL_FORM}"
+    example = "--tag=axb --alg=nearest,linear mb2ic64ih20oh40"
+    shapes = _Shapes()
+    log_names = ("resampling",)
+    csv_columns = ("dir", "sdt", "ddt", "tag", "alg")
+    own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _SDT, _DDT, _TAG, _ALG, MB)
+
     def check(self, options: Options, shape: ResamplingShape) -> None:
-        check_tags(2 + len(shape.sources), options.values["tag"])
+        check_tags(2 + len(shape.sources), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
-        (mb, ic, sources, results), alg = problem.shape, problem["alg"]
-        fill = values_for(problem["sdt"], problem["ddt"])
-        src = Tensor("src", (mb, ic, *sources), problem["sdt"], problem["tag"], fill)
+        (mb, ic, sources, results), alg = problem.shape, problem[_ALG]
+        fill = values_for(problem[_SDT], problem[_DDT])
+        src = Tensor("src", (mb, ic, *sources), problem[_SDT], problem[_TAG], fill)
         return plan_map(
             problem,
-            "resampling",
+            signatures.RESAMPLING,
             {"alg": f"resampling_{alg}"},
-            (src, Tensor("dst", (mb, ic, *results), problem["ddt"])),
+            (src, Tensor("dst", (mb, ic, *results), problem[_DDT])),
             lambda inputs: resample(alg, inputs["src"], sources, results),
             lambda inputs: resample(alg, inputs["diff_dst"], sources, results, back=True),
-            gradient_tag=problem["tag"],
+            gradient_tag=problem[_TAG],
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        return {
+            DIR: call.direction,
+            _SDT: call.data.dtype,
+            _DDT: call.one("dst", "diff_dst").dtype,
+            _TAG: call.data_tag,
+            _ALG: call["alg"].removeprefix("resampling_"),
+        }
 
 
 DRIVER = Resampling()

@@ -1,7 +1,14 @@
 """Channel shuffle, as in ShuffleNet."""
 
-from benchpy.drivers.common.attributes import with_attributes
-from benchpy.drivers.common.base import direction_option, forward_kind, is_forward, tag_option
+from benchpy.drivers.common.attribute_tensors import with_attributes
+from benchpy.drivers.common.base import (
+    DIR,
+    LoggedOptions,
+    direction_option,
+    forward_kind,
+    is_forward,
+    tag_option,
+)
 from benchpy.drivers.common.streaming import (
     AXIS,
     OneShapeDriver,
@@ -18,48 +25,59 @@ from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import POSITIVE
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.shuffle import shuffle, shuffle_backward
 
+_DT = dtype_option("dt", "all tensors")
+_TAG = tag_option("tag", "abx", "the source")
+_GROUP = Option("group", POSITIVE, "1", "The size of a group. It divides the axis.")
+
 
 class Shuffle(OneShapeDriver):
     name = "shuffle"
     example = "--dir=FWD_D,BWD_D --group=4 8x64x28x28"
-    own_options = (
-        direction_option("FWD_D", "FWD_I", "BWD_D"),
-        dtype_option("dt", "all tensors"),
-        tag_option("tag", "abx", "the source"),
-        Option("group", POSITIVE, "1", "The size of a group. It divides the axis."),
-        AXIS,
-    )
+    log_names = ("shuffle",)
+    csv_columns = ("dir", "dt", "tag", "group", "axis")
+    own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _DT, _TAG, _GROUP, AXIS)
 
     def check(self, options: Options, shape: Dims) -> None:
-        axis, group = options.values["axis"], options.values["group"]
+        axis, group = options[AXIS], options[_GROUP]
         check_axis(axis, len(shape))
-        check_tags(len(shape), options.values["tag"])
+        check_tags(len(shape), options[_TAG])
         if shape[axis] % group or not shape[axis]:
             raise InputError(f"--group={group} does not divide dimension {axis}, {shape[axis]}")
 
     def plan(self, problem: Problem) -> Plan:
-        dims, dtype, axis, group = problem.shape, problem["dt"], problem["axis"], problem["group"]
-        arguments = {"axis": axis, "group_size": group, "prop": forward_kind(problem["dir"])}
-        source = Tensor("src", dims, dtype, problem["tag"], spread_values(dtype, 120))
+        dims, dtype, axis, group = problem.shape, problem[_DT], problem[AXIS], problem[_GROUP]
+        arguments = {"axis": axis, "group_size": group, "prop": forward_kind(problem[DIR])}
+        source = Tensor("src", dims, dtype, problem[_TAG], spread_values(dtype, 120))
         result = output("dst", dims, dtype)
-        kind, permute, forward = "shuffle_forward", shuffle, None
-        if not is_forward(problem["dir"]):
+        kind, permute, forward = signatures.SHUFFLE.forward, shuffle, None
+        if not is_forward(problem[DIR]):
             forward = hint(kind, arguments, source, result)
-            kind, permute = "shuffle_backward", shuffle_backward
+            kind, permute = signatures.SHUFFLE.backward, shuffle_backward
             source = source._replace(name="diff_dst", tag="any")
             result = result._replace(name="diff_src")
         tensors, attributes = with_attributes(problem.attributes, [source, result])
         return Plan(
             Operation(kind, arguments, tensors, attributes),
-            lambda x: {result.name: Bounded(permute(x[source.name], axis, group))},
+            reference=lambda x: {result.name: Bounded(permute(x[source.name], axis, group))},
             split=split_across(dims, tensors, whole=(axis,)),
             forward=forward,
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        return {
+            DIR: call.direction,
+            _DT: call.data.dtype,
+            _TAG: call.data_tag,
+            _GROUP: call.auxiliary.get("group_size") or call["group"],
+            AXIS: call["axis"],
+        }
 
 
 DRIVER = Shuffle()

@@ -1,12 +1,22 @@
 """Softmax and logsoftmax along one dimension."""
 
+import re
 from functools import partial
 from math import inf, log
 
 import numpy as np
 
-from benchpy.drivers.common.attributes import with_attributes
-from benchpy.drivers.common.base import MB, direction_option, forward_kind, is_forward, tag_option
+from benchpy.drivers.common.attribute_tensors import with_attributes
+from benchpy.drivers.common.base import (
+    DIR,
+    INPLACE,
+    MB,
+    LoggedOptions,
+    direction_option,
+    forward_kind,
+    is_forward,
+    tag_option,
+)
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     AXIS,
@@ -26,6 +36,8 @@ from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
+from benchpy.parsers.logged_call import DATA_NAMES, LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import Choice
 from benchpy.ref.bounded import Bounded
@@ -41,33 +53,42 @@ _LIBRARY_NAMES = {
 _ALGORITHM = Choice("algorithm", _LIBRARY_NAMES, {v: k for k, v in _LIBRARY_NAMES.items()})
 
 
+_SDT = dtype_option("sdt", "the source")
+_DDT = dtype_option("ddt", "the destination")
+_STAG = tag_option("stag", "abx", "the source")
+_DTAG = tag_option("dtag", "any", "the destination")
+_ALG = Option("alg", _ALGORITHM, "SOFTMAX", "With SOFTMAX_INF_AS_ZERO a row of -inf gives 0.")
+
+
 class Softmax(OneShapeDriver):
     name = "softmax"
     example = "--alg=SOFTMAX,LOGSOFTMAX --axis=3 2x12x128x128"
+    log_names = ("softmax", "logsoftmax")
+    csv_columns = ("dir", "sdt", "ddt", "stag", "dtag", "alg", "axis")
     own_options = (
         direction_option("FWD_D", "FWD_I", "BWD_D"),
-        dtype_option("sdt", "the source"),
-        dtype_option("ddt", "the destination"),
-        tag_option("stag", "abx", "the source"),
-        tag_option("dtag", "any", "the destination"),
-        Option("alg", _ALGORITHM, "SOFTMAX", "With SOFTMAX_INF_AS_ZERO a row of -inf gives 0."),
+        _SDT,
+        _DDT,
+        _STAG,
+        _DTAG,
+        _ALG,
         AXIS,
         MB,
     )
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
     def check(self, options: Options, shape: Dims) -> None:
-        check_axis(options.values["axis"], len(shape))
-        check_tags(len(shape), options.values["stag"], options.values["dtag"])
+        check_axis(options[AXIS], len(shape))
+        check_tags(len(shape), options[_STAG], options[_DTAG])
 
     def plan(self, problem: Problem) -> Plan:
-        dims, alg, axis = problem.shape, problem["alg"], problem["axis"]
+        dims, alg, axis = problem.shape, problem[_ALG], problem[AXIS]
         arguments = {"alg": _LIBRARY_NAMES[alg], "axis": axis}
-        src = Tensor("src", dims, problem["sdt"], problem["stag"], _source_values(problem))
-        dst = output("dst", dims, problem["ddt"], problem["dtag"])
-        if not is_forward(problem["dir"]):
-            return _plan_backward(problem, hint("softmax_forward", arguments, src, dst))
-        dst = overwriting(dst, src, problem["inplace"])
+        src = Tensor("src", dims, problem[_SDT], problem[_STAG], _source_values(problem))
+        dst = output("dst", dims, problem[_DDT], problem[_DTAG])
+        if not is_forward(problem[DIR]):
+            return _plan_backward(problem, hint(signatures.SOFTMAX.forward, arguments, src, dst))
+        dst = overwriting(dst, src, problem[INPLACE])
         tensors, attributes = with_attributes(problem.attributes, [src, dst])
         relaxed = attributes.acc_mode in ("relaxed", "any") and src.dtype == dst.dtype
 
@@ -78,19 +99,41 @@ class Softmax(OneShapeDriver):
             # The library applies the source's scale to the result, not to the source.
             return finish(result * x["scales.src"] if "scales.src" in x else result, attributes, x)
 
-        arguments["prop"] = forward_kind(problem["dir"])
+        arguments["prop"] = forward_kind(problem[DIR])
         result = DTYPES[dst.dtype]
         peaked = result.is_integer and 0 not in dims
         masked = alg == "SOFTMAX_INF_AS_ZERO" and _has_infinity(src.dtype) and 0 not in dims
         return Plan(
-            Operation("softmax_forward", arguments, tensors, attributes),
-            reference,
+            Operation(signatures.SOFTMAX.forward, arguments, tensors, attributes),
+            reference=reference,
             split=split_across(dims, tensors, whole=(axis,)),
             derive=partial(_shaped_rows, axis, peaked, masked) if peaked or masked else None,
             # A logarithm is never positive, and that of a lone element is 0, whatever the data.
             zeros_are_informative=alg == "LOGSOFTMAX" and (result.lowest == 0 or dims[axis] == 1),
             telling_share=1 / dims[axis] if peaked else 1,
         )
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        src = call.one(*DATA_NAMES, "dst")
+        dst = call.result or src
+        if call.descriptor.startswith("mb"):
+            call.descriptor = "x".join(re.findall(r"\d+", call.descriptor))
+        if "axis" not in call.auxiliary:
+            call.assumed.add("a softmax is over axis 1")
+        logged_alg, alg = call.auxiliary.get("alg", call.record.primitive), "SOFTMAX"
+        if "log" in logged_alg:
+            alg = "LOGSOFTMAX"
+        elif "inf" in logged_alg:
+            alg = "SOFTMAX_INF_AS_ZERO"
+        return {
+            DIR: call.direction,
+            _SDT: src.dtype,
+            _DDT: dst.dtype,
+            _STAG: call.exact_tag(src),
+            _DTAG: call.tag(dst),
+            _ALG: alg,
+            AXIS: call.auxiliary.get("axis", ""),
+        }
 
 
 def _shaped_rows(axis: int, peaked: bool, masked: bool, inputs: Inputs) -> dict[str, Array]:
@@ -106,18 +149,18 @@ def _shaped_rows(axis: int, peaked: bool, masked: bool, inputs: Inputs) -> dict[
 
 
 def _plan_backward(problem: Problem, forward: Operation) -> Plan:
-    dims, alg, axis, dtype = problem.shape, problem["alg"], problem["axis"], problem["ddt"]
+    dims, alg, axis, dtype = problem.shape, problem[_ALG], problem[AXIS], problem[_DDT]
     share = 1 / max(dims[axis], 2)
     fill = Reals(log(share) - 2, log(2 * share)) if alg == "LOGSOFTMAX" else Reals(0, 2 * share)
-    tag = problem["stag"] if problem["dtag"] == "any" else problem["dtag"]
+    tag = problem[_STAG] if problem[_DTAG] == "any" else problem[_DTAG]
     dst = Tensor("dst", dims, dtype, tag, fill, is_data=False)
     # Its mean is not 0, so that the sum over a row matters.
     diff_dst = Tensor("diff_dst", dims, dtype, fill=Reals(-2, 4))
-    diff_src = overwriting(output("diff_src", dims, problem["sdt"]), diff_dst, problem["inplace"])
+    diff_src = overwriting(output("diff_src", dims, problem[_SDT]), diff_dst, problem[INPLACE])
     tensors, attributes = with_attributes(problem.attributes, [dst, diff_dst, diff_src])
     return Plan(
-        Operation("softmax_backward", forward.arguments, tensors, attributes),
-        lambda x: {"diff_src": softmax_backward(alg, x["dst"], x["diff_dst"], axis)},
+        Operation(signatures.SOFTMAX.backward, forward.arguments, tensors, attributes),
+        reference=lambda x: {"diff_src": softmax_backward(alg, x["dst"], x["diff_dst"], axis)},
         split=split_across(dims, tensors, whole=(axis,)),
         forward=forward,
     )
@@ -129,13 +172,15 @@ def _has_infinity(dtype: str) -> bool:
 
 def _source_values(problem: Problem) -> Reals:
     """So far from 0 that exp leaves f32's range, unless a row's true maximum is subtracted."""
-    info = DTYPES[problem["sdt"]]
+    info = DTYPES[problem[_SDT]]
     if info.digits < 7:
         return Reals(max(-4, info.lowest), 4)
     if info.lowest == 0:
         return Reals(100, 108)
-    masks = _has_infinity(problem["sdt"]) and _has_infinity(problem["ddt"])
-    return Reals(-108, -100, (-inf,) * (masks and problem.shape[problem["axis"]] > 4))
+    masks = _has_infinity(problem[_SDT]) and _has_infinity(problem[_DDT])
+    if masks and problem.shape[problem[AXIS]] > 4:
+        return Reals(-108, -100, (-inf,))
+    return Reals(-108, -100)
 
 
 DRIVER = Softmax()

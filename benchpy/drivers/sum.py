@@ -1,11 +1,9 @@
 """A weighted sum of tensors."""
 
-from typing import Any
-
 import numpy as np
 
-from benchpy.drivers.common.attributes import with_attributes
-from benchpy.drivers.common.base import tag_option
+from benchpy.drivers.common.attribute_tensors import with_attributes
+from benchpy.drivers.common.base import INPLACE, LoggedOptions, tag_option
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     OneShapeDriver,
@@ -20,42 +18,48 @@ from benchpy.drivers.common.streaming import (
 )
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
+from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, REAL, TAG, Each
 from benchpy.ref.bounded import Bounded
+
+_SDT = Option("sdt", Each(DTYPE), "f32:f32", "Data types of the sources, and so their number.")
+_DDT = dtype_option("ddt", "the destination, unless --dtag is undef")
+_STAG = Option("stag", Each(TAG), "abx", "Layouts of the sources; one serves all.")
+_DTAG = tag_option("dtag", "undef", "the destination; with undef, its type is the first source's")
+_SCALES = Option("scales", Each(REAL), "1", "Factors of the sources; one serves all.")
 
 
 class Sum(OneShapeDriver):
     name = "sum"
     example = "--sdt=f32:f32:f32 --scales=0.25:2:1 8x64x28x28"
-    own_options = (
-        Option("sdt", Each(DTYPE), "f32:f32", "Data types of the sources, and so their number."),
-        dtype_option("ddt", "the destination, unless --dtag is undef"),
-        Option("stag", Each(TAG), "abx", "Layouts of the sources; one serves all."),
-        tag_option("dtag", "undef", "the destination; with undef, its type is the first source's"),
-        Option("scales", Each(REAL), "1", "Factors of the sources; one serves all."),
-    )
+    log_names = ("sum",)
+    csv_columns = ("sdt", "ddt", "stag", "dtag")
+    own_options = (_SDT, _DDT, _STAG, _DTAG, _SCALES)
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
-    def settle(self, values: dict[str, Any]) -> None:
-        for option in ("stag", "scales"):
-            values[option] = collapsed(one_each(values[option], len(values["sdt"]), option))
+    def canonicalize(self, values: OptionValues) -> None:
+        count = len(values[_SDT])
+        values[_STAG] = collapsed(one_each(values[_STAG], count, "stag"))
+        values[_SCALES] = collapsed(one_each(values[_SCALES], count, "scales"))
 
     def check(self, options: Options, shape: Dims) -> None:
-        for tag in options.values["stag"]:
-            check_tags(len(shape), tag, options.values["dtag"], may_be_undef=True)
+        for tag in options[_STAG]:
+            check_tags(len(shape), tag, options[_DTAG], may_be_undef=True)
 
     def plan(self, problem: Problem) -> Plan:
-        dims, dtypes, dtag = problem.shape, problem["sdt"], problem["dtag"]
-        tags, scales = (one_each(problem[name], len(dtypes), name) for name in ("stag", "scales"))
+        dims, dtypes, dtag = problem.shape, problem[_SDT], problem[_DTAG]
+        tags = one_each(problem[_STAG], len(dtypes), "stag")
+        scales = one_each(problem[_SCALES], len(dtypes), "scales")
         sources = [
             Tensor(f"msrc{i}", dims, dtype, tags[i], spread_values(dtype))
             for i, dtype in enumerate(dtypes)
         ]
-        dst = output("dst", dims, dtypes[0] if dtag == "undef" else problem["ddt"], dtag)
-        dst = overwriting(dst, sources[0], problem["inplace"])
+        dst = output("dst", dims, dtypes[0] if dtag == "undef" else problem[_DDT], dtag)
+        dst = overwriting(dst, sources[0], problem[INPLACE])
         tensors, attributes = with_attributes(problem.attributes, [*sources, dst])
 
         def reference(x: Inputs) -> dict[str, Bounded]:
@@ -64,8 +68,18 @@ class Sum(OneShapeDriver):
             return {"dst": total.moved(lambda values: values[0])}
 
         arguments = {"count": len(sources), "scales": scales, "sources": sources}
-        operation = Operation("sum", arguments, tensors, attributes)
-        return Plan(operation, reference, split=split_across(dims, tensors))
+        operation = Operation(signatures.SUM, arguments, tensors, attributes)
+        return Plan(operation, reference=reference, split=split_across(dims, tensors))
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        call.assumed.add("a sum's scales are 1")
+        sources, dst = call.all("src") * int(call.auxiliary.get("num", 1)), call.one("dst")
+        return {
+            _SDT: types_of(*sources),
+            _DDT: dst.dtype,
+            _STAG: ":".join(map(call.tag, sources)),
+            _DTAG: call.tag(dst),
+        }
 
 
 DRIVER = Sum()

@@ -2,30 +2,39 @@
 
 import numpy as np
 
-from benchpy.drivers.common.base import tag_option
+from benchpy.drivers.common.base import LoggedOptions, tag_option
 from benchpy.drivers.common.streaming import OneShapeDriver, check_tags
+from benchpy.model.errors import InputError
 from benchpy.model.fills import Integers
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native import signatures
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE
+from benchpy.parsers.verbose import MANGLED
 from benchpy.ref.bounded import Bounded
+
+_DT = Option("dt", DTYPE, "f32", "Data type.")
+_TAG = tag_option("tag", "abx", "the tensor")
 
 
 class ZeroPad(OneShapeDriver):
     name = "zeropad"
     example = "--tag=aBx16b 8x3x56x56"
-    own_options = (Option("dt", DTYPE, "f32", "Data type."), tag_option("tag", "abx", "the tensor"))
+    log_names = ("zero_pad",)
+    csv_columns = ("dt", "tag")
+    own_options = (_DT, _TAG)
     attribute_options = ()
 
     def check(self, options: Options, shape: Dims) -> None:
-        check_tags(len(shape), options.values["tag"])
+        check_tags(len(shape), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
-        dims, dtype, tag = problem.shape, problem["dt"], problem["tag"]
+        dims, dtype, tag = problem.shape, problem[_DT], problem[_TAG]
         # To us the padding is data, and none of it is zero before the call.
         padded = layout_of_tag(dims, dtype, tag).padded_dims
         dst = Tensor("dst", padded, dtype, tag, Integers(1, 100), Role.IN_OUT, is_data=False)
@@ -36,9 +45,14 @@ class ZeroPad(OneShapeDriver):
             result[inside] = inputs["dst"][inside]
             return {"dst": Bounded(result)}
 
-        operation = Operation("zeropad", {"dims": dims}, (dst,))
+        operation = Operation(signatures.ZERO_PAD, {"dims": dims}, (dst,))
         traffic = 0, dst.nbytes - dst._replace(dims=dims).nbytes
-        return Plan(operation, reference, zeros_are_informative=True, traffic=traffic)
+        return Plan(operation, reference=reference, zeros_are_informative=True, traffic=traffic)
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        if not call.tensors:
+            raise InputError(MANGLED)
+        return {_DT: call.tensors[0].dtype, _TAG: call.exact_tag(call.tensors[0])}
 
 
 DRIVER = ZeroPad()

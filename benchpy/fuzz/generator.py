@@ -1,55 +1,45 @@
 """Draws a driver's problems. Each is a function of the seed and its number alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from math import prod
 from typing import Any
 
 from benchpy.drivers.common.base import Driver
-from benchpy.fuzz.dice import Dice
-from benchpy.fuzz.options import OptionDrawer, item_kind, odd_strides
-from benchpy.fuzz.shapes import Pattern, family_of, fields_of, shape_text
+from benchpy.fuzz.options import OptionDrawer, odd_strides
+from benchpy.model.edge_random import EdgeRandom
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.plan import Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import OptionValues, Problem
 from benchpy.parsers.batch import Batch
-from benchpy.parsers.options import Option, Scope
+from benchpy.parsers.options import Option
 from benchpy.parsers.values import DIMS, TAG, Each
+from benchpy.parsers.words import BUNDLED_INPUTS
 
 # Limits on the elements of one tensor, and how often each holds. Small problems run quickly.
 _ELEMENTS = {2**12: 30, 2**15: 50, 2**17: 16, 2**20: 4}
 _OPERATIONS_PER_ELEMENT = 128
 _ATTEMPTS = 2000
-Pins = Mapping[Option, Sequence[Any]]  # the values that the user allows
-
-
-def build(driver: Driver, values: Mapping[str, Any], descriptor: str) -> Problem:
-    """Raises `InputError`, as the same line in a batch file would."""
-    options, shape = driver.combine(dict(values)), driver.parse_shape(descriptor)
-    driver.check(options, shape)
-    return Problem(driver.name, options, shape, driver.describe(shape, ""))
+Pins = Mapping[Option[Any], Sequence[Any]]  # the values that the user allows
 
 
 class Generator:
     def __init__(self, driver: Driver, seed: int, pins: Pins | None = None):
         self._driver, self._seed, self._pins = driver, seed, pins or {}
-        examples = list(Batch(driver, ["--batch=smoke"]))
-        self._family = family_of(examples)
-        self._keys = sorted({key for e in examples for key in fields_of(shape_text(e))})
+        examples = list(Batch(driver, [f"--batch={BUNDLED_INPUTS / driver.name / 'smoke'}"]))
         self._drawer = OptionDrawer(driver, examples)
         self._examples = [e for e in examples if self._agrees_with_pins(e)] or examples
 
     def _agrees_with_pins(self, example: Problem) -> bool:
-        values = example.options.values
-        return all(values.get(o.name, allowed[0]) in allowed for o, allowed in self._pins.items())
+        options = example.options
+        return all(options.get(o, allowed[0]) in allowed for o, allowed in self._pins.items())
 
     def problem(self, number: int) -> Problem:
         """Raises `InputError` if the pinned options allow none."""
-        dice = Dice(f"{self._driver.name} {self._seed} {number}")
-        limit, obstacle = dice.weighted(_ELEMENTS), "all were too large"
+        rng = EdgeRandom(f"{self._driver.name} {self._seed} {number}")
+        limit, obstacle = rng.weighted(_ELEMENTS), "all were too large"
         for _ in range(_ATTEMPTS):
             try:
-                if problem := self._attempt(dice, limit):
+                if problem := self._attempt(rng, limit):
                     return problem
             except (InputError, ProblemEnded) as error:
                 obstacle = str(error)
@@ -57,19 +47,13 @@ class Generator:
             f"cannot draw a {self._driver.name} problem with these options: {obstacle}"
         )
 
-    def _attempt(self, dice: Dice, limit: int) -> Problem | None:
-        driver, example = self._driver, dice.choice(self._examples)
-        pinned = {option: dice.choice(allowed) for option, allowed in self._pins.items()}
-        fixed = {o.name: value for o, value in pinned.items() if o in driver.problem_options}
-        example = replace(example, options=Options("", {**example.options.values, **fixed}))
-        pattern = Pattern(example, self._keys, getattr(driver, "transposed", False))
-        shape = driver.parse_shape(self._family(dice, pattern))
-        for option, value in pinned.items():
-            if option.scope is Scope.SHAPE and value:
-                shape = driver.override(shape, option.name, value)
-        descriptor = driver.format_shape(shape)
-        values = self._drawer.draw(dice, example, _rank(descriptor)) | fixed
-        problem = build(driver, values, descriptor)
+    def _attempt(self, rng: EdgeRandom, limit: int) -> Problem | None:
+        driver, example = self._driver, rng.choice(self._examples)
+        pinned = {option.name: rng.choice(allowed) for option, allowed in self._pins.items()}
+        start = {name: pinned.get(name, value) for name, value in example.options.values.items()}
+        shape = driver.shapes.parse(driver.shapes.draw(rng, example.shape, OptionValues(start)))
+        values = self._drawer.draw(rng, start, driver.shapes.rank(shape))
+        problem = example.replace(values | pinned, shape=shape, name="")
         try:
             plan = driver.plan(problem)
         except (InputError, ProblemEnded):
@@ -79,27 +63,21 @@ class Generator:
         largest = max(prod(tensor.dims) for tensor in plan.operation.tensors)
         if largest > limit or (plan.operations or 0) > _OPERATIONS_PER_ELEMENT * limit:
             return None
-        if dice.chance(0.1):
-            problem = build(driver, values | self._strides(dice, plan) | fixed, descriptor)
+        if rng.chance(0.1):
+            return problem.replace(values | self._strides(rng, plan) | pinned)
         return problem
 
-    def _strides(self, dice: Dice, plan: Plan) -> dict[str, Any]:
+    def _strides(self, rng: EdgeRandom, plan: Plan) -> dict[str, Any]:
         """The option that gives strides, if there is one, and the tags that must yield to it."""
         tensors = {t.name.removeprefix("diff_").upper(): t for t in plan.operation.tensors}
         changes: dict[str, Any] = {}
         for option in self._driver.own_options:
             if isinstance(option.kind, Each) and option.kind.parts and option.kind.item is DIMS:
                 changes[option.name] = tuple(
-                    odd_strides(dice, tensors[part].dims)
-                    if part in tensors and dice.chance(0.6)
+                    odd_strides(rng, tensors[part].dims)
+                    if part in tensors and rng.chance(0.6)
                     else ()
                     for part in option.kind.parts
                 )
-        tags = (o for o in self._driver.own_options if changes and item_kind(o) is TAG)
+        tags = (o for o in self._driver.own_options if changes and o.item_kind is TAG)
         return changes | {option.name: option.defaults[0] for option in tags}
-
-
-def _rank(descriptor: str) -> int:
-    if fields := fields_of(descriptor):
-        return 2 + max(("whd".find(key[1:]) + 1 for key in fields if key[0] == "i"), default=0)
-    return descriptor.partition(":")[0].count("x") + 1

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import count
 
-from benchpy.fuzz.dice import Dice
+from benchpy.model.edge_random import EdgeRandom
 from benchpy.model.result import Result
 from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import Target
@@ -15,16 +15,16 @@ THREADS = (2, 1, 3, 4, 7)
 
 def rotation(targets: Sequence[Target], threads: Sequence[int], seed: int) -> Iterator[Target]:
     """A target for each round. Every other one has its library's newest ISA, as most users do."""
-    dice = Dice(f"targets {seed}")
+    rng = EdgeRandom(f"targets {seed}")
     newest = list({target.library: target for target in targets}.values())
     older = [target for target in targets if target not in newest] or newest
-    dice.shuffle(older)
+    rng.shuffle(older)
     for turn in count():
         group = older if turn % 2 else newest
         target = group[turn // 2 % len(group)]
         # Only OpenMP builds take their thread count from the environment.
         if threads and target.library.runtime == "OpenMP":
-            target = replace(target, threads=dice.choice(threads))
+            target = replace(target, threads=rng.choice(threads))
         yield target
 
 

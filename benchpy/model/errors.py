@@ -36,12 +36,19 @@ class Fault(ProblemEnded):
     status = Status.FAILED
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
-    """The tail of an error message: the likely meaning of `word`, or else all the choices."""
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The likely meaning of a misspelt `word`, if it has one."""
     by_lower_case = {name.lower(): name for name in known if name}
     completions = [
         name for name in by_lower_case if len(word) > 3 and name.startswith(word.lower())
     ]
-    if close := completions or difflib.get_close_matches(word.lower(), by_lower_case, 1, 0.6):
-        return f"did you mean {by_lower_case[close[0]]}?"
-    return f"expected one of {', '.join(by_lower_case.values())}"
+    close = completions or difflib.get_close_matches(word.lower(), by_lower_case, 1, 0.6)
+    return by_lower_case[close[0]] if close else None
+
+
+def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
+    """The tail of an error message: the likely meaning of `word`, or else all the choices."""
+    names = [name for name in dict.fromkeys(known) if name]
+    if meant := closest(word, names):
+        return f"did you mean {meant}?"
+    return otherwise or f"expected one of {', '.join(names)}"

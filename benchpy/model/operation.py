@@ -5,12 +5,15 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from math import prod
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NewType
 
 from benchpy.model.attributes import NO_ATTRIBUTES, Attributes
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Fill
 from benchpy.model.shapes import Dims
+
+# Only `native/signatures.py` makes these, so that mypy finds a misspelt one.
+OperationKind = NewType("OperationKind", str)
 
 
 class Role(Enum):
@@ -59,7 +62,7 @@ class Operation:
     Tensors serve as the arguments of the same name; an absent one is passed as null.
     """
 
-    kind: str
+    kind: OperationKind
     arguments: Mapping[str, Any]
     tensors: tuple[Tensor, ...]
     attributes: Attributes = NO_ATTRIBUTES

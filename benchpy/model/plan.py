@@ -1,9 +1,9 @@
 """A driver's whole answer for one problem: what to run, and what must come out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 from benchpy.model.habits import Habits
 from benchpy.model.layout import Layout
@@ -29,11 +29,19 @@ class Split(NamedTuple):
     granule: int = 1  # slices start at multiples of this
 
 
+class Expected(Protocol):
+    """What a reference gives for an output: a `Bounded`, or an array that is exact."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
 @dataclass(frozen=True)
 class Plan:
     operation: Operation
-    # Returns a `Bounded` for each output: its value before the rounding to the output's type.
-    reference: Callable[[Inputs], Mapping[str, Any]]
+    _: KW_ONLY
+    # Returns each output's value before the rounding to the output's type.
+    reference: Callable[[Inputs], Mapping[str, Expected]]
     operations: int | None = None  # floating-point or integer operations, where defined
     exact: bool = False  # see `Inputs.exact`; holds only for the declared fills
     split: Split | None = None

@@ -4,11 +4,53 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, Protocol, TypeVar
 
 from benchpy.model.attributes import Attributes
 
+T = TypeVar("T")
+# Run settings as they were written: (name, parsed value), of which later ones win.
 Controls = tuple[tuple[str, Any], ...]
+
+
+@dataclass(frozen=True, eq=False)
+class OptionKey(Generic[T]):
+    """Names an option, and tells mypy the type of its value."""
+
+    name: str
+
+
+class OptionValues:
+    """A value for each option of a problem, while it is brought to canonical form."""
+
+    def __init__(self, by_name: Mapping[str, Any]):
+        self.by_name = dict(by_name)
+
+    def __contains__(self, option: OptionKey[Any]) -> bool:
+        return option.name in self.by_name
+
+    def __getitem__(self, option: OptionKey[T]) -> T:
+        value: T = self.by_name[option.name]
+        return value
+
+    def get(self, option: OptionKey[T], default: T) -> T:
+        value: T = self.by_name.get(option.name, default)
+        return value
+
+    def __setitem__(self, option: OptionKey[T], value: T) -> None:
+        self.by_name[option.name] = value
+
+
+class ProblemGrammar(Protocol):
+    """What a Problem asks of its driver, to stay valid and to print itself."""
+
+    def check(self, options: "Options", shape: Any) -> None: ...
+
+    def validated(self, shape: Any, name: str) -> tuple[Any, str]: ...
+
+    def changed(
+        self, options: "Options", shape: Any, changes: Mapping[str, Any]
+    ) -> tuple["Options", Any]: ...
 
 
 @dataclass(frozen=True)
@@ -17,6 +59,16 @@ class Options:
 
     text: str  # the canonical line up to the descriptor
     values: Mapping[str, Any] = field(compare=False, repr=False)
+    grammar: ProblemGrammar = field(compare=False, repr=False)
+
+    def __getitem__(self, option: OptionKey[T]) -> T:
+        value: T = self.values[option.name]
+        return value
+
+    def get(self, option: OptionKey[T], default: T) -> T:
+        """The value of an option that only some drivers have."""
+        value: T = self.values.get(option.name, default)
+        return value
 
     @cached_property
     def attributes(self) -> Attributes:
@@ -26,17 +78,29 @@ class Options:
 
 @dataclass(frozen=True, slots=True)
 class Problem:
+    """A valid problem. However it is made, one that is not valid raises `InputError`."""
+
     driver: str
     options: Options
     shape: Any  # hashable, and the driver's own
-    descriptor: str = field(compare=False)  # the shape's canonical text, with the name
+    # The shape's canonical text, with the name. It is always derived, whatever is given.
+    descriptor: str = field(default="", compare=False)
     name: str = ""
     # Run settings that were in force where the problem was written, such as a file's
     # --max-ms-per-prb. They say how to run it, not what it is.
     controls: Controls = field(default=(), compare=False)
 
-    def __getitem__(self, option: str) -> Any:
-        return self.options.values[option]
+    def __post_init__(self) -> None:
+        grammar = self.options.grammar
+        shape, descriptor = grammar.validated(self.shape, self.name)
+        grammar.check(self.options, shape)
+        object.__setattr__(self, "shape", shape)
+        object.__setattr__(self, "descriptor", descriptor)
+
+    def __getitem__(self, option: OptionKey[T]) -> T:
+        """The value of an option. Programs may also give its name, which mypy cannot check."""
+        value: T = self.options.values[option if isinstance(option, str) else option.name]
+        return value
 
     def __str__(self) -> str:
         """The canonical line."""
@@ -45,6 +109,26 @@ class Problem:
     @property
     def attributes(self) -> Attributes:
         return self.options.attributes
+
+    def replace(
+        self,
+        options: Mapping[str, Any] | None = None,
+        *,
+        shape: Any = None,
+        name: str | None = None,
+        controls: Controls | None = None,
+    ) -> "Problem":
+        """A copy with changes. An option's value and the shape may be given as text."""
+        new_options, new_shape = self.options, self.shape if shape is None else shape
+        if options:
+            new_options, new_shape = self.options.grammar.changed(new_options, new_shape, options)
+        return Problem(
+            self.driver,
+            new_options,
+            new_shape,
+            name=self.name if name is None else name,
+            controls=self.controls if controls is None else controls,
+        )
 
 
 def repeat_count(name: str) -> int:

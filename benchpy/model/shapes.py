@@ -37,7 +37,19 @@ Window = tuple[Slide, ...]
 
 def real_taps(window: Window) -> int:
     """The pairs of result position and tap that do not fall on padding."""
-    return prod(sum(len(s.positions(tap)) for tap in range(s.kernel)) for s in window)
+    return prod(map(_real_taps, window))
+
+
+def _real_taps(slide: Slide) -> int:
+    if slide.kernel > slide.result:
+        # Taps and positions count alike, so the loop can be over the fewer of them.
+        slide = slide._replace(
+            result=slide.kernel,
+            kernel=slide.result,
+            stride=slide.dilation + 1,
+            dilation=slide.stride - 1,
+        )
+    return sum(len(slide.positions(tap)) for tap in range(slide.kernel))
 
 
 def masked(dims: Dims, mask: int) -> Dims:

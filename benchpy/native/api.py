@@ -1,4 +1,4 @@
-"""What an API generation must provide. Everything else in `native/` is shared between them."""
+"""What an API generation must provide. Each has a folder; the rest is shared."""
 
 import ctypes
 from abc import ABC, abstractmethod

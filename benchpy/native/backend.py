@@ -6,15 +6,13 @@ from importlib import import_module
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.operation import Operation
 from benchpy.native.api import Api
-from benchpy.native.api2 import Api2
-from benchpy.native.api3 import Api3
 from benchpy.native.kernel import Kernel
 from benchpy.native.library import Library
 from benchpy.native.primitive import ImplFilter, Primitive
-from benchpy.native.primitive2 import Primitive2
-
-# Plain functions, not primitives. Each has a module of its name with `make(api, owner, operation)`.
-_FUNCTIONS = ("gemm", "zeropad")
+from benchpy.native.signatures import FUNCTIONS
+from benchpy.native.v2.api2 import Api2
+from benchpy.native.v2.primitive2 import Primitive2
+from benchpy.native.v3.api3 import Api3
 
 
 def open_library(path: str) -> Api:
@@ -35,7 +33,7 @@ def make_kernel(
     accepts: ImplFilter | None = None,
     hint: Kernel | None = None,
 ) -> Kernel:
-    if operation.kind in _FUNCTIONS:
+    if operation.kind in FUNCTIONS:
         kernel: Kernel = import_module(f"benchpy.native.{operation.kind}").make(
             api, owner, operation
         )

@@ -10,9 +10,10 @@ from benchpy.model.errors import Fault, Skipped
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Role, Tensor
 from benchpy.model.sparse import Sparse, is_index
-from benchpy.native import rnn_attributes, sparse
+from benchpy.native import rnn_attributes
 from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel
+from benchpy.native.v3 import sparse
 
 ImplFilter = Callable[[str], bool]
 

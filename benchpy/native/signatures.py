@@ -1,7 +1,15 @@
-"""The arguments of oneDNN 3's `*_primitive_desc_create`, between the engine and the attributes.
+"""The kinds of operation, each with the arguments of its `*_primitive_desc_create` in oneDNN 3.
 
-A name that `ARGUMENT_TYPES` lacks is a tensor.
+The arguments are those between the engine and the attributes. A name that `ARGUMENT_TYPES` lacks
+is a tensor. This module is plain data, and the only one of `native/` that drivers import.
 """
+
+from typing import NamedTuple
+
+from benchpy.model.operation import OperationKind
+
+SIGNATURES: dict[str, tuple[str, ...]] = {}
+SINCE: dict[str, str] = {}  # the first version that has a kind, if that is later than 3.0
 
 ARGUMENT_TYPES = {
     **dict.fromkeys(("prop", "alg", "direction", "ss_dtype", "diff_ss_dtype"), "enum"),
@@ -26,75 +34,99 @@ _LSTM = (
 )
 
 
-def _convolution(name: str) -> dict[str, str]:
-    return {
-        f"{name}_forward": f"prop alg src wei bia dst {_WINDOW}",
-        f"{name}_backward_data": f"alg diff_src wei diff_dst {_WINDOW} hint",
-        f"{name}_backward_weights": f"alg src diff_wei diff_bia diff_dst {_WINDOW} hint",
-    }
+class Passes(NamedTuple):
+    forward: OperationKind
+    backward: OperationKind
 
 
-def _cell(name: str, tensors: str, head: str = "prop", tail: str = "flags") -> dict[str, str]:
+class LayerPasses(NamedTuple):
+    """The passes of a primitive that has weights."""
+
+    forward: OperationKind
+    backward_data: OperationKind
+    backward_weights: OperationKind
+
+
+def _kind(name: str, arguments: str, since: str = "") -> OperationKind:
+    engine = () if name == "reorder" else ("engine",)  # a reorder has one for each end
+    SIGNATURES[name] = (*engine, *arguments.split())
+    if since:
+        SINCE[name] = since
+    return OperationKind(name)
+
+
+def _passes(name: str, forward: str, backward: str, suffix: str = "", since: str = "") -> Passes:
+    return Passes(
+        _kind(f"{name}_forward{suffix}", forward, since),
+        _kind(f"{name}_backward{suffix}", f"{backward} hint", since),
+    )
+
+
+def _layer(name: str, alg: str = "", window: str = "") -> LayerPasses:
+    return LayerPasses(
+        _kind(f"{name}_forward", f"prop {alg} src wei bia dst {window}"),
+        _kind(f"{name}_backward_data", f"{alg} diff_src wei diff_dst {window} hint"),
+        _kind(f"{name}_backward_weights", f"{alg} src diff_wei diff_bia diff_dst {window} hint"),
+    )
+
+
+def _cell(name: str, tensors: str, head: str = "prop", tail: str = "flags") -> Passes:
     gradients = " ".join(f"diff_{tensor}" for tensor in tensors.split())
-    return {
-        f"{name}_forward": f"{head} direction {tensors} {tail}",
-        f"{name}_backward": f"{head} direction {tensors} {gradients} {tail} hint",
-    }
+    return _passes(
+        name, f"{head} direction {tensors} {tail}", f"{head} direction {tensors} {gradients} {tail}"
+    )
 
 
-_SIGNATURES = {
-    **_convolution("convolution"),
-    **_convolution("deconvolution"),
-    "inner_product_forward": "prop src wei bia dst",
-    "inner_product_backward_data": "diff_src wei diff_dst hint",
-    "inner_product_backward_weights": "src diff_wei diff_bia diff_dst hint",
-    "matmul": "src wei bia dst",
-    "reorder": "src engine dst engine",  # and no engine before them
-    "concat": "dst count axis sources",
-    "sum": "dst count scales sources",
-    "binary": "alg src src1 dst",
-    "binary_v2": "alg src src1 src2 dst",
-    "reduction": "alg src dst p eps",
-    "shuffle_forward": "prop src dst axis group_size",
-    "shuffle_backward": "diff_src diff_dst axis group_size hint",
-    "eltwise_forward": "prop alg src dst alpha beta",
-    "eltwise_backward": "alg diff_src diff_dst data alpha beta hint",
-    "softmax_forward": "prop alg src dst axis",
-    "softmax_backward": "alg diff_src diff_dst dst axis hint",
-    "pooling_forward": f"prop alg src dst {_POOL}",
-    "pooling_backward": f"alg diff_src diff_dst {_POOL} hint",
-    "prelu_forward": "prop src wei dst",
-    "prelu_backward": "src wei diff_src diff_wei diff_dst hint",
-    "lrn_forward": "prop alg src dst local_size alpha beta k",
-    "lrn_backward": "alg diff_src diff_dst src local_size alpha beta k hint",
-    "resampling_forward": "prop alg factors src dst",
-    "resampling_backward": "alg factors diff_src diff_dst hint",
-    "batch_normalization_forward": "prop src dst eps flags",
-    "batch_normalization_backward": "prop diff_src diff_dst src eps flags hint",
-    "group_normalization_forward": "prop src dst groups eps flags",
-    "group_normalization_backward": "prop diff_src diff_dst src groups eps flags hint",
-    "layer_normalization_forward": "prop src dst mean eps flags",
-    "layer_normalization_backward": "prop diff_src diff_dst src mean eps flags hint",
-    "layer_normalization_forward_v2": "prop src dst mean ss_dtype eps flags",
-    "layer_normalization_backward_v2": (
-        "prop diff_src diff_dst src mean diff_ss_dtype ss_dtype eps flags hint"
-    ),
-    **_cell("vanilla_rnn", _RNN, "prop alg", "flags alpha beta"),
-    **_cell("lstm", _LSTM),
-    **_cell("gru", _RNN),
-    **_cell("lbr_gru", _RNN),
-    **_cell("augru", _AUGRU),
-    **_cell("lbr_augru", _AUGRU),
-}
-SIGNATURES = {
-    kind: (() if kind == "reorder" else ("engine",)) + tuple(names.split())
-    for kind, names in _SIGNATURES.items()
-}
-SINCE = {
-    "binary_v2": "3.7",
-    **dict.fromkeys(("group_normalization_forward", "group_normalization_backward"), "3.3"),
-    **dict.fromkeys(("layer_normalization_forward_v2", "layer_normalization_backward_v2"), "3.4"),
-}
+CONVOLUTION = _layer("convolution", "alg", _WINDOW)
+DECONVOLUTION = _layer("deconvolution", "alg", _WINDOW)
+INNER_PRODUCT = _layer("inner_product")
+MATMUL = _kind("matmul", "src wei bia dst")
+REORDER = _kind("reorder", "src engine dst engine")
+CONCAT = _kind("concat", "dst count axis sources")
+SUM = _kind("sum", "dst count scales sources")
+BINARY = _kind("binary", "alg src src1 dst")
+BINARY_V2 = _kind("binary_v2", "alg src src1 src2 dst", since="3.7")
+REDUCTION = _kind("reduction", "alg src dst p eps")
+SHUFFLE = _passes("shuffle", "prop src dst axis group_size", "diff_src diff_dst axis group_size")
+ELTWISE = _passes("eltwise", "prop alg src dst alpha beta", "alg diff_src diff_dst data alpha beta")
+SOFTMAX = _passes("softmax", "prop alg src dst axis", "alg diff_src diff_dst dst axis")
+POOLING = _passes("pooling", f"prop alg src dst {_POOL}", f"alg diff_src diff_dst {_POOL}")
+PRELU = _passes("prelu", "prop src wei dst", "src wei diff_src diff_wei diff_dst")
+LRN = _passes(
+    "lrn",
+    "prop alg src dst local_size alpha beta k",
+    "alg diff_src diff_dst src local_size alpha beta k",
+)
+RESAMPLING = _passes("resampling", "prop alg factors src dst", "alg factors diff_src diff_dst")
+BATCH_NORMALIZATION = _passes(
+    "batch_normalization", "prop src dst eps flags", "prop diff_src diff_dst src eps flags"
+)
+GROUP_NORMALIZATION = _passes(
+    "group_normalization",
+    "prop src dst groups eps flags",
+    "prop diff_src diff_dst src groups eps flags",
+    since="3.3",
+)
+LAYER_NORMALIZATION = _passes(
+    "layer_normalization",
+    "prop src dst mean eps flags",
+    "prop diff_src diff_dst src mean eps flags",
+)
+LAYER_NORMALIZATION_V2 = _passes(
+    "layer_normalization",
+    "prop src dst mean ss_dtype eps flags",
+    "prop diff_src diff_dst src mean diff_ss_dtype ss_dtype eps flags",
+    suffix="_v2",
+    since="3.4",
+)
+VANILLA_RNN = _cell("vanilla_rnn", _RNN, "prop alg", "flags alpha beta")
+LSTM = _cell("lstm", _LSTM)
+GRU = _cell("gru", _RNN)
+LBR_GRU = _cell("lbr_gru", _RNN)
+AUGRU = _cell("augru", _AUGRU)
+LBR_AUGRU = _cell("lbr_augru", _AUGRU)
+# Plain functions, not primitives. Each has a module of its name with `make(api, owner, operation)`.
+GEMM, ZERO_PAD = FUNCTIONS = OperationKind("gemm"), OperationKind("zeropad")
 
 
 def creator(kind: str) -> str:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product, repeat
 from math import prod
+from pathlib import Path
 from typing import Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Options, Problem
 from benchpy.parsers.descriptors import split_name
 from benchpy.parsers.grammar import Grammar
-from benchpy.parsers.older import modern_descriptor
-from benchpy.parsers.options import Option, Scope
+from benchpy.parsers.options import MATCH, Option, Scope
 from benchpy.parsers.settings import EXPANSION_OPTIONS, SETTING_OPTIONS
 from benchpy.parsers.words import Word, with_batches
 
@@ -35,6 +35,7 @@ class Survey:
     drivers: dict[str, None] = field(default_factory=dict)  # those with problems, in order
     controls: dict[Controls, None] = field(default_factory=dict)  # each set that problems have
     final_controls: dict[str, Any] = field(default_factory=dict)
+    files: dict[Path, None] = field(default_factory=dict)  # the batch files that were read
 
 
 class Batch:
@@ -47,7 +48,7 @@ class Batch:
     def __init__(
         self,
         grammar: Grammar,
-        args: Sequence[str],
+        args: Sequence[str | Word],
         defaults: Mapping[str, Any] | None = None,
         grammars: Callable[[str], Grammar | None] = lambda name: None,
     ):
@@ -68,7 +69,7 @@ class Batch:
                 raise word.error(f"the input expands to more than {MAX_PROBLEMS:,} problems")
         for sweep, word in self._descriptors(Survey()):
             try:
-                for options, (shape, _, _) in sweep.pairs(word.text):
+                for options, (shape, _) in sweep.pairs(word.text):
                     sweep.grammar.check(options, shape)
                     survey.count += sweep.repeats
                 survey.drivers[sweep.grammar.name] = survey.controls[sweep.controls] = None
@@ -78,15 +79,16 @@ class Batch:
 
     def __iter__(self) -> Iterator[Problem]:
         for sweep, word in self._descriptors(Survey()):
-            for options, (shape, descriptor, name) in sweep.pairs(word.text):
-                driver, controls = sweep.grammar.name, sweep.controls
-                problem = Problem(driver, options, shape, descriptor, name, controls)
+            driver, controls = sweep.grammar.name, sweep.controls
+            for options, (shape, name) in sweep.pairs(word.text):
+                problem = Problem(driver, options, shape, name=name, controls=controls)
                 yield from repeat(problem, sweep.repeats)
 
     def _descriptors(self, survey: Survey) -> Iterator[tuple["_Sweep", Word]]:
         state = _State(self.grammar, self.defaults, survey)
         batch_reads, started = 0, False
-        words = with_batches(map(Word, self.args), lambda: state.grammar.name)
+        given = (word if isinstance(word, Word) else Word(word) for word in self.args)
+        words = with_batches(given, lambda: state.grammar.name, survey.files)
         for count, word in enumerate(words):
             if count > MAX_WORDS:
                 raise word.error(f"the input has more than {MAX_WORDS:,} words")
@@ -116,11 +118,13 @@ class _State:
         self.grammar, self.defaults, self.survey = grammar, defaults, survey
         self.values = dict(self.initial)
         self.controls: dict[str, Any] = {}
-        self.waiting: dict[Option, Word] = {}  # command-line options that reached no problem yet
+        self.waiting: dict[
+            Option[Any], Word
+        ] = {}  # command-line options that reached no problem yet
         self._sweep: _Sweep | None = None
 
     @property
-    def initial(self) -> dict[Option, tuple[Any, ...]]:
+    def initial(self) -> dict[Option[Any], tuple[Any, ...]]:
         return {
             o: (self.defaults[o.name],) if o.name in self.defaults else o.defaults
             for o in self.grammar.options
@@ -158,7 +162,7 @@ class _State:
         if word.file is None and (option.scope is not Scope.CONTROL or option in _POSITIONAL):
             self.waiting[option] = word
 
-    def _set(self, option: Option, values: tuple[Any, ...], cause: Word) -> None:
+    def _set(self, option: Option[Any], values: tuple[Any, ...], cause: Word) -> None:
         unchanged, self.values[option] = values == self.values[option], values
         if unchanged and cause.file:
             return
@@ -176,31 +180,33 @@ class _State:
         return self._sweep
 
 
-_Variant = tuple[Any, str, str]  # shape, descriptor, name
+_NamedShape = tuple[Any, str]
 
 
 class _Sweep:
     """All the combinations of one state."""
 
-    def __init__(self, grammar: Grammar, values: dict[Option, tuple[Any, ...]], controls: Controls):
+    def __init__(
+        self, grammar: Grammar, values: dict[Option[Any], tuple[Any, ...]], controls: Controls
+    ):
         self.grammar, self.controls = grammar, controls
         self._lists = {option.name: values[option] for option in grammar.problem_options}
         self._overrides = {o.name: v for o, v in values.items() if o.scope is Scope.SHAPE}
-        self._pattern = next(v[0] for option, v in values.items() if option.name == "match")
+        self._pattern = values[MATCH][0]
         named = dict(controls)
         if any(map(named.get, _GLOBAL_FILTERS)):
             self._lists |= {local: (named[name],) for name, local in _GLOBAL_FILTERS.items()}
         self.repeats: int = named.get("repeats-per-prb", 1)
         self.size = prod(map(len, values.values())) * self.repeats
 
-    def pairs(self, descriptor: str) -> Iterator[tuple[Options, _Variant]]:
-        variants = list(self._variants(descriptor))
+    def pairs(self, descriptor: str) -> Iterator[tuple[Options, _NamedShape]]:
+        shapes = list(self._shapes(descriptor))
         kept = self.size <= _MAX_KEPT_COMBINATIONS
         combinations: Iterable[Options] = self._kept if kept else self._combinations()
         for options in combinations:
-            for variant in variants:
-                if not self._pattern or self._pattern.search(f"{options.text} {variant[1]}"):
-                    yield options, variant
+            for named_shape, text in shapes:
+                if not self._pattern or self._pattern.is_in(f"{options.text} {text}"):
+                    yield options, named_shape
 
     @cached_property
     def _kept(self) -> list[Options]:
@@ -217,14 +223,15 @@ class _Sweep:
             ):
                 yield self.grammar.combine(values)
 
-    def _variants(self, descriptor: str) -> Iterator[_Variant]:
+    def _shapes(self, descriptor: str) -> Iterator[tuple[_NamedShape, str]]:
+        """The shape under each value of options such as --mb, with its canonical descriptor."""
         if descriptor.split() != [descriptor] or not descriptor.isprintable():
             raise InputError("a descriptor is one word, without blanks or control characters")
-        text, name = split_name(modern_descriptor(self.grammar.name, descriptor))
-        written = self.grammar.parse_shape(text)
+        text, name = split_name(self.grammar.shapes.modernize(descriptor))
+        written, _ = self.grammar.validated(text, name)
         for values in product(*self._overrides.values()):
             shape = written
             for option, value in zip(self._overrides, values, strict=True):
                 if value:
-                    shape = self.grammar.override(shape, option, value)
-            yield shape, self.grammar.describe(shape, name), name
+                    shape = self.grammar.shapes.override(shape, option, value)
+            yield (shape, name), self.grammar.describe(shape, name)

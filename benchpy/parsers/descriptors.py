@@ -8,6 +8,7 @@ from benchpy.model.errors import InputError, suggest
 from benchpy.model.shapes import Dims, Slide, Window
 from benchpy.parsers.values import COUNT, DIMS, MAX_INTEGER, REAL, Integer
 
+MAX_KERNEL = 2**24  # taps along one axis; the reference walks over them
 _PADDING = Integer(-MAX_INTEGER)
 _FIELD = re.compile(r"([a-z]+)([-+]?(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)?_*")
 
@@ -48,6 +49,10 @@ def require(fields: Mapping[str, Any], *keys: str) -> list[int]:
         if not fields.get(key):
             raise InputError(f"field '{key}' is {'0' if key in fields else 'missing'}")
     return [fields[key] for key in keys]
+
+
+def format_minibatch(mb: int) -> str:
+    return "" if mb == 2 else f"mb{mb}"
 
 
 def spatial_keys(prefixes: str) -> list[str]:
@@ -93,6 +98,8 @@ def parse_window(fields: Mapping[str, Any], transposed: bool = False) -> Window:
 
 def _slide(fields: Mapping[str, Any], axis: str, transposed: bool) -> Slide:
     size, kernel, stride = require({f"s{axis}": 1, **fields}, f"i{axis}", f"k{axis}", f"s{axis}")
+    if kernel > MAX_KERNEL:
+        raise InputError(f"field 'k{axis}': a kernel has at most {MAX_KERNEL:,} taps along an axis")
     output, padding = fields.get(f"o{axis}", 0), fields.get(f"p{axis}")
     dilation = fields.get(f"d{axis}", 0)
     span = (kernel - 1) * (dilation + 1) + 1

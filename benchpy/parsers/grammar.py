@@ -1,128 +1,166 @@
 """What the batch language needs to know about a driver."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from benchpy.model.attributes import Binary
-from benchpy.model.errors import InputError, suggest
-from benchpy.model.problem import Options, Problem
+from benchpy.model.attributes import Binary, Depthwise
+from benchpy.model.errors import InputError, closest
+from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
-from benchpy.parsers.attributes import ATTRIBUTE_OPTIONS
+from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS, POST_OPS
 from benchpy.parsers.descriptors import split_name
-from benchpy.parsers.older import Config, config_types, modernize
-from benchpy.parsers.options import COMMON_OPTIONS, Option, Scope
+from benchpy.parsers.older import Config, config_types
+from benchpy.parsers.options import COMMON_OPTIONS, ENUM_TAGS_ONLY, Option, Scope
 from benchpy.parsers.settings import CONTROL_OPTIONS
+from benchpy.parsers.shape_family import ShapeFamily
 from benchpy.parsers.values import TAG
 
 
-class Grammar(ABC):
+class Grammar:
     name: ClassVar[str]
-    own_options: ClassVar[tuple[Option, ...]]  # in the order in which sweeps nest, outermost first
-    attribute_options: ClassVar[tuple[Option, ...]] = ATTRIBUTE_OPTIONS
+    shapes: ClassVar[ShapeFamily[Any]]
+    # In the order in which sweeps nest, outermost first.
+    own_options: ClassVar[tuple[Option[Any], ...]]
+    attribute_options: ClassVar[tuple[Option[Any], ...]] = ATTRIBUTE_OPTIONS
+    fuses_depthwise: ClassVar[bool] = False  # whether it takes the dw post-op
 
-    @abstractmethod
-    def parse_shape(self, text: str) -> Any:
-        """The shape, as a NamedTuple or another hashable value. Raises `InputError`."""
+    def modernize(self, values: OptionValues) -> None:
+        """Rewrites what older benchdnn versions spelled differently. Raises `InputError`."""
 
-    @abstractmethod
-    def format_shape(self, shape: Any) -> str:
-        """The canonical text of `shape`, without the name."""
+    def canonicalize(self, values: OptionValues) -> None:
+        """Gives values that mean the same problem one form. Raises `InputError`."""
 
-    def settle(self, values: dict[str, Any]) -> None:  # noqa: B027 (optional)
-        """Brings one combination of values to canonical form, in place. Raises `InputError`."""
-
-    def check(self, options: Options, shape: Any) -> None:  # noqa: B027 (optional)
+    def check(self, options: Options, shape: Any) -> None:
         """Raises `InputError` where the options cannot apply to the shape. Must be quick."""
 
-    def override(self, shape: Any, field: str, value: int) -> Any:
-        """`shape` under an option of `Scope.SHAPE`, such as --mb."""
-        return shape._replace(**{field: value})
+    def parse_shape(self, text: str) -> Any:
+        return self.shapes.parse(text)
+
+    def format_shape(self, shape: Any) -> str:
+        return self.shapes.format(shape)
 
     @cached_property
-    def options(self) -> tuple[Option, ...]:
+    def options(self) -> tuple[Option[Any], ...]:
         return (*self.own_options, *self.attribute_options, *COMMON_OPTIONS)
 
     @cached_property
-    def _by_spelling(self) -> dict[str, Option]:
+    def problem_options(self) -> tuple[Option[Any], ...]:
+        """The options of the canonical line, in its order."""
+        options = (o for o in self.options if o.scope in (Scope.PROBLEM, Scope.STICKY))
+        # benchdnn checks a tag as soon as it reads it, so the permission has to come first.
+        return tuple(sorted(options, key=lambda option: option is not ENUM_TAGS_ONLY))
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, Option[Any]]:
         return {
             spelling: option
             for option in (*CONTROL_OPTIONS, *self.options)
             for spelling in (option.name, *option.aliases)
         }
 
-    def read_option(self, word: str) -> tuple[Option, tuple[Any, ...]]:
+    def find_option(self, name: str) -> Option[Any]:
+        """The option of that name, without dashes. Raises `InputError`."""
+        if option := self._by_spelling.get(name) or self._by_spelling.get(name.replace("_", "-")):
+            return option
+        if meant := closest(name, (*self._by_spelling, "batch", "reset")):
+            raise InputError(f"{self.name} has no --{name}; did you mean --{meant}?")
+        raise InputError(f"{self.name} has no --{name}; see benchpy {self.name} --help")
+
+    def read_option(self, word: str) -> tuple[Option[Any], tuple[Any, ...]]:
         if word.startswith("-v") and word[2:].isdigit():
             word = f"--verbose={word[2:]}"
-        name, equals, text = word.removeprefix("--").partition("=")
-        option = self._by_spelling.get(name) or self._by_spelling.get(name.replace("_", "-"))
-        if option is None and name == "cfg" and equals and (option := self._by_spelling.get("dt")):
+        name, equals, text = word.lstrip("-").partition("=")
+        known = self._by_spelling
+        if name == "cfg" and equals and "cfg" not in known and (option := known.get("dt")):
             types = option.parse(",".join(map(config_types, text.split(","))))
             return option, tuple(Config(t) if isinstance(t, tuple) else t for t in types)
-        if option is None:
-            hint = suggest(f"--{name}", [f"--{n}" for n in (*self._by_spelling, "batch", "reset")])
-            hint = hint if hint.endswith("?") else f"see benchpy {self.name} --help"
-            raise InputError(f"{self.name} has no such option; {hint}")
-        if not equals:
+        option = self.find_option(name)
+        if not equals or not word.startswith(f"--{name}"):
             raise InputError(f"write the value after '=', as in --{name}={option.kind.usage}")
         return option, option.parse(text)
 
-    def combine(self, values: dict[str, Any]) -> Options:
-        """One combination: a value for each option that is part of the problem."""
-        modernize(self.name, values)
-        self.settle(values)
-        if values["allow-enum-tags-only"]:
-            for tag in self._tags(values):
-                if (letters := letter_tag(tag)) not in SPECIAL_TAGS and letters not in _enum_tags():
-                    raise InputError(
-                        f"tag {tag} is not in dnnl_format_tag_t; if it is what you mean, "
-                        "put --allow-enum-tags-only=false before it"
-                    )
-        words = (option.word(values[option.name]) for option in self.problem_options)
-        return Options(" ".join([f"--{self.name}", *filter(None, words)]), values)
+    def combine(self, by_name: Mapping[str, Any]) -> Options:
+        """One combination, from a value for each option that is part of the problem."""
+        values = OptionValues(by_name)
+        self.modernize(values)
+        self.canonicalize(values)
+        post_ops = values.get(POST_OPS, ())
+        if not self.fuses_depthwise and any(isinstance(op, Depthwise) for op in post_ops):
+            raise InputError(f"only conv can fuse the post-op dw, and this is {self.name}")
+        if values[ENUM_TAGS_ONLY]:
+            operands = [op.tag for op in post_ops if isinstance(op, Binary) and op.tag != "grouped"]
+            for tag in (*self._own_tags(values), *operands):
+                _check_enum_tag(tag)
+        words = (option.word(values[option]) for option in self.problem_options)
+        return Options(" ".join([f"--{self.name}", *filter(None, words)]), values.by_name, self)
 
-    @cached_property
-    def problem_options(self) -> tuple[Option, ...]:
-        """In the order of the canonical line. benchdnn checks a tag as soon as it reads it."""
-        options = (o for o in self.options if o.scope in (Scope.PROBLEM, Scope.STICKY))
-        return tuple(sorted(options, key=lambda option: option.name != "allow-enum-tags-only"))
-
-    def _tags(self, values: Mapping[str, Any]) -> Iterator[str]:
+    def _own_tags(self, values: OptionValues) -> Iterator[str]:
         for option in self.own_options:
             if option.kind is TAG:
-                yield values[option.name]
-            elif getattr(option.kind, "item", None) is TAG:
-                yield from values[option.name]
-        for op in values.get("attr-post-ops", ()):
-            if isinstance(op, Binary) and op.tag != "grouped":
-                yield op.tag
+                yield values[option]
+            elif option.item_kind is TAG:
+                yield from values[option]
+
+    def changed(
+        self, options: Options, shape: Any, changes: Mapping[str, Any]
+    ) -> tuple[Options, Any]:
+        """The options and the shape after some options were set. Raises `InputError`."""
+        values, shape = dict(options.values), self._canonical(shape)[0]
+        for name, given in changes.items():
+            option = self.find_option(name)
+            value = option.validated(given)
+            if option.scope is Scope.SHAPE:
+                shape = self.shapes.override(shape, option.name, value) if value else shape
+            elif option in self.problem_options:
+                values[option.name] = value
+            else:
+                raise InputError(f"--{name} says how to run a problem, and is no part of it")
+        return self.combine(values), shape
+
+    def validated(self, shape: Any, name: str) -> tuple[Any, str]:
+        """The shape as a worker will read it, and its descriptor. Raises `InputError`."""
+        shape, text = self._canonical(shape)
+        if not name:
+            return shape, text
+        if " " in name or not name.isprintable():
+            raise InputError("a name is one word, without blanks or control characters")
+        separator = "_" if text[0].isdigit() else ""
+        return shape, f'{text}{separator}n"{name}"'
 
     def describe(self, shape: Any, name: str) -> str:
-        text = self.format_shape(shape)
-        if not name:
-            return text
-        return f'{text}{"_" if text[0].isdigit() else ""}n"{name}"'
-
-    def problem(self, line: str) -> Problem:
-        """The problem of a canonical line."""
-        options, _, descriptor = line.partition(" ")[2].rpartition(" ")
-        shape, name, descriptor = self._read_descriptor(descriptor)
-        return Problem(self.name, self._read_options(options), shape, descriptor, name)
+        return self.validated(shape, name)[1]
 
     @lru_cache(maxsize=4096)  # noqa: B019 (grammars live as long as the process)
+    def _canonical(self, shape: Any) -> tuple[Any, str]:
+        """Reading a shape's text back is what checks it. A text may stand for the shape."""
+        parsed = self.shapes.parse(shape if isinstance(shape, str) else self.shapes.format(shape))
+        return parsed, self.shapes.format(parsed)
+
+    def problem(self, line: str) -> Problem:
+        """The problem of a canonical line. Raises `InputError`."""
+        options, _, descriptor = line.partition(" ")[2].rpartition(" ")
+        shape, name = split_name(descriptor)
+        return Problem(self.name, self._read_options(options), shape, name=name)
+
+    @lru_cache(maxsize=4096)  # noqa: B019
     def _read_options(self, text: str) -> Options:
         values = {option.name: option.defaults[0] for option in self.problem_options}
         for word in text.split():
-            option, (values[option.name],) = self.read_option(word)
+            option, given = self.read_option(word)
+            if len(given) > 1:
+                raise InputError(f"{word}: one problem has one value for each option")
+            values[option.name] = given[0]
         return self.combine(values)
 
-    @lru_cache(maxsize=4096)  # noqa: B019
-    def _read_descriptor(self, text: str) -> tuple[Any, str, str]:
-        written, name = split_name(text)
-        shape = self.parse_shape(written)
-        return shape, name, self.describe(shape, name)
+
+def _check_enum_tag(tag: str) -> None:
+    if (letters := letter_tag(tag)) not in SPECIAL_TAGS and letters not in _enum_tags():
+        raise InputError(
+            f"tag {tag} is not in dnnl_format_tag_t; if it is what you mean, "
+            "put --allow-enum-tags-only=false before it"
+        )
 
 
 @cache

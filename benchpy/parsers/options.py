@@ -1,14 +1,18 @@
 """The declaration of an option. Parsing, sweeps, help and the canonical line derive from it."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property, lru_cache
+from itertools import count
 from typing import Any
 
 from benchpy.model.errors import InputError
+from benchpy.model.pattern import Pattern
+from benchpy.model.problem import OptionKey, Problem
 from benchpy.parsers.older import OUTPUT_SCALE
-from benchpy.parsers.values import BOOLEAN, Choice, Integer, Kind
+from benchpy.parsers.values import BOOLEAN, Choice, Each, Integer, Kind, T
 
 
 class Scope(Enum):
@@ -20,9 +24,8 @@ class Scope(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Option:
-    name: str
-    kind: Kind
+class Option(OptionKey[T]):
+    kind: Kind[T]
     default: str
     help: str
     scope: Scope = Scope.PROBLEM
@@ -33,11 +36,11 @@ class Option:
     only_with: str = ""  # its list multiplies only where that option is off its default
 
     @cached_property
-    def defaults(self) -> tuple[Any, ...]:
+    def defaults(self) -> tuple[T, ...]:
         return tuple(self.kind.parse(entry) for entry in self._entries(self.default))
 
     @lru_cache(maxsize=8192)  # noqa: B019 (options live as long as the process)
-    def parse(self, text: str) -> tuple[Any, ...]:
+    def parse(self, text: str) -> tuple[T, ...]:
         """The values of `--name=text`. An empty entry is the default."""
         if not text:
             return self.defaults
@@ -45,11 +48,25 @@ class Option:
             self.kind.parse(entry) if entry else self.defaults[0] for entry in self._entries(text)
         )
 
-    def word(self, value: Any) -> str:
+    def word(self, value: T) -> str:
         """`--name=value` as the canonical line has it: empty where it goes without saying."""
         if self.defaults == (value,) and not self.always_printed:
             return ""
         return f"--{self.name}={self.kind.format(value)}"
+
+    def validated(self, given: Any) -> T:
+        """One value, from its text or from the value itself. Raises `InputError`."""
+        if given == "" or given == self.defaults[0]:
+            return self.defaults[0]
+        try:
+            return self.kind.parse(given if isinstance(given, str) else self.kind.format(given))
+        except (TypeError, AttributeError):
+            raise InputError(f"--{self.name} cannot be {given!r}; give {self.kind.usage}") from None
+
+    @property
+    def item_kind(self) -> Kind[Any]:
+        """The kind of one tensor's value, whether the option has one or several."""
+        return self.kind.item if isinstance(self.kind, Each) else self.kind
 
     def _entries(self, text: str) -> list[str]:
         return text.split(",") if self.sweeps else [text]
@@ -65,12 +82,12 @@ class ImplNames:
         return ",".join(value)
 
 
-class Pattern:
+class BasicPattern:
     """A basic regular expression, as benchdnn reads it. Bare `(`, `)` and `|` work too."""
 
     usage = "REGEX"
 
-    def parse(self, text: str) -> re.Pattern[str] | None:
+    def parse(self, text: str) -> Pattern | None:
         def to_python(match: re.Match[str]) -> str:
             token = match[0]
             if token in "+?{}":
@@ -79,13 +96,10 @@ class Pattern:
 
         # A leading .* changes no search, but makes each one quadratic.
         pattern = re.sub(r"\[\^?\]?[^]]*\]|\\.|[+?{}]", to_python, text.removeprefix(".*"))
-        try:
-            return re.compile(pattern) if text else None
-        except re.error as error:
-            raise InputError(f"not a regular expression: {error.msg}") from None
+        return Pattern(pattern, f"--match={text}") if text else None
 
-    def format(self, value: re.Pattern[str] | None) -> str:
-        return value.pattern if value else ""
+    def format(self, value: Pattern | None) -> str:
+        return value.text if value else ""
 
 
 class ThreadContext:
@@ -104,56 +118,81 @@ class ThreadContext:
         return str(value or "auto")
 
 
-COMMON_OPTIONS = (
-    Option("attr-oscale", OUTPUT_SCALE, "", "oneDNN 2's output scale, applied after the bias."),
-    Option("ctx-init", ThreadContext(), "auto", "Threads while the primitive is created."),
-    Option("ctx-exe", ThreadContext(), "auto", "Threads while it executes."),
-    Option(
-        "impl",
-        ImplNames(),
-        "",
-        "Use the first implementation whose name contains one of these.",
-        sweeps=False,
-        clears="skip-impl",
-    ),
-    Option(
-        "skip-impl",
-        ImplNames(),
-        "",
-        "Pass over the implementations whose names contain one of these.",
-        sweeps=False,
-        clears="impl",
-    ),
-    Option(
-        "check-ref-impl",
-        BOOLEAN,
-        "false",
-        "Fail a problem that falls to a ref implementation.",
-        Scope.STICKY,
-        sweeps=False,
-    ),
-    Option(
-        "cpu-isa-hints",
-        Choice("ISA hint", ("none", "no_hints", "prefer_ymm")),
-        "none",
-        "Hints for the library's dispatcher.",
-        Scope.STICKY,
-        sweeps=False,
-    ),
-    Option(
-        "allow-enum-tags-only",
-        BOOLEAN,
-        "true",
-        "Refuse tags that oneDNN's dnnl_format_tag_t lacks.",
-        Scope.STICKY,
-        sweeps=False,
-    ),
-    Option(
-        "match",
-        Pattern(),
-        "",
-        "Keep only the problems whose canonical line matches.",
-        Scope.FILTER,
-        sweeps=False,
-    ),
+OLD_OUTPUT_SCALE = Option(
+    "attr-oscale", OUTPUT_SCALE, "", "oneDNN 2's output scale, applied after the bias."
 )
+CTX_INIT = Option("ctx-init", ThreadContext(), "auto", "Threads while the primitive is created.")
+CTX_EXE = Option("ctx-exe", ThreadContext(), "auto", "Threads while it executes.")
+IMPL = Option(
+    "impl",
+    ImplNames(),
+    "",
+    "Use the first implementation whose name contains one of these.",
+    sweeps=False,
+    clears="skip-impl",
+)
+SKIP_IMPL = Option(
+    "skip-impl",
+    ImplNames(),
+    "",
+    "Pass over the implementations whose names contain one of these.",
+    sweeps=False,
+    clears="impl",
+)
+CHECK_REF_IMPL = Option(
+    "check-ref-impl",
+    BOOLEAN,
+    "false",
+    "Fail a problem that falls to a ref implementation.",
+    Scope.STICKY,
+    sweeps=False,
+)
+ISA_HINTS = Option(
+    "cpu-isa-hints",
+    Choice("ISA hint", ("none", "no_hints", "prefer_ymm")),
+    "none",
+    "Hints for the library's dispatcher.",
+    Scope.STICKY,
+    sweeps=False,
+)
+ENUM_TAGS_ONLY = Option(
+    "allow-enum-tags-only",
+    BOOLEAN,
+    "true",
+    "Refuse tags that oneDNN's dnnl_format_tag_t lacks.",
+    Scope.STICKY,
+    sweeps=False,
+)
+MATCH = Option(
+    "match",
+    BasicPattern(),
+    "",
+    "Keep only the problems whose canonical line matches.",
+    Scope.FILTER,
+    sweeps=False,
+)
+COMMON_OPTIONS: tuple[Option[Any], ...] = (
+    OLD_OUTPUT_SCALE,
+    CTX_INIT,
+    CTX_EXE,
+    IMPL,
+    SKIP_IMPL,
+    CHECK_REF_IMPL,
+    ISA_HINTS,
+    ENUM_TAGS_ONLY,
+    MATCH,
+)
+
+
+def impl_filter(problem: Problem, nth: int = 1) -> Callable[[str], bool]:
+    """A test to put to each implementation's name in the library's order.
+
+    It accepts those that the problem's --impl and --skip-impl allow, from the `nth` on.
+    """
+    wanted, unwanted, matches = problem[IMPL], problem[SKIP_IMPL], count(1)
+
+    def accepts(impl: str) -> bool:
+        named = any(part in impl for part in wanted or unwanted)
+        return named == bool(wanted) and next(matches) >= nth
+
+    return accepts

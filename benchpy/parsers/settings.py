@@ -19,6 +19,7 @@ from benchpy.parsers.values import (
     Integer,
     Kind,
     Real,
+    T,
     Text,
 )
 
@@ -64,13 +65,13 @@ class Summaries:
         return tuple(part for part in self._part.names if shown.get(part))
 
     def format(self, value: tuple[str, ...]) -> str:
-        return "+".join("no-" * (part not in value) + part for part in self._part.names)
+        return "+".join(part if part in value else f"no-{part}" for part in self._part.names)
 
 
 class Unset:
     """A value of `kind`, or None to leave the matter to the library."""
 
-    def __init__(self, kind: Kind):
+    def __init__(self, kind: Kind[Any]):
         self.kind, self.usage = kind, kind.usage
 
     def parse(self, text: str) -> Any:
@@ -80,7 +81,7 @@ class Unset:
         return "" if value is None else self.kind.format(value)
 
 
-class Refusal(Text):
+class RefusedOption(Text):
     """An option of benchdnn's that cannot be honoured, and so is not quietly passed over."""
 
     def __init__(self, reason: str):
@@ -93,11 +94,11 @@ class Refusal(Text):
         return text
 
 
-def control(name: str, kind: Kind, default: str, description: str) -> Option:
+def control(name: str, kind: Kind[T], default: str, description: str) -> Option[T]:
     return Option(name, kind, default, description, Scope.CONTROL, sweeps=False)
 
 
-SETTING_OPTIONS = (
+SETTING_OPTIONS: tuple[Option[Any], ...] = (
     control(
         "mode",
         Choice("mode", ("CP", "C", "P", "F", "S", "B", "R", "I", "L"), {"PC": "CP"}),
@@ -164,22 +165,30 @@ SETTING_OPTIONS = (
 )
 
 # These act while a batch expands, so in both spellings they hold from where they stand.
-EXPANSION_OPTIONS = (
+EXPANSION_OPTIONS: tuple[Option[Any], ...] = (
     control("repeats-per-prb", POSITIVE, "1", "Run each problem this many times."),
     control("global-impl", ImplNames(), "", "As --impl, and beats the filters that follow."),
     control("global-skip-impl", ImplNames(), "", "As --skip-impl, and beats them too."),
 )
 
 # These shape benchdnn's text, which only `benchpy --DRIVER` prints.
-TEXT_OPTIONS = (
-    control("perf-template", Template(), "def", "The line printed for each timed problem."),
-    control("canonical", BOOLEAN, "false", "Print default values in repro lines too."),
-    control("summary", Summaries(), "failures+impl", "The tables before the closing line."),
-    control("verbose", COUNT, "0", "Also -vN. 1 adds a line per problem, 2 reasons, 5 the kernel."),
+PERF_TEMPLATE = control(
+    "perf-template", Template(), "def", "The line printed for each timed problem."
+)
+CANONICAL = control("canonical", BOOLEAN, "false", "Print default values in repro lines too.")
+SUMMARY = control("summary", Summaries(), "failures+impl", "The tables before the closing line.")
+VERBOSE = control(
+    "verbose", COUNT, "0", "Also -vN. 1 adds a line per problem, 2 reasons, 5 the kernel."
+)
+TEXT_OPTIONS: tuple[Option[Any], ...] = (
+    PERF_TEMPLATE,
+    CANONICAL,
+    SUMMARY,
+    VERBOSE,
 )
 
 _NO_EFFECT = "Accepted for benchdnn's sake; has no effect."
-FOREIGN_OPTIONS = (
+FOREIGN_OPTIONS: tuple[Option[Any], ...] = (
     control("fast-ref", BOOLEAN, "true", _NO_EFFECT),
     control("fast-ref-gpu", BOOLEAN, "true", _NO_EFFECT),
     control("mode-modifier", Flags("PMpm"), "", _NO_EFFECT),
@@ -189,7 +198,7 @@ FOREIGN_OPTIONS = (
     control("execution-mode", Choice("execution mode", ("direct",)), "direct", _NO_EFFECT),
     control(
         "buffer-prefix",
-        Refusal("benchpy reads tensors with --data, from numpy files"),
+        RefusedOption("benchpy reads tensors with --data, from numpy files"),
         "",
         "Refused.",
     ),

@@ -62,7 +62,7 @@ def find_suite(name: str) -> Path | None:
     return next((path for path in paths if path.exists() and not path.is_dir()), None)
 
 
-def read_suite(path: Path, drivers: Collection[str], kinds: Mapping[str, Kind]) -> Suite:
+def read_suite(path: Path, drivers: Collection[str], kinds: Mapping[str, Kind[Any]]) -> Suite:
     """`kinds` parse the matrix's `isa` and `threads`. Raises `InputError`."""
     try:
         with path.open("rb") as file:
@@ -139,7 +139,7 @@ class _Value:
             return [_Value(node, self.path, self.key) for node in self.node.value]
         return [] if self.node.value == "" else [self]
 
-    def parsed(self, kind: Kind) -> Any:
+    def parsed(self, kind: Kind[Any]) -> Any:
         if not isinstance(self.node, ScalarNode):
             raise self.error("expected one value, not a list or keys; quote it if it is text")
         if not (text := self.node.value.strip()):
@@ -149,7 +149,7 @@ class _Value:
         except InputError as error:
             raise self.error(error) from None
 
-    def words(self, kind: Kind) -> tuple[Any, ...]:
+    def words(self, kind: Kind[Any]) -> tuple[Any, ...]:
         """The entries of a list, or of a comma list as on the command line."""
         if not (items := self.items()):
             raise self.error("the value is empty")
@@ -217,10 +217,10 @@ def _threshold(value: _Value) -> Threshold:
     return Threshold(match.pattern(), fields["percent"].parsed(PERCENT), match.place)
 
 
-def _expected_failure(value: _Value, isa: Kind) -> ExpectedFailure:
+def _expected_failure(value: _Value, isa: Kind[Any]) -> ExpectedFailure:
     fields = value.fields(("match", "reason", "version", "isa", "status"), "match", "reason")
 
-    def words(key: str, kind: Kind) -> tuple[Any, ...]:
+    def words(key: str, kind: Kind[Any]) -> tuple[Any, ...]:
         return fields[key].words(kind) if key in fields else ()
 
     return ExpectedFailure(

@@ -4,7 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Generic, Protocol, TypeVar
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, suggest
@@ -12,15 +12,17 @@ from benchpy.model.shapes import MAX_RANK, Dims
 from benchpy.model.tags import letter_tag
 
 MAX_INTEGER = 2**63 - 1
+_LARGEST = DTYPES["f32"].highest
+T = TypeVar("T")
 
 
-class Kind(Protocol):
+class Kind(Protocol[T]):
     @property
     def usage(self) -> str: ...
 
-    def parse(self, text: str) -> Any: ...
+    def parse(self, text: str) -> T: ...
 
-    def format(self, value: Any) -> str: ...
+    def format(self, value: T) -> str: ...
 
 
 class Choice:
@@ -65,11 +67,11 @@ class Integer:
 
 
 class Real:
-    """A number, rounded to the f32 that the library will see."""
+    """A number, rounded to the f32 that the library will see. By default it must be finite."""
 
     usage = "X"
 
-    def __init__(self, low: float = -math.inf, high: float = math.inf):
+    def __init__(self, low: float = -_LARGEST, high: float = _LARGEST):
         self.low, self.high = low, high
 
     def parse(self, text: str) -> float:
@@ -77,6 +79,8 @@ class Real:
             value = to_f32(float(text))
         except (ValueError, OverflowError):
             raise InputError(f"'{text}' is not a number that f32 can hold") from None
+        if not math.isfinite(value) and (math.isfinite(self.high) or "inf" not in text.lower()):
+            raise InputError(f"'{text}' is not a finite number that f32 can hold")
         if not self.low <= value <= self.high:
             raise InputError(f"{text} is outside {self.low:g} to {self.high:g}")
         return value
@@ -150,18 +154,18 @@ class Flags:
         return value
 
 
-class Each:
+class Each(Generic[T]):
     """A value per tensor, joined by colons.
 
     `parts` names the tensors; without it there may be any number. With `broadcast`, one value
     serves them all.
     """
 
-    def __init__(self, item: Kind, parts: Sequence[str] = (), broadcast: bool = True):
+    def __init__(self, item: Kind[T], parts: Sequence[str] = (), broadcast: bool = True):
         self.item, self.parts, self.broadcast = item, parts, broadcast
         self.usage = ":".join(parts) if parts else f"{item.usage}[:...]"
 
-    def parse(self, text: str) -> tuple[Any, ...]:
+    def parse(self, text: str) -> tuple[T, ...]:
         values = tuple(self.item.parse(part) for part in text.split(":"))
         if self.parts and len(values) == 1 and (self.broadcast or not text):
             return values * len(self.parts)
@@ -169,7 +173,7 @@ class Each:
             raise InputError(f"expected {self.usage}, but found {len(values)} parts")
         return values
 
-    def format(self, value: tuple[Any, ...]) -> str:
+    def format(self, value: tuple[T, ...]) -> str:
         return ":".join(self.item.format(part) for part in value)
 
 
@@ -178,6 +182,7 @@ POSITIVE = Integer(1)
 INT32 = Integer(-(2**31), 2**31 - 1)
 MASK = Integer(0, 2**31 - 1)
 REAL = Real()
+REAL_OR_INFINITE = Real(-math.inf, math.inf)  # for limits, such as those of clip
 BOOLEAN = Boolean()
 DIMS = Dimensions()
 TAG = Tag("TAG")

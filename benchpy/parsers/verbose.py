@@ -22,7 +22,7 @@ _HEADER = re.compile(
 _CALLS_GEMM = re.compile(r"(?<!br)gemm")
 _KEPT_LINE_NUMBERS = 10
 _MOST_REMEMBERED = 50_000
-CUT = "cut or mangled"
+MANGLED = "cut or mangled"
 
 
 class Record(NamedTuple):
@@ -143,11 +143,11 @@ class _Reader:
         elif component in ("graph", "ukernel"):
             raise InputError(f"of the {component} API, which benchpy does not run")
         elif operation != "exec" and not creation:
-            raise InputError(CUT)
+            raise InputError(MANGLED)
         else:
             record, rest = _record(fields)
             if not (time := _TIME.match(rest)):
-                raise InputError(CUT)
+                raise InputError(MANGLED)
             event = _Creation(bool(creation[1])) if creation else self._execution(record)
             if "," not in rest and len(self.known) < _MOST_REMEMBERED:
                 self.known[text.rpartition(",")[0]] = event
@@ -162,7 +162,7 @@ class _Reader:
         self, event: _Execution | _Creation, number: int, ms: float, stamp: str | None
     ) -> None:
         if ms == math.inf:
-            self.log.left_out[CUT].note(number)
+            self.log.left_out[MANGLED].note(number)
         elif isinstance(event, _Execution):
             tally = event.tally
             tally.lines.note(number)
@@ -203,7 +203,7 @@ def _record(fields: list[str]) -> tuple[Record, str]:
     if len(fields) > 6 and fields[5] and ":" not in fields[6] and _is_problem(fields[5]):
         fields = [*fields[:4], "", *fields[4:]]
     if len(fields) < 8 or not _is_problem(fields[6]):
-        raise InputError(CUT)
+        raise InputError(MANGLED)
     return Record(*(text.strip() for text in fields[:7])), ",".join(fields[7:])
 
 

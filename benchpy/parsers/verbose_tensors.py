@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError
 from benchpy.model.tags import letter_tag
-from benchpy.parsers.verbose import CUT
+from benchpy.parsers.verbose import MANGLED
 
 _DESCRIPTOR = re.compile(
     rf"(?P<name>\w+?)[_:](?P<dtype>{'|'.join(DTYPES)}|undef):(?P<flags>[apo0]*):(?P<kind>\w+)"
@@ -53,7 +53,7 @@ def _tensor(word: str) -> LoggedTensor:
         return LoggedTensor(name, dtype, kind, tag, gaps, extra, asked_any)
     if found := _NAMED.fullmatch(word):
         return _named(*(part for part in found.groups() if part is not None))
-    raise InputError(CUT)
+    raise InputError(MANGLED)
 
 
 def _named(name: str, dtype: str, layout: str) -> LoggedTensor:

@@ -1,5 +1,6 @@
 """Batch files and command lines, as a stream of words that know where they stand."""
 
+import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -20,15 +21,24 @@ class Word(NamedTuple):
     text: str
     file: Path | None = None
     line: int = 0
+    origin: str = "command line"  # the place of a word that is in no batch file
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.file else "command line"
+        return f"{self.file}:{self.line}" if self.file else self.origin
 
-    def error(self, cause: object) -> InputError:
+    def error(self, cause: object) -> "WordError":
         shown = self.text if len(self.text) <= 200 else self.text[:200] + "..."
         shown = shown if shown.isprintable() else repr(shown)
-        return InputError(f"{self.place}: {shown}: {cause}")
+        error = WordError(f"{self.place}: {shown}: {cause}")
+        error.word = self
+        return error
+
+
+class WordError(InputError):
+    """Bad input that was found at one word."""
+
+    word: Word
 
 
 def file_words(path: Path) -> Iterator[Word]:
@@ -55,11 +65,15 @@ def file_words(path: Path) -> Iterator[Word]:
 
 
 def with_batches(
-    words: Iterable[Word], driver: Callable[[], str], including: tuple[Path, ...] = ()
+    words: Iterable[Word],
+    driver: Callable[[], str],
+    files: dict[Path, None],
+    including: tuple[Path, ...] = (),
 ) -> Iterator[Word]:
     """`words`, with the contents of each batch file after the word that names it.
 
-    `driver` gives the driver in force, whose bundled inputs are searched.
+    `driver` gives the driver in force, whose bundled inputs are searched. Each file that is read
+    is added to `files`.
     """
     words = iter(words)
     for word in words:
@@ -75,7 +89,8 @@ def with_batches(
                 raise word.error(f"batch files include each other: {chain}")
             if len(including) >= MAX_NESTING:
                 raise word.error(f"batch files nest more than {MAX_NESTING} deep")
-            yield from with_batches(file_words(path), driver, (*including, real))
+            files[path] = None
+            yield from with_batches(file_words(path), driver, files, (*including, real))
         except UnicodeDecodeError:
             raise word.error("the file is not UTF-8 text; save it as UTF-8") from None
         except OSError as error:
@@ -87,14 +102,14 @@ def _locate(word: Word, driver: str) -> Path:
     if not name:
         raise word.error("needs a file name")
     folders = [Path(), *([word.file.parent] if word.file else []), BUNDLED_INPUTS / driver]
+    if word.file and word.file.is_relative_to(BUNDLED_INPUTS):
+        del folders[0]  # a bundled input means the same in every folder
     for folder in folders:
-        if (path := folder / Path(name).expanduser()).exists() and not path.is_dir():
+        if os.path.exists(path := folder / os.path.expanduser(name)) and not path.is_dir():
             if not path.is_file():  # it is read twice: once to check it, once to run it
                 raise word.error("a batch must be a regular file, not a pipe or a device")
             return path
     bundled = sorted(path.name for path in folders[-1].glob("*"))
     nearby = [path.name for path in word.file.parent.glob("*")] if word.file else []
-    hint = suggest(name, bundled + nearby)
-    if not hint.endswith("?"):
-        hint = f"the bundled {driver} inputs are {', '.join(bundled)}"
+    hint = suggest(name, bundled + nearby, f"the bundled {driver} inputs are {', '.join(bundled)}")
     raise word.error(f"no such file; {hint}")

@@ -3,16 +3,17 @@
 import io
 import sys
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
-from benchpy.drivers import get_driver
+from benchpy.drivers import driver_summaries, get_driver
+from benchpy.drivers.common.base import Driver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
-from benchpy.parsers.verbose import CUT, MARKER, Lines, Log, Record, Tally, read_log
-from benchpy.replay.attributes import attribute_options
-from benchpy.replay.call import Call
-from benchpy.replay.primitives import PRIMITIVES
+from benchpy.parsers.logged_attributes import attribute_options
+from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.verbose import MANGLED, MARKER, Lines, Log, Record, Tally, read_log
 
 ANY_TAG = "--allow-enum-tags-only=false"
 _HOW_TO_RECORD = "record one with: ONEDNN_VERBOSE=1 python model.py > model.log"
@@ -102,38 +103,45 @@ def workload_of(name: str, log: Log) -> Workload:
         problem, label = entry.problem, f"line{entry.tally.lines.numbers[0]}"
         # Calls inside a primitive are weighed with it, not a second time.
         label += f"*{entry.count - entry.tally.nested}"
-        descriptor = get_driver(problem.driver).describe(problem.shape, label)
-        entry.problem = replace(problem, name=label, descriptor=descriptor)
+        entry.problem = problem.replace(name=label)
     return workload
 
 
+@cache
+def _drivers_by_log_name() -> dict[str, Driver]:
+    drivers = map(get_driver, driver_summaries())
+    return {name: driver for driver in drivers for name in driver.log_names}
+
+
 def driver_of(record: Record) -> str:
-    """The log's own name for a primitive that has no driver."""
+    """The name of a record's driver, or the log's own name for a primitive that has none."""
     primitive = record.primitive.removesuffix("_v2")
-    return PRIMITIVES[primitive][0] if primitive in PRIMITIVES else primitive
+    driver = _drivers_by_log_name().get(primitive)
+    return driver.name if driver else primitive
 
 
 def translate(record: Record) -> tuple[Problem, set[str]]:
     """The problem, and what had to be assumed. An `InputError` completes "left out 2 lines"."""
-    if (primitive := record.primitive.removesuffix("_v2")) not in PRIMITIVES:
+    primitive = record.primitive.removesuffix("_v2")
+    if not (driver := _drivers_by_log_name().get(primitive)):
         raise InputError(f"of the primitive '{primitive[:40]}', which has no driver")
     if "*" in record.problem:
         raise InputError("with run-time sizes, which this version of oneDNN does not log")
-    (name, options_of), call = PRIMITIVES[primitive], Call(record)
+    call = LoggedCall(record)
     try:
-        values = options_of(call) | ({} if name == "gemm" else attribute_options(call))
+        values = {option.name: text for option, text in driver.from_log(call).items()}
+        if driver.attribute_options:
+            values |= attribute_options(call)
     except (ValueError, TypeError, IndexError):  # a field with too few parts, or too many
-        raise InputError(CUT) from None
-    words = [f"--{option}={value}" for option, value in values.items() if value]
+        raise InputError(MANGLED) from None
+    words = [f"--{driver.name}", *(f"--{name}={text}" for name, text in values.items() if text)]
     if any(len(word.split()) != 1 for word in (*words, call.descriptor)):
-        raise InputError(CUT)
-    driver = get_driver(name)
+        raise InputError(MANGLED)
     try:
         try:
-            problem = driver.problem(" ".join([f"--{name}", *words, call.descriptor]))
+            problem = driver.problem(" ".join([*words, call.descriptor]))
         except InputError:  # the library also picks layouts that its enumeration lacks
-            problem = driver.problem(" ".join([f"--{name}", *words, ANY_TAG, call.descriptor]))
-        driver.check(problem.options, problem.shape)
+            problem = driver.problem(" ".join([*words, ANY_TAG, call.descriptor]))
     except InputError as error:
-        raise InputError(f"that {name} cannot read ({error})") from None
+        raise InputError(f"that {driver.name} cannot read ({error})") from None
     return problem, call.assumed

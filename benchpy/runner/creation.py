@@ -10,7 +10,6 @@ from time import perf_counter
 from typing import Any
 
 from benchpy.model.attributes import NO_ATTRIBUTES, Depthwise
-from benchpy.model.choices import impl_filter
 from benchpy.model.errors import Fault, Unsupported
 from benchpy.model.operation import Operation
 from benchpy.model.plan import Plan
@@ -21,6 +20,7 @@ from benchpy.native.backend import make_kernel
 from benchpy.native.kernel import Kernel
 from benchpy.native.primitive import ImplFilter
 from benchpy.native.switches import Switches
+from benchpy.parsers.options import CTX_EXE, CTX_INIT, impl_filter
 
 
 @contextmanager
@@ -38,15 +38,15 @@ def switched(
         switches.set_profiler(settings.jit_profile)
         details["worker_pid"] = os.getpid()  # which names the profiler's files
     threads = 0
-    if problem["ctx-init"] or problem["ctx-exe"]:
+    if problem[CTX_INIT] or problem[CTX_EXE]:
         owner.callback(switches.set_threads, threads := api.library.threads())
-        switches.set_threads(problem["ctx-init"] or threads)
+        switches.set_threads(problem[CTX_INIT] or threads)
     with ExitStack() as stack:
         if settings.jit_dump:
             stack.enter_context(_dumping(switches, Path(settings.jit_dump), problem, details))
         yield
     if threads:
-        switches.set_threads(problem["ctx-exe"] or threads)
+        switches.set_threads(problem[CTX_EXE] or threads)
     if details:
         outcome["details"] = outcome.get("details", {}) | details
 

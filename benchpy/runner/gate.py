@@ -17,6 +17,7 @@ from benchpy.model.result import Result
 from benchpy.model.rules import Rules
 from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.target import Target
+from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.crew import Crew, Outcome, combined
 from benchpy.runner.jobs import Job
@@ -92,7 +93,7 @@ def run(
 
 
 def _side(index: int, problem: Problem, target: Target, plan: Plan) -> _Side:
-    target = target.with_hints(problem["cpu-isa-hints"])
+    target = target.with_hints(problem[ISA_HINTS])
     return _Side(Job(index, problem, target, settings_from(problem.controls + plan.controls)))
 
 

@@ -3,6 +3,7 @@
 from benchpy.model.choices import Choices
 from benchpy.model.problem import Problem
 from benchpy.model.target import Target
+from benchpy.parsers.options import ISA_HINTS
 from benchpy.runner.environment import worker_environment
 from benchpy.runner.worker import Worker, WorkerDied
 
@@ -19,7 +20,7 @@ class Inspector:
             self._workers.popitem()[1].close()
 
     def choices(self, problem: Problem) -> Choices:
-        hints = self._target.with_hints(problem["cpu-isa-hints"]).hints
+        hints = self._target.with_hints(problem[ISA_HINTS]).hints
         if hints not in self._workers:
             self._workers[hints] = self._start(hints)
         try:

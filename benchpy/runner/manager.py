@@ -9,6 +9,7 @@ from benchpy.model.problem import Controls, Problem
 from benchpy.model.result import Result
 from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.target import Target
+from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.jobs import Job
 from benchpy.runner.machine import free_memory
@@ -57,7 +58,7 @@ def _listed(index: int, problem: Problem) -> Result:
 def _placed(target: Target, problem: Problem, too_early: bool) -> Target:
     if too_early:
         return replace(target, unavailable="before --start")
-    return target.with_hints(problem["cpu-isa-hints"])
+    return target.with_hints(problem[ISA_HINTS])
 
 
 def _verify_then_time(pool: Pool, timer: Timer, rows: list[list[Job]]) -> Iterator[Result]:

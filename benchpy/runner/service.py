@@ -11,8 +11,8 @@ from typing import Any
 from benchpy.drivers import get_driver, parse_problem
 from benchpy.measure import loop
 from benchpy.measure.cold import make_cold
-from benchpy.measure.packing import packing_details
-from benchpy.model.choices import Choices, impl_filter
+from benchpy.measure.packing_cost import packing_details
+from benchpy.model.choices import Choices
 from benchpy.model.errors import Fault, ProblemEnded, Skipped
 from benchpy.model.operation import Passing, Role
 from benchpy.model.plan import Plan
@@ -23,6 +23,7 @@ from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
+from benchpy.parsers.options import CHECK_REF_IMPL, impl_filter
 from benchpy.runner.creation import create_again, switched
 from benchpy.runner.inspection import inspect
 from benchpy.runner.jobs import spoils_worker
@@ -162,7 +163,7 @@ class Service:
             "primitive": round((created - described) * 1e3, 4),
         } | cached
         outcome |= {"ops": plan.operations} | _traffic(plan, kernel)
-        if problem["check-ref-impl"] and "ref" in kernel.impl:
+        if problem[CHECK_REF_IMPL] and "ref" in kernel.impl:
             raise Fault(f"fell to the reference implementation {kernel.impl} (--check-ref-impl)")
         return Case(plan, kernel, forward, settings, owner, clock, str(problem), self._isa)
 

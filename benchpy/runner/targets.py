@@ -8,9 +8,9 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
+from benchpy.libraries.discovery import find_library, is_version, starts_with
 from benchpy.model.errors import InputError
 from benchpy.model.target import ISA_ALIASES, ISAS, LibraryInfo, Target
-from benchpy.native.discovery import find_library, is_version, starts_with
 from benchpy.parsers.options import COMMON_OPTIONS
 from benchpy.parsers.values import Choice, Integer, Kind
 from benchpy.runner.environment import OLD_PREFIXES, PREFIXES, library_variable, worker_environment
@@ -73,7 +73,7 @@ def _inherited(library: LibraryInfo, isa_is_named: bool) -> tuple[str, str]:
     return _from_variable(ISA, *variable, "all").replace("all", ""), hints
 
 
-def _from_variable(kind: Kind, name: str, text: str, default: Any) -> Any:
+def _from_variable(kind: Kind[Any], name: str, text: str, default: Any) -> Any:
     try:
         return kind.parse(text) if text else default
     except InputError as error:

@@ -139,9 +139,9 @@ class BenchdnnWriter(Writer):
 def spelled_out(problem: Problem) -> str:
     """The canonical line, with the options that are at their defaults too."""
     words = (
-        f"--{option.name}={option.kind.format(problem[option.name])}"
+        f"--{option.name}={option.kind.format(problem[option])}"
         if option.default
-        else option.word(problem[option.name])
+        else option.word(problem[option])
         for option in get_driver(problem.driver).problem_options
     )
     return " ".join([f"--{problem.driver}", *filter(None, words), problem.descriptor])

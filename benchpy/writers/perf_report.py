@@ -11,30 +11,6 @@ from benchpy.parsers.perf_template import MEASURES, Field, split_template
 
 _HEAD = "perf,%engine%,%impl%,%name%,"
 _TAIL = ",%Gops%,%+ctime%,%-time%,%-Gflops%,%0time%,%0Gflops%"
-# Spreadsheets depend on these columns.
-_CSV_COLUMNS = {
-    driver: columns.split()
-    for drivers, columns in {
-        "binary reduction": "sdt ddt stag dtag alg",
-        "bnorm gnorm": "dir dt tag flags",
-        "concat": "sdt ddt stag dtag axis",
-        "conv deconv": "dir sdt stag wtag dtag alg",
-        "eltwise lrn": "dir dt tag alg",
-        "ip": "dir sdt stag wtag dtag",
-        "lnorm": "dir dt tag stat_tag flags eps",
-        "matmul": "sdt stag wtag dtag",
-        "pool": "dir sdt tag alg",
-        "prelu": "dir sdt stag",
-        "reorder": "sdt ddt stag dtag flags",
-        "resampling": "dir sdt ddt tag alg",
-        "rnn": "prop cfg stag alg activation direction",
-        "shuffle": "dir dt tag group axis",
-        "softmax": "dir sdt ddt stag dtag alg axis",
-        "sum": "sdt ddt stag dtag",
-        "zeropad": "dt tag",
-    }.items()
-    for driver in drivers.split()
-}
 # Where a driver has no option of a field's name, this one stands in.
 _STAND_INS = {"sdt": "dt", "dt": "sdt", "cfg": "dt", "flags": "oflag", "stag": "tag"}
 _STATISTICS = {"": "min", "-": "min", "0": "mean", "+": "max"}
@@ -50,7 +26,7 @@ _CREATION_STEPS = {
 class PerfReport:
     def __init__(self, template: str, driver: str):
         if template == "csv":
-            columns = (*_CSV_COLUMNS.get(driver, ["sdt"]), "attr", "desc")
+            columns = (*get_driver(driver).csv_columns, "attr", "desc")
             template = _HEAD + ",".join(f"%{column}%" for column in columns) + _TAIL
         self.template = _HEAD + "%prb%" + _TAIL if template == "def" else template
         self._parts = split_template(self.template)
@@ -103,7 +79,7 @@ def _fact(name: str, problem: Problem, result: Result) -> str:
     options = {option.name: option for option in get_driver(problem.driver).problem_options}
     if not (option := options.get(name) or options.get(_STAND_INS.get(name, ""))):
         return ""
-    text = option.kind.format(problem[option.name])
+    text = option.kind.format(problem[option])
     if name.startswith("ctx-"):
         return f"{text}:auto:auto"
     return _in_letters(text, name, problem) if name in ("tag", "stag", "wtag", "dtag") else text

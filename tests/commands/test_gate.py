@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from benchmarks.gate import build_slow_library
+from benchpy.libraries.discovery import find_library
 from benchpy.model.target import ISAS
-from benchpy.native.discovery import find_library
 from tests.support import ROOT, benchpy, recorded, usable_isas
 
 # The wrappers know a problem by the bytes of its source and destination.

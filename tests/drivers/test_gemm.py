@@ -3,7 +3,7 @@ from itertools import product
 import pytest
 
 from benchpy.drivers import get_driver
-from benchpy.measure.packing import payoff
+from benchpy.measure.packing_cost import payoff
 from benchpy.model.errors import InputError, Skipped
 from benchpy.parsers.batch import Batch
 from tests.drivers.test_matmul import evaluate

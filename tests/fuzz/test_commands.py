@@ -7,9 +7,9 @@ import pytest
 
 from benchpy.commands.common.all_impls import alternatives, judge_default
 from benchpy.drivers import parse_problem
-from benchpy.model.choices import impl_filter
 from benchpy.model.result import Result
 from benchpy.model.status import Status
+from benchpy.parsers.options import impl_filter
 from benchpy.parsers.settings import settings_from
 from tests.support import benchpy, recorded
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)

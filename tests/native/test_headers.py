@@ -7,16 +7,18 @@ from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
+from pkgutil import walk_packages
 
 import pytest
 
 from benchpy import native
-from benchpy.native import api2, api3, arguments, attributes2, descriptor2, enums, enums2, library
-from benchpy.native.discovery import known_libraries
+from benchpy.libraries.discovery import known_libraries
+from benchpy.native import arguments, enums, library
 from benchpy.native.primitive import _ExecArg
 from benchpy.native.signatures import SIGNATURES, creator
-from benchpy.native.signatures2 import CREATORS, INITIALIZERS
+from benchpy.native.v2 import api2, attributes2, descriptor2, enums2
+from benchpy.native.v2.signatures2 import CREATORS, INITIALIZERS
+from benchpy.native.v3 import api3
 
 HEAD = """
 #include <stddef.h>
@@ -116,9 +118,9 @@ def headers(request):
 def prototypes(is_old):
     """Those of every module in `native/` that serves this generation."""
     tables = {}
-    for module in iter_modules(native.__path__):
-        if not module.name.endswith("3" if is_old else "2"):
-            names = vars(import_module(f"benchpy.native.{module.name}"))
+    for module in walk_packages(native.__path__, "benchpy.native."):
+        if (".v3" if is_old else ".v2") not in module.name:
+            names = vars(import_module(module.name))
             tables |= names.get("PROTOTYPES", {}) | names.get("_PROTOTYPES", {})
     return tables
 

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchpy.libraries import discovery
+from benchpy.libraries.discovery import find_library, known_libraries, libraries_in
 from benchpy.model.errors import InputError
-from benchpy.native import discovery
-from benchpy.native.discovery import find_library, known_libraries, libraries_in
 from tests.support import benchpy, recorded
 
 TINY = "--mode=C ic16ih5oc16kh3ph1"

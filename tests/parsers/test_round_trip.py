@@ -22,7 +22,7 @@ def some(rng, *fields):
     return list(fields[: rng.randint(0, len(fields))])
 
 
-def post_op(rng):
+def post_op(rng, driver):
     policy = rng.choice(["common", "per_oc", "per_tensor", "3"])
     binary = rng.choice([alg for alg in BINARY_ALGORITHMS if alg != "select"])
     choices = [
@@ -31,8 +31,9 @@ def post_op(rng):
         [binary, rng.choice(TYPES), *some(rng, policy, rng.choice(["any", "axb"]))],
         ["select", ".".join(["f32", *some(rng, policy, "abx")])],
         ["prelu", *some(rng, policy)],
-        ["dw", f"k3s{rng.randint(1, 2)}p1", *some(rng, rng.choice(TYPES))],
     ]
+    if driver == "conv":
+        choices.append(["dw", f"k3s{rng.randint(1, 2)}p1", *some(rng, rng.choice(TYPES))])
     return ":".join(rng.choice(choices))
 
 
@@ -44,9 +45,9 @@ def quantization(rng, value):
     return "+".join(map(entry, rng.sample(["src", "wei", "dst"], rng.randint(0, 3))))
 
 
-def attributes(rng):
+def attributes(rng, driver="conv"):
     words = [
-        f"--attr-post-ops={'+'.join(post_op(rng) for _ in range(rng.randint(0, 4)))}",
+        f"--attr-post-ops={'+'.join(post_op(rng, driver) for _ in range(rng.randint(0, 4)))}",
         f"--attr-scales={quantization(rng, number(rng))}",
         f"--attr-zero-points={quantization(rng, rng.randint(-9, 9))}",
         f"--attr-fpmath={':'.join([rng.choice(['strict', 'bf16', 'tf32']), *some(rng, 'true')])}",
@@ -84,7 +85,7 @@ def test_canonical_lines(driver, shape):
             possible += Batch(get_driver(driver), [shape(rng)])
     assert len(possible) > 150
     for bare in possible:
-        (problem,) = Batch(get_driver(driver), [*attributes(rng), bare.descriptor])
+        (problem,) = Batch(get_driver(driver), [*attributes(rng, driver), bare.descriptor])
         assert (problem.shape, problem.name) == (bare.shape, bare.name)
         (in_batch,) = Batch(get_driver(driver), str(problem).split())
         for again in (parse_problem(str(problem)), in_batch):

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from benchpy.parsers.verbose import CUT, read_log
+from benchpy.parsers.verbose import MANGLED, read_log
 from benchpy.replay.workload import workload_of
 
 TENSORS = "src:f32::blocked:ab::f0 wei:f32::blocked:ba::f0 dst:f32::blocked:ab::f0"
@@ -36,17 +36,17 @@ def test_surroundings_change_nothing(line):
 def test_a_line_cut_anywhere_is_reported():
     for end in range(len("onednn_verbose,"), LINE.rindex(",") + 2):
         log = read_log([LINE, LINE[:end], LINE[:end] + LINE])
-        assert log.left_out[CUT].numbers == [2, 3], LINE[:end]
+        assert log.left_out[MANGLED].numbers == [2, 3], LINE[:end]
         assert [tally.lines.count for tally in log.executions.values()] == [2]
 
 
 def test_a_mangled_line_is_used_or_reported():
-    dice = random.Random(0)
+    rng = random.Random(0)
     sample = LINE.replace(",,,", ",attr-scales:wei:0:f32 attr-post-ops:eltwise_elu:2+prelu:2,,")
     for _ in range(2000):
-        start = dice.randrange(len("onednn_verbose,"), len(sample))
-        noise = "".join(dice.choices(",: +x9*_", k=dice.randrange(3)))
-        line = sample[:start] + noise + sample[start + dice.randrange(9) :]
+        start = rng.randrange(len("onednn_verbose,"), len(sample))
+        noise = "".join(rng.choices(",: +x9*_", k=rng.randrange(3)))
+        line = sample[:start] + noise + sample[start + rng.randrange(9) :]
         workload = workload_of("log", log := read_log([line]))
         assert len(workload.entries) + len(log.left_out) + log.diagnostics == 1, line
 

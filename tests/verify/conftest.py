@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from benchpy.native.discovery import find_library
+from benchpy.libraries.discovery import find_library
 from tests.conftest import fetch_libraries
 
 

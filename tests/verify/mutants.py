@@ -9,8 +9,8 @@ import sys
 import tempfile
 from dataclasses import replace
 
+from benchpy.libraries.discovery import find_library
 from benchpy.native.backend import open_library
-from benchpy.native.discovery import find_library
 
 API = open_library(str(find_library("3.13")))
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from benchpy.native.discovery import known_libraries
-from benchpy.native.install import install
+from benchpy.libraries.discovery import known_libraries
+from benchpy.libraries.install import install
 from tests.support import recorded, usable_isas
 
 BUGS = {

@@ -6,11 +6,11 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from benchpy.drivers import get_driver
-from benchpy.model.choices import impl_filter
 from benchpy.model.problem import Problem
 from benchpy.model.result import Result
 from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import Target
+from benchpy.parsers.options import impl_filter
 from benchpy.runner.inspector import Inspector
 
 _CLEARLY_FASTER = 1.1  # by both the least and the median time

@@ -13,6 +13,7 @@ from benchpy.model.errors import InputError, OutputError
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.result import Result
 from benchpy.model.target import Target
+from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.settings import settings_from
 from benchpy.parsers.values import Real
 from benchpy.report import FORMATS, check_outputs, check_writable
@@ -118,5 +119,5 @@ def save(findings: Sequence[Finding], path: Path) -> None:
 
 def job_of(result: Result, problem: Problem, target: Target, options: RunOptions) -> Job:
     """The job that came to `result`."""
-    target = target.with_hints(problem["cpu-isa-hints"])
+    target = target.with_hints(problem[ISA_HINTS])
     return Job(result.index, problem, target, settings_from(problem.controls + options.controls))

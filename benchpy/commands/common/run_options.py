@@ -48,7 +48,7 @@ class RunOptions:
         return resolve_targets(self.libs, self.isas, self.threads)
 
 
-def parsed_by(kind: Kind, convert: Callable[[Any], Any] = lambda v: v) -> Callable[..., Any]:
+def parsed_by(kind: Kind[Any], convert: Callable[[Any], Any] = lambda v: v) -> Callable[..., Any]:
     """A click callback. A repeatable option is a comma list, and its values add up."""
 
     def callback(_: click.Context, option: click.Option, given: Any) -> Any:

@@ -24,7 +24,7 @@ from benchpy.model.result import SCHEMA, Result
 from benchpy.model.settings import Settings
 from benchpy.model.shard import Shard
 from benchpy.model.target import Target
-from benchpy.parsers.attributes import FPMATH_MODE
+from benchpy.parsers.attribute_options import FPMATH_MODE
 from benchpy.parsers.batch import Batch
 from benchpy.report import check_outputs, report
 from benchpy.runner import manager

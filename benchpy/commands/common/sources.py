@@ -8,10 +8,10 @@ from pathlib import Path
 from benchpy.commands.common.run_options import RunOptions
 from benchpy.commands.common.running import read_batch, warn
 from benchpy.drivers import driver_summaries, get_driver
+from benchpy.libraries.discovery import find_library
 from benchpy.model.errors import InputError, suggest
 from benchpy.model.problem import Problem
 from benchpy.model.rules import ExpectedFailure, Rules, Threshold
-from benchpy.native.discovery import find_library
 from benchpy.parsers.perf import read_perf
 from benchpy.parsers.results import StoredRun, read_results, text_file
 from benchpy.parsers.suite import Entry, bundled_suites, find_suite, read_suite

@@ -1,42 +1,81 @@
 """What every driver provides, and the options that many declare."""
 
-from abc import abstractmethod
-from typing import ClassVar
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, ClassVar
 
+from benchpy.drivers import get_driver
+from benchpy.model.attributes import Quantization
 from benchpy.model.errors import InputError
 from benchpy.model.plan import Plan
-from benchpy.model.problem import Problem
+from benchpy.model.problem import OptionKey, OptionValues, Problem
 from benchpy.model.shapes import Dims
 from benchpy.model.tags import letter_tag
+from benchpy.parsers.attribute_options import POST_OPS, SCALES
 from benchpy.parsers.grammar import Grammar
-from benchpy.parsers.options import Option, Scope
+from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.older import as_post_op
+from benchpy.parsers.options import OLD_OUTPUT_SCALE, Option, Scope
 from benchpy.parsers.values import BOOLEAN, COUNT, DIMS, TAG, Choice, Each
 
+LoggedOptions = dict[OptionKey[Any], str]  # an empty text leaves the option's default
 
-class Driver(Grammar):
+
+class Driver(Grammar, ABC):
     descriptor_form: ClassVar[str]  # for --help
     example: ClassVar[str]  # arguments, for --help; the tests run it
     memory_bound: ClassVar[bool] = False  # tables lead with GB/s, not GFLOP/s
+    log_names: ClassVar[tuple[str, ...]]  # the primitive's names in verbose logs, less any `_v2`
+    # The options in benchdnn's --perf-template=csv, on which spreadsheets depend.
+    csv_columns: ClassVar[tuple[str, ...]]
 
     @abstractmethod
     def plan(self, problem: Problem) -> Plan:
-        """Raises `Skipped` for a sweep's meaningless combination."""
+        """What to run and what must come out. Raises `Skipped` for a meaningless combination."""
+
+    @abstractmethod
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        """The options of a logged call, but for its attributes. It may mend the descriptor."""
+
+    def modernize(self, values: OptionValues) -> None:
+        """Restates oneDNN 2's output scale, which came after the bias, in today's attributes."""
+        if not (scale := values[OLD_OUTPUT_SCALE]):
+            return
+        values[OLD_OUTPUT_SCALE] = None
+        if POST_OPS not in values or SCALES not in values:
+            raise InputError(f"{self.name} has no output scale")
+        argument = self.argument_for_output_scale(values, scale)
+        if argument and not values[SCALES]:
+            values[SCALES] = (Quantization(argument, scale.policy, "f32", scale.value),)
+        elif scale.value != 1:
+            values[POST_OPS] = (as_post_op(scale), *values[POST_OPS])
+
+    def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str | None:
+        """The tensor whose scale does the same work. Without one, a post-op has to do it."""
+        return None
+
+    def __reduce__(self) -> tuple[Callable[[str], "Driver"], tuple[str]]:
+        """Problems refer to their driver, of which each process has one."""
+        return get_driver, (self.name,)
 
 
-def direction_option(*directions: str) -> Option:
-    """The first is the default."""
-    return Option("dir", Choice("direction", directions), directions[0], "Propagation kind.")
+def direction_option(*directions: str) -> Option[str]:
+    """Declares --dir, which `DIR` reads. The first direction is the default."""
+    return Option(DIR.name, Choice("direction", directions), directions[0], "Propagation kind.")
 
 
-def tag_option(name: str, default: str, of: str, always_printed: bool = False) -> Option:
+def tag_option(name: str, default: str, of: str, always_printed: bool = False) -> Option[str]:
     return Option(name, TAG, default, f"Layout of {of}.", always_printed=always_printed)
 
 
-def strides_option(*parts: str) -> Option:
-    kind = Each(DIMS, parts, broadcast=False)
-    return Option("strides", kind, "", "Strides in place of a tag; leave a part empty for none.")
+def strides_option(*parts: str) -> Option[tuple[Dims, ...]]:
+    """Declares --strides, which `STRIDES` reads."""
+    description = "Strides in place of a tag; leave a part empty for none."
+    return Option(STRIDES.name, Each(DIMS, parts, broadcast=False), "", description)
 
 
+DIR: OptionKey[str] = OptionKey("dir")
+STRIDES: OptionKey[tuple[Dims, ...]] = OptionKey("strides")
 MB = Option("mb", COUNT, "0", "Minibatch, in place of the descriptor's.", Scope.SHAPE)
 INPLACE = Option("inplace", BOOLEAN, "false", "Write the result over the source.")
 

@@ -1,22 +1,28 @@
 """The descriptor and the geometry that conv and deconv share."""
 
+import re
 from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
+from benchpy.drivers.common.base import LoggedOptions
+from benchpy.drivers.common.field_shapes import Fields, Windows, window_fields
 from benchpy.drivers.common.weighted import Layer, WeightedDriver
 from benchpy.model.errors import InputError
-from benchpy.model.problem import Problem
+from benchpy.model.problem import OptionKey, Problem
 from benchpy.model.shapes import Window, real_taps
 from benchpy.parsers.descriptors import (
     WINDOW_KEYS,
+    format_minibatch,
     format_window,
     parse_fields,
     parse_window,
     require,
 )
+from benchpy.parsers.logged_call import LoggedCall
 from benchpy.ref.conv import convolve, convolve_transposed, correlate
 from benchpy.ref.storage import Array
 
+ALG: OptionKey[str] = OptionKey("alg")
 _LIBRARY_ALGORITHMS = {"direct": "direct", "wino": "winograd", "auto": "auto"}
 
 
@@ -28,15 +34,14 @@ class ConvShape(NamedTuple):
     window: Window
 
 
-class ConvolutionDriver(WeightedDriver):
-    descriptor_form = (
-        "[gN][mbN]icN[idN][ihN]iwNocN[odN][ohN][owN][kdN][khN]kwN[sN..][pN..][dN..][nNAME], where "
-        "strides, padding and dilation take d, h and w too. Height alone means a square and "
-        "depth alone a cube. A missing output size or padding is deduced."
-    )
-    transposed: ClassVar[bool]
+class ConvShapes(Windows[ConvShape]):
+    has_groups = True
+    channels = ("ic", "oc")
 
-    def parse_shape(self, text: str) -> ConvShape:
+    def __init__(self, transposed: bool):
+        self.transposed = transposed
+
+    def parse(self, text: str) -> ConvShape:
         fields = parse_fields(text, ("g", "mb", "ic", "oc", *WINDOW_KEYS))
         groups, ic, oc = require({"g": 1, **fields}, "g", "ic", "oc")
         if ic % groups or oc % groups:
@@ -51,18 +56,44 @@ class ConvolutionDriver(WeightedDriver):
                 )
         return ConvShape(fields.get("g"), fields.get("mb", 2), ic, oc, window)
 
-    def format_shape(self, shape: ConvShape) -> str:
+    def format(self, shape: ConvShape) -> str:
         source, result, kernel = format_window(shape.window, self.transposed)
-        head = (f"g{shape.groups}" if shape.groups else "") + (f"mb{shape.mb}" * (shape.mb != 2))
+        head = (f"g{shape.groups}" if shape.groups else "") + format_minibatch(shape.mb)
         return f"{head}ic{shape.ic}{source}oc{shape.oc}{result}{kernel}"
+
+    def fields(self, shape: ConvShape) -> Fields:
+        groups = {"g": shape.groups} if shape.groups else {}
+        counts = {"mb": shape.mb, "ic": shape.ic, "oc": shape.oc}
+        return groups | counts | window_fields(shape.window, self.transposed)
+
+
+class ConvolutionDriver(WeightedDriver):
+    descriptor_form = (
+        "[gN][mbN]icN[idN][ihN]iwNocN[odN][ohN][owN][kdN][khN]kwN[sN..][pN..][dN..][nNAME], where "
+        "strides, padding and dilation take d, h and w too. Height alone means a square and "
+        "depth alone a cube. A missing output size or padding is deduced."
+    )
+    primitive: ClassVar[str]  # as its algorithms are named
+    shapes: ClassVar[ConvShapes]
+    csv_columns = ("dir", "sdt", "stag", "wtag", "dtag", "alg")
 
     def ranks(self, shape: ConvShape) -> tuple[int, int, int]:
         rank = 2 + len(shape.window)
         return rank, rank + bool(shape.groups), rank
 
     def layer(self, problem: Problem) -> Layer:
-        alg = f"{self.primitive}_{_LIBRARY_ALGORITHMS[problem['alg']]}"
-        return convolution_layer(problem.shape, alg, self.transposed)
+        alg = f"{self.primitive}_{_LIBRARY_ALGORITHMS[problem[ALG]]}"
+        return convolution_layer(problem.shape, alg, self.shapes.transposed)
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        ranks = {len(re.sub(r"\d.*", "", call.one(name).tag)) for name in ("src", "wei")}
+        if len(ranks) == 1:  # 0.x writes g1 for weights without groups too
+            call.descriptor = re.sub(r"g1(?!\d)", "", call.descriptor)
+        if re.search(r"\bdw[:_]k", call.record.attributes):
+            # Older logs give the size after the fused depthwise convolution, not the one before.
+            call.descriptor = re.sub(r"i([dhw])(\d+)o\1\d+", r"i\1\2o\1\2", call.descriptor)
+        alg = call["alg"].partition("_")[2].replace("winograd", "wino")
+        return super().from_log(call) | {ALG: alg}
 
 
 def window_arguments(window: Window) -> dict[str, Any]:

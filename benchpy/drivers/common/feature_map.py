@@ -3,15 +3,16 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from benchpy.drivers.common.attributes import split_along, with_attributes
-from benchpy.drivers.common.base import forward_kind, is_forward
+from benchpy.drivers.common.attribute_tensors import split_along, with_attributes
+from benchpy.drivers.common.base import DIR, forward_kind, is_forward
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Reals
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims
-from benchpy.parsers.descriptors import format_spatial, require, spatial_axes
+from benchpy.native.signatures import Passes
+from benchpy.parsers.descriptors import format_minibatch, format_spatial, require, spatial_axes
 from benchpy.parsers.values import REAL
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.epilogue import finish
@@ -26,7 +27,7 @@ def parse_map(fields: Mapping[str, Any]) -> tuple[int, int, Dims]:
 
 
 def format_map(mb: int, ic: int, spatial: Dims = ()) -> str:
-    return f"mb{mb}" * (mb != 2) + f"ic{ic}" + format_spatial("i", spatial, len(set(spatial)) == 1)
+    return f"{format_minibatch(mb)}ic{ic}" + format_spatial("i", spatial, len(set(spatial)) == 1)
 
 
 def format_parameters(shape: Any) -> str:
@@ -55,7 +56,7 @@ def gradient_of(tensor: Tensor, **changes: Any) -> Tensor:
 
 def plan_map(
     problem: Problem,
-    primitive: str,
+    passes: Passes,
     arguments: Mapping[str, Any],
     ends: tuple[Tensor, Tensor],
     forward: Callable[[Inputs], Bounded],
@@ -65,12 +66,12 @@ def plan_map(
 ) -> Plan:
     """A primitive from `src` to `dst` that treats each sample of the minibatch by itself."""
     src, dst = ends[0], ends[1]._replace(role=Role.OUT)
-    kind, arguments = f"{primitive}_forward", {**arguments, "prop": forward_kind(problem["dir"])}
-    if is_forward(problem["dir"]):
+    arguments = {**arguments, "prop": forward_kind(problem[DIR])}
+    if is_forward(problem[DIR]):
         tensors, attributes = with_attributes(problem.attributes, [src, dst])
         return Plan(
-            Operation(kind, arguments, tensors, attributes),
-            lambda inputs: finish(forward(inputs), attributes, inputs),
+            Operation(passes.forward, arguments, tensors, attributes),
+            reference=lambda inputs: finish(forward(inputs), attributes, inputs),
             split=split_along(0, tensors, "src", "dst"),
         )
     fill = values_for(dst.dtype, src.dtype)
@@ -78,13 +79,12 @@ def plan_map(
         gradient_of(dst, role=Role.IN, tag=gradient_tag, fill=fill),
         gradient_of(src, role=Role.OUT, tag="any", fill=None),
     ]
-    tensors, attributes = with_attributes(
-        problem.attributes, [src] * backward_reads_src + gradients
-    )
+    inputs = [src] if backward_reads_src else []
+    tensors, attributes = with_attributes(problem.attributes, [*inputs, *gradients])
     return Plan(
-        Operation(f"{primitive}_backward", arguments, tensors, attributes),
-        lambda inputs: {"diff_src": backward(inputs)},
+        Operation(passes.backward, arguments, tensors, attributes),
+        reference=lambda inputs: {"diff_src": backward(inputs)},
         split=split_along(0, (src, *tensors), "src", "diff_src", "diff_dst"),
-        forward=Operation(kind, arguments, (src, dst)),
+        forward=Operation(passes.forward, arguments, (src, dst)),
         zeros_are_informative=True,  # they show where no gradient may go
     )

@@ -8,13 +8,13 @@ from zlib import crc32
 
 import numpy as np
 
+from benchpy.drivers.common.matrix_encodings import ENCODING, GROUPED, RUNTIME_MASKS, Encoding
 from benchpy.model.errors import Skipped
 from benchpy.model.fills import Computed, Integers
 from benchpy.model.operation import Passing, Tensor
 from benchpy.model.plan import Inputs
 from benchpy.model.problem import Problem
 from benchpy.model.sparse import Sparse, index_name
-from benchpy.parsers.encodings import Encoding
 from benchpy.ref.matmul import grouped_matmul, sparse_indices, sparse_matrix
 from benchpy.ref.product import Bilinear
 from benchpy.ref.storage import Array
@@ -45,8 +45,9 @@ class Packed(Dense):
 
     def __init__(self, problem: Problem, name: str, encoding: Encoding):
         super().__init__(problem)
-        dims = problem.shape[name == "wei"]
-        if any(problem["runtime_dims_masks"]) or 0 in dims:
+        src, wei = problem.shape
+        dims = wei if name == "wei" else src
+        if any(problem[RUNTIME_MASKS]) or 0 in dims:
             raise Skipped("a sparse operand needs dimensions that are known and not zero")
         count = max(1, round(prod(dims) * (1 - encoding.sparsity)))
         self.name, self.encoding = name, Sparse(encoding.kind, dims, count)
@@ -106,9 +107,9 @@ class Indexed(Packed):
 class Grouped(Dense):
     """The rows of the source and the destination are in groups, each with its own weights."""
 
-    def __init__(self, problem: Problem):
+    def __init__(self, problem: Problem, sizes: tuple[int, ...]):
         super().__init__(problem)
-        self.sizes: tuple[int, ...] = problem["grouped"].sizes
+        self.sizes = sizes
         self._with_offsets: list[str] = []
         self._per_group: list[str] = []
 
@@ -137,13 +138,15 @@ class Grouped(Dense):
 
 
 def form_of(problem: Problem) -> Dense:
-    src, wei = problem["encoding"]
+    src, wei = problem[ENCODING]
     if src and wei:
         raise Skipped("only one operand of a product can be sparse")
     if encoding := src or wei:
         form = Packed if encoding.kind == "packed" else Indexed
         return form(problem, "src" if src else "wei", encoding)
-    return Grouped(problem) if problem["grouped"] else Dense(problem)
+    if groups := problem[GROUPED]:
+        return Grouped(problem, groups.sizes)
+    return Dense(problem)
 
 
 def _index(name: str, buffer: int, length: int) -> Tensor:

@@ -8,18 +8,20 @@ from typing import Any
 
 import numpy as np
 
-from benchpy.drivers.common.attributes import MaskRule, split_along, with_attributes
-from benchpy.drivers.common.base import direction_option, forward_kind, is_forward
+from benchpy.drivers.common.attribute_tensors import MaskRule, split_along, with_attributes
+from benchpy.drivers.common.base import DIR, INPLACE, direction_option, forward_kind, is_forward
 from benchpy.drivers.common.feature_map import gradient_of, values_for
 from benchpy.drivers.common.streaming import overwriting
 from benchpy.model.attributes import Attributes
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError
 from benchpy.model.fills import Computed, Reals
-from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.operation import Operation, OperationKind, Role, Tensor
 from benchpy.model.plan import Inputs, Plan, Split
-from benchpy.model.problem import Problem
+from benchpy.model.problem import OptionKey, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native.signatures import Passes
+from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import Flags
 from benchpy.ref.bounded import Bounded
@@ -30,7 +32,8 @@ from benchpy.ref.storage import Array
 
 DIRECTION = direction_option("FWD_D", "FWD_I", "BWD_D", "BWD_DW")
 DEFAULT_EPS = 1 / 16
-_FLAGS = {
+FLAGS: OptionKey[str] = OptionKey("flags")
+_MEANINGS = {
     "G": ("use_global_stats", "given statistics"),
     "C": ("use_scale", "scale"),
     "H": ("use_shift", "shift"),
@@ -40,9 +43,24 @@ _FLAGS = {
 }
 
 
-def flags_option(letters: str) -> Option:
-    meanings = "; ".join(f"{letter} {_FLAGS[letter][1]}" for letter in letters)
-    return Option("flags", Flags(letters), "", f"{meanings}.")
+def flags_option(letters: str) -> Option[str]:
+    """Declares --flags, which `FLAGS` reads."""
+    meanings = "; ".join(f"{letter} {_MEANINGS[letter][1]}" for letter in letters)
+    return Option(FLAGS.name, Flags(letters), "", f"{meanings}.")
+
+
+def logged_flags(call: LoggedCall) -> str:
+    flags = call["flags"]
+    if flags.isdigit():
+        flags = "".join(letter for bit, letter in enumerate("GSR") if int(flags) >> bit & 1)
+    call.assumed.add("a normalization has the default epsilon")
+    return flags.replace("S", "CH")  # scale and shift were once one tensor
+
+
+def logged_ends(call: LoggedCall) -> tuple[str, str]:
+    """The types and the tags of the source and the destination, as options take them."""
+    dst = call.result or call.data
+    return types_of(call.data, dst), f"{call.data_tag}:{call.tag(dst)}"
 
 
 def read_eps(fields: Mapping[str, Any]) -> float:
@@ -56,7 +74,7 @@ class Norm:
     """The reference sees the data as (samples, groups, channels of a group, positions)."""
 
     problem: Problem
-    primitive: str
+    passes: Passes
     src: Tensor
     dst: Tensor
     statistic: Tensor  # the form of the mean and of the variance
@@ -66,13 +84,12 @@ class Norm:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     parameter_dtype: str = "f32"
     gradient_tag: str = "any"  # of diff_src
-    suffix: str = ""  # of the operation's kind
     mask_rule: MaskRule | None = None
     backward_takes_shift: bool = False  # no gradient depends on it, but old libraries may insist
 
     @cached_property
     def flags(self) -> str:
-        return str(self.problem["flags"])
+        return self.problem[FLAGS]
 
     @cached_property
     def formula(self) -> Normalization:
@@ -82,15 +99,15 @@ class Norm:
         )
 
     def plan(self) -> Plan:
-        if not is_forward(self.problem["dir"]):
+        if not is_forward(self.problem[DIR]):
             return self._plan_backward()
         tensors, attributes = with_attributes(
-            self.problem.attributes, self._forward_tensors(self.problem["inplace"]), self.mask_rule
+            self.problem.attributes, self._forward_tensors(self.problem[INPLACE]), self.mask_rule
         )
-        prop = forward_kind(self.problem["dir"])
+        prop = forward_kind(self.problem[DIR])
         return Plan(
-            self._operation("forward", prop, tensors, attributes),
-            partial(self._forward, attributes),
+            self._operation(self.passes.forward, prop, tensors, attributes),
+            reference=partial(self._forward, attributes),
             split=self._split(tensors),
         )
 
@@ -103,10 +120,10 @@ class Norm:
                 inputs[name] = inputs[name]._replace(role=Role.IN, fill=Computed.BY_DRIVER)
         diff_dst = gradient_of(self.dst, fill=values_for(self.dst.dtype, self.src.dtype))
         diff_src = gradient_of(self.src, role=Role.OUT, tag=self.gradient_tag)
-        if self.problem["inplace"] and diff_dst.tag == "any":
+        if self.problem[INPLACE] and diff_dst.tag == "any":
             diff_dst = diff_dst._replace(tag=diff_src.tag)
-        gradients = [diff_dst, overwriting(diff_src, diff_dst, self.problem["inplace"])]
-        learns = self.problem["dir"] == "BWD_DW"
+        gradients = [diff_dst, overwriting(diff_src, diff_dst, self.problem[INPLACE])]
+        learns = self.problem[DIR] == "BWD_DW"
         for tensor in forward:
             if tensor.name == "src1" or (learns and tensor.name in ("scale", "shift")):
                 gradients.append(gradient_of(tensor, role=Role.OUT, fill=None))
@@ -118,18 +135,18 @@ class Norm:
         sums_over_samples = self.groups and {"C", "H"} & set(self.flags)
         prop = "backward" if learns else "backward_data"
         return Plan(
-            self._operation("backward", prop, tensors, attributes),
-            self._backward,
+            self._operation(self.passes.backward, prop, tensors, attributes),
+            reference=self._backward,
             split=None if sums_over_samples else self._split((*forward, *tensors)),
-            forward=self._operation("forward", "forward_training", tuple(forward)),
+            forward=self._operation(self.passes.forward, "forward_training", tuple(forward)),
             derive=None if "G" in self.flags else self._derive_statistics,
             zeros_are_informative=0 in self.src.dims,  # sums of nothing
         )
 
-    def _operation(self, way: str, prop: str, *rest: Any) -> Operation:
-        flags = [_FLAGS[letter][0] for letter in self.flags]
+    def _operation(self, kind: OperationKind, prop: str, *rest: Any) -> Operation:
+        flags = [_MEANINGS[letter][0] for letter in self.flags]
         arguments = {**self.arguments, "prop": prop, "eps": self.eps, "flags": flags}
-        return Operation(f"{self.primitive}_{way}{self.suffix}", arguments, *rest)
+        return Operation(kind, arguments, *rest)
 
     def _forward_tensors(self, in_place: bool) -> list[Tensor]:
         data = values_for(self.src.dtype)
@@ -139,11 +156,13 @@ class Norm:
             "mean": Reals(data.low / 2, data.high / 2),
             "variance": Reals(data.high**2 / 64, data.high**2 / 2),
         }
-        for name, fill in list(statistics.items())["M" in self.flags :]:
+        if "M" in self.flags:
+            del statistics["mean"]
+        for name, fill in statistics.items():
             tensor = self.statistic._replace(name=name, is_data=False)
             if "G" in self.flags:
                 tensors.append(tensor._replace(fill=fill))
-            elif self.problem["dir"] != "FWD_I":
+            elif self.problem[DIR] != "FWD_I":
                 # The statistics of nothing are undefined, so they may stay unwritten.
                 role = Role.IN_OUT if 0 in src.dims else Role.OUT
                 tensors.append(tensor._replace(role=role, fill=fill))
@@ -155,7 +174,9 @@ class Norm:
             for letter, name in (("C", "scale"), ("H", "shift"))
             if letter in self.flags
         ]
-        return tensors + [src._replace(name="src1")] * ("A" in self.flags)
+        if "A" in self.flags:
+            tensors.append(src._replace(name="src1"))
+        return tensors
 
     def _split(self, tensors: tuple[Tensor, ...]) -> Split | None:
         data = "src", "src1", "dst", "diff_src", "diff_src1", "diff_dst"
@@ -216,7 +237,7 @@ class Norm:
 
     def _backward(self, inputs: Inputs) -> dict[str, Bounded]:
         dims = inputs["src"].shape
-        learns = self.problem["dir"] == "BWD_DW"
+        learns = self.problem[DIR] == "BWD_DW"
         unsummed = Bounded(np.zeros(dims[self.channel_axis]), 0.0 if learns else np.inf)
         gradients = dict.fromkeys(("diff_scale", "diff_shift"), unsummed)
         if 0 in dims:

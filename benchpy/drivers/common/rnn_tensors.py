@@ -3,7 +3,20 @@
 from typing import NamedTuple
 
 from benchpy.drivers.common.rnn_data import fill_of
-from benchpy.model.dtypes import is_integer
+from benchpy.drivers.common.rnn_options import (
+    ALG,
+    CELLS,
+    CFG,
+    CONFIGURATIONS,
+    DIRECTION,
+    FLAGS,
+    PROP,
+    SKIP_NONLINEAR,
+    TAGS,
+    TRIVIAL_STRIDES,
+    WITH_PEEPHOLE,
+    WITH_PROJECTION,
+)
 from benchpy.model.errors import Skipped
 from benchpy.model.fills import Computed
 from benchpy.model.layout import layout_of_tag
@@ -22,41 +35,6 @@ class RnnShape(NamedTuple):
     dic: int  # of dst_iter
 
 
-class CellKind(NamedTuple):
-    kind: str  # in oneDNN's function names
-    gates: int
-    biases: int
-
-
-class Types(NamedTuple):
-    iter: str  # of src_iter and dst_iter
-    src: str
-    dst: str
-    cell: str = "f32"  # of the bias and of an LSTM's cell states
-
-    @property
-    def is_int8(self) -> bool:
-        return is_integer(self.src)
-
-
-CELLS = {
-    "VANILLA_RNN": CellKind("vanilla_rnn", 1, 1),
-    "VANILLA_LSTM": CellKind("lstm", 4, 4),
-    "VANILLA_GRU": CellKind("gru", 3, 3),
-    "LBR_GRU": CellKind("lbr_gru", 3, 4),
-    "VANILLA_AUGRU": CellKind("augru", 3, 3),
-    "LBR_AUGRU": CellKind("lbr_augru", 3, 4),
-}
-CONFIGURATIONS = {
-    **{dtype: Types(dtype, dtype, dtype, dtype) for dtype in ("f32", "bf16", "f16")},
-    **{f"{dtype}f32": Types(dtype, dtype, dtype) for dtype in ("bf16", "f16")},
-    **{
-        f"{state}{src}{state}{dst}": Types(state, src, dst)
-        for src in ("u8", "s8")
-        for state in (src, "f32")
-        for dst in (src, "f32")
-    },
-}
 MATRICES = ("wei_layer", "wei_iter", "wei_projection")
 _TAG_PARTS = {"src_layer": 0, "wei_layer": 1, "wei_iter": 1, "dst_layer": 2}
 _ROW_MAJOR = ("attention", "wei_peephole")
@@ -66,9 +44,9 @@ _STATES = ("src_iter", "src_iter_c", "dst_iter", "dst_iter_c")
 def forward_tensors(problem: Problem) -> tuple[Tensor, ...]:
     layers, steps, mb, sic, slc, dhc, dic = problem.shape
     cell, types, direction = (
-        CELLS[problem["alg"]],
-        CONFIGURATIONS[problem["cfg"]],
-        problem["direction"],
+        CELLS[problem[ALG]],
+        CONFIGURATIONS[problem[CFG]],
+        problem[DIRECTION],
     )
     stack = layers, 2 if direction in ("concat", "sum") else 1
     weights, is_lstm = "s8" if types.is_int8 else types.src, cell.kind == "lstm"
@@ -80,8 +58,8 @@ def forward_tensors(problem: Problem) -> tuple[Tensor, ...]:
         ("attention", (steps, mb, 1), types.src, "augru" in cell.kind),
         ("wei_layer", (*stack, slc, cell.gates, dhc), weights, True),
         ("wei_iter", (*stack, sic, cell.gates, dhc), weights, True),
-        ("wei_peephole", (*stack, 3, dhc), "f32", problem["with-peephole"]),
-        ("wei_projection", (*stack, dhc, dic), projection, problem["with-projection"]),
+        ("wei_peephole", (*stack, 3, dhc), "f32", problem[WITH_PEEPHOLE]),
+        ("wei_projection", (*stack, dhc, dic), projection, problem[WITH_PROJECTION]),
         ("bia", (*stack, cell.biases, dhc), types.cell, True),
         ("dst_layer", (steps, mb, dic * (2 if direction == "concat" else 1)), types.dst, True),
         ("dst_iter", (*stack, mb, dic), types.iter, True),
@@ -102,7 +80,7 @@ def backward_tensors(problem: Problem, forward: tuple[Tensor, ...]) -> tuple[Ten
         if tensor.role is Role.OUT:
             tensors.append(tensor._replace(role=Role.IN, fill=Computed.BY_FORWARD_PASS))
             tensors.append(_with_data(problem, gradient))
-        elif tensor.name in PARAMETERS and not problem["flags"]:
+        elif tensor.name in PARAMETERS and not problem[FLAGS]:
             tensors += tensor, _with_data(problem, gradient)._replace(role=Role.IN_OUT)
         else:
             tensors += tensor, gradient._replace(role=Role.OUT)
@@ -115,22 +93,22 @@ def _with_data(problem: Problem, tensor: Tensor) -> Tensor:
         return tensor._replace(role=Role.OUT)
     if name in MATRICES and tensor.dtype == "s8":
         tensor = tensor._replace(fill_dtype="f32")  # the library quantizes them as it packs them
-    fill = fill_of(name, tensor.fill_dtype or tensor.dtype, rows, problem["skip-nonlinear"])
+    fill = fill_of(name, tensor.fill_dtype or tensor.dtype, rows, problem[SKIP_NONLINEAR])
     return tensor._replace(fill=fill, is_data=not name.startswith(("wei", "attention")))
 
 
 def _tag(problem: Problem, name: str) -> str:
     if name in _TAG_PARTS:
-        return str(problem["tag"][_TAG_PARTS[name]])
+        return problem[TAGS][_TAG_PARTS[name]]
     return "abx" if name in _ROW_MAJOR else "any"
 
 
 def _with_layout(problem: Problem, tensor: Tensor) -> Tensor:
     name, dims = tensor.name, tensor.dims
     tag = "abx" if name in _STATES else _tag(problem, name)
-    if name in MATRICES and problem["prop"] == "BWD_DW":
+    if name in MATRICES and problem[PROP] == "BWD_DW":
         tag = "any"  # each pass needs its own layout; the tag is that of the gradients
-    if problem["trivial-strides"] or name not in (*_STATES, "src_layer", "dst_layer"):
+    if problem[TRIVIAL_STRIDES] or name not in (*_STATES, "src_layer", "dst_layer"):
         return tensor._replace(tag=tag)
     if name in _STATES:  # a gap after each row
         strides = layout_of_tag((*dims[:3], dims[3] + 1), tensor.dtype, tag).strides

@@ -2,21 +2,21 @@
 
 from collections.abc import Collection
 from math import prod
-from typing import Any, ClassVar
+from typing import Any
 
-from benchpy.drivers.common.attributes import split_along
+from benchpy.drivers.common.attribute_tensors import split_along
 from benchpy.drivers.common.base import INPLACE, Driver, check_layout
+from benchpy.drivers.common.tensor_shapes import Broadcast, OneTensor
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.fills import Computed, OneOf, Reals
-from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.operation import Operation, OperationKind, Role, Tensor
 from benchpy.model.plan import Split
 from benchpy.model.shapes import Dims
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
-from benchpy.parsers.attributes import ATTRIBUTE_OPTIONS
-from benchpy.parsers.descriptors import format_tensors, parse_tensors
+from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import COUNT, DIMS, DTYPE
+from benchpy.parsers.values import COUNT, DTYPE, T
 
 ATTRIBUTES_THEN_INPLACE = (*ATTRIBUTE_OPTIONS, INPLACE)  # in benchdnn's order of nesting
 AXIS = Option("axis", COUNT, "1", "The dimension to work along, counted from 0.")
@@ -28,35 +28,17 @@ class OneShapeDriver(Driver):
 
     descriptor_form = "NxNx...[_nNAME]"
     memory_bound = True
-
-    def parse_shape(self, text: str) -> Dims:
-        return parse_tensors(text, 1, 1, "2x16x7x7")[0]
-
-    def format_shape(self, shape: Dims) -> str:
-        return DIMS.format(shape)
-
-    def override(self, shape: Dims, field: str, value: int) -> Dims:
-        return (value, *shape[1:])
+    shapes = OneTensor()
 
 
 class ManyShapeDriver(Driver):
-    """A shape per tensor. Those after the first may leave out trailing dimensions of size 1."""
+    """The descriptor gives a shape for each of several tensors."""
 
     memory_bound = True
-    shape_counts: ClassVar[tuple[int, int | None]] = (2, 2)
-
-    def parse_shape(self, text: str) -> tuple[Dims, ...]:
-        tensors = parse_tensors(text, *self.shape_counts, self.example.split()[-1])
-        rank = len(tensors[0])
-        if any(len(dims) > rank for dims in tensors):
-            raise InputError(f"no tensor may have more dimensions than the first, which has {rank}")
-        return tuple(dims + (1,) * (rank - len(dims)) for dims in tensors)
-
-    def format_shape(self, shape: tuple[Dims, ...]) -> str:
-        return format_tensors(shape)
+    shapes = Broadcast()
 
 
-def dtype_option(name: str, of: str) -> Option:
+def dtype_option(name: str, of: str) -> Option[str]:
     return Option(name, DTYPE, "f32", f"Data type of {of}.")
 
 
@@ -80,14 +62,14 @@ def check_reduces_to(dims: Dims, smaller: Dims, what: str) -> None:
         raise InputError(f"each dimension of {what} must be 1, or else the source's")
 
 
-def one_each(values: tuple[Any, ...], count: int, option: str) -> tuple[Any, ...]:
+def one_each(values: tuple[T, ...], count: int, option: str) -> tuple[T, ...]:
     """A value for each of `count` sources, where one may serve all."""
     if len(values) not in (1, count):
         raise InputError(f"--{option} has {len(values)} parts for {count} sources")
     return values * (count // len(values))
 
 
-def collapsed(values: tuple[Any, ...]) -> tuple[Any, ...]:
+def collapsed(values: tuple[T, ...]) -> tuple[T, ...]:
     """The canonical form of a list for `one_each`."""
     return values[:1] if len(set(values)) == 1 else values
 
@@ -111,7 +93,7 @@ def overwriting(result: Tensor, source: Tensor, in_place: bool) -> Tensor:
     return result._replace(shares=source.name)
 
 
-def hint(kind: str, arguments: dict[str, Any], *tensors: Tensor) -> Operation:
+def hint(kind: OperationKind, arguments: dict[str, Any], *tensors: Tensor) -> Operation:
     """The forward operation of a backward one. It never runs, so it needs no data."""
     unfilled = tuple(tensor._replace(fill=Computed.BY_DRIVER) for tensor in tensors)
     return Operation(kind, arguments | {"prop": "forward_training"}, unfilled)

@@ -6,35 +6,50 @@ from functools import partial
 from math import prod
 from typing import Any, NamedTuple
 
-from benchpy.drivers.common.attributes import split_along, with_attributes
+from benchpy.drivers.common.attribute_tensors import split_along, with_attributes
 from benchpy.drivers.common.base import (
+    DIR,
+    STRIDES,
     Driver,
+    LoggedOptions,
     check_layout,
     direction_option,
     forward_kind,
     is_forward,
-    tag_option,
+)
+from benchpy.drivers.common.operands import (
+    BIA_DT,
+    DT,
+    DTAG,
+    OPERAND_TAGS,
+    STAG,
+    WTAG,
+    logged_operands,
+    weights_take_output_scale,
 )
 from benchpy.drivers.common.product_data import Operand, product_fills
-from benchpy.model.attributes import Attributes
+from benchpy.model.attributes import Attributes, Quantization
 from benchpy.model.dtypes import is_integer
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
+from benchpy.native.signatures import LayerPasses
+from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.older import Config
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import DTYPE, DTYPE_OR_UNDEF, Each
+from benchpy.parsers.values import DTYPE_OR_UNDEF
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.epilogue import finish, post_ops, quantized
 from benchpy.ref.product import Bilinear, product
 
 LAYER_OPTIONS = (
     direction_option("FWD_B", "FWD_D", "FWD_I", "BWD_D", "BWD_W", "BWD_WB"),
-    Option("dt", Each(DTYPE, ("SRC", "WEI", "DST")), "f32", "Data types; one serves all three."),
-    Option("bia-dt", DTYPE_OR_UNDEF, "undef", "Bias type. FWD_B and BWD_WB have an f32 bias."),
-    tag_option("stag", "any", "the source"),
-    tag_option("wtag", "any", "the weights"),
-    tag_option("dtag", "any", "the destination"),
+    DT,
+    Option(BIA_DT.name, DTYPE_OR_UNDEF, "undef", "Bias type. FWD_B and BWD_WB have an f32 bias."),
+    STAG,
+    WTAG,
+    DTAG,
 )
 _NO_STRIDES = ((), (), ())
 _WITHOUT_BIAS = {"FWD_B": "FWD_D", "BWD_WB": "BWD_W"}
@@ -63,7 +78,7 @@ class Layer(NamedTuple):
 
 
 class WeightedDriver(Driver):
-    primitive: str
+    passes: LayerPasses
 
     @abstractmethod
     def layer(self, problem: Problem) -> Layer: ...
@@ -72,29 +87,49 @@ class WeightedDriver(Driver):
     def ranks(self, shape: Any) -> tuple[int, int, int]:
         """Of the source, the weights and the destination."""
 
-    def settle(self, values: dict[str, Any]) -> None:
-        if values["dir"] in _WITHOUT_BIAS:
-            if values["bia-dt"] in ("undef", _implied_bias(values["dt"])):
-                values["bia-dt"] = "undef"
+    def modernize(self, values: OptionValues) -> None:
+        """--cfg also gave the type of the bias."""
+        if isinstance(values[DT], Config):
+            values[DT] = _, wei, dst = tuple(values[DT])
+            is_narrow = wei == dst == "bf16" or (wei == "f16" and dst != "f32")
+            if is_narrow and values[DIR] in _WITHOUT_BIAS and values[BIA_DT] == "undef":
+                values[BIA_DT] = wei
+        super().modernize(values)
+
+    def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str | None:
+        has_implied_bias = values[DIR] in _WITHOUT_BIAS
+        return "wei" if not has_implied_bias and weights_take_output_scale(values, scale) else None
+
+    def canonicalize(self, values: OptionValues) -> None:
+        if values[DIR] in _WITHOUT_BIAS:
+            if values[BIA_DT] in ("undef", _implied_bias(values[DT])):
+                values[BIA_DT] = "undef"
             else:  # the same primitive, with the bias that was asked for
-                values["dir"] = _WITHOUT_BIAS[values["dir"]]
+                values[DIR] = _WITHOUT_BIAS[values[DIR]]
 
     def check(self, options: Options, shape: Any) -> None:
-        values = options.values
-        strides = values.get("strides", _NO_STRIDES)
-        for i, (option, what) in enumerate((("stag", "src"), ("wtag", "wei"), ("dtag", "dst"))):
-            if values[option] != "any" or strides[i]:
-                check_layout(what, self.ranks(shape)[i], values[option], strides[i])
+        strides = options.get(STRIDES, _NO_STRIDES)
+        for i, (name, tag) in enumerate(OPERAND_TAGS.items()):
+            if options[tag] != "any" or strides[i]:
+                check_layout(name, self.ranks(shape)[i], options[tag], strides[i])
+
+    def from_log(self, call: LoggedCall) -> LoggedOptions:
+        values = logged_operands(call, any(option.name == STRIDES.name for option in self.options))
+        with_bias = {bare: implied for implied, bare in _WITHOUT_BIAS.items()}
+        values[DIR] = call.direction
+        if values[BIA_DT]:
+            values[DIR] = with_bias.get(call.direction, call.direction)
+        return values
 
     def plan(self, problem: Problem) -> Plan:
-        layer, direction = self.layer(problem), problem["dir"]
-        tags = problem["stag"], problem["wtag"], problem["dtag"]
-        strides = problem.options.values.get("strides", _NO_STRIDES)
+        layer, direction = self.layer(problem), problem[DIR]
+        tags = problem[STAG], problem[WTAG], problem[DTAG]
+        strides = problem.options.get(STRIDES, _NO_STRIDES)
         src, wei, dst = (
-            Tensor(name, layer[i], problem["dt"][i], tags[i], strides=strides[i])  # type: ignore[arg-type]
+            Tensor(name, layer[i], problem[DT][i], tags[i], strides=strides[i])  # type: ignore[arg-type]
             for i, name in enumerate(("src", "wei", "dst"))
         )
-        bias = _implied_bias(problem["dt"]) if direction in _WITHOUT_BIAS else problem["bia-dt"]
+        bias = _implied_bias(problem[DT]) if direction in _WITHOUT_BIAS else problem[BIA_DT]
         bia = [] if bias == "undef" else [Tensor("bia", (layer.dst[1],), bias)]
         if is_forward(direction):
             return self.plan_forward(problem, layer, src, wei, dst, bia)
@@ -115,13 +150,13 @@ class WeightedDriver(Driver):
         tensors, attributes = with_attributes(
             problem.attributes, [*inputs, dst._replace(role=Role.OUT)], layer.mask
         )
-        arguments = layer.arguments | {"prop": forward_kind(problem["dir"])}
+        arguments = layer.arguments | {"prop": forward_kind(problem[DIR])}
         return Plan(
-            Operation(f"{self.primitive}_forward", arguments, tensors, attributes),
-            lambda inputs: finish(core(inputs), attributes, inputs),
-            2 * layer.multiply_adds,
-            exact,
-            split_along(0, tensors, "src", "dst"),
+            Operation(self.passes.forward, arguments, tensors, attributes),
+            reference=lambda inputs: finish(core(inputs), attributes, inputs),
+            operations=2 * layer.multiply_adds,
+            exact=exact,
+            split=split_along(0, tensors, "src", "dst"),
         )
 
     def _plan_backward_data(
@@ -149,11 +184,11 @@ class WeightedDriver(Driver):
             return {"diff_src": quantized(post_ops(x, attributes, inputs), inputs)}
 
         return Plan(
-            Operation(f"{self.primitive}_backward_data", layer.arguments, tensors, attributes),
-            reference,
-            2 * layer.multiply_adds,
-            fills.exact,
-            split_along(0, tensors, "diff_src", "diff_dst"),
+            Operation(self.passes.backward_data, layer.arguments, tensors, attributes),
+            reference=reference,
+            operations=2 * layer.multiply_adds,
+            exact=fills.exact,
+            split=split_along(0, tensors, "diff_src", "diff_dst"),
         )
 
     def _plan_backward_weights(
@@ -193,10 +228,10 @@ class WeightedDriver(Driver):
                 gradients["diff_bia"] = total.moved(lambda x: x.reshape(-1))
             return gradients
 
-        operation = Operation(
-            f"{self.primitive}_backward_weights", layer.arguments, tensors, attributes
+        operation = Operation(self.passes.backward_weights, layer.arguments, tensors, attributes)
+        return Plan(
+            operation, reference=reference, operations=2 * layer.multiply_adds, exact=fills.exact
         )
-        return Plan(operation, reference, 2 * layer.multiply_adds, fills.exact)
 
 
 def forward_product(

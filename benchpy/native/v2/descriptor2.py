@@ -5,7 +5,7 @@ from ctypes import c_char, c_float, c_int, c_int64, c_uint64
 
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Tensor
-from benchpy.native.enums2 import ENUMS
+from benchpy.native.v2.enums2 import ENUMS
 
 RUNTIME_DIM = -(2**63)
 _Dims = c_int64 * 12

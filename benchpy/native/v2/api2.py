@@ -12,13 +12,14 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Refused, Unsupported
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Tensor
-from benchpy.native import attributes2, descriptor2, enums, enums2, scales2, signatures2
+from benchpy.native import enums
 from benchpy.native.api import Api
-from benchpy.native.compensation import fill_in
-from benchpy.native.descriptor2 import MemoryDesc
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, address_for, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS
-from benchpy.native.signatures2 import CREATORS, INITIALIZERS, Initializer
+from benchpy.native.v2 import attributes2, descriptor2, enums2, scales2, signatures2
+from benchpy.native.v2.descriptor2 import MemoryDesc
+from benchpy.native.v2.signatures2 import CREATORS, INITIALIZERS, Initializer
+from benchpy.native.v3.compensation import fill_in
 
 OPERATION_BYTES = 32768  # room for the largest operation descriptor
 _DTYPE_NAMES = {enums2.ENUMS[name]: name for name in DTYPES if name in enums2.ENUMS}

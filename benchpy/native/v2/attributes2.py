@@ -20,8 +20,8 @@ from benchpy.model.operation import Operation
 from benchpy.native import rnn_attributes
 from benchpy.native.api import Api
 from benchpy.native.library import Prototype
-from benchpy.native.scales2 import Stage
-from benchpy.native.signatures2 import eltwise_name
+from benchpy.native.v2.scales2 import Stage
+from benchpy.native.v2.signatures2 import eltwise_name
 
 RUNTIME_S32 = -(2**31)
 PROTOTYPES = {

@@ -35,6 +35,7 @@ from benchpy.parsers.values import (
     MAX_INTEGER,
     POSITIVE,
     REAL,
+    REAL_OR_INFINITE,
     TAG,
     Choice,
     Integer,
@@ -85,7 +86,7 @@ class _OperandTag(Tag):
 POLICY = _Policy()
 
 
-def _parse_fields(parts: Sequence[str], *kinds: Kind) -> list[Any]:
+def _parse_fields(parts: Sequence[str], *kinds: Kind[Any]) -> list[Any]:
     if len(parts) > len(kinds):
         raise InputError(f"'{parts[len(kinds)]}' is one field too many")
     return [kind.parse(part) for kind, part in zip(kinds, parts, strict=False)]
@@ -100,7 +101,7 @@ def _join_fields(head: str, *optional: tuple[str, str], separator: str = ":") ->
 class Quantizations:
     usage = "ARG:POLICY[:VALUE][:TYPE[:GROUPS]][+...]"
 
-    def __init__(self, value: Kind, dtype: str):
+    def __init__(self, value: Kind[Any], dtype: str):
         self.value, self.dtype = value, dtype
 
     def parse(self, text: str) -> tuple[Quantization, ...]:
@@ -185,7 +186,8 @@ class PostOps:
             return Depthwise(*_parse_fields(fields, POSITIVE, POSITIVE, COUNT, DTYPE))
         if name in ELTWISE:
             # oneDNN 3 has no use for the third number, a scale; benchdnn reads past it too.
-            return Eltwise(ELTWISE.parse(name), *_parse_fields(parts, REAL, REAL, REAL)[:2])
+            numbers = _parse_fields(parts, REAL_OR_INFINITE, REAL_OR_INFINITE, REAL)
+            return Eltwise(ELTWISE.parse(name), *numbers[:2])
         if name in BINARY:
             if not parts:
                 raise InputError(f"{written} needs its operand's data type, as in {written}:f32")
@@ -242,7 +244,9 @@ class _Dropout:
         dropout = Dropout(*_parse_fields(text.split(":"), *kinds))
         return dropout if dropout.probability else None
 
-    def format(self, value: Dropout) -> str:
+    def format(self, value: Dropout | None) -> str:
+        if value is None:
+            return ""
         return _join_fields(
             REAL.format(value.probability),
             (str(value.seed), "0"),
@@ -267,14 +271,28 @@ class _Rounding:
         args = tuple(arg for arg in self._arg.names if modes.get(arg) == "stochastic")
         return StochasticRounding(args, seed) if args else None
 
-    def format(self, value: StochasticRounding) -> str:
+    def format(self, value: StochasticRounding | None) -> str:
+        if value is None:
+            return ""
         return "+".join(
             _join_fields(f"{arg}:stochastic", (str(value.seed), "0")) for arg in value.args
         )
 
 
-ATTRIBUTE_OPTIONS = (
-    Option("attr-scales", Quantizations(REAL, "f32"), "", "Scales."),
+SCALES = Option("attr-scales", Quantizations(REAL, "f32"), "", "Scales.")
+POST_OPS = Option(
+    "attr-post-ops", PostOps(), "", "sum, prelu, dw, or any eltwise or binary algorithm."
+)
+SCRATCHPAD = Option(
+    "attr-scratchpad",
+    Choice("scratchpad mode", ("library", "user")),
+    "library",
+    "Who allocates the scratchpad.",
+)
+FPMATH = Option("attr-fpmath", _FpMath(), "strict", "The type that inputs may be rounded to.")
+DETERMINISTIC = Option("attr-deterministic", BOOLEAN, "false", "Ask for run-to-run determinism.")
+ATTRIBUTE_OPTIONS: tuple[Option[Any], ...] = (
+    SCALES,
     Option("attr-zero-points", Quantizations(INT32, "s32"), "", "Zero points."),
     Option(
         "attr-precomputed-reductions",
@@ -282,14 +300,9 @@ ATTRIBUTE_OPTIONS = (
         "",
         "Group sums of the source, for use with the weights' zero points.",
     ),
-    Option("attr-post-ops", PostOps(), "", "sum, prelu, dw, or any eltwise or binary algorithm."),
-    Option(
-        "attr-scratchpad",
-        Choice("scratchpad mode", ("library", "user")),
-        "library",
-        "Who allocates the scratchpad.",
-    ),
-    Option("attr-fpmath", _FpMath(), "strict", "The type that inputs may be rounded to."),
+    POST_OPS,
+    SCRATCHPAD,
+    FPMATH,
     Option(
         "attr-acc-mode",
         Choice("accumulation mode", ("strict", "relaxed", "any", "f32", "s32", "f16")),
@@ -297,6 +310,6 @@ ATTRIBUTE_OPTIONS = (
         "Accumulation mode.",
     ),
     Option("attr-rounding-mode", _Rounding(), "", "Stochastic rounding of an output."),
-    Option("attr-deterministic", BOOLEAN, "false", "Ask for run-to-run determinism."),
+    DETERMINISTIC,
     Option("attr-dropout", _Dropout(), "", "Dropout before the post-ops."),
 )

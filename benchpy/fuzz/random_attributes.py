@@ -1,7 +1,7 @@
 """Random post-op chains and quantization parameters, as option texts."""
 
-from benchpy.fuzz.dice import Dice
 from benchpy.model.attributes import BINARY_ALGORITHMS, ELTWISE_ALGORITHMS
+from benchpy.model.edge_random import EdgeRandom
 
 # Alpha and beta, for the algorithms that read them.
 _PARAMETERS = {
@@ -20,37 +20,37 @@ _PARAMETERS = {
 _ELTWISE = [a for a in ELTWISE_ALGORITHMS if not a.endswith("_dst") and a not in ("log", "sqrt")]
 
 
-def post_op_chain(dice: Dice, rank: int) -> str:
+def post_op_chain(rng: EdgeRandom, rank: int) -> str:
     steps = {"sum": 2.0, "eltwise": 4, "binary": 5, "prelu": 1}
     chain = []
-    for _ in range(dice.choice((1, 1, 1, 2, 2, 3, 5))):
-        match dice.weighted(steps):
+    for _ in range(rng.choice((1, 1, 1, 2, 2, 3, 5))):
+        match rng.weighted(steps):
             case "sum":
-                chain.append(dice.choice(("sum", "sum", "sum:0.5", "sum:2", "sum:1:2")))
+                chain.append(rng.choice(("sum", "sum", "sum:0.5", "sum:2", "sum:1:2")))
                 steps["sum"] = 0.1
             case "eltwise":
-                alg = dice.choice(("relu", "linear", dice.choice(_ELTWISE), dice.choice(_ELTWISE)))
-                chain.append(f"{alg}:{dice.choice(_PARAMETERS.get(alg, ('0',)))}")
+                alg = rng.choice(("relu", "linear", rng.choice(_ELTWISE), rng.choice(_ELTWISE)))
+                chain.append(f"{alg}:{rng.choice(_PARAMETERS.get(alg, ('0',)))}")
             case "binary":
-                chain.append(_binary(dice, rank))
+                chain.append(_binary(rng, rank))
             case "prelu":
-                chain.append(f"prelu:{_policy(dice, rank)}")
+                chain.append(f"prelu:{_policy(rng, rank)}")
     return "+".join(chain)
 
 
-def _binary(dice: Dice, rank: int) -> str:
-    alg = dice.choice(("add", "mul", dice.choice(BINARY_ALGORITHMS)))
-    dtype = dice.weighted({"f32": 6, "bf16": 1, "s8": 1, "u8": 1, "s32": 1})
-    fields = dtype, _policy(dice, rank), dice.weighted({"any": 6, "abx": 1, "axb": 1})
+def _binary(rng: EdgeRandom, rank: int) -> str:
+    alg = rng.choice(("add", "mul", rng.choice(BINARY_ALGORITHMS)))
+    dtype = rng.weighted({"f32": 6, "bf16": 1, "s8": 1, "u8": 1, "s32": 1})
+    fields = dtype, _policy(rng, rank), rng.weighted({"any": 6, "abx": 1, "axb": 1})
     return f"{alg}:" + ("." if alg == "select" else ":").join(fields)
 
 
-def _policy(dice: Dice, rank: int) -> str:
+def _policy(rng: EdgeRandom, rank: int) -> str:
     per_channel = "per_oc" if rank > 1 else "per_dim_0"
-    mask = str(dice.randrange(2**rank))
-    return dice.choice(("common", per_channel, per_channel, "per_tensor", mask, str(1 << rank - 1)))
+    mask = str(rng.randrange(2**rank))
+    return rng.choice(("common", per_channel, per_channel, "per_tensor", mask, str(1 << rank - 1)))
 
 
-def quantization(dice: Dice, policies: dict[str, list[str]]) -> str:
+def quantization(rng: EdgeRandom, policies: dict[str, list[str]]) -> str:
     """Some of the arguments, each with one of the entries that `policies` has for it."""
-    return "+".join(dice.choice(entries) for entries in policies.values() if dice.chance(0.55))
+    return "+".join(rng.choice(entries) for entries in policies.values() if rng.chance(0.55))

@@ -8,7 +8,9 @@ T = TypeVar("T")
 _VECTOR_WIDTHS = (4, 8, 8, 16, 16, 16, 32, 64)
 
 
-class Dice(Random):
+class EdgeRandom(Random):
+    """A random number generator that also draws the sizes of tensors."""
+
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 
 from benchpy.model.compensation import Compensation
 from benchpy.model.errors import Unsupported
-from benchpy.native.descriptor2 import Extra
 from benchpy.native.library import Library, Prototype
+from benchpy.native.v2.descriptor2 import Extra
 
 _PROTOTYPES = {
     "memory_desc_get_blob": Prototype("ppp", since="3.5"),

@@ -1,9 +1,10 @@
-"""The values of matmul's --encoding and --grouped."""
+"""matmul's options for operands that are sparse, grouped or sized at run time."""
 
 from typing import NamedTuple
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.values import COUNT, POSITIVE, Choice, Real, to_f32
+from benchpy.parsers.options import Option
+from benchpy.parsers.values import COUNT, MASK, POSITIVE, Choice, Each, Real, to_f32
 
 _KIND = Choice("sparse encoding", ("csr", "coo", "packed"))
 _SPARSITY = Real(0, 1)
@@ -42,7 +43,7 @@ class Encodings:
         kind, plus, sparsity = text.partition("+")
         return Encoding(_KIND.parse(kind), _SPARSITY.parse(sparsity) if plus else _USUAL_SPARSITY)
 
-    def format(self, value: tuple[Encoding | None, ...]) -> str:
+    def format(self, value: tuple[Encoding | None, Encoding | None]) -> str:
         return "".join(f"{e.kind}+{_SPARSITY.format(e.sparsity)}:" if e else ":" for e in value)
 
 
@@ -64,6 +65,25 @@ class Grouping:
             raise InputError(f"a group has {max(groups.sizes)} rows, over {groups.largest}")
         return groups
 
-    def format(self, value: Groups) -> str:
+    def format(self, value: Groups | None) -> str:
+        if value is None:
+            return ""
         largest = f":{value.largest}" if value.largest else ""
         return f"0:{len(value.sizes)}:{'+'.join(map(str, value.sizes))}{largest}"
+
+
+class _RuntimeMasks(Each[int]):
+    def parse(self, text: str) -> tuple[int, ...]:
+        return super().parse(text if ":" in text else f"{text}:0")
+
+
+ENCODING = Option(
+    "encoding", Encodings(), "", "A sparse operand and its share of zeros.", clears="grouped"
+)
+GROUPED = Option("grouped", Grouping(), "", "Rows in groups, for MxK:GxKxN.", clears="encoding")
+RUNTIME_MASKS = Option(
+    "runtime_dims_masks",
+    _RuntimeMasks(MASK, ("SRC", "WEI")),
+    "0:0",
+    "A bit for each dimension that the library learns only at execution.",
+)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError
-from benchpy.parsers.verbose import CUT
-from benchpy.replay.call import Call
+from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.verbose import MANGLED
 
 # Up to 2.2: `oscale:2;post_ops:'sum;eltwise_relu;';`. Later: `attr-oscale:2 attr-post-ops:sum`.
 _ATTRIBUTE = re.compile(r"([\w-]+)(?::('[^']*'|[^ ;]*))?[ ;]*")
@@ -21,7 +21,7 @@ _WEIGHTED = ("convolution", "deconvolution", "inner_product")
 
 def logged_attributes(text: str) -> dict[str, str]:
     if _ATTRIBUTE.sub("", text):
-        raise InputError(CUT)
+        raise InputError(MANGLED)
     found = {}
     for written, value in _ATTRIBUTE.findall(text):
         name = written.removeprefix("attr-").replace("_", "-")
@@ -29,7 +29,7 @@ def logged_attributes(text: str) -> dict[str, str]:
     return found
 
 
-def attribute_options(call: Call) -> dict[str, str]:
+def attribute_options(call: LoggedCall) -> dict[str, str]:
     options: dict[str, str] = {}
     for name, value in logged_attributes(call.record.attributes).items():
         for option, entry in _entries(call, name, value):
@@ -38,7 +38,7 @@ def attribute_options(call: Call) -> dict[str, str]:
     return options
 
 
-def _entries(call: Call, name: str, value: str) -> Iterator[tuple[str, str]]:
+def _entries(call: LoggedCall, name: str, value: str) -> Iterator[tuple[str, str]]:
     if name in _VERBATIM:
         yield name, value.removeprefix("fpmath_mode_")
     elif name in _ASSUMED:
@@ -62,7 +62,7 @@ def _entries(call: Call, name: str, value: str) -> Iterator[tuple[str, str]]:
         raise InputError(f"with the attribute {name}, which benchpy does not know")
 
 
-def _quantization(call: Call, kind: str, arg: str, mask: str, *rest: str) -> str:
+def _quantization(call: LoggedCall, kind: str, arg: str, mask: str, *rest: str) -> str:
     """After the mask 2.x writes a value, and 3.x a type, groups and a mode."""
     mode = next((_MODES[part] for part in rest if part in _MODES), "")
     layout = [part for part in rest if part in DTYPES or re.fullmatch(r"\d+x\d+", part)]
@@ -79,14 +79,14 @@ def _quantization(call: Call, kind: str, arg: str, mask: str, *rest: str) -> str
     return ":".join([arg, mode or "common", value, *layout])
 
 
-def _is_per_channel(call: Call, arg: str, mask: str) -> bool:
+def _is_per_channel(call: LoggedCall, arg: str, mask: str) -> bool:
     if call.record.primitive == "matmul":
         return int(mask) == 1 << call.descriptor.partition(":")[0].count("x")
     grouped = arg != "wei" or re.search(r"g\d", call.descriptor)
     return call.record.primitive in _WEIGHTED and mask == ("3" if grouped else "1")
 
 
-def _output_scale(call: Call, mask: str, value: str = "") -> tuple[str, str]:
+def _output_scale(call: LoggedCall, mask: str, value: str = "") -> tuple[str, str]:
     """Where oneDNN 3 has a scale that does the same work, it takes the output scale's place."""
     if call.record.primitive == "reorder":
         return "scales", _quantization(call, "scales", "src", mask, value)
@@ -100,7 +100,7 @@ def _output_scale(call: Call, mask: str, value: str = "") -> tuple[str, str]:
     return "oscale", common.removeprefix("wei:") or _MASK_NAMES.get(int(mask), mask)
 
 
-def _post_op(call: Call, name: str, *parts: str) -> Iterator[tuple[str, str]]:
+def _post_op(call: LoggedCall, name: str, *parts: str) -> Iterator[tuple[str, str]]:
     if name.startswith("eltwise_"):
         alpha, beta, scale = (*parts, *("0", "0", "1")[len(parts) :])
         yield "post-ops", ":".join(modern_eltwise(name, alpha, beta))

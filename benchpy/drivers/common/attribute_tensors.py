@@ -64,6 +64,9 @@ def with_attributes(
     """
     if attributes == NO_ATTRIBUTES:
         return tuple(tensors), attributes
+    fused = sum(isinstance(op, Depthwise) for op in attributes.post_ops)
+    if fused > sum(tensor.name == "dw.wei" for tensor in tensors):
+        raise Skipped("only a forward convolution can fuse a depthwise one, and only one")
     dims = {tensor.name.removeprefix("diff_"): tensor.dims for tensor in tensors}
     dims |= aliases or {}
     tensors = [_summed_into(t, attributes) if t.name == "dst" else t for t in tensors]

@@ -1,9 +1,10 @@
 """One logged call, with the questions that every primitive's translation asks of it."""
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.verbose import CUT, Record
+from benchpy.parsers.verbose import MANGLED, Record
 from benchpy.parsers.verbose_tensors import LoggedTensor, read_tensors
 
+DATA_NAMES = ("src", "data", "diff_src", "diff")
 _DIRECTIONS = {
     "forward_training": "FWD_D",
     "forward_inference": "FWD_I",
@@ -14,8 +15,8 @@ _DIRECTIONS = {
 }
 
 
-class Call:
-    """`assumed` collects what the log leaves open."""
+class LoggedCall:
+    """One execution in a verbose log. `assumed` collects what the log leaves open."""
 
     def __init__(self, record: Record):
         self.record = record
@@ -29,13 +30,13 @@ class Call:
 
     def __getitem__(self, key: str) -> str:
         if key not in self.auxiliary:
-            raise InputError(CUT)
+            raise InputError(MANGLED)
         return self.auxiliary[key]
 
     @property
     def direction(self) -> str:
         if self.record.prop not in _DIRECTIONS:
-            raise InputError(CUT)
+            raise InputError(MANGLED)
         return _DIRECTIONS[self.record.prop]
 
     @property
@@ -51,8 +52,27 @@ class Call:
     def one(self, *names: str) -> LoggedTensor:
         """The first that is present: the generations name tensors differently."""
         if not (tensor := self.find(*names)):
-            raise InputError(CUT)
+            raise InputError(MANGLED)
         return tensor
+
+    @property
+    def data(self) -> LoggedTensor:
+        """The source, or in a backward pass without one, its gradient."""
+        return self.one(*DATA_NAMES)
+
+    @property
+    def result(self) -> LoggedTensor | None:
+        """The destination or its gradient, where the log tells it from the source."""
+        return self.find("dst", "diff_dst")
+
+    @property
+    def data_tag(self) -> str:
+        """The source's layout. A backward pass may ask for `any`, but its forward pass cannot."""
+        return self.exact_tag(self.data)
+
+    def tag_unless_strided(self, tensor: LoggedTensor, usual: str) -> str:
+        """Where strides give the layout, the tag has to stay at its default."""
+        return usual if self.strides(tensor) else self.tag(tensor)
 
     def exact_tag(self, tensor: LoggedTensor) -> str:
         if tensor.kind != "blocked":
@@ -73,6 +93,11 @@ class Call:
         return self.tag(tensor)
 
     @staticmethod
-    def strides(tensor: LoggedTensor) -> str:
-        """Those that the application gave, if a --strides option can repeat them."""
-        return "" if tensor.asked_any or tensor.has_blocks else tensor.strides
+    def strides(*tensors: LoggedTensor) -> str:
+        """The value of --strides, if the application gave any that the option can repeat."""
+        strides = ["" if t.asked_any or t.has_blocks else t.strides for t in tensors]
+        return ":".join(strides) if any(strides) else ""
+
+
+def types_of(*tensors: LoggedTensor) -> str:
+    return ":".join(tensor.dtype for tensor in tensors)

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from benchpy.libraries.discovery import cache_folder, is_version, starts_with
 from benchpy.model.errors import InputError
-from benchpy.native.discovery import cache_folder, is_version, starts_with
 
 
 def install(version: str) -> Path:

@@ -11,10 +11,11 @@ from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.model.sparse import Sparse
 from benchpy.model.tags import letter_tag
-from benchpy.native import attributes3, compensation, enums, signatures, sparse
+from benchpy.native import enums, signatures
 from benchpy.native.api import Api
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, creator
+from benchpy.native.v3 import attributes3, compensation, sparse
 
 RUNTIME_DIM = -(2**63)
 _DTYPE_NAMES = {enums.ENUMS[name]: name for name in DTYPES}

@@ -11,12 +11,12 @@ from math import prod
 
 from benchpy.model.errors import Unsupported
 from benchpy.model.operation import Operation, Role, Tensor
-from benchpy.native import scales2
-from benchpy.native.api2 import Api2
 from benchpy.native.kernel import Execution
 from benchpy.native.library import address_for
 from benchpy.native.primitive import ImplFilter, Primitive
-from benchpy.native.signatures2 import joins_scale_and_shift, with_layouts_settled
+from benchpy.native.v2 import scales2
+from benchpy.native.v2.api2 import Api2
+from benchpy.native.v2.signatures2 import joins_scale_and_shift, with_layouts_settled
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Finds and installs oneDNN libraries, without loading them."""

@@ -1,0 +1,1 @@
+"""The API of oneDNN 3.x."""
