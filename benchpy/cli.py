@@ -1,8 +1,10 @@
 """The command line's entry point. Commands are imported only when they are used."""
 
+import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -10,7 +12,7 @@ import click
 
 from benchpy import __version__, commands
 from benchpy.drivers import driver_summaries
-from benchpy.model.errors import InputError, OutputError, suggest
+from benchpy.model.errors import InputError, RunError, suggest
 from benchpy.model.modules import module_summaries
 
 _FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
@@ -60,29 +62,55 @@ def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
     if "--help" in args or "-h" in args:
         drivers = [word[2:] for word in args if word[:2] == "--" and word[2:] in driver_summaries()]
         return cli, [*drivers[:1], "--help"]
-    from benchpy.commands.common.dropin import dropin_command
+    from benchpy.commands.common import dropin
 
-    return dropin_command(), args
+    return dropin.command, args
 
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: finish the files
-    try:
-        command, args = _command_for(sys.argv[1:])
-        status = command.main(args, prog_name="benchpy", standalone_mode=False) or 0
-        sys.stdout.flush()
-    except click.ClickException as error:
-        error.show()
-        status = _BAD_INPUT
-    except (InputError, OutputError) as error:
-        click.echo(f"error: {error}", err=True)
-        status = _BAD_INPUT if isinstance(error, InputError) else _FAILED
-    except (click.Abort, KeyboardInterrupt):
-        click.echo("interrupted", err=True)
-        status = _INTERRUPTED
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = _PIPE_CLOSED
+    status, complaint = _outcome()
+    if complaint:
+        with suppress(OSError):
+            click.echo(complaint, err=True)
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:  # or else the interpreter tries again as it ends, and complains
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     if "rattler" in sys.modules:  # its threads can crash the interpreter's shutdown
         os._exit(status)
     sys.exit(status)
+
+
+def _outcome() -> tuple[int, str]:
+    """Runs the command. Gives its exit status, and what went wrong."""
+    try:
+        _prepare_streams()
+        command, args = _command_for(sys.argv[1:])
+        status = command.main(args, prog_name="benchpy", standalone_mode=False) or 0
+        sys.stdout.flush()
+        return status, ""
+    except click.ClickException as error:
+        with suppress(OSError):
+            error.show()
+        return _BAD_INPUT, ""
+    except InputError as error:
+        return _BAD_INPUT, f"error: {error}"
+    except RunError as error:
+        return _FAILED, f"error: {error}"
+    except (click.Abort, KeyboardInterrupt):
+        return _INTERRUPTED, "interrupted"
+    except BrokenPipeError:
+        return _PIPE_CLOSED, ""
+    except OSError as error:  # such as a full disk, or too many open files
+        return _FAILED, f"error: {error}"
+
+
+def _prepare_streams() -> None:
+    if not sys.stderr:
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115 (it lasts as long as the process)
+    if not sys.stdout:
+        raise RunError("standard output is closed")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name may be in any script

@@ -1,23 +1,22 @@
-"""Sends Results to the screen and to files."""
+"""Sends a run's records to the screen and to files, and closes them all with one verdict."""
 
-import os
-import sys
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TextIO, TypeVar
+from typing import Any, TextIO
 
-from benchpy.model.comparison import Comparison
-from benchpy.model.errors import InputError, OutputError, suggest
-from benchpy.model.result import Result
-from benchpy.model.status import Status
+from benchpy.model.comparison import Record
+from benchpy.model.errors import InputError, RunError, suggest
+from benchpy.model.run_info import RunInfo
+from benchpy.model.table import Section
+from benchpy.store.output_files import check_writable, locked_output, writing_to
 from benchpy.writers.base import Writer
-from benchpy.writers.cells import printable
+from benchpy.writers.comparisons import ComparisonsWriter
 from benchpy.writers.plain import PlainWriter
-from benchpy.writers.summary import summary_for
-from benchpy.writers.verdicts import VerdictWriter
+from benchpy.writers.summary import Summary
 
 # Imported only when asked for.
 FORMATS = {
@@ -27,104 +26,92 @@ FORMATS = {
     ".xml": "junit.JunitWriter",
     ".html": "html.HtmlWriter",
 }
-Record = TypeVar("Record", bound=Result | Comparison)
 
 
-def check_outputs(paths: Sequence[Path], inputs: Sequence[Path] = ()) -> None:
-    """Raises `InputError` for a path that cannot be written, without touching any file."""
+@dataclass(frozen=True)
+class Stream:
+    """What a workflow gives: the first record, the others as they come, and where they go."""
+
+    info: RunInfo
+    records: Iterable[Record]
+    outputs: Sequence[Path] = ()
+    sections: Callable[[], Sequence[Section]] = tuple  # to be asked after the last record
+    outlives_interrupt: bool = False  # Ctrl-C only ends the records, and the sections follow
+
+
+def check_outputs(
+    paths: Sequence[Path], inputs: Sequence[Path], warn: Callable[[str], None]
+) -> None:
+    """Raises `InputError` for a path that cannot be written, without changing any file."""
     for position, path in enumerate(paths):
         if path.suffix.lower() not in FORMATS:
             hint = suggest(path.suffix, FORMATS)
             raise InputError(f"-o {path}: the suffix picks the format; {hint}")
+        check_writable(path, inputs)
         if path.resolve() in (earlier.resolve() for earlier in paths[:position]):
             raise InputError(f"-o {path}: the file is named twice")
-        if path.exists() and any(other.exists() and path.samefile(other) for other in inputs):
-            raise InputError(f"-o {path}: this would overwrite the input")
         if path.suffix.lower() == ".html" and not find_spec("plotly"):
-            print(f"warning: {path} will have no charts; they need plotly", file=sys.stderr)
-        check_writable(path)
+            warn(f"{path} will have no charts; they need plotly")
 
 
-def check_writable(path: Path) -> None:
-    existed = os.path.lexists(path)
-    try:
-        path.open("a").close()
-    except OSError as error:
-        raise InputError(f"-o {path}: {error.strerror}") from None
-    if not existed:
-        path.unlink()
-
-
-def screen_writer(run: Mapping[str, Any]) -> Writer:
-    if "comparison" in run:
-        return VerdictWriter(sys.stdout)
-    if not sys.stdout.isatty():
-        return PlainWriter(sys.stdout)
+def usual_screen(output: TextIO, info: RunInfo) -> Writer:
+    if info.comparison:
+        return ComparisonsWriter(output, info)
+    if not output.isatty():
+        return PlainWriter(output, info)
     from benchpy.writers.terminal import TerminalWriter  # rich is slow to import
 
-    return TerminalWriter(sys.stdout)
+    return TerminalWriter(output, info)
 
 
-def report(
-    run: Mapping[str, Any],
-    results: Iterable[Record],
-    paths: Sequence[Path] = (),
-    also_failing: Collection[Status] = (),
-) -> int:
-    """Writes each result as it arrives, then the summary. Returns the exit status."""
-    run = {**run, "fail_on": list(also_failing)}
-    summary = summary_for(run)
-    # A listing stays a valid batch file, so its summary goes to standard error.
-    stream = sys.stdout if run["targets"] or "comparison" in run else sys.stderr
-    try:
-        write(run, results, paths, screen_writer(run), summary.add)
-    finally:
-        print(*map(printable, summary.lines()), sep="\n", file=stream)
-    return summary.exit_status
-
-
-def write(
-    run: Mapping[str, Any],
-    results: Iterable[Record],
-    paths: Sequence[Path],
-    screen: Writer | None,
-    observe: Callable[[Record], None],
-) -> None:
+def deliver(
+    stream: Stream, screen: Writer | None = None, keep: Callable[[Record], None] | None = None
+) -> Summary:
+    """Writes each record as it arrives. However the run ends, every output gets the summary."""
+    summary = Summary(stream.info)
     with ExitStack() as stack:
-        files = [stack.enter_context(_file_writer(path)) for path in paths]
-        writers = [*files, *filter(None, [screen])]
+        # No file is emptied before all are known to be this run's.
+        files = [stack.enter_context(locked_output(path)) for path in stream.outputs]
+        writers = [
+            _file_writer(*pair, stream.info) for pair in zip(stream.outputs, files, strict=True)
+        ]
+        if screen:
+            writers.append(screen)
         for writer in writers:
-            _guarded(writer, writer.start, run)
-            stack.callback(_guarded, writer, writer.finish)
+            _step(writer, writer.start)
+            stack.callback(_step, writer, writer.finish, summary)
         # Flushing each of a listing's lines would take longer than making them.
-        deliver = _guarded if run["targets"] else _unflushed
-        for result in results:
-            observe(result)
-            for writer in writers:
-                step = writer.add if isinstance(result, Result) else writer.add_comparison
-                deliver(writer, step, result)
+        flushes = bool(stream.info.targets)
+        try:
+            for record in stream.records:
+                summary.add(record)
+                if keep:
+                    keep(record)
+                for writer in writers:
+                    _step(writer, writer.add, record, flushes=flushes)
+        except KeyboardInterrupt:
+            if not stream.outlives_interrupt:
+                raise
+        except InputError as error:  # it was sound when it was checked
+            raise RunError(f"the run could not go on: {error}") from None
+        summary.sections = stream.sections()
+    return summary
 
 
-@contextmanager
-def _file_writer(path: Path) -> Iterator[Writer]:
+def _file_writer(path: Path, file: TextIO, info: RunInfo) -> Writer:
+    if path.is_file():
+        with writing_to(path):
+            file.truncate(0)
     module, name = FORMATS[path.suffix.lower()].split(".")
-    stream: TextIO = path.open("w", encoding="utf-8", errors="backslashreplace", newline="")
-    try:
-        yield getattr(import_module(f"benchpy.writers.{module}"), name)(stream)
-    finally:
-        with suppress(OSError):  # each write was flushed, and its failure reported
-            stream.close()
+    writer: Writer = getattr(import_module(f"benchpy.writers.{module}"), name)(file, info)
+    return writer
 
 
-def _unflushed(writer: Writer, step: Callable[..., None], *arguments: Any) -> None:
+def _step(writer: Writer, step: Callable[..., None], *arguments: Any, flushes: bool = True) -> None:
     try:
         step(*arguments)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise OutputError(f"cannot write {writer.stream.name}: {error.strerror}") from None
-
-
-def _guarded(writer: Writer, step: Callable[..., None], *arguments: Any) -> None:
-    _unflushed(writer, step, *arguments)
-    _unflushed(writer, writer.stream.flush)
+        if flushes:
+            writer.stream.flush()
+    except OSError:
+        with writing_to(writer.stream.name):
+            raise

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from benchpy import Session
 from benchpy.model.status import FAILURES
-from benchpy.runner.targets import resolve_targets
 
 ROOT = Path(__file__).parents[1]
 COMMAND = [sys.executable, "-m", "benchpy"]
@@ -78,4 +78,5 @@ def unexpected_failures(run):
 
 @cache
 def usable_isas(lib="3.13"):
-    return [target.isa for target in resolve_targets([lib], ["all"])]
+    with Session(lib, "all") as session:
+        return [target.isa for target in session.targets()]

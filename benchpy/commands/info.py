@@ -3,20 +3,22 @@
 import click
 
 from benchpy import __version__
-from benchpy.commands.common.run_options import target_parameters
+from benchpy.commands.common.console import console_session
+from benchpy.commands.common.flags import flags
 from benchpy.runner.environment import recorded_environment
 from benchpy.runner.machine import cpu_name, free_memory, usable_cores
-from benchpy.runner.targets import resolve_targets
+from benchpy.workflows.keywords import LibKeywords
 
 
-@click.command("info", help=__doc__, params=target_parameters()[:1])
-def command(libs: tuple[str, ...]) -> None:
-    usable = resolve_targets(libs, ["all"])
+@click.command("info", help=__doc__, params=flags(LibKeywords))
+def command(lib: tuple[str, ...]) -> None:
+    with console_session() as session:
+        usable, usual = session.targets(lib=lib, isa="all"), session.targets(lib=lib)
     rows = [
         ("benchpy", __version__),
         ("CPU", f"{cpu_name()}, {usable_cores()} cores, {free_memory() / 2**30:.1f} GiB free"),
     ]
-    for target in resolve_targets(libs):
+    for target in usual:
         library = target.library
         rows += [
             ("library", f"oneDNN {library.version} {library.path}"),

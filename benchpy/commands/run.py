@@ -4,20 +4,19 @@ from typing import Any
 
 import click
 
-from benchpy.commands.common.run_options import RunOptions, run_parameters
-from benchpy.commands.common.running import run_problems
-from benchpy.commands.common.scale_options import scale_parameters
-from benchpy.commands.common.sources import suite_source
+from benchpy.commands.common.console import console_session
+from benchpy.commands.common.flags import flags
 from benchpy.parsers.suite import bundled_suites
+from benchpy.workflows.keywords import RunKeywords
+
+_HELP = f"""{__doc__}
+
+SUITE is a file, or one of: {", ".join(bundled_suites())}. Options beat the suite's own.
+"""
 
 
-@click.command(
-    "run",
-    help=f"{__doc__}\n\nSUITE is a file, or one of: {', '.join(bundled_suites())}. "
-    "Options beat the suite's own.",
-    params=[*run_parameters(), *scale_parameters()],
-)
+@click.command("run", help=_HELP, params=flags(RunKeywords, "jobs"))
 @click.argument("suite")
-def command(suite: str, **parameters: Any) -> int:
-    source = suite_source(suite, RunOptions.take(parameters))
-    return run_problems(source, source.count, source.drivers, source.options, source.rules.mark)
+def command(suite: str, jobs: int | None, **keywords: Any) -> int:
+    with console_session(jobs) as session:
+        return session.run_suite(suite, **keywords).verdict.exit_status

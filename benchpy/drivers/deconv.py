@@ -16,6 +16,7 @@ class Deconv(ConvolutionDriver):
     primitive = "deconvolution"
     passes = signatures.DECONVOLUTION
     shapes = ConvShapes(transposed=True)
+    impl_marks = ("deconv", "conv:any")
     log_names = ("deconvolution",)
     example = "--dir=FWD_B,BWD_D mb1ic64ih28oc32kh4sh2ph1"
     own_options = (*LAYER_OPTIONS, Option(ALG.name, _ALGORITHM, "direct", "Algorithm."), MB)

@@ -16,7 +16,8 @@ from benchpy.drivers.common.streaming import OneShapeDriver, split_across
 from benchpy.model.attributes import Attributes, Quantization
 from benchpy.model.compensation import Compensation
 from benchpy.model.dtypes import DTYPES, is_integer
-from benchpy.model.errors import Fault, InputError, Skipped
+from benchpy.model.errors import FaultFound, InputError, Skipped
+from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.fills import Reals
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
@@ -199,7 +200,8 @@ def _check_placement(tensor: Tensor, theirs: Layout) -> None:
     ours = layout_of_tag(tensor.dims, tensor.dtype, tensor.tag)
     ours = ours._replace(strides=tensor.strides or ours.strides)
     if placement(ours) != placement(theirs):
-        raise Fault(f"the library lays {tensor.name} out as {theirs}, not as {ours}")
+        detail = f"{theirs}, not as {ours}"
+        raise FaultFound(Fault(FaultKind.WRONG_DESCRIPTOR, tensor.name, detail=detail))
 
 
 DRIVER = Reorder()

@@ -6,49 +6,61 @@ from dataclasses import dataclass, replace
 from time import monotonic
 from typing import NamedTuple
 
+from benchpy.drivers import get_driver
+from benchpy.drivers.common.base import DIR, is_forward
 from benchpy.fuzz.simpler import simpler
+from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.result import Result
 from benchpy.model.status import Status
+from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.runner.jobs import Job
 
-Run = Callable[[Job], Result]
+Trial = Callable[[Job], Result]
 # Kernels fetch the operands of these post-ops with the same code, and that is where they err.
 _KINDS = dict.fromkeys(("sub", "mul", "div", "max", "min"), "add")
 _KINDS |= dict.fromkeys(("ne", "ge", "gt", "le", "lt"), "eq")
 
 
 class Symptom(NamedTuple):
+    """A failure without its particulars."""
+
     status: Status
-    fault: str  # the reason, without its particulars
+    fault: Fault | None
     kernel: str  # the implementation, without its ISA
 
     @classmethod
     def of(cls, result: Result) -> "Symptom":
-        fault = re.split("[:;]", result.reason)[0]
-        if result.status in (Status.ERROR, Status.INVALID):
-            fault = result.reason.rpartition(" at ")[2]
-        # Stray data is a NaN in one problem and a wrong number in the next.
-        fault = re.sub(r"-?\d[\d,]*", "N", fault).replace("NaN", "wrong result")
-        kernel = re.sub(r":(sse|avx)\w*", "", result.impl)
-        return cls(result.status, fault, kernel * (result.status is not Status.ERROR))
+        fault = result.fault
+        if fault:
+            # Stray data is a NaN in one problem and a wrong number in the next.
+            kind = FaultKind.WRONG_RESULT if fault.kind is FaultKind.NAN else fault.kind
+            tensor = re.sub(r"\d+", "", fault.tensor)  # the place in a chain or a list may change
+            fault = Fault(kind, tensor, call=fault.call, answer=fault.answer)
+        if result.status is Status.ERROR:
+            return cls(result.status, fault, "")
+        return cls(result.status, fault, re.sub(r":(sse|avx)\w*", "", result.impl))
 
 
 def traits(job: Job) -> set[str]:
     """The options that a problem sets and the kinds of its attributes, but not their numbers."""
-    found = set()
-    for word in job.problem.options.text.split()[1:]:
-        name, _, value = word.partition("=")
-        found.add(name)
-        if name == "--dir" and value.startswith("BWD"):
-            found.add(value[:5])
-        elif name.startswith("--attr-"):
-            heads = (entry.partition(":")[0] for entry in value.split("+"))
-            found |= {f"{name}={_KINDS.get(head, head)}" for head in heads}
+    problem, found = job.problem, set[str]()
+    for option in get_driver(problem.driver).problem_options:
+        value = problem[option]
+        if not option.word(value):
+            continue
+        found.add(option.name)
+        if option.name == DIR.name and not is_forward(value):
+            found.add(value[:5])  # BWD_W stands for BWD_WB too
+        elif option in ATTRIBUTE_OPTIONS:
+            heads = (entry.partition(":")[0] for entry in option.kind.format(value).split("+"))
+            found |= {f"{option.name}={_KINDS.get(head, head)}" for head in heads}
     return found
 
 
 @dataclass
 class Finding:
+    """A failure in its simplest known form, and the failure that it was found as."""
+
     job: Job
     result: Result
     original: Result
@@ -65,7 +77,7 @@ class Finding:
         )
 
 
-def shrink(job: Job, result: Result, run: Run, run_afresh: Run, seconds: float) -> Finding:
+def shrink(job: Job, result: Result, run: Trial, run_afresh: Trial, seconds: float) -> Finding:
     """Takes simpler problems for as long as one shows the same symptom."""
     symptom, deadline = Symptom.of(result), monotonic() + seconds
     if Symptom.of(again := run_afresh(job)) != symptom:

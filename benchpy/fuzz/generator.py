@@ -22,7 +22,7 @@ _ATTEMPTS = 2000
 Pins = Mapping[Option[Any], Sequence[Any]]  # the values that the user allows
 
 
-class Generator:
+class ProblemGenerator:
     def __init__(self, driver: Driver, seed: int, pins: Pins | None = None):
         self._driver, self._seed, self._pins = driver, seed, pins or {}
         examples = list(Batch(driver, [f"--batch={BUNDLED_INPUTS / driver.name / 'smoke'}"]))

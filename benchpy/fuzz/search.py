@@ -5,8 +5,6 @@ from dataclasses import replace
 from itertools import count
 
 from benchpy.model.edge_random import EdgeRandom
-from benchpy.model.result import Result
-from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import Target
 
 ROUND = 128  # problems on one target: enough to pay for starting its workers
@@ -26,8 +24,3 @@ def rotation(targets: Sequence[Target], threads: Sequence[int], seed: int) -> It
         if threads and target.library.runtime == "OpenMP":
             target = replace(target, threads=rng.choice(threads))
         yield target
-
-
-def is_failure(result: Result) -> bool:
-    """A refusal before any implementation took the problem only says that it was badly drawn."""
-    return result.status in FAILURES and (result.status is not Status.INVALID or bool(result.impl))

@@ -126,14 +126,14 @@ def find_library(spec: str | None) -> Path:
         )
     if spec is None:
         return _by_version("latest")
-    path = Path(spec).expanduser()
-    if (is_version(spec) or spec == "latest") and not path.is_file():
+    path = Path(os.path.expanduser(spec))
+    if (is_version(spec) or spec == "latest") and not os.path.isfile(path):
         return _by_version(spec)
-    if path.is_dir():
+    if os.path.isdir(path):
         if inside := libraries_in(path):
             return inside[0].path
         raise InputError(f"{spec} holds no libdnnl or libmkldnn, nor do its lib, src or build/src")
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise InputError(f"no library at {spec}; give a file, a folder or a version such as 3.13")
     return path.resolve()
 

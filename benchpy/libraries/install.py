@@ -18,19 +18,30 @@ def install(version: str) -> Path:
         raise InputError(f"'{version}' is no version; give one such as 3.13, or latest")
     try:
         with staging_folder() as staging:
-            return asyncio.run(_install("*" if version == "latest" else f"{version}.*", staging))
+            return asyncio.run(_install(version, staging))
+    except InputError:
+        raise
     except Exception as error:  # py-rattler's exceptions have no common base
         raise InputError(f"cannot install oneDNN {version} from conda-forge: {error}") from None
 
 
-async def _install(pattern: str, staging: Path) -> Path:
+async def _install(version: str, staging: Path) -> Path:
     import rattler  # slow to import
 
     downloads = cache_folder().parent / "downloads"
+    gateway = rattler.Gateway(cache_dir=downloads / "index")
+    builds = await gateway.query(
+        ["conda-forge"], [rattler.Platform.current()], ["onednn * *omp*"], recursive=False
+    )
+    offered = sorted({record.version for records in builds for record in records})
+    if not any(version == "latest" or starts_with(str(each), version) for each in offered):
+        names = ", ".join(map(str, offered)) or "none for this platform"
+        raise InputError(f"conda-forge has no oneDNN {version}; it offers {names}")
+    pattern = "*" if version == "latest" else f"{version}.*"
     records = await rattler.solve(
         ["conda-forge"],
         [f"onednn {pattern} *omp*"],
-        gateway=rattler.Gateway(cache_dir=downloads / "index"),
+        gateway=gateway,
         virtual_packages=rattler.VirtualPackage.detect(),
     )
     folder = cache_folder() / next(str(r.version) for r in records if r.name.normalized == "onednn")

@@ -1,1 +1,1 @@
-"""Timing and its statistics."""
+"""The statistics of timing: how long to sample, and what the samples show."""

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from benchpy.measure.ratios import Estimate, estimate
-from benchpy.model.comparison import Verdict
+from benchpy.model.comparison import Change
 
 SCREENING_PAIRS = 3
 DEFAULT_MAX_PAIRS = 72
@@ -19,7 +19,7 @@ Draw = Callable[[Sequence[int]], Mapping[int, float]]
 
 
 class Decision(NamedTuple):
-    verdict: Verdict
+    verdict: Change
     estimate: Estimate
     pairs: int
 
@@ -70,14 +70,14 @@ def _judge(
     pairs, overall = len(values), estimate(values)
     corrected = estimate(values[SCREENING_PAIRS:], tail) if tail else None
     if corrected and corrected.low > limit:
-        return Decision(Verdict.REGRESSED, corrected, pairs)
+        return Decision(Change.REGRESSED, corrected, pairs)
     if corrected and corrected.high < 1 / limit:
-        return Decision(Verdict.IMPROVED, corrected, pairs)
+        return Decision(Change.IMPROVED, corrected, pairs)
     if overall.high < limit and overall.ratio >= 1 / limit:
-        return Decision(Verdict.UNCHANGED, overall, pairs)
+        return Decision(Change.UNCHANGED, overall, pairs)
     if corrected and (last or (impatient and overall.ratio < limit)):
         for found in (corrected, overall):
             if found.high < limit:
-                return Decision(Verdict.UNCHANGED, found, pairs)
-        return Decision(Verdict.INCONCLUSIVE, corrected, pairs)
+                return Decision(Change.UNCHANGED, found, pairs)
+        return Decision(Change.INCONCLUSIVE, corrected, pairs)
     return None

@@ -1,9 +1,10 @@
 """How long to sample a problem, and what its samples come to."""
 
 from collections.abc import Callable, Sequence
-from statistics import median
+from statistics import fmean, median
 
-from benchpy.model.settings import Settings
+from benchpy.model.outcome import Timing
+from benchpy.model.settings import Mode, Settings
 
 _BATCH_MS = 20
 _USUAL_MS = 100
@@ -17,12 +18,12 @@ Sampler = Callable[[float, int], Sequence[int]]
 
 
 def collect(sample: Sampler, settings: Settings) -> list[int]:
-    if settings.mode == "S":
+    if settings.mode is Mode.TIME_ONCE:
         return list(sample(0, 1))
     sample(2, 1)  # warm-up
     if settings.fix_times_per_prb:
         return list(sample(0, settings.fix_times_per_prb))
-    if limit := settings.max_ms_per_prb or (_FAST_MS if settings.mode == "F" else 0):
+    if limit := _time_limit(settings):
         return list(sample(limit, _LEAST_RUNS))
     times: list[int] = []
     medians: list[float] = []
@@ -39,15 +40,20 @@ def planned_turns(settings: Settings, processes: int) -> list[list[tuple[float, 
     An empty plan leaves them to `interleave`. There are no plans for too few runs to share out.
     """
     batches = processes * _TURNS
-    if settings.mode == "S" or 0 < settings.fix_times_per_prb < processes:
+    if settings.mode is Mode.TIME_ONCE or 0 < settings.fix_times_per_prb < processes:
         return []
     turns: list[tuple[float, int]] = []
     if total := settings.fix_times_per_prb:
         turns = [(0, len(range(first, total, batches))) for first in range(min(batches, total))]
-    elif limit := settings.max_ms_per_prb or (_FAST_MS if settings.mode == "F" else 0):
+    elif limit := _time_limit(settings):
         batches = processes * max(2, round(limit / processes / _BATCH_MS))
         turns = [(limit / batches, 1)] * batches
     return [turns[first::processes] for first in range(processes)]
+
+
+def _time_limit(settings: Settings) -> float:
+    """The milliseconds to sample for, or 0 to go on until the times are stable."""
+    return settings.max_ms_per_prb or (_FAST_MS if settings.mode is Mode.TIME_BRIEFLY else 0)
 
 
 def _enough(times: list[int], medians: list[float]) -> bool:
@@ -58,17 +64,28 @@ def _is_stable(medians: list[float]) -> bool:
     return len(medians) >= 3 and max(medians[-3:]) <= min(medians[-3:]) * (1 + _STABLE)
 
 
-def summarize(times: Sequence[int], call_cost: int) -> dict[str, float]:
-    """Milliseconds, less the cost of the call. `spread` is the interquartile range."""
+def summarize(times: Sequence[int], call_cost: int) -> Timing:
+    """The statistics of some nanoseconds, less the cost of the call."""
     ordered = sorted(times)
 
     def ms(nanoseconds: float) -> float:
         return max(nanoseconds - call_cost, 1) / 1e6
 
-    return {
-        "min": ms(ordered[0]),
-        "median": ms(median(ordered)),
-        "mean": round(ms(sum(ordered) / len(ordered)), 7),
-        "max": ms(ordered[-1]),
-        "spread": (ordered[len(ordered) * 3 // 4] - ordered[len(ordered) // 4]) / 1e6,
-    }
+    return Timing(
+        min=ms(ordered[0]),
+        median=ms(median(ordered)),
+        mean=round(ms(sum(ordered) / len(ordered)), 7),
+        max=ms(ordered[-1]),
+        spread=(ordered[len(ordered) * 3 // 4] - ordered[len(ordered) // 4]) / 1e6,
+    )
+
+
+def pooled(timings: Sequence[Timing], runs: Sequence[int]) -> Timing:
+    """The statistics of one problem over several processes, each with its number of runs."""
+    return Timing(
+        min=min(timing.min for timing in timings),
+        median=median(timing.typical for timing in timings),
+        mean=round(fmean([timing.mean or timing.min for timing in timings], runs), 7),
+        max=max(timing.max or timing.min for timing in timings),
+        spread=median(timing.spread or 0 for timing in timings),
+    )

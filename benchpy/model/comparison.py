@@ -1,12 +1,16 @@
 """The record of one problem on a new library against a base."""
 
-from dataclasses import asdict, dataclass
 from enum import StrEnum
-from typing import Any
+
+from msgspec import Struct
+
+from benchpy.model.records import Amount, Count, Positive
+from benchpy.model.result import Result
+from benchpy.model.status import Status
 
 
-class Verdict(StrEnum):
-    """In the order in which reports list them."""
+class Change(StrEnum):
+    """What became of a problem, in the order in which reports list them."""
 
     BROKEN = "broken"  # fails, or is unsupported, on the new side only
     MISSING = "missing"  # did not run on the new side, or its ISA could not run
@@ -21,36 +25,35 @@ class Verdict(StrEnum):
     SKIPPED = "skipped"  # ran on neither side
 
 
-@dataclass(slots=True)
-class Comparison:
-    index: int
+class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
+    index: Count
     driver: str
     problem: str
-    verdict: Verdict
-    ratio: float | None = None  # new time / base time
-    interval: list[float] | None = None
-    confidence: float | None = None  # of the interval; none for stored runs
-    pairs: int = 0  # of processes
-    threshold: float | None = None  # percent
+    verdict: Change
+    ratio: Positive | None = None  # new time / base time
+    interval: tuple[Positive, Positive] | None = None
+    confidence: Amount | None = None  # of the interval; none for stored runs
+    pairs: Count = 0  # of processes
+    threshold: Amount | None = None  # percent
     blocks: bool = False
     reason: str = ""
     name: str = ""
     isa: str | None = None
     threads: int | None = None
-    base_status: str | None = None
-    new_status: str | None = None
-    base_ms: float | None = None
-    new_ms: float | None = None
+    base_status: Status | None = None
+    new_status: Status | None = None
+    base_ms: Positive | None = None
+    new_ms: Positive | None = None
     base_impl: str = ""
     new_impl: str = ""
     impl_changed: bool = False
     repro: str | None = None
 
-    def to_record(self) -> dict[str, Any]:
-        return {"type": "comparison"} | asdict(self)
+    @property
+    def lost_verification(self) -> bool:
+        """Whether the base was checked against the reference, and the new side only ran."""
+        was_checked = self.base_status in (Status.PASSED, Status.MISTRUSTED, Status.FAILED)
+        return was_checked and self.new_status is Status.UNCHECKED
 
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Comparison":
-        known = {name: record[name] for name in cls.__dataclass_fields__ if name in record}
-        known["verdict"] = Verdict(record["verdict"])
-        return cls(**known)
+
+Record = Result | Comparison

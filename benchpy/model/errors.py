@@ -2,38 +2,52 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from benchpy.model.status import Status
+from benchpy.model.status import SkipCause, Status
+
+if TYPE_CHECKING:  # every command imports this module, also `--help`
+    from benchpy.model.fault import Fault
 
 
 class InputError(Exception):
-    """Bad usage or input. The command ends with exit status 2."""
+    """Bad usage or input. A command ends with exit status 2."""
 
 
-class OutputError(Exception):
-    """An output could not be written while results were arriving. The exit status is 1."""
+class RunError(Exception):
+    """A run could not go on, as when an output cannot be written. The exit status is 1."""
 
 
 class ProblemEnded(Exception):
     """Ends one problem with `status`; the message is the reason."""
 
     status: Status
+    fault: "Fault | None" = None
+    skip_cause: SkipCause | None = None
 
 
 class Skipped(ProblemEnded):
     status = Status.SKIPPED
+
+    def __init__(self, reason: str, cause: SkipCause = SkipCause.MEANINGLESS):
+        super().__init__(reason)
+        self.skip_cause = cause
 
 
 class Unsupported(ProblemEnded):
     status = Status.UNSUPPORTED
 
 
-class Refused(ProblemEnded):
-    status = Status.INVALID
+class FaultFound(ProblemEnded):
+    fault: "Fault"
+
+    def __init__(self, fault: "Fault"):
+        super().__init__(fault)
+        self.status, self.fault = fault.status, fault
 
 
-class Fault(ProblemEnded):
-    status = Status.FAILED
+class Refused(FaultFound):
+    """The library answered a call with an error."""
 
 
 def closest(word: str, known: Iterable[str]) -> str | None:

@@ -1,58 +1,55 @@
 """The record of one problem on one target."""
 
-from dataclasses import dataclass, field, fields
 from typing import Any
 
-from benchpy.model.status import Status
+from msgspec import Struct
 
-SCHEMA = 1
+from benchpy.model.outcome import Outcome
+from benchpy.model.records import Amount, Count
+from benchpy.model.settings import Mode
+from benchpy.model.target import TargetId
 
 
-@dataclass(slots=True)
-class Result:
-    index: int
+class Peak(Struct, frozen=True):
+    """The share of the machine's measured peak that a result reaches."""
+
+    share: Amount
+    bound: str  # compute or memory
+    type: str  # the arithmetic that the peak was measured in
+    gflops: Amount | None = None
+    gbps: Amount | None = None
+
+
+class Logged(Struct, frozen=True):
+    """What an application's log says about a replayed problem."""
+
+    line: int
+    count: int
+    impl: str
+    min_ms: float
+    mean_ms: float
+    total_ms: float
+
+
+class Result(Outcome, frozen=True, kw_only=True):
+    index: Count  # the problem's place in expansion order
     driver: str
-    problem: str
-    lib: str | None
+    problem: str  # the canonical line
+    lib: str | None  # these three are None for a problem that was only listed
     isa: str | None
     threads: int | None
-    status: Status
-    reason: str = ""
-    impl: str = ""
     name: str = ""
+    mode: Mode | None = None  # unknown in files that do not say
     repro: str | None = None  # a shell command, for failures
-    ops: int | None = None
-    input_bytes: int | None = None
-    output_bytes: int | None = None
-    create_ms: dict[str, float] | None = None  # descriptor, primitive
-    time_ms: dict[str, float] | None = None  # min, median, mean, max, spread
-    runs: int | None = None
-    gflops: float | None = None
-    gbps: float | None = None
-    details: dict[str, Any] = field(default_factory=dict)  # further keys of the record
+    peak: Peak | None = None
+    expected_failure: str | None = None  # the reason that a suite gives
+    now_passes: str | None = None  # likewise, where it passes against that expectation
+    default_index: int | None = None  # with --all-impls, the problem as it was written
+    log: Logged | None = None
+    host: str | None = None  # these two on a cluster
+    cpu: str | None = None
+    extra: dict[str, Any] | None = None  # keys of a stored record that benchpy does not know
 
     @property
-    def uses_reference_kernel(self) -> bool:
-        return "ref" in self.impl
-
-    @property
-    def creation_ms(self) -> float | None:
-        if self.create_ms is None:
-            return None
-        return round(self.create_ms["descriptor"] + self.create_ms["primitive"], 4)
-
-    def to_record(self) -> dict[str, Any]:
-        record = {"type": "result"} | {name: getattr(self, name) for name in _ALWAYS}
-        record |= {name: value for name in _OPTIONAL if (value := getattr(self, name)) is not None}
-        return record | self.details
-
-    @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Result":
-        known = {name: record[name] for name in _FIELDS if name in record}
-        details = {k: v for k, v in record.items() if k not in known and k != "type"}
-        known["status"] = Status(record["status"])
-        return cls(**known, details=details)
-
-
-_FIELDS = [f.name for f in fields(Result) if f.name != "details"]
-_ALWAYS, _OPTIONAL = _FIELDS[: _FIELDS.index("repro")], _FIELDS[_FIELDS.index("repro") :]
+    def target(self) -> TargetId:
+        return TargetId(self.lib, self.isa, self.threads)

@@ -1,11 +1,14 @@
 """What a suite says about problems that match a pattern."""
 
-import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from benchpy.model.pattern import Pattern
+from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.status import Status
+from benchpy.model.target import LibraryInfo
 
 DEFAULT_THRESHOLD = 5.0  # percent
 # A bug in benchpy is never expected.
@@ -13,51 +16,52 @@ EXPECTABLE = (Status.FAILED, Status.CRASHED, Status.TIMEOUT, Status.INVALID, Sta
 
 
 class Threshold(NamedTuple):
-    pattern: re.Pattern[str]
+    pattern: Pattern
     percent: float
-    place: str = ""
 
 
 class ExpectedFailure(NamedTuple):
-    pattern: re.Pattern[str]
+    pattern: Pattern
     reason: str
     versions: tuple[str, ...] = ()  # empty: any, as with the next two
     isas: tuple[str, ...] = ()
     statuses: tuple[Status, ...] = ()
-    place: str = ""
 
-    def covers(self, result: Result) -> bool:
-        version = (result.lib or "").partition("#")[0] + "."
+    def covers(self, result: Result, version: str) -> bool:
         return (
-            bool(self.pattern.search(result.problem))
-            and (not self.versions or any(version.startswith(f"{v}.") for v in self.versions))
+            self.pattern.is_in(result.problem)
+            and (not self.versions or any(f"{version}.".startswith(f"{v}.") for v in self.versions))
             and (not self.isas or result.isa in self.isas)
         )
 
 
 @dataclass(frozen=True)
 class Rules:
-    """The first rule that matches a problem's canonical line holds."""
+    """A suite's rules. The first that matches a problem's canonical line holds."""
 
-    threshold: float | None = None
+    threshold: float = DEFAULT_THRESHOLD
     thresholds: tuple[Threshold, ...] = ()
     expected_failures: tuple[ExpectedFailure, ...] = ()
 
     @property
-    def usual_threshold(self) -> float:
-        return DEFAULT_THRESHOLD if self.threshold is None else self.threshold
+    def patterns(self) -> list[Pattern]:
+        return [r.pattern for r in self.thresholds] + [r.pattern for r in self.expected_failures]
 
     def threshold_for(self, line: str) -> float:
-        matching = (rule.percent for rule in self.thresholds if rule.pattern.search(line))
-        return next(matching, self.usual_threshold)
+        matching = (rule.percent for rule in self.thresholds if rule.pattern.is_in(line))
+        return next(matching, self.threshold)
 
-    def mark(self, result: Result) -> Result:
-        """Notes in `result` that it failed as expected, or passes against expectation."""
-        for rule in (rule for rule in self.expected_failures if rule.covers(result)):
-            if result.status in (rule.statuses or EXPECTABLE):
-                result.details["expected_failure"] = rule.reason
-                break
-            if result.status is Status.PASSED:
-                result.details["now_passes"] = rule.reason
-                break
+    def marked(self, result: Result, libraries: Iterable[LibraryInfo]) -> Result:
+        """`result`, with what these rules and no earlier ones expect of it."""
+        if result.expected_failure or result.now_passes:
+            result = replace(result, expected_failure=None, now_passes=None)
+        if not self.expected_failures:
+            return result
+        version = next((each.version for each in libraries if each.label == result.lib), "")
+        for rule in self.expected_failures:
+            if rule.covers(result, version):
+                if result.status in (rule.statuses or EXPECTABLE):
+                    return replace(result, expected_failure=rule.reason)
+                if result.status is Status.PASSED:
+                    return replace(result, now_passes=rule.reason)
         return result

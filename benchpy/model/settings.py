@@ -1,7 +1,39 @@
 """How problems are run. `parsers/settings.py` declares the option behind each field."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
+
+from msgspec import Struct
+
+# A mode equals its letters, as a status equals its word. mypy is not told so, since it would
+# then let a comparison with any misspelt text pass.
+if TYPE_CHECKING:
+    from enum import Enum as _TextEnum
+else:
+    from enum import StrEnum as _TextEnum
+
+
+class Mode(_TextEnum):
+    VERIFY_AND_TIME = "CP"
+    VERIFY = "C"
+    TIME = "P"
+    TIME_BRIEFLY = "F"
+    TIME_ONCE = "S"
+    BITWISE = "B"
+    RUN = "R"
+    CREATE = "I"
+    LIST = "L"
+
+    @property
+    def verifies(self) -> bool:
+        return self in _VERIFYING
+
+    @property
+    def times(self) -> bool:
+        return self in _TIMING
+
+
+_VERIFYING = frozenset({Mode.VERIFY_AND_TIME, Mode.VERIFY, Mode.BITWISE})
+_TIMING = frozenset({Mode.VERIFY_AND_TIME, Mode.TIME, Mode.TIME_BRIEFLY, Mode.TIME_ONCE})
 
 
 class ColdCache(NamedTuple):
@@ -12,9 +44,8 @@ class ColdCache(NamedTuple):
 WARM = ColdCache()
 
 
-@dataclass(frozen=True)
-class Settings:
-    mode: str = "CP"
+class Settings(Struct, frozen=True):
+    mode: Mode = Mode.VERIFY_AND_TIME
     seed: int = 0
     timeout: float = 600.0
     max_ms_per_prb: float = 0
@@ -30,11 +61,3 @@ class Settings:
     primitive_cache_capacity: int | None = None
     jit_dump: str = ""
     jit_profile: str | None = None
-
-    @property
-    def verifies(self) -> bool:
-        return self.mode in ("C", "CP", "B")
-
-    @property
-    def times(self) -> bool:
-        return self.mode in ("P", "CP", "F", "S")

@@ -19,3 +19,13 @@ class Status(StrEnum):
 
 FAILURES = frozenset({Status.INVALID, Status.FAILED, Status.CRASHED, Status.TIMEOUT, Status.ERROR})
 SUCCESSES = frozenset({Status.PASSED, Status.MISTRUSTED, Status.UNCHECKED, Status.LISTED})
+
+
+class SkipCause(StrEnum):
+    """Why a problem was `skipped`."""
+
+    MEANINGLESS = "meaningless"  # a sweep's combination that means nothing
+    FILTER = "filter"  # no implementation passes --impl or --skip-impl
+    MEMORY = "memory"
+    ABSENT_ISA = "absent_isa"
+    BEFORE_START = "before_start"

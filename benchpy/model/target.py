@@ -1,6 +1,7 @@
 """Where a problem runs."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 # From oldest to newest, named as in ONEDNN_MAX_CPU_ISA.
 ISAS = (
@@ -17,15 +18,31 @@ ISA_ALIASES = {
 }
 
 
+class TargetId(NamedTuple):
+    """What tells the targets of one run apart, and what a result says about its own."""
+
+    lib: str | None
+    isa: str | None
+    threads: int | None
+
+
+class Selection(NamedTuple):
+    """The values of --lib, --isa and --threads, whose combinations are the targets."""
+
+    libs: tuple[str, ...] = ()
+    isas: tuple[str, ...] = ()
+    threads: tuple[int, ...] = ()
+
+
 @dataclass(frozen=True)
 class LibraryInfo:
     label: str  # unique in a run
     path: str
-    version: str
-    runtime: str
-    content_hash: str
-    commit: str
-    core_path: str  # the object that defines the symbols; not `path` for a wrapper
+    version: str = ""
+    runtime: str = ""
+    content_hash: str = ""
+    commit: str = ""
+    core_path: str = ""  # the object that defines the symbols; not `path` for a wrapper
 
 
 @dataclass(frozen=True)
@@ -36,6 +53,10 @@ class Target:
     isa_cap: str = ""
     hints: str = "none"
     unavailable: str = ""  # why nothing can run here
+
+    @property
+    def id(self) -> TargetId:
+        return TargetId(self.library.label, self.isa, self.threads)
 
     def with_hints(self, hints: str) -> "Target":
         """A process takes ISA hints once, so a problem that names some needs workers of its own."""

@@ -2,18 +2,21 @@
 
 import ctypes
 import os
+import resource
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchpy.model.errors import InputError, Refused, Unsupported
+from benchpy.model.errors import InputError, Refused, Skipped, Unsupported
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.status import SkipCause
 from benchpy.model.target import ISA_ALIASES
 from benchpy.native.runtimes import isa_of_oldest, load, take_threads
 
 Version = tuple[int, ...]
-SUCCESS, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 3, 4
+SUCCESS, OUT_OF_MEMORY, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 1, 3, 4
 _RUNTIMES = {0: "none", 1: "sequential", 2: "OpenMP", 4: "TBB", 8: "threadpool", 512: "SYCL"}
 C_TYPES: dict[str, Any] = {
     "p": ctypes.c_void_p,
@@ -140,10 +143,13 @@ class Library:
     def check(self, status: int, name: str) -> None:
         if status == SUCCESS:
             return
-        reason = f"{_symbol(name)} answered {self.function('status2str')(status).decode()}"
+        call, answer = _symbol(name), self.function("status2str")(status).decode()
         if status == UNIMPLEMENTED:
-            raise Unsupported(reason)
-        raise Refused(reason)
+            raise Unsupported(f"{call} answered {answer}")
+        # Without a limit this answer may be a bug, since the memory was checked beforehand.
+        if status == OUT_OF_MEMORY and resource.getrlimit(resource.RLIMIT_AS)[0] >= 0:
+            raise Skipped(f"{call} ran out of memory under ulimit -v", SkipCause.MEMORY)
+        raise Refused(Fault(FaultKind.REFUSED, call=call, answer=answer))
 
     def effective_isa(self) -> str:
         if not self.has("get_effective_cpu_isa"):

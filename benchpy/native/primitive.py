@@ -6,10 +6,12 @@ from contextlib import ExitStack
 from functools import partial
 from math import prod
 
-from benchpy.model.errors import Fault, Skipped
+from benchpy.model.errors import FaultFound, Skipped
+from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Role, Tensor
 from benchpy.model.sparse import Sparse, is_index
+from benchpy.model.status import SkipCause
 from benchpy.native import rnn_attributes
 from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel
@@ -41,13 +43,14 @@ class Primitive(Kernel):
         if operation.needs:
             api.library.require(*operation.needs)
         passed_over = []
-        for self.handle in api.candidates(owner, operation, hint.handle if hint else None):
-            self.impl = api.impl(self.handle)
+        for handle in api.candidates(owner, operation, hint.handle if hint else None):
+            self.handle, self.impl = handle, api.impl(handle)
             if accepts is None or accepts(self.impl):
                 break
             passed_over.append(self.impl)
         else:
-            raise Skipped(f"the implementation filter passed over {', '.join(passed_over)}")
+            names = ", ".join(passed_over)
+            raise Skipped(f"the implementation filter passed over {names}", SkipCause.FILTER)
         self.tensors, self.layouts = {}, {}
         self._descriptors: dict[str, int] = {}
         for tensor in operation.tensors:
@@ -67,10 +70,8 @@ class Primitive(Kernel):
         if layout is None:
             descriptor, layout = self._describe_ourselves(tensor)
         elif (layout.dims, layout.dtype) != (tensor.dims, tensor.dtype):
-            raise Fault(
-                f"the library describes {tensor.name} as {layout.dtype} {layout.dims}, "
-                f"not {tensor.dtype} {tensor.dims}"
-            )
+            detail = f"{layout.dtype} {layout.dims}, not {tensor.dtype} {tensor.dims}"
+            raise FaultFound(Fault(FaultKind.WRONG_DESCRIPTOR, tensor.name, detail=detail))
         self.tensors[tensor.name], self.layouts[tensor.name] = tensor, layout
         self._descriptors[tensor.name] = descriptor
 

@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
 
-from benchpy.model.errors import Fault
+from benchpy.model.errors import FaultFound
+from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.operation import Operation
 from benchpy.native.api import Api
@@ -29,7 +30,8 @@ class ZeroPad(Kernel):
         self._tensor = padded._replace(dims=operation.arguments["dims"])
         self._descriptor = api.descriptor(owner, self._tensor)
         if (theirs := api.layout(self._descriptor)) and theirs.size != ours.size:
-            raise Fault(f"the library gives {padded.tag} {theirs.size} bytes, not {ours.size}")
+            detail = f"{theirs.size} bytes in {padded.tag}, not {ours.size}"
+            raise FaultFound(Fault(FaultKind.WRONG_DESCRIPTOR, padded.name, detail=detail))
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
         memory = self._api.memory(owner, self._tensor, self._descriptor, addresses)

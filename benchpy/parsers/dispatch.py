@@ -3,19 +3,13 @@
 import re
 from collections.abc import Iterable
 from pathlib import PurePosixPath
-from typing import NamedTuple
+
+from benchpy.model.choices import Refusal
 
 _MESSAGE = re.compile(r"(?:onednn|dnnl)_verbose,.*?create:(?:dispatch|check),(\w+),(.*)")
 _PLACE = re.compile(r"(.*),([^,]+:\d+)")
 # Engine, primitive, implementation, prop kind, tensors, attributes, auxiliary, shape; the reason.
 _WITH_PROBLEM = re.compile(r"cpu,\w+,([^,]*),(?:[^,]*,){5}(.*)")
-
-
-class Refusal(NamedTuple):
-    primitive: str  # a kernel may try primitives of other kinds as its parts
-    kernel: str  # the implementation's name, or else its source file's
-    reason: str
-    place: str  # file:line in oneDNN's source
 
 
 def parse_refusals(lines: Iterable[str]) -> list[Refusal]:

@@ -1,7 +1,7 @@
 """One logged call, with the questions that every primitive's translation asks of it."""
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.verbose import MANGLED, Record
+from benchpy.parsers.verbose import MANGLED, LoggedLine
 from benchpy.parsers.verbose_tensors import LoggedTensor, read_tensors
 
 DATA_NAMES = ("src", "data", "diff_src", "diff")
@@ -18,7 +18,7 @@ _DIRECTIONS = {
 class LoggedCall:
     """One execution in a verbose log. `assumed` collects what the log leaves open."""
 
-    def __init__(self, record: Record):
+    def __init__(self, record: LoggedLine):
         self.record = record
         self.descriptor = record.problem
         self.tensors = read_tensors(record.tensors)

@@ -12,7 +12,7 @@ from benchpy.model.errors import InputError
 from benchpy.model.pattern import Pattern
 from benchpy.model.problem import OptionKey, Problem
 from benchpy.parsers.older import OUTPUT_SCALE
-from benchpy.parsers.values import BOOLEAN, Choice, Each, Integer, Kind, T
+from benchpy.parsers.values import BOOLEAN, THREADS, Choice, Each, Kind, T
 
 
 class Scope(Enum):
@@ -64,6 +64,10 @@ class Option(OptionKey[T]):
             raise InputError(f"--{self.name} cannot be {given!r}; give {self.kind.usage}") from None
 
     @property
+    def help_with_default(self) -> str:
+        return f"{self.help} Default: {self.default}." if self.default else self.help
+
+    @property
     def item_kind(self) -> Kind[Any]:
         """The kind of one tensor's value, whether the option has one or several."""
         return self.kind.item if isinstance(self.kind, Each) else self.kind
@@ -106,13 +110,12 @@ class ThreadContext:
     """A number of threads, or 0 for the target's."""
 
     usage = "N|auto"
-    _threads = Integer(1, 4096)
 
     def parse(self, text: str) -> int:
         threads, *placement = text.lower().split(":")
         if len(placement) > 2 or set(placement) - {"auto"}:
             raise InputError("core types and threads per core are TBB's; give only the threads")
-        return 0 if threads == "auto" else self._threads.parse(threads)
+        return 0 if threads == "auto" else THREADS.parse(threads)
 
     def format(self, value: int) -> str:
         return str(value or "auto")

@@ -1,13 +1,13 @@
 """The options behind `Settings`. They hold for a whole command, and may stand in batch files."""
 
 import re
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, suggest
 from benchpy.model.problem import Controls
-from benchpy.model.settings import ColdCache, Settings
+from benchpy.model.records import replace
+from benchpy.model.settings import ColdCache, Mode, Settings
 from benchpy.parsers.options import ImplNames, Option, Scope
 from benchpy.parsers.perf_template import Template
 from benchpy.parsers.values import (
@@ -48,7 +48,7 @@ class ColdCacheKind:
         return ColdCache(tensors, int(float(tlb[1] or 1) * 2 ** (20 if tlb[2] == "m" else 30)))
 
     def format(self, value: ColdCache) -> str:
-        megabytes = f"{value.tlb_bytes / 2**20:f}".rstrip("0").rstrip(".")
+        megabytes = f"{value.tlb_bytes / 2**20:.20f}".rstrip("0").rstrip(".")
         return value.tensors + (f"+tlb:{megabytes}M" if value.tlb_bytes else "")
 
 
@@ -101,7 +101,7 @@ def control(name: str, kind: Kind[T], default: str, description: str) -> Option[
 SETTING_OPTIONS: tuple[Option[Any], ...] = (
     control(
         "mode",
-        Choice("mode", ("CP", "C", "P", "F", "S", "B", "R", "I", "L"), {"PC": "CP"}),
+        Choice("mode", (mode.value for mode in Mode), {"PC": "CP"}),
         "CP",
         "C verifies and P times; F times briefly and S once; B checks that a repeat is "
         "bitwise equal; R only runs, I only creates, L only lists.",
@@ -206,11 +206,27 @@ FOREIGN_OPTIONS: tuple[Option[Any], ...] = (
 CONTROL_OPTIONS = (*SETTING_OPTIONS, *EXPANSION_OPTIONS, *TEXT_OPTIONS, *FOREIGN_OPTIONS)
 
 
+_CONTROL_NAMES = frozenset(option.name for option in CONTROL_OPTIONS)
+
+
 @lru_cache(maxsize=256)
 def settings_from(controls: Controls) -> Settings:
-    """Later entries win. Controls that are no field of `Settings` belong to the front end."""
-    named = {name.replace("-", "_"): value for name, value in controls}
-    return Settings(**{k: v for k, v in named.items() if k in Settings.__dataclass_fields__})
+    """The settings that controls come to, of which later ones win. Raises `InputError`."""
+    named = dict(controls)
+    if unknown := next((name for name in named if name not in _CONTROL_NAMES), None):
+        raise InputError(f"no setting '{unknown}'; {suggest(unknown, sorted(_CONTROL_NAMES))}")
+    fields: dict[str, Any] = {}
+    for option in SETTING_OPTIONS:  # the other controls belong to the front end
+        field = option.name.replace("-", "_")
+        if option.name in named and field in Settings.__struct_fields__:
+            fields[field] = option.validated(named[option.name])
+    fields["mode"] = Mode(fields.get("mode", "CP"))
+    return Settings(**fields)
+
+
+def benchdnn_ms(mode: Mode) -> float:
+    """How long benchdnn times a problem unless it is told."""
+    return 10 if mode is Mode.TIME_BRIEFLY else 3000
 
 
 def repro_flags(settings: Settings) -> list[str]:

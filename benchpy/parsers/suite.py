@@ -1,53 +1,51 @@
 """Suites in YAML. Only the document's nodes are read, so nothing is built and 3.10 stays 3.10."""
 
+import os
 import re
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from benchpy.model.errors import InputError, suggest
+from benchpy.model.pattern import Pattern
 from benchpy.model.problem import Controls
-from benchpy.model.rules import EXPECTABLE, ExpectedFailure, Rules, Threshold
+from benchpy.model.rules import DEFAULT_THRESHOLD, EXPECTABLE, ExpectedFailure, Rules, Threshold
 from benchpy.model.status import Status
+from benchpy.model.target import Selection
 from benchpy.parsers.settings import SETTING_OPTIONS
-from benchpy.parsers.values import Choice, Kind, Text
-from benchpy.parsers.words import BUNDLED_INPUTS
+from benchpy.parsers.values import ISA, PERCENT, THREADS, Choice, Kind, T, Text
+from benchpy.parsers.words import BUNDLED_INPUTS, Word
 
 MAX_BYTES = 1 << 20
+MAX_WRITTEN_OUT = 2_000_000  # characters, with each alias replaced by its value
+MAX_WORDS = 1_000_000  # in the command lines that a suite's runs come to
 _BUNDLED = BUNDLED_INPUTS / "suites"
 _TOP = ("description", "runs", "matrix", "settings", "threshold", "thresholds", "expected_failures")
+_SOURCES = {"batch", "problems"}
 _PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|value|seq|map)")
 
 
-class Percent(Text):
-    def parse(self, text: str) -> Any:
-        if not re.fullmatch(r"\d{1,4}(\.\d*)? ?%?|\.\d+ ?%?", text):
-            raise InputError(f"'{text}' is not a percentage, such as 5 or 7.5")
-        return float(text.rstrip(" %"))
-
-
-PERCENT = Percent("PERCENT")
 _TEXT = Text("TEXT")
 
 
-class Entry(NamedTuple):
-    """A driver's command line. `places` has the place of each of its words."""
+class SuiteRun(NamedTuple):
+    """One driver of an entry of `runs`."""
 
     driver: str
-    words: list[str]
-    places: dict[str, str]
+    # A command line for each batch and problem, so that none can leave anything to the next.
+    command_lines: list[list[Word]]
     place: str
 
 
 @dataclass(frozen=True)
 class Suite:
-    entries: list[Entry]
-    matrix: dict[str, tuple[Any, ...]]  # lib, isa, threads
+    runs: list[SuiteRun]
+    selection: Selection
     lib_place: str
     controls: Controls
     rules: Rules
@@ -58,18 +56,21 @@ def bundled_suites() -> list[str]:
 
 
 def find_suite(name: str) -> Path | None:
-    paths = Path(name).expanduser(), _BUNDLED / f"{name}.yaml"
-    return next((path for path in paths if path.exists() and not path.is_dir()), None)
+    paths = Path(os.path.expanduser(name)), _BUNDLED / f"{name}.yaml"
+    return next((path for path in paths if os.path.exists(path) and not path.is_dir()), None)
 
 
-def read_suite(path: Path, drivers: Collection[str], kinds: Mapping[str, Kind[Any]]) -> Suite:
-    """`kinds` parse the matrix's `isa` and `threads`. Raises `InputError`."""
+def read_suite(path: Path, drivers: Collection[str]) -> Suite:
+    """Raises `InputError`."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
         if len(data) > MAX_BYTES:
             raise InputError(f"{path}: a suite has at most {MAX_BYTES:,} bytes")
         root = yaml.compose(data, yaml.SafeLoader)
+        if root and _written_out_size(root, {}) > MAX_WRITTEN_OUT:
+            limit = f"{MAX_WRITTEN_OUT:,} characters"
+            raise InputError(f"{path}: with its aliases written out, a suite has at most {limit}")
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except yaml.MarkedYAMLError as error:
@@ -86,22 +87,45 @@ def read_suite(path: Path, drivers: Collection[str], kinds: Mapping[str, Kind[An
         raise InputError(f"{path}: the file is empty; a suite needs `runs`")
     top = _Value(root, path, "").fields((*_TOP, "name"), "runs")
     matrix = top["matrix"].fields(("lib", "isa", "threads")) if "matrix" in top else {}
-    axes = {key: value.words(kinds.get(key, _TEXT)) for key, value in matrix.items()}
-    if "lib" in axes:
-        axes["lib"] = tuple(_beside(path, spec) for spec in axes["lib"])
+    selection = Selection(
+        tuple(_beside(path, spec) for spec in matrix["lib"].words(_TEXT))
+        if "lib" in matrix
+        else (),
+        matrix["isa"].words(ISA) if "isa" in matrix else (),
+        matrix["threads"].words(THREADS) if "threads" in matrix else (),
+    )
 
     def items(key: str) -> list[_Value]:
         return top[key].items() if key in top else []
 
-    if not (entries := [e for value in items("runs") for e in _entries(value, drivers)]):
+    runs: list[SuiteRun] = []
+    room = MAX_WORDS
+    for value in items("runs"):
+        new_runs = _runs(value, drivers, room)
+        room -= sum(len(words) for run in new_runs for words in run.command_lines)
+        runs += new_runs
+    if not runs:
         raise top["runs"].error("the list is empty")
     rules = Rules(
-        top["threshold"].parsed(PERCENT) if "threshold" in top else None,
+        top["threshold"].parsed(PERCENT) if "threshold" in top else DEFAULT_THRESHOLD,
         tuple(map(_threshold, items("thresholds"))),
-        tuple(_expected_failure(value, kinds["isa"]) for value in items("expected_failures")),
+        tuple(map(_expected_failure, items("expected_failures"))),
     )
     controls = _controls(top["settings"]) if "settings" in top else ()
-    return Suite(entries, axes, matrix["lib"].place if "lib" in matrix else "", controls, rules)
+    return Suite(runs, selection, matrix["lib"].place if "lib" in matrix else "", controls, rules)
+
+
+def _written_out_size(node: Node, sizes: dict[int, int]) -> int:
+    """About the characters that a node would take without aliases. `sizes` has those known."""
+    if id(node) not in sizes:
+        sizes[id(node)] = 1  # a node that holds itself is refused where it is read
+        if isinstance(node, ScalarNode):
+            sizes[id(node)] += len(node.value)
+        elif isinstance(node, MappingNode):
+            sizes[id(node)] += sum(_written_out_size(n, sizes) for pair in node.value for n in pair)
+        else:
+            sizes[id(node)] += sum(_written_out_size(item, sizes) for item in node.value)
+    return sizes[id(node)]
 
 
 class _Value:
@@ -109,7 +133,7 @@ class _Value:
 
     def __init__(self, node: Node, path: Path, key: str):
         self.node, self.path, self.key = node, path, key
-        self.place = f"{path}:{node.start_mark.line + 1}" + f": {key}" * bool(key)
+        self.place = f"{path}:{node.start_mark.line + 1}" + (f": {key}" if key else "")
         if not _PLAIN_TAG.fullmatch(node.tag):
             raise self.error("a suite is plain data, without tags or merge keys")
 
@@ -139,7 +163,7 @@ class _Value:
             return [_Value(node, self.path, self.key) for node in self.node.value]
         return [] if self.node.value == "" else [self]
 
-    def parsed(self, kind: Kind[Any]) -> Any:
+    def parsed(self, kind: Kind[T]) -> T:
         if not isinstance(self.node, ScalarNode):
             raise self.error("expected one value, not a list or keys; quote it if it is text")
         if not (text := self.node.value.strip()):
@@ -149,7 +173,7 @@ class _Value:
         except InputError as error:
             raise self.error(error) from None
 
-    def words(self, kind: Kind[Any]) -> tuple[Any, ...]:
+    def words(self, kind: Kind[T]) -> tuple[T, ...]:
         """The entries of a list, or of a comma list as on the command line."""
         if not (items := self.items()):
             raise self.error("the value is empty")
@@ -161,49 +185,63 @@ class _Value:
             for text in item.parsed(_TEXT).split(",")
         )
 
-    def pattern(self) -> re.Pattern[str]:
+    def pattern(self) -> Pattern:
+        text = self.parsed(_TEXT)
         try:
-            return re.compile(self.parsed(_TEXT))
-        except (re.error, OverflowError, RecursionError) as error:
-            raise self.error(f"not a regular expression: {error}") from None
+            return Pattern(text, self.place)
+        except InputError as error:
+            raise self.error(error) from None
+
+    def word(self, text: str) -> Word:
+        return Word(text, origin=self.place)
+
+    def split(self) -> list[Word]:
+        try:
+            return list(map(self.word, shlex.split(self.parsed(_TEXT))))
+        except ValueError as error:
+            raise self.error(error) from None
 
 
 def _beside(suite: Path, name: str) -> str:
     """A file beside the suite, if there is one; else the name, for the usual search."""
-    return str(path) if (path := suite.parent / name).exists() else name
+    return str(path) if os.path.exists(path := suite.parent / name) else name
 
 
-def _entries(value: _Value, drivers: Collection[str]) -> list[Entry]:
+def _runs(value: _Value, drivers: Collection[str], room: int) -> list[SuiteRun]:
+    """The runs of one entry, which may have at most `room` words."""
     fields = value.fields(("name", "driver", "options", "batch", "problems"), "driver")
-    if not fields.keys() & {"batch", "problems"}:
+    sources = [(key, item) for key in fields if key in _SOURCES for item in fields[key].items()]
+    if not fields.keys() & _SOURCES:
         raise value.error("a run needs `batch` or `problems`")
-    placed: list[tuple[str, _Value]] = []
-    if "options" in fields and isinstance(fields["options"].node, MappingNode):
-        for name, setting in fields["options"].fields(None).items():
-            texts = ",".join(item.parsed(_TEXT) for item in setting.items())
-            placed.append((f"--{name.removeprefix('--')}={texts}", setting))
-    elif "options" in fields:
-        placed += [(word, item) for item in fields["options"].items() for word in _split(item)]
-    options = list(placed)
-    # Each batch or problem starts from the options, whatever an earlier batch left behind.
-    for key in (key for key in fields if key in ("batch", "problems")):
-        for item in fields[key].items():
-            if len(placed) > len(options):
-                placed += [("--reset", item), *options]
-            if key == "batch":
-                placed.append((f"--batch={_beside(value.path, item.parsed(_TEXT))}", item))
-            else:
-                placed += [(word, item) for word in _split(item)]
-    names = fields["driver"].words(Choice("driver", (*drivers, "all")))
-    words, places = [word for word, _ in placed], {word: item.place for word, item in placed}
-    return [Entry(n, words, places, value.place) for n in (drivers if "all" in names else names)]
+    options = _options(fields["options"]) if "options" in fields else []
+    named = fields["driver"].words(Choice("driver", (*drivers, "all")))
+    runs = []
+    for driver in drivers if "all" in named else named:
+        command_lines = []
+        for key, item in sources:
+            own = [_batch(item, driver)] if key == "batch" else item.split()
+            command_lines.append([*options, *own])
+            if (room := room - len(command_lines[-1])) < 0:
+                raise value.error(f"the suite's runs come to more than {MAX_WORDS:,} words")
+        runs.append(SuiteRun(driver, command_lines, value.place))
+    return runs
 
 
-def _split(value: _Value) -> list[str]:
-    try:
-        return shlex.split(value.parsed(_TEXT))
-    except ValueError as error:
-        raise value.error(error) from None
+def _options(value: _Value) -> list[Word]:
+    if not isinstance(value.node, MappingNode):
+        return [word for item in value.items() for word in item.split()]
+    words = []
+    for name, setting in value.fields(None).items():
+        texts = ",".join(item.parsed(_TEXT) for item in setting.items())
+        words.append(setting.word(f"--{name.removeprefix('--')}={texts}"))
+    return words
+
+
+def _batch(value: _Value, driver: str) -> Word:
+    name = value.parsed(_TEXT)
+    if value.path.parent == _BUNDLED:  # a bundled suite means the same in every folder
+        return value.word(f"--batch={BUNDLED_INPUTS / driver / name}")
+    return value.word(f"--batch={_beside(value.path, name)}")
 
 
 def _controls(value: _Value) -> Controls:
@@ -213,21 +251,19 @@ def _controls(value: _Value) -> Controls:
 
 def _threshold(value: _Value) -> Threshold:
     fields = value.fields(("match", "percent"), "match", "percent")
-    match = fields["match"]
-    return Threshold(match.pattern(), fields["percent"].parsed(PERCENT), match.place)
+    return Threshold(fields["match"].pattern(), fields["percent"].parsed(PERCENT))
 
 
-def _expected_failure(value: _Value, isa: Kind[Any]) -> ExpectedFailure:
+def _expected_failure(value: _Value) -> ExpectedFailure:
     fields = value.fields(("match", "reason", "version", "isa", "status"), "match", "reason")
 
-    def words(key: str, kind: Kind[Any]) -> tuple[Any, ...]:
+    def words(key: str, kind: Kind[T]) -> tuple[T, ...]:
         return fields[key].words(kind) if key in fields else ()
 
     return ExpectedFailure(
         fields["match"].pattern(),
         fields["reason"].parsed(_TEXT),
         words("version", _TEXT),
-        words("isa", isa),
+        words("isa", ISA),
         tuple(map(Status, words("status", Choice("status", EXPECTABLE)))),
-        fields["match"].place,
     )

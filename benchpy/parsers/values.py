@@ -10,6 +10,7 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, suggest
 from benchpy.model.shapes import MAX_RANK, Dims
 from benchpy.model.tags import letter_tag
+from benchpy.model.target import ISA_ALIASES, ISAS
 
 MAX_INTEGER = 2**63 - 1
 _LARGEST = DTYPES["f32"].highest
@@ -92,6 +93,18 @@ class Real:
 
 def to_f32(value: float) -> float:
     return float(struct.unpack("<f", struct.pack("<f", value))[0])
+
+
+class Percent:
+    usage = "PERCENT"
+
+    def parse(self, text: str) -> float:
+        if not re.fullmatch(r"\d{1,4}(\.\d*)? ?%?|\.\d+ ?%?", text):
+            raise InputError(f"'{text}' is not a percentage, such as 5 or 7.5")
+        return float(text.rstrip(" %"))
+
+    def format(self, value: float) -> str:
+        return f"{value:g}"
 
 
 class Boolean:
@@ -185,6 +198,9 @@ REAL = Real()
 REAL_OR_INFINITE = Real(-math.inf, math.inf)  # for limits, such as those of clip
 BOOLEAN = Boolean()
 DIMS = Dimensions()
+ISA = Choice("ISA", (*ISAS, "all", "default"), ISA_ALIASES)
+THREADS = Integer(1, 4096)
+PERCENT = Percent()
 TAG = Tag("TAG")
 DTYPE = Choice("data type", DTYPES)
 DTYPE_OR_UNDEF = Choice("data type", (*DTYPES, "undef"))

@@ -25,7 +25,7 @@ _MOST_REMEMBERED = 50_000
 MANGLED = "cut or mangled"
 
 
-class Record(NamedTuple):
+class LoggedLine(NamedTuple):
     """What a line says about a primitive, as it was written."""
 
     primitive: str
@@ -54,12 +54,14 @@ class Lines:
         self.numbers = sorted(self.numbers + other.numbers)[:_KEPT_LINE_NUMBERS]
 
     def __str__(self) -> str:
-        more = ", ..." * (self.count > len(self.numbers))
-        return f"line{'s' * (self.count > 1)} {', '.join(map(str, self.numbers))}{more}"
+        numbers = ", ".join(map(str, self.numbers))
+        if self.count > len(self.numbers):
+            numbers += ", ..."
+        return f"line {numbers}" if self.count == 1 else f"lines {numbers}"
 
 
 @dataclass(slots=True)
-class Tally:
+class Executions:
     """The executions of one record. Nested ones ran inside a primitive, whose time has theirs."""
 
     lines: Lines = field(default_factory=Lines)
@@ -72,7 +74,7 @@ class Tally:
     def own_ms(self) -> float:
         return max(0.0, self.total_ms - self.nested_ms)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: "Executions") -> None:
         self.lines.merge(other.lines)
         self.total_ms += other.total_ms
         self.min_ms = min(self.min_ms, other.min_ms)
@@ -82,7 +84,7 @@ class Tally:
 
 @dataclass
 class Log:
-    executions: dict[Record, Tally] = field(default_factory=dict)
+    executions: dict[LoggedLine, Executions] = field(default_factory=dict)
     creations: int = 0
     creation_ms: float = 0.0
     diagnostics: int = 0
@@ -91,7 +93,7 @@ class Log:
 
 
 class _Execution(NamedTuple):
-    tally: Tally
+    tally: Executions
     is_gemm: bool
     calls_gemm: bool
 
@@ -117,7 +119,7 @@ class _Reader:
     def __init__(self) -> None:
         self.log = Log()
         self.known: dict[str, _Execution | _Creation] = {}
-        self._gemms: list[tuple[Tally, float, str | None]] = []  # since the last primitive
+        self._gemms: list[tuple[Executions, float, str | None]] = []  # since the last primitive
 
     def read(self, number: int, line: str) -> None:
         """Two processes that share a file can write into each other's lines."""
@@ -153,8 +155,8 @@ class _Reader:
                 self.known[text.rpartition(",")[0]] = event
             self.count(event, number, float(time[1].replace(",", ".")), stamp)
 
-    def _execution(self, record: Record) -> _Execution:
-        tally = self.log.executions.setdefault(record, Tally())
+    def _execution(self, record: LoggedLine) -> _Execution:
+        tally = self.log.executions.setdefault(record, Executions())
         calls_gemm = bool(_CALLS_GEMM.search(record.impl))
         return _Execution(tally, record.primitive == "gemm_api", calls_gemm)
 
@@ -193,7 +195,7 @@ class _Reader:
         self._gemms.clear()
 
 
-def _record(fields: list[str]) -> tuple[Record, str]:
+def _record(fields: list[str]) -> tuple[LoggedLine, str]:
     """The record in the fields after the operation, and the text that starts with its time."""
     if fields and re.fullmatch(r"(cpu2)?gpu(2cpu|2gpu)?(:\d+)?", fields[0]):
         raise InputError("for a GPU")
@@ -204,7 +206,7 @@ def _record(fields: list[str]) -> tuple[Record, str]:
         fields = [*fields[:4], "", *fields[4:]]
     if len(fields) < 8 or not _is_problem(fields[6]):
         raise InputError(MANGLED)
-    return Record(*(text.strip() for text in fields[:7])), ",".join(fields[7:])
+    return LoggedLine(*(text.strip() for text in fields[:7])), ",".join(fields[7:])
 
 
 def _is_problem(text: str) -> bool:

@@ -4,21 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from benchpy.model.problem import without_name
-from benchpy.model.result import Result
-from benchpy.replay.workload import Entry, Workload, driver_of
-from benchpy.writers import cells
-from benchpy.writers.cells import number
-
-
-def _table(titles: Sequence[str], rows: Sequence[Sequence[str]], figures: int) -> Iterator[str]:
-    """The first `figures` columns are numbers."""
-    widths = [max(map(len, column)) for column in zip(titles, *rows, strict=True)]
-    for row in (titles, *rows):
-        padded = (
-            (text or "-").rjust(width) if i < figures else (text or "-").ljust(width)
-            for i, (text, width) in enumerate(zip(row, widths, strict=True))
-        )
-        yield "  ".join(padded).rstrip()
+from benchpy.model.records import replace
+from benchpy.model.result import Logged, Result
+from benchpy.model.table import Section, Table
+from benchpy.model.target import TargetId
+from benchpy.model.wording import number
+from benchpy.replay.workload import LoggedProblem, Workload, driver_of
 
 
 def _total_ms(workload: Workload) -> float:
@@ -29,39 +20,45 @@ def _share(ms: float, total: float) -> str:
     return f"{ms / total:.1%}" if total else "-"
 
 
-def overview(workload: Workload) -> Iterator[str]:
-    """Counts the time of every execution on the CPU, whether or not it can be replayed."""
-    log, total = workload.log, _total_ms(workload)
+def overview(workload: Workload) -> list[Section]:
+    """The log's time by primitive. It counts every execution on the CPU, replayable or not."""
+    total = _total_ms(workload)
     times: dict[str, float] = {}
     calls = Counter[str]()
-    for record, tally in log.executions.items():
+    for record, tally in workload.log.executions.items():
         driver = driver_of(record)
         times[driver] = times.get(driver, 0) + tally.own_ms
         calls[driver] += tally.lines.count
-    facts = {"version": "oneDNN {}", "threads": "threads: {}"}
-    origin = [text.format(log.header[key]) for key, text in facts.items() if key in log.header]
-    usable = sum(entry.count for entry in workload.entries)
-    yield ", ".join([workload.name, *origin])
-    yield (
-        f"executions: {usable:,}, distinct problems: {len(workload.entries):,}, "
-        f"creations: {log.creations:,}, diagnostics: {log.diagnostics:,}, "
-        f"lines left out: {sum(lines.count for lines in log.left_out.values()):,}"
-    )
-    yield ""
     rows = [
         (_share(ms, total), number(ms), f"{calls[driver]:,}", driver)
         for driver, ms in sorted(times.items(), key=lambda item: -item[1])
     ]
     rows.append((_share(total, total), number(total), f"{calls.total():,}", "total"))
-    yield from _table(("share", "ms", "calls", "primitive"), rows, 3)
+    table = Table(rows, ("share", "ms", "calls", "primitive"), numeric=range(3))
+    return [_origin(workload), [table], [*_overheads(workload, times.get("reorder", 0))]]
+
+
+def _origin(workload: Workload) -> Section:
+    log, facts = workload.log, {"version": "oneDNN {}", "threads": "threads: {}"}
+    origin = [text.format(log.header[key]) for key, text in facts.items() if key in log.header]
+    usable = sum(entry.count for entry in workload.entries)
+    return [
+        ", ".join([workload.name, *origin]),
+        f"executions: {usable:,}, distinct problems: {len(workload.entries):,}, "
+        f"creations: {log.creations:,}, diagnostics: {log.diagnostics:,}, "
+        f"lines left out: {sum(lines.count for lines in log.left_out.values()):,}",
+    ]
+
+
+def _overheads(workload: Workload, reorder_ms: float) -> Iterator[str]:
+    log, total = workload.log, _total_ms(workload)
     in_ref = sum(tally.own_ms for r, tally in log.executions.items() if "ref" in r.impl)
     creation = "not logged (ONEDNN_VERBOSE=2 logs it)"
     if log.creations:
         share = _share(log.creation_ms, total + log.creation_ms)
         creation = f"{number(log.creation_ms)} ms more, {share} of all"
-    yield ""
     yield (
-        f"reorders: {_share(times.get('reorder', 0), total)}; "
+        f"reorders: {_share(reorder_ms, total)}; "
         f"ref implementations: {_share(in_ref, total)}; creation: {creation}"
     )
     if nested := sum(entry.tally.nested for entry in workload.entries):
@@ -70,64 +67,68 @@ def overview(workload: Workload) -> Iterator[str]:
         yield f"not in the log, so assumed in {count:,} of the problems: {assumption}"
 
 
-class Ledger:
-    """Puts the log's figures on each result, and keeps ours for the closing table."""
+class Breakdown:
+    """Puts the log's figures on each result, and keeps ours for the closing tables."""
 
-    def __init__(self, workload: Workload, entries: Sequence[Entry]):
+    def __init__(self, workload: Workload, entries: Sequence[LoggedProblem]):
         self._total = _total_ms(workload)
-        self._entries = {entry.problem.descriptor: entry for entry in entries}
-        self._results: dict[tuple[object, ...], dict[str, Result]] = {}
+        self._entries = {entry.problem.name: entry for entry in entries}
+        self._results: dict[TargetId, dict[str, Result]] = {}
 
-    def mark(self, result: Result) -> Result:
-        descriptor = result.problem.rpartition(" ")[2]
-        entry = self._entries[descriptor]
-        result.details["log"] = {
-            "line": entry.tally.lines.numbers[0],
-            "count": entry.count,
-            "impl": entry.impl,
-            "min_ms": entry.tally.min_ms,
-            "mean_ms": round(entry.mean_ms, 6),
-            "total_ms": round(entry.tally.own_ms, 6),
-        }
+    def with_log(self, result: Result) -> Result:
+        entry = self._entries[result.name]
+        logged = Logged(
+            line=entry.tally.lines.numbers[0],
+            count=entry.count,
+            impl=entry.impl,
+            min_ms=entry.tally.min_ms,
+            mean_ms=round(entry.mean_ms, 6),
+            total_ms=round(entry.tally.own_ms, 6),
+        )
         told = f"logged: {entry.count:,} x {number(entry.mean_ms)} ms {entry.impl}".rstrip()
-        result.details["note"] = "; ".join(filter(None, (result.details.get("note"), told)))
         if result.lib is not None:
             # With --all-impls the library's first choice comes first.
-            self._results.setdefault(cells.target_of(result), {}).setdefault(descriptor, result)
-        return result
+            self._results.setdefault(result.target, {}).setdefault(result.name, result)
+        return replace(result, log=logged, note="; ".join(filter(None, (result.note, told))))
 
-    def lines(self, shown: int) -> Iterator[str]:
+    def sections(self, shown: int) -> list[Section]:
         """The costliest problems, for each target that ran."""
-        for target, results in self._results.items() or [((), {})]:
-            if len(self._results) > 1:
-                yield "oneDNN {}, {}, threads: {}".format(*target)
-            yield from self._table(results, shown)
-            if (hidden := len(self._entries) - shown) > 0:
-                yield f"... and {hidden:,} cheaper; --top N shows the N costliest"
-            yield from self._totals(results)
+        if len(self._results) < 2:
+            return [self._section(next(iter(self._results.values()), {}), shown)]
+        return [
+            ["oneDNN {}, {}, threads: {}".format(*target), *self._section(results, shown)]
+            for target, results in self._results.items()
+        ]
 
-    def _table(self, results: dict[str, Result], shown: int) -> Iterator[str]:
+    def _section(self, results: dict[str, Result], shown: int) -> Section:
+        section: Section = [self._table(results, shown)]
+        if (hidden := len(self._entries) - shown) > 0:
+            section.append(f"... and {hidden:,} cheaper; --top N shows the N costliest")
+        return [*section, *self._totals(results)]
+
+    def _table(self, results: dict[str, Result], shown: int) -> Table:
         rows = []
-        for descriptor, entry in list(self._entries.items())[:shown]:
-            result = results.get(descriptor)
+        for name, entry in list(self._entries.items())[:shown]:
+            result = results.get(name)
             row = {
                 "share": _share(entry.tally.own_ms, self._total),
                 "calls": f"{entry.count:,}",
                 "log min": number(entry.tally.min_ms),
                 "log mean": number(entry.mean_ms),
-                "our ms": number(cells.typical_ms(result)) if result else "",
+                "our ms": number(result.time_ms.typical) if result and result.time_ms else "",
                 "log's implementation": entry.impl,
                 "ours": result.impl if result else "",
                 "problem": without_name(str(entry.problem)),
             }
-            rows.append({k: v for k, v in row.items() if results or not k.startswith("our")})
-        return _table(list(rows[0]), [list(row.values()) for row in rows], 5 if results else 4)
+            if not results:
+                del row["our ms"], row["ours"]
+            rows.append(row)
+        cells = [list(row.values()) for row in rows]
+        return Table(cells, list(rows[0]), numeric=range(5 if results else 4))
 
     def _totals(self, results: dict[str, Result]) -> Iterator[str]:
         timed = [
-            (self._entries[descriptor], ms)
-            for descriptor, result in results.items()
-            if (ms := cells.typical_ms(result))
+            (self._entries[name], r.time_ms.typical) for name, r in results.items() if r.time_ms
         ]
         if timed:
             logged = sum(entry.tally.own_ms for entry, _ in timed)

@@ -13,7 +13,7 @@ def emit(problems: Iterable[Problem], folder: Path, log: Path) -> list[Path]:
     for problem in problems:
         by_file.setdefault(folder / f"{problem.driver}.batch", []).append(problem)
     try:
-        if log.exists() and any(path.exists() and path.samefile(log) for path in by_file):
+        if log.is_file() and any(path.exists() and path.samefile(log) for path in by_file):
             raise InputError(f"--emit {folder}: this would overwrite the log")
         folder.mkdir(parents=True, exist_ok=True)
         for path, own in by_file.items():

@@ -1,7 +1,6 @@
 """A log's executions as problems, the costliest first."""
 
-import io
-import sys
+import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from functools import cache
@@ -11,20 +10,22 @@ from benchpy.drivers import driver_summaries, get_driver
 from benchpy.drivers.common.base import Driver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
+from benchpy.model.wording import counted
 from benchpy.parsers.logged_attributes import attribute_options
 from benchpy.parsers.logged_call import LoggedCall
-from benchpy.parsers.verbose import MANGLED, MARKER, Lines, Log, Record, Tally, read_log
+from benchpy.parsers.text_files import name_of, text_lines
+from benchpy.parsers.verbose import MANGLED, MARKER, Executions, Lines, Log, LoggedLine, read_log
 
 ANY_TAG = "--allow-enum-tags-only=false"
 _HOW_TO_RECORD = "record one with: ONEDNN_VERBOSE=1 python model.py > model.log"
 
 
 @dataclass(slots=True)
-class Entry:
+class LoggedProblem:
     """A problem, named after its first line and its count, and what the log says of it."""
 
     problem: Problem
-    tally: Tally
+    tally: Executions
     impl: str
 
     @property
@@ -40,50 +41,34 @@ class Entry:
 class Workload:
     name: str
     log: Log
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[LoggedProblem] = field(default_factory=list)
     assumed: Counter[str] = field(default_factory=Counter)  # the problems under each assumption
 
     def left_out(self) -> list[str]:
         return [
-            f"{self.name}: left out {lines.count:,} {'line' + 's' * (lines.count > 1)} "
-            f"{reason}: {lines}"
+            f"{self.name}: left out {counted(lines.count, 'line')} {reason}: {lines}"
             for reason, lines in sorted(self.log.left_out.items(), key=lambda r: r[1].numbers)
         ]
 
 
 def is_log(path: Path) -> bool:
     """Whether a file has a verbose line, however far down. Looking would empty a pipe."""
-    try:
-        if not path.is_file():
-            return False
-        with path.open(encoding="utf-8", errors="replace") as lines:
-            return any(map(MARKER.search, lines))
-    except OSError:
-        return False
+    return os.path.isfile(path) and any(map(MARKER.search, text_lines(path)))
 
 
 def read_workload(path: Path) -> Workload:
     """`-` is standard input. Raises `InputError` if there is nothing to replay."""
-    piped = str(path) == "-"
-    name = "standard input" if piped else str(path)
-    try:
-        with (
-            sys.stdin.buffer if piped else path.open("rb") as data,
-            # A progress bar's carriage returns do not start lines.
-            io.TextIOWrapper(data, "utf-8-sig", "replace", newline="\n") as lines,
-        ):
-            workload = workload_of(name, read_log(lines))
-    except OSError as error:
-        raise InputError(f"{name}: {error.strerror}") from None
+    name = name_of(path)
+    workload = workload_of(name, read_log(text_lines(path)))
     if not workload.entries:
-        cause = f"{name} has no execution of a CPU primitive (read as UTF-8 text); {_HOW_TO_RECORD}"
+        cause = f"{name} has no execution of a CPU primitive; {_HOW_TO_RECORD}"
         raise InputError("\n".join([cause, *workload.left_out()]))
     return workload
 
 
 def workload_of(name: str, log: Log) -> Workload:
     workload = Workload(name, log)
-    merged: dict[Problem, Entry] = {}
+    merged: dict[Problem, LoggedProblem] = {}
     assumed: defaultdict[str, set[Problem]] = defaultdict(set)
     # Where implementations share a problem, the costliest gives its name.
     for record, tally in sorted(log.executions.items(), key=lambda item: -item[1].total_ms):
@@ -92,7 +77,9 @@ def workload_of(name: str, log: Log) -> Workload:
         except InputError as error:
             log.left_out.setdefault(str(error), Lines()).merge(tally.lines)
             continue
-        merged.setdefault(problem, Entry(problem, Tally(), record.impl)).tally.merge(tally)
+        merged.setdefault(problem, LoggedProblem(problem, Executions(), record.impl)).tally.merge(
+            tally
+        )
         for assumption in assumptions:
             assumed[assumption].add(problem)
     workload.assumed.update({text: len(problems) for text, problems in assumed.items()})
@@ -113,14 +100,14 @@ def _drivers_by_log_name() -> dict[str, Driver]:
     return {name: driver for driver in drivers for name in driver.log_names}
 
 
-def driver_of(record: Record) -> str:
+def driver_of(record: LoggedLine) -> str:
     """The name of a record's driver, or the log's own name for a primitive that has none."""
     primitive = record.primitive.removesuffix("_v2")
     driver = _drivers_by_log_name().get(primitive)
     return driver.name if driver else primitive
 
 
-def translate(record: Record) -> tuple[Problem, set[str]]:
+def translate(record: LoggedLine) -> tuple[Problem, set[str]]:
     """The problem, and what had to be assumed. An `InputError` completes "left out 2 lines"."""
     primitive = record.primitive.removesuffix("_v2")
     if not (driver := _drivers_by_log_name().get(primitive)):

@@ -1,1 +1,1 @@
-"""Worker processes and the manager that schedules them."""
+"""The parent's side of the workers: starting them, and scheduling verification and timing."""

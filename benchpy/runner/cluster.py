@@ -1,47 +1,46 @@
 """Spreads a run over a Dask cluster. Each task is a few problems on all their targets."""
 
 import fcntl
+import logging
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
+from contextlib import closing, contextmanager
 from itertools import islice
 from platform import node
 from typing import Any, NamedTuple
 
 from benchpy.drivers import parse_problem
-from benchpy.model.errors import InputError, OutputError
+from benchpy.model.errors import InputError, RunError
 from benchpy.model.problem import Controls, Problem
+from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.model.target import Target
+from benchpy.model.run_info import Cpu
+from benchpy.model.target import Selection, Target
 from benchpy.parsers.settings import settings_from
-from benchpy.runner import manager
+from benchpy.runner.engine import Engine
 from benchpy.runner.machine import cpu_name, usable_cores
-from benchpy.runner.targets import resolve_targets
 
 _MOST_UNTIMED, _MOST_TIMED = 1024, 32  # problems in a task
 _TASKS_PER_WORKER = 4
 _CONNECT_SECONDS = 10
 
 
-class Request(NamedTuple):
+class HostOrder(NamedTuple):
     """What each host resolves for itself."""
 
-    libs: Sequence[str]
-    isas: Sequence[str]
-    threads: Sequence[int]
+    selection: Selection
     controls: Controls
     jobs: int | None
 
 
 class Cluster:
-    def __init__(self, address: str, request: Request):
+    def __init__(self, address: str, order: HostOrder):
         try:
             import distributed
         except ImportError:
             raise InputError("--scheduler needs Dask: install benchpy's [dask] extra") from None
-        self._request = request
+        self._order = order
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
@@ -51,24 +50,24 @@ class Cluster:
     def close(self) -> None:
         self._client.close()  # type: ignore[no-untyped-call]
 
-    def describe(self) -> tuple[list[Target], dict[str, Any]]:
+    def describe(self) -> tuple[list[Target], Cpu]:
         """The targets and the CPU of one host. Waits until the cluster has a worker."""
-        targets, cpu = _answer(self._submit(_describe, self._request, pure=False))
+        targets, cpu = _answer(self._submit(_describe, self._order, pure=False))
         return targets, cpu
 
     def run(
         self, problems: Iterable[tuple[int, Problem]], count: int, targets: Sequence[Target]
     ) -> Generator[Result, None, None]:
-        """In problem order. Dask runs a lost worker's tasks again."""
+        """Yields the results in problem order. Dask runs a lost worker's tasks again."""
         builds = _builds(targets)
-        most = _MOST_TIMED if settings_from(self._request.controls).times else _MOST_UNTIMED
+        most = _MOST_TIMED if settings_from(self._order.controls).mode.times else _MOST_UNTIMED
         entries = ((index, str(problem), problem.controls) for index, problem in problems)
         futures: deque[Any] = deque()
         while True:
             window = _TASKS_PER_WORKER * max(1, len(self._client.nthreads()))  # type: ignore[no-untyped-call]
             size = max(1, min(most, count // window))
             while len(futures) < window and (chunk := tuple(islice(entries, size))):
-                futures.append(self._submit(_run, _Chunk(chunk, self._request, builds), pure=False))
+                futures.append(self._submit(_run, _Chunk(chunk, self._order, builds), pure=False))
             if not futures:
                 return
             yield from _answer(futures.popleft())
@@ -78,9 +77,9 @@ class _Chunk:
     """A plain object, which Dask passes on without searching it for tasks."""
 
     def __init__(
-        self, entries: Sequence[tuple[int, str, Controls]], request: Request, builds: list[str]
+        self, entries: Sequence[tuple[int, str, Controls]], order: HostOrder, builds: list[str]
     ):
-        self.entries, self.request, self.builds = entries, request, builds
+        self.entries, self.order, self.builds = entries, order, builds
 
 
 def _answer(future: Any) -> Any:
@@ -89,37 +88,39 @@ def _answer(future: Any) -> Any:
     except InputError:
         raise
     except Exception as error:  # whatever a host or the scheduler raised
-        raise OutputError(f"the cluster could not run a task: {error!r}") from None
+        raise RunError(f"the cluster could not run a task: {error!r}") from None
 
 
 def _builds(targets: Sequence[Target]) -> list[str]:
     return [library.content_hash for library in dict.fromkeys(t.library for t in targets)]
 
 
-def _targets_here(request: Request) -> list[Target]:
+def _targets_here(engine: Engine, order: HostOrder) -> list[Target]:
     try:
-        return resolve_targets(request.libs, request.isas, request.threads)
+        return engine.targets(order.selection)
     except InputError as error:
         raise InputError(f"on {node()}: {error}") from None
 
 
-def _describe(request: Request) -> tuple[list[Target], dict[str, Any]]:
-    with _host_lock(alone=False):
-        return _targets_here(request), {"name": cpu_name(), "cores": usable_cores()}
+def _engine(order: HostOrder) -> closing[Engine]:
+    return closing(Engine(order.jobs, logging.getLogger("benchpy").warning))
+
+
+def _describe(order: HostOrder) -> tuple[list[Target], Cpu]:
+    with _host_lock(alone=False), _engine(order) as engine:
+        return _targets_here(engine, order), Cpu(cpu_name(), usable_cores())
 
 
 def _run(chunk: _Chunk) -> list[Result]:
-    request = chunk.request
-    problems = [(i, replace(parse_problem(line), controls=c)) for i, line, c in chunk.entries]
-    with _host_lock(any(settings_from(p.controls + request.controls).times for _, p in problems)):
-        targets = _targets_here(request)
+    order = chunk.order
+    problems = [(i, parse_problem(line).replace(controls=c)) for i, line, c in chunk.entries]
+    times = any(settings_from(p.controls + order.controls).mode.times for _, p in problems)
+    with _host_lock(alone=times), _engine(order) as engine:
+        targets = _targets_here(engine, order)
         if _builds(targets) != chunk.builds:
             raise InputError(f"on {node()}, --lib means another build than on the first host")
-        results = list(manager.run(problems, targets, request.controls, request.jobs))
-    place = {"host": node(), "cpu": cpu_name()}
-    for result in results:
-        result.details |= place
-    return results
+        results = list(engine.run(problems, targets, order.controls))
+    return [replace(result, host=node(), cpu=cpu_name()) for result in results]
 
 
 @contextmanager

@@ -1,12 +1,43 @@
 """The environment variables that matter to oneDNN, as read and as given to workers."""
 
 import os
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from benchpy.model.attributes import FpMath
+from benchpy.model.errors import InputError
+from benchpy.model.target import Target
+from benchpy.parsers.attribute_options import FPMATH, FPMATH_MODE
 
 PREFIXES = ("ONEDNN_", "DNNL_")
 OLD_PREFIXES = (*PREFIXES, "MKLDNN_")  # up to oneDNN 2.4
 _RECORDED = (*OLD_PREFIXES, "OCL_ICD_", "OMP_", "GOMP_", "KMP_", "BENCHPY_")
 # These become part of the Target or the Problem, and reach a worker only from there.
 _FOLDED = ("MAX_CPU_ISA", "CPU_ISA_HINTS", "DEFAULT_FPMATH_MODE")
+
+
+class Purpose(Enum):
+    VERIFY = auto()
+    TIME = auto()
+    LIST_IMPLS = auto()
+    EXPLAIN = auto()
+
+
+_VERBOSITY = {Purpose.LIST_IMPLS: "0", Purpose.EXPLAIN: "dispatch,check"}
+
+
+class Launch(NamedTuple):
+    """All that a process takes only once. Workers with equal launches can stand for each other."""
+
+    library_path: str
+    isa_cap: str
+    hints: str
+    threads: int
+    purpose: Purpose
+
+    @classmethod
+    def of(cls, target: Target, purpose: Purpose) -> "Launch":
+        return cls(target.library.path, target.isa_cap, target.hints, target.threads, purpose)
 
 
 def library_variable(name: str, prefixes: tuple[str, ...] = PREFIXES) -> tuple[str, str]:
@@ -16,23 +47,34 @@ def library_variable(name: str, prefixes: tuple[str, ...] = PREFIXES) -> tuple[s
 
 
 def recorded_environment() -> dict[str, str]:
-    return {key: value for key, value in sorted(os.environ.items()) if key.startswith(_RECORDED)}
+    return {key: os.environ[key] for key in sorted(os.environ) if key.startswith(_RECORDED)}
 
 
-def worker_environment(
-    isa_cap: str, hints: str, threads: int, timing: bool = False, blas_threads: int = 1
-) -> dict[str, str]:
+def default_option_values() -> dict[str, Any]:
+    """The defaults that variables give to options. What changes a result is part of its problem."""
+    variable, mode = library_variable("DEFAULT_FPMATH_MODE")
+    try:
+        return {FPMATH.name: FpMath(FPMATH_MODE.parse(mode))} if mode else {}
+    except InputError as error:
+        raise InputError(f"variable {variable}: {error}") from None
+
+
+def worker_environment(launch: Launch, blas_threads: int) -> dict[str, str]:
     folded = {prefix + name for prefix in OLD_PREFIXES for name in _FOLDED}
     environment = {key: value for key, value in os.environ.items() if key not in folded}
     # Up to 2.4 the library does not know the ONEDNN_ spelling.
     newest = {key: value for key, value in environment.items() if key.startswith("ONEDNN_")}
     environment |= {key.replace("ONEDNN_", "DNNL_", 1): value for key, value in newest.items()}
-    for name, value in (("MAX_CPU_ISA", isa_cap), ("CPU_ISA_HINTS", hints)):
+    for name, value in (("MAX_CPU_ISA", launch.isa_cap), ("CPU_ISA_HINTS", launch.hints)):
         if value not in ("", "none"):
             environment |= {prefix + name: value.upper() for prefix in PREFIXES}
-    environment |= {"OMP_NUM_THREADS": str(threads), "OMP_DYNAMIC": "false"}
+    if launch.purpose in _VERBOSITY:
+        environment["ONEDNN_VERBOSE"] = _VERBOSITY[launch.purpose]
+    if launch.purpose is not Purpose.VERIFY:
+        blas_threads = 1
+    environment |= {"OMP_NUM_THREADS": str(launch.threads), "OMP_DYNAMIC": "false"}
     environment |= {"OPENBLAS_NUM_THREADS": str(blas_threads), "OPENBLAS_THREAD_TIMEOUT": "4"}
-    if timing:
+    if launch.purpose is Purpose.TIME:
         # Unbound threads can double a time. A user's own binding is kept.
         return {"OMP_PROC_BIND": "true"} | environment
     # Verifying workers share the cores, so they must neither pin nor spin.

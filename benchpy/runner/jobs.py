@@ -1,39 +1,64 @@
 """A problem on a target, and the Result that it comes to."""
 
 import shlex
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from benchpy.model.problem import Problem
+from msgspec.structs import astuple
+
+from benchpy.model.errors import Skipped
+from benchpy.model.outcome import Outcome
+from benchpy.model.problem import Controls, Problem
 from benchpy.model.result import Result
 from benchpy.model.settings import Settings
-from benchpy.model.status import FAILURES, Status
+from benchpy.model.status import FAILURES, SkipCause
 from benchpy.model.target import Target
-from benchpy.parsers.settings import repro_flags
+from benchpy.parsers.options import ISA_HINTS
+from benchpy.parsers.settings import repro_flags, settings_from
+from benchpy.worker.messages import Task
 
 
 class Job(NamedTuple):
+    """What is verified, and as a candidate what is timed."""
+
     number: int  # the problem's index in expansion order
     problem: Problem
     target: Target
     settings: Settings
+    is_before_start: bool = False
+
+    @classmethod
+    def of(cls, number: int, problem: Problem, target: Target, controls: Controls) -> "Job":
+        """`controls` are those of the whole run, and beat the problem's own."""
+        target = target.with_hints(problem[ISA_HINTS])
+        return cls(number, problem, target, settings_from(problem.controls + controls))
 
     @property
-    def request(self) -> tuple[str, Settings]:
-        """Workers get the canonical line, so what runs is what is printed."""
+    def task(self) -> Task:
         return str(self.problem), self.settings
 
-    def result(self, outcome: dict[str, Any]) -> Result:
-        problem, target = self.problem, self.target
-        place = target.library.label, target.isa, target.threads
-        result = Result(
-            self.number, problem.driver, str(problem), *place, name=problem.name, **outcome
+    @property
+    def foregone(self) -> Outcome | None:
+        """The outcome of a job that no worker is to run."""
+        if self.is_before_start:
+            return Outcome().ended_by(Skipped("before --start", SkipCause.BEFORE_START))
+        if self.target.unavailable:
+            return Outcome().ended_by(Skipped(self.target.unavailable, SkipCause.ABSENT_ISA))
+        return None
+
+    def result(self, outcome: Outcome) -> Result:
+        problem, target, line, repro = self.problem, self.target, str(self.problem), None
+        if outcome.status in FAILURES:
+            words = [*target.flags, *repro_flags(self.settings), *line.split()[1:]]
+            repro = shlex.join(["benchpy", problem.driver, *words])
+        return Result(
+            *astuple(outcome),
+            index=self.number,
+            driver=problem.driver,
+            problem=line,
+            lib=target.library.label,
+            isa=target.isa,
+            threads=target.threads,
+            name=problem.name,
+            mode=self.settings.mode,
+            repro=repro,
         )
-        if result.status in FAILURES:
-            words = [*target.flags, *repro_flags(self.settings), *result.problem.split()[1:]]
-            result.repro = shlex.join(["benchpy", problem.driver, *words])
-        return result
-
-
-def spoils_worker(outcome: dict[str, Any]) -> bool:
-    """Once oneDNN has failed to generate a kernel, it fails on every later one in the process."""
-    return outcome["status"] is Status.INVALID and "dnnl_primitive_create" in outcome["reason"]

@@ -1,81 +1,80 @@
 """This machine's measured peaks, and the share of them that a result reaches."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import replace as replace_fields
 from math import log
-from typing import TypeVar
 
-from benchpy.drivers import parse_problem
-from benchpy.model.result import Result
-from benchpy.model.settings import Settings
-from benchpy.model.target import Target
-from benchpy.runner.crew import Crew
+from benchpy.drivers import get_driver, parse_problem
+from benchpy.model.operation import Role
+from benchpy.model.outcome import Outcome
+from benchpy.model.problem import Problem
+from benchpy.model.records import replace
+from benchpy.model.result import Peak, Result
+from benchpy.model.settings import Mode, Settings
+from benchpy.model.target import LibraryInfo, Target
 from benchpy.runner.jobs import Job
-from benchpy.runner.machine import free_memory
+from benchpy.runner.timer import PairedTimer
 
-_Record = TypeVar("_Record")
-_PROBE = Settings(mode="P", timeout=10)
+_PROBE = Settings(mode=Mode.TIME, timeout=10, max_ms_per_prb=25)
 _TYPES = {"f32": "f32", "bf16": "bf16", "f16": "f16", "int8": "u8:s8:s8"}
 _LEAST_BYTES, _MOST_BYTES = 4**9, 4**14  # 256 KiB and 256 MiB
 
 
-def with_peaks(results: Iterable[_Record], targets: Sequence[Target]) -> Iterator[_Record]:
-    """Adds `peak` to each timed result. A peak is measured when it is first needed."""
-    with closing(_Peaks(targets)) as peaks:
-        for result in results:
-            if isinstance(result, Result) and result.gbps and result.threads:
-                size = (result.input_bytes or 0) + (result.output_bytes or 0)
-                family = type_family(result.problem)
-                gflops = peaks.gflops(result.threads, family) if result.gflops else None
-                gbps = peaks.gbps(result.threads, size)
-                shares = {"memory": result.gbps / gbps} if gbps else {}
-                if result.gflops and gflops:
-                    shares["compute"] = result.gflops / gflops
-                if shares:
-                    bound = max(shares, key=shares.__getitem__)
-                    found = {"share": shares[bound], "bound": bound, "type": family}
-                    result.details["peak"] = found | {"gflops": gflops, "gbps": gbps}
-            yield result
+class Peaks:
+    """Measures each peak when it is first needed, and keeps it."""
 
+    def __init__(self, new_timer: Callable[[], PairedTimer]):
+        self._new_timer = new_timer
+        self._probes: dict[tuple[Target, str], Outcome] = {}
 
-def type_family(line: str) -> str:
-    """The kind of arithmetic that a canonical line asks for, by its source's type."""
-    found = re.search(r"--(?:dt|cfg)=(u8|s8|bf16|f16)|--attr-fpmath=(bf16|f16)", line)
-    name = found[1] or found[2] if found else "f32"
-    return "int8" if name in ("u8", "s8") else name
+    def added_to(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Result:
+        """The result with its peak. Probes run in the newest of `libraries`, with no ISA cap."""
+        return replace(result, peak=self._peak(result, libraries))
 
-
-class _Peaks:
-    """Probes run in the run's newest library with no ISA cap, and bypass any wrapper around it."""
-
-    def __init__(self, targets: Sequence[Target]):
-        libraries = (target.library for target in targets)
+    def _peak(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Peak | None:
+        if not (result.gbps and result.threads):
+            return None
         newest = max(libraries, key=lambda library: [*map(int, library.version.split("."))])
-        self._library = replace(newest, path=newest.core_path)
-        self._crew = Crew(free_memory())
-        self._rates: dict[tuple[int, str, str], float] = {}
+        without_wrapper = replace_fields(newest, path=newest.core_path)
+        target = Target(without_wrapper, "", result.threads)
+        arithmetic = arithmetic_of(parse_problem(result.problem))
+        gflops = self._gflops(target, arithmetic) if result.gflops else None
+        gbps = self._gbps(target, (result.input_bytes or 0) + (result.output_bytes or 0))
+        shares = {"memory": result.gbps / gbps} if gbps else {}
+        if result.gflops and gflops:
+            shares["compute"] = result.gflops / gflops
+        if not shares:
+            return None
+        bound = max(shares, key=shares.__getitem__)
+        return Peak(shares[bound], bound, arithmetic, gflops, gbps)
 
-    def close(self) -> None:
-        self._crew.close()
-
-    def gflops(self, threads: int, family: str) -> float | None:
-        """A type without instructions of its own computes in f32."""
-        options = (f"--dt={_TYPES[name]} --skip-impl=ref" for name in ("f32", family))
+    def _gflops(self, target: Target, arithmetic: str) -> float | None:
+        """The best rate in that arithmetic or in f32, to which a type may have to fall back."""
+        threads = target.threads
+        options = (f"--dt={_TYPES[name]} --skip-impl=ref" for name in ("f32", arithmetic))
         shapes = {"matmul": f"{256 * threads}x512:512x512", "conv": f"mb{threads}ic128ih26oc128kh3"}
         lines = (f"--{name} {words} {shape}" for words in options for name, shape in shapes.items())
-        return max(self._rate(threads, line, "gflops") for line in lines) or None
+        return max(self._probe(target, line).gflops or 0 for line in lines) or None
 
-    def gbps(self, threads: int, size: int) -> float | None:
-        """Bandwidth depends on the cache that holds the data, so the probe is about as large."""
-        size = min(max(size, _LEAST_BYTES * threads), _MOST_BYTES)
+    def _gbps(self, target: Target, size: int) -> float | None:
+        """The bandwidth over about `size` bytes, since it depends on the cache that holds them."""
+        size = min(max(size, _LEAST_BYTES * target.threads), _MOST_BYTES)
         elements = 4 ** int(log(size, 4) + 0.5) // 8
-        return self._rate(threads, f"--eltwise --alg=relu {elements}", "gbps") or None
+        return self._probe(target, f"--eltwise --alg=relu {elements}").gbps
 
-    def _rate(self, threads: int, line: str, unit: str) -> float:
-        if (threads, line, unit) not in self._rates:
-            job = Job(0, parse_problem(line), Target(self._library, "", threads), _PROBE)
-            (timing,) = self._crew.time([job], lambda sides: [[sides[0](25, 4)]])
-            self._rates[threads, line, unit] = timing.outcome.get(unit) or 0.0
-        return self._rates[threads, line, unit]
+    def _probe(self, target: Target, line: str) -> Outcome:
+        if (target, line) not in self._probes:
+            with self._new_timer() as timer:
+                (outcome,) = timer.time([Job(0, parse_problem(line), target, _PROBE)])
+            self._probes[target, line] = outcome
+        return self._probes[target, line]
+
+
+def arithmetic_of(problem: Problem) -> str:
+    """The kind of arithmetic that a problem asks for, by the type of its first input."""
+    tensors = get_driver(problem.driver).plan(problem).operation.tensors
+    source = next((tensor for tensor in tensors if tensor.role is not Role.OUT), tensors[0])
+    if source.dtype in ("u8", "s8"):
+        return "int8"
+    allowed = (source.dtype, problem.attributes.fpmath.mode)
+    return next((name for name in allowed if name in ("bf16", "f16")), "f32")

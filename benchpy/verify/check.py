@@ -3,17 +3,21 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from math import prod
-from typing import Any
 
 import numpy as np
 
-from benchpy.model.errors import Fault, OutputError
+from benchpy.model.errors import FaultFound, Refused, RunError
+from benchpy.model.fault import Fault
+from benchpy.model.outcome import Outcome
+from benchpy.model.records import replace
+from benchpy.model.settings import Mode
 from benchpy.model.status import Status
 from benchpy.ref.bounded import bounded
 from benchpy.ref.storage import Array
-from benchpy.verify import diagnosis, real_data
+from benchpy.verify import real_data
 from benchpy.verify.buffers import Allocator
-from benchpy.verify.compare import Comparison
+from benchpy.verify.compare import OutputCheck
+from benchpy.verify.diagnosis import diagnose
 from benchpy.verify.execution import Executions
 from benchpy.verify.loading import Case, Loaded, as_inputs, load
 
@@ -21,49 +25,51 @@ _SLICE = 1 << 18  # elements of the largest tensor that a reference takes at a t
 _LEAST_INFORMATIVE_SHARE = 0.02
 
 
-def verify(case: Case, allocator: Allocator) -> dict[str, Any]:
-    """The fields that verification adds to a result."""
+def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
+    """`outcome`, with what verification finds."""
     with np.errstate(all="ignore"):
         loaded = load(case, allocator)
         executions = Executions(loaded)
         try:
             executions.check()
-        except Fault as fault:
-            return _failed(str(fault), _saved(loaded, executions.outputs))
-        if case.settings.mode == "B":
-            return {"status": Status.UNCHECKED, "reason": "a second execution was bitwise equal"}
-        comparisons = _compare(loaded, executions.outputs)
-        measured = {c.name: c.accuracy.figures() for c in comparisons if c.accuracy}
-        details = {"error": measured} if measured else {}
-        if wrong := next((c for c in comparisons if c.wrong), None):
-            details |= _saved(loaded, executions.outputs)
-            reason = diagnosis.describe(loaded, wrong, lambda: _is_right_again(loaded))
-            return _failed(reason, details)
-    sampled = sum(comparison.sampled for comparison in comparisons) * case.plan.telling_share
-    if sum(c.informative for c in comparisons) < _LEAST_INFORMATIVE_SHARE * sampled:
+        except Refused:
+            raise
+        except FaultFound as found:
+            return _failed(outcome, found.fault, _dump(loaded, executions.outputs))
+        if case.settings.mode is Mode.BITWISE:
+            return replace(outcome, reason="a second execution was bitwise equal")
+        checks = _compare(loaded, executions.outputs)
+        if measured := {check.name: check.accuracy.figures() for check in checks if check.accuracy}:
+            outcome = replace(outcome, error=measured)
+        if wrong := next((check for check in checks if check.wrong), None):
+            dump = _dump(loaded, executions.outputs)  # the diagnosis changes the inputs
+            return _failed(outcome, diagnose(loaded, wrong, lambda: _is_right_again(loaded)), dump)
+    sampled = sum(check.sampled for check in checks) * case.plan.telling_share
+    if sum(check.informative for check in checks) < _LEAST_INFORMATIVE_SHARE * sampled:
         reason = "nearly all of the output is zero, saturated or too uncertain to judge"
-        return {"status": Status.MISTRUSTED, "reason": reason, "details": details}
-    return {"status": Status.PASSED, "details": details}
+        return replace(outcome, status=Status.MISTRUSTED, reason=reason)
+    return replace(outcome, status=Status.PASSED)
 
 
-def _failed(reason: str, details: dict[str, Any]) -> dict[str, Any]:
-    reason += f"; dump: {details['dump']}" if "dump" in details else ""
-    return {"status": Status.FAILED, "reason": reason, "details": details}
+def _failed(outcome: Outcome, fault: Fault, dump: str | None) -> Outcome:
+    outcome = outcome.failed_with(fault)
+    return replace(outcome, reason=f"{fault}; dump: {dump}", dump=dump) if dump else outcome
 
 
 def _is_right_again(loaded: Loaded) -> bool:
     loaded.store_inputs()
     executions = Executions(loaded)
-    with suppress(Fault):
+    with suppress(FaultFound):
         executions.check()
-        return not any(comparison.wrong for comparison in _compare(loaded, executions.outputs))
+        return not any(check.wrong for check in _compare(loaded, executions.outputs))
     return False
 
 
-def _saved(loaded: Loaded, outputs: list[str]) -> dict[str, Any]:
+def _dump(loaded: Loaded, outputs: list[str]) -> str | None:
+    """Saves the tensors, if --dump asks for that. Returns the file, or why there is none."""
     case = loaded.case
     if not case.settings.dump:
-        return {}
+        return None
     inputs, tensors = as_inputs(case, loaded.data, loaded.has_own_data), case.plan.tensors
     expected = case.plan.reference(inputs)
     arrays = {name: x for name, x in inputs.items() if real_data.is_replaceable(tensors[name])}
@@ -71,29 +77,29 @@ def _saved(loaded: Loaded, outputs: list[str]) -> dict[str, Any]:
         arrays[f"expected.{name}"] = bounded(expected[name]).value
         arrays[f"actual.{name}"] = loaded.unpacker(name).values()
     try:
-        return {"dump": str(real_data.dump(case.settings.dump, case.problem, arrays))}
-    except OutputError as error:
-        return {"dump": str(error)}
+        return str(real_data.dump(case.settings.dump, case.problem, arrays))
+    except RunError as error:
+        return str(error)
 
 
-def _compare(loaded: Loaded, outputs: list[str]) -> list[Comparison]:
+def _compare(loaded: Loaded, outputs: list[str]) -> list[OutputCheck]:
     plan, layouts = loaded.case.plan, loaded.kernel.layouts
-    comparisons = [
-        Comparison(name, layouts[name].dtype, plan.zeros_are_informative, not loaded.has_own_data)
+    checks = [
+        OutputCheck(name, layouts[name].dtype, plan.zeros_are_informative, not loaded.has_own_data)
         for name in outputs
         if 0 not in layouts[name].dims
     ]
-    if not comparisons:
+    if not checks:
         return []
-    unpackers = {c.name: loaded.unpacker(c.name) for c in comparisons}
-    for data, first, last in _slices(loaded, comparisons[0].name):
+    unpackers = {c.name: loaded.unpacker(c.name) for c in checks}
+    for data, first, last in _slices(loaded, checks[0].name):
         expected = plan.reference(as_inputs(loaded.case, data, loaded.has_own_data))
-        for comparison in comparisons:
-            name = comparison.name
+        for check in checks:
+            name = check.name
             axis = plan.split.axes[name] if plan.split else 0
             got = unpackers[name].values(axis, first, last)
-            comparison.add(bounded(expected[name]), got, axis, first)
-    return comparisons
+            check.add(bounded(expected[name]), got, axis, first)
+    return checks
 
 
 def _slices(loaded: Loaded, output: str) -> Iterator[tuple[dict[str, Array], int, int | None]]:

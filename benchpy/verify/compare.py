@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchpy.model.dtypes import DTYPES
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.outcome import Accuracy
 from benchpy.ref.bounded import TINY, Bounded
 from benchpy.ref.storage import Array, may_round_twice, round_to, stored_range
 
@@ -24,8 +26,8 @@ class Difference(NamedTuple):
 
 
 @dataclass
-class Accuracy:
-    """How far an output lies from the unrounded reference, over the elements in its range."""
+class AccuracyMeter:
+    """Measures how far an output lies from the unrounded reference, where that is in range."""
 
     dtype: str
     max_ulp: float = 0
@@ -45,13 +47,13 @@ class Accuracy:
         self.squared_error += float(error @ error)
         self.squared_size += float(expected @ expected)
 
-    def figures(self) -> dict[str, float]:
+    def figures(self) -> Accuracy:
         relative = (self.squared_error / self.squared_size) ** 0.5 if self.squared_size else 0
-        return {"max_ulp": float(f"{self.max_ulp:.3g}"), "relative_l2": float(f"{relative:.3g}")}
+        return Accuracy(float(f"{self.max_ulp:.3g}"), float(f"{relative:.3g}"))
 
 
 @dataclass
-class Comparison:
+class OutputCheck:
     """Gathers the differences of one output, slice by slice."""
 
     name: str
@@ -68,7 +70,7 @@ class Comparison:
     worst_share: float = 0  # the largest error as a share of its expected value
 
     def __post_init__(self) -> None:
-        self.accuracy = Accuracy(self.dtype) if self.measures_accuracy else None
+        self.accuracy = AccuracyMeter(self.dtype) if self.measures_accuracy else None
 
     def add(self, expected: Bounded, got: Array, axis: int = 0, offset: int = 0) -> None:
         """An element is right if it lies between the roundings of the two ends of its bound."""
@@ -146,9 +148,6 @@ class Comparison:
         self.first = min(self.first or first, first, key=lambda d: d.position)
         self.worst = max(self.worst or worst, worst, key=lambda d: d.distance)
 
-    @property
-    def summary(self) -> str:
-        return (
-            f"{self.wrong} of {self.count} elements differ; "
-            f"first at {self.first}; worst at {self.worst}"
-        )
+    def fault(self, kind: FaultKind, evidence: str = "") -> Fault:
+        detail = f"first at {self.first}; worst at {self.worst}"
+        return Fault(kind, self.name, self.wrong, self.count, evidence=evidence, detail=detail)

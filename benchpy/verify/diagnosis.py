@@ -6,26 +6,26 @@ from collections.abc import Callable
 import numpy as np
 
 from benchpy.model.dtypes import DTYPES
+from benchpy.model.fault import Fault, FaultKind
 from benchpy.ref.storage import Array
-from benchpy.verify.compare import Comparison
+from benchpy.verify.compare import OutputCheck
 from benchpy.verify.loading import Loaded
 
 _LOWER_PRECISIONS = {"tf32 or f16": 11, "bf16": 8}
 
 
-def describe(loaded: Loaded, comparison: Comparison, is_right_again: Callable[[], bool]) -> str:
-    """`is_right_again` runs and judges the kernel on what `loaded.data` holds by then."""
-    name, summary = comparison.name, comparison.summary
-    if comparison.nans:
-        return f"NaN in {name}: {summary}"
+def diagnose(loaded: Loaded, check: OutputCheck, is_right_again: Callable[[], bool]) -> Fault:
+    """The fault behind a wrong output.
+
+    `is_right_again` runs and judges the kernel on what `loaded.data` holds by then.
+    """
+    if check.nans:
+        return check.fault(FaultKind.NAN)
     if _may_saturate(loaded):
-        return (
-            f"wrong result in {name}, most likely because int8 kernels without VNNI saturate "
-            f"16-bit intermediate sums, by design: {summary}"
-        )
-    if evidence := _lost_precision(loaded, comparison, is_right_again):
-        return f"precision of {name} is below what its types promise ({evidence}): {summary}"
-    return f"wrong result in {name}: {summary}"
+        return check.fault(FaultKind.SATURATION)
+    if evidence := _lost_precision(loaded, check, is_right_again):
+        return check.fault(FaultKind.LOST_PRECISION, evidence)
+    return check.fault(FaultKind.WRONG_RESULT)
 
 
 def _may_saturate(loaded: Loaded) -> bool:
@@ -39,10 +39,8 @@ def _may_saturate(loaded: Loaded) -> bool:
     return all(tensor.dtype in ("s8", "u8") for tensor in operands) and not has_vnni
 
 
-def _lost_precision(
-    loaded: Loaded, comparison: Comparison, is_right_again: Callable[[], bool]
-) -> str:
-    got, original = loaded.unpacker(comparison.name).values().copy(), dict(loaded.data)
+def _lost_precision(loaded: Loaded, check: OutputCheck, is_right_again: Callable[[], bool]) -> str:
+    got, original = loaded.unpacker(check.name).values().copy(), dict(loaded.data)
     for precision, digits in _LOWER_PRECISIONS.items():
         changed = {
             name: short
@@ -54,8 +52,8 @@ def _lost_precision(
         if changed and is_right_again():
             return f"it is right once {' and '.join(changed)} fit {precision}"
     for precision, digits in reversed(_LOWER_PRECISIONS.items()):
-        is_short = _is_finer(comparison.dtype, digits) and (_truncated(got, digits) == got).all()
-        if is_short and comparison.worst_share <= 2.0 ** (1 - digits):
+        is_short = _is_finer(check.dtype, digits) and (_truncated(got, digits) == got).all()
+        if is_short and check.worst_share <= 2.0 ** (1 - digits):
             return f"it is rounded to {precision}"
     return ""
 

@@ -4,7 +4,8 @@ import numpy as np
 from xxhash import xxh3_64_intdigest as digest
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.errors import Fault
+from benchpy.model.errors import FaultFound
+from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.operation import Role
 from benchpy.ref.storage import Array
 from benchpy.verify.loading import PRIVATE, Loaded
@@ -37,12 +38,12 @@ class Executions:
         return self.loaded.buffers[name].raw
 
     def check(self) -> None:
-        """Raises `Fault`. Afterwards the buffers hold the one result that the kernel gives."""
+        """Raises `FaultFound`. Afterwards the buffers hold the kernel's one result."""
         first, second = self._run(POISON), self._run(OTHER_POISON)
         for name in self.outputs:
             self._check_padding(name)
         if first != second:
-            raise Fault(self._why_they_differ(first, second))
+            raise FaultFound(self._why_they_differ(first, second))
 
     def _run(self, poison: int, scratchpad: int = 0, registers: int = 0) -> dict[str, int]:
         """The scratchpad and the registers get `poison` too, unless they are given another."""
@@ -54,10 +55,11 @@ class Executions:
         self.loaded.run(registers or poison)
         for name, buffer in self.loaded.buffers.items():
             if distance := buffer.underrun():
-                raise Fault(f"write before the start of {name}, {distance} bytes from it")
+                detail = f"{distance} bytes from it"
+                raise FaultFound(Fault(FaultKind.WRITE_BEFORE_START, name, detail=detail))
         for name, before in self._inputs.items():
             if digest(self._raw(name).data) != before:
-                raise Fault(f"changed input: the library wrote to {name}")
+                raise FaultFound(Fault(FaultKind.CHANGED_INPUT, name))
         for name in self.outputs:
             if not geometry(layout := self.layouts[name]).is_plain and layout.strides:
                 end = layout.element_bytes  # compensation sums follow, aligned to 4 bytes
@@ -80,26 +82,28 @@ class Executions:
     def _check_gaps(self, name: str, poison: int) -> None:
         raw, gaps = self._raw(name), gap_bytes(self.layouts[name])
         if len(written := np.flatnonzero(gaps & (raw != poison))):
-            raise Fault(f"write into the gaps of strided {name}, first at byte {written[0]}")
+            detail = f"first at byte {written[0]}"
+            raise FaultFound(Fault(FaultKind.WRITE_INTO_GAPS, name, detail=detail))
         raw[gaps] = 0  # so that runs over different poisons compare equal
 
     def _check_padding(self, name: str) -> None:
         if geometry(self.layouts[name]).has_padding and self.layouts[name].size:
             count, example = self.loaded.unpacker(name).dirty_padding()
             if count:
-                raise Fault(f"padding of {name} is not zero: {count} elements, as {list(example)}")
+                detail = f"as {list(example)}"
+                raise FaultFound(Fault(FaultKind.DIRTY_PADDING, name, wrong=count, detail=detail))
 
-    def _why_they_differ(self, first: dict[str, int], second: dict[str, int]) -> str:
+    def _why_they_differ(self, first: dict[str, int], second: dict[str, int]) -> Fault:
         name = next(name for name in first if first[name] != second[name])
         over_other = self._raw(name).copy()
         repeats = self._run(POISON) == first
         over_poison = self._raw(name).copy()
         if not repeats or self._run(OTHER_POISON) != second:
-            return f"a second execution gives another {name} from the same inputs"
+            return Fault(FaultKind.NOT_REPEATABLE, name)
         if "scratchpad" in self._poisoned and self._run(POISON, scratchpad=OTHER_POISON) != first:
-            return f"{name} depends on the old contents of the scratchpad"
+            return Fault(FaultKind.READS_OLD_SCRATCHPAD, name)
         if self._run(POISON, registers=OTHER_POISON) != first:
-            return f"{name} depends on what the registers held before the call"
+            return Fault(FaultKind.READS_OLD_REGISTERS, name)
         self._raw(name)[:] = over_poison
         self._check_padding(name)
         layout = self.layouts[name]
@@ -113,7 +117,6 @@ class Executions:
             b == bits(np.full_like(over_other, OTHER_POISON))
         )
         spots = np.argwhere(untouched if untouched.any() else a != b)
-        where = f": {len(spots)} of {a.size}, first at {spots[0].tolist()}" if len(spots) else ""
-        if untouched.any():
-            return f"unwritten elements in {name}{where}"
-        return f"elements of {name} depend on its old contents{where}"
+        kind = FaultKind.UNWRITTEN if untouched.any() else FaultKind.READS_OLD_OUTPUT
+        detail = f"first at {spots[0].tolist()}" if len(spots) else ""
+        return Fault(kind, name, wrong=len(spots), total=a.size, detail=detail)

@@ -1,15 +1,17 @@
 """Inputs other than the drivers' own: distributions, and the user's files."""
 
-import zipfile
+import os
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
+from typing import IO, Any
 
 import numpy as np
 import xxhash
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.errors import InputError, OutputError, suggest
+from benchpy.model.errors import InputError, RunError, suggest
+from benchpy.model.files import file_stamp
 from benchpy.model.fills import Computed, Fill, Integers, OneOf, Random
 from benchpy.model.operation import Role, Tensor
 from benchpy.ref.storage import Array, round_to
@@ -31,21 +33,75 @@ def is_replaceable(tensor: Tensor) -> bool:
     return tensor.role is not Role.OUT and not is_stated
 
 
-@lru_cache(maxsize=1)
+def files_of(spec: str) -> list[tuple[str, str]]:
+    """The name that --data gives to each file, if any, and the file."""
+    files = []
+    for entry in filter(None, spec.split(",")):
+        name, _, file = ("", "", entry) if os.path.exists(entry) else entry.rpartition("=")
+        files.append((name, os.path.expanduser(file)))
+    if not files:
+        raise InputError(f"--data={spec} names no file")
+    return files
+
+
 def read_arrays(spec: str) -> dict[str, tuple[str, Array]]:
     """The file and values of each tensor in --data. A lone .npy is named by its stem."""
+    files = tuple(files_of(spec))
+    # A worker outlives a call, and the files may be written anew before the next.
+    return _read_arrays(files, tuple(file_stamp(file) for _, file in files))
+
+
+@lru_cache(maxsize=1)
+def _read_arrays(
+    files: tuple[tuple[str, str], ...], _stamps: object
+) -> dict[str, tuple[str, Array]]:
     arrays: dict[str, tuple[str, Array]] = {}
-    for entry in filter(None, spec.split(",")):
-        name, _, file = ("", "", entry) if Path(entry).exists() else entry.rpartition("=")
-        try:
-            loaded = np.load(file, mmap_mode="r", allow_pickle=False)
-            named = {name or Path(file).stem: loaded} if isinstance(loaded, np.ndarray) else loaded
-            arrays |= {key: (file, named[key]) for key in named if not key.startswith(_NOT_INPUTS)}
-        except OSError as error:
-            raise InputError(f"--data: {file}: {error.strerror or error}") from None
-        except (ValueError, EOFError, zipfile.BadZipFile):
-            raise InputError(f"--data: {file} is no .npy or .npz file of numbers") from None
+    for name, file in files:
+        found = _inputs_in(file)
+        if not found:
+            raise InputError(f"--data: {file} holds no input array")
+        if name and name not in found and len(found) > 1:
+            raise InputError(f"--data: {file} holds {', '.join(found)}, but no {name}")
+        if name:
+            found = {name: found[name] if name in found else found.popitem()[1]}
+        for key, values in found.items():
+            if key in arrays:
+                raise InputError(f"--data: both {arrays[key][0]} and {file} give {key}")
+            arrays[key] = file, values
     return arrays
+
+
+def _inputs_in(file: str) -> dict[str, Array]:
+    try:
+        loaded = np.load(file, mmap_mode="r", allow_pickle=False)
+        if isinstance(loaded, np.ndarray):
+            return {Path(file).stem: loaded}
+        with loaded:
+            return {
+                key: np.asarray(loaded[key]) for key in loaded if not key.startswith(_NOT_INPUTS)
+            }
+    except OSError as error:
+        raise InputError(f"--data: {file}: {error.strerror or error}") from None
+    except Exception:  # a damaged archive raises whatever its decompressor or header meets
+        raise InputError(f"--data: {file} is no .npy or .npz file of numbers") from None
+
+
+def save_arrays(arrays: Mapping[str, Any], file: IO[bytes]) -> None:
+    """Writes a program's own arrays as a file for --data. Raises `InputError`."""
+    checked: dict[str, Any] = {}
+    for name, given in arrays.items():
+        try:
+            values = np.asarray(given)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"data: {name} is no array: {error}") from None
+        if values.dtype.type.__module__ == "ml_dtypes":  # numpy's files cannot name these types
+            values = values.astype(np.float32)
+        if values.dtype.kind not in "fiub":
+            raise InputError(f"data: {name} holds {values.dtype}, and not real numbers")
+        if not isinstance(name, str) or name.startswith((*_NOT_INPUTS, "file", "allow_pickle")):
+            raise InputError(f"data: {name} is no input of any problem")
+        checked[name] = values
+    np.savez(file, **checked)
 
 
 def check_arrays(spec: str, tensors: Iterable[Tensor], problem: str) -> None:
@@ -86,5 +142,5 @@ def dump(folder: str, problem: str, arrays: Mapping[str, Array]) -> Path:
     try:
         np.savez(path, allow_pickle=False, problem=problem, **arrays)
     except OSError as error:
-        raise OutputError(f"cannot write {path}: {error.strerror}") from None
+        raise RunError(f"cannot write {path}: {error.strerror}") from None
     return path

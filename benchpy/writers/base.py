@@ -1,44 +1,45 @@
 """What every writer does."""
 
-from collections.abc import Mapping
-from typing import Any, TextIO
+from typing import TextIO
 
-from benchpy.model.comparison import Comparison
+from benchpy.model.comparison import Comparison, Record
 from benchpy.model.result import Result
-from benchpy.writers.summary import summary_for
+from benchpy.model.run_info import RunInfo
+from benchpy.writers.summary import Summary
 
 
 class Writer:
-    """Gets the run record, then the results in problem order, then `finish`, even after Ctrl-C."""
+    """Gets `start`, then the records in problem order, then `finish`, even after Ctrl-C.
 
-    def __init__(self, stream: TextIO):
-        self.stream = stream
+    A writer judges nothing. It shows the verdict that the summary brings.
+    """
 
-    def start(self, run: Mapping[str, Any]) -> None:
+    def __init__(self, stream: TextIO, info: RunInfo):
+        self.stream, self.info = stream, info
+
+    def start(self) -> None:
         pass
 
-    def add(self, result: Result) -> None:
-        raise NotImplementedError
-
-    def add_comparison(self, comparison: Comparison) -> None:
-        """Only in a run whose record has a `comparison`."""
-
-    def finish(self) -> None:
+    def add(self, record: Record) -> None:
         pass
+
+    def finish(self, summary: Summary) -> None:
+        pass
+
+    def write_lines(self, *lines: str) -> None:
+        self.stream.writelines(f"{line}\n" for line in lines)
 
 
 class DocumentWriter(Writer):
     """Keeps everything, and writes it in `finish`."""
 
-    def start(self, run: Mapping[str, Any]) -> None:
-        self.run, self.summary = run, summary_for(run)
+    def __init__(self, stream: TextIO, info: RunInfo):
+        super().__init__(stream, info)
         self.results: list[Result] = []
         self.comparisons: list[Comparison] = []
 
-    def add(self, result: Result) -> None:
-        self.results.append(result)
-        self.summary.add(result)
-
-    def add_comparison(self, comparison: Comparison) -> None:
-        self.comparisons.append(comparison)
-        self.summary.add(comparison)
+    def add(self, record: Record) -> None:
+        if isinstance(record, Result):
+            self.results.append(record)
+        else:
+            self.comparisons.append(record)

@@ -1,139 +1,159 @@
 """benchdnn's text: status lines, perf lines and the closing summary."""
 
-import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
 from time import perf_counter
 from typing import Any, TextIO
 
 from benchpy.drivers import get_driver
-from benchpy.model.problem import Problem
+from benchpy.model.comparison import Record
+from benchpy.model.fault import FaultKind
+from benchpy.model.problem import OptionValues, Problem
+from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.model.settings import Settings
-from benchpy.model.status import FAILURES, Status
-from benchpy.parsers.settings import TEXT_OPTIONS, repro_flags, settings_from
+from benchpy.model.run_info import RunInfo
+from benchpy.model.settings import Mode, Settings
+from benchpy.model.status import FAILURES, SkipCause, Status
+from benchpy.parsers.settings import (
+    CANONICAL,
+    PERF_TEMPLATE,
+    SUMMARY,
+    TEXT_OPTIONS,
+    VERBOSE,
+    benchdnn_ms,
+    repro_flags,
+    settings_from,
+)
 from benchpy.writers.base import Writer
 from benchpy.writers.perf_report import PerfReport
+from benchpy.writers.summary import Summary
 
 _SHOWN_FAILURES = 10
 _COUNTED = ("passed", "skipped", "mistrusted", "unimplemented", "invalid_arguments", "failed")
 _FAILING_WORDS = ("UNIMPLEMENTED", "INVALID_ARGUMENTS", "FAILED")
-_UNCHECKED_WORDS = {"I": "INITIALIZED", "R": "EXECUTED"}
-# Parts of our reasons, and the phrases that scripts look for.
-_PHRASES = {
-    "--start": "Skip-start option hit",
-    "implementation filter": "Skip-impl option hit",
-    "memory": "Not enough RAM",
+_UNCHECKED_WORDS = {Mode.CREATE: "INITIALIZED", Mode.RUN: "EXECUTED"}
+# The phrases that scripts look for.
+_PHRASES: dict[SkipCause | None, str] = {
+    SkipCause.BEFORE_START: "Skip-start option hit",
+    SkipCause.FILTER: "Skip-impl option hit",
+    SkipCause.MEMORY: "Not enough RAM",
 }
 _TEXT_DEFAULTS = {option.name: option.defaults[0] for option in TEXT_OPTIONS}
 
 
-def benchdnn_ms(mode: str) -> float:
-    """How long benchdnn times a problem unless told."""
-    return 10 if mode == "F" else 3000
-
-
 class BenchdnnWriter(Writer):
-    """`problem_at` gives the problem of an index, with all its controls."""
-
     def __init__(
         self,
         stream: TextIO,
+        info: RunInfo,
         problem_at: Callable[[int], Problem],
         final_controls: Mapping[str, Any],
-        also_failing: Collection[Status],
     ):
-        super().__init__(stream)
-        self._problem_at, self._also_failing = problem_at, also_failing
-        self._summaries = {**_TEXT_DEFAULTS, **final_controls}["summary"]
+        """`problem_at` gives the problem of an index, with all its controls."""
+        super().__init__(stream, info)
+        self._problem_at = problem_at
+        self._summaries = OptionValues({**_TEXT_DEFAULTS, **final_controls})[SUMMARY]
         self._words: Counter[str] = Counter()
         self._impls: Counter[str] = Counter()
-        self._ms: Counter[str] = Counter()
+        self._least_ms = self._mean_ms = 0.0
+        self._creations = 0
+        self._descriptor_ms = self._primitive_ms = 0.0
         self._failures: list[str] = []
         self._template = ""
-        self.exit_status = 0
 
-    def start(self, run: Mapping[str, Any]) -> None:
+    def start(self) -> None:
         self._started = self._last = perf_counter()
-        self._several_targets = len(run["targets"]) > 1
+        self._several_targets = len(self.info.targets) > 1
 
-    def add(self, result: Result) -> None:
+    def add(self, record: Record) -> None:
+        if isinstance(record, Result):
+            self._add_result(record)
+
+    def _add_result(self, result: Result) -> None:
         problem = self._problem_at(result.index)
-        settings, text = settings_from(problem.controls), _TEXT_DEFAULTS | dict(problem.controls)
-        repro = self._repro(problem, result, settings, text["canonical"])
+        settings = settings_from(problem.controls)
+        text = OptionValues(_TEXT_DEFAULTS | dict(problem.controls))
+        repro = self._repro(problem, result, settings, text[CANONICAL])
         word = self._word(result.status, settings.mode)
         self._count(word, result)
-        if text["verbose"] >= 1:
-            self._print(f"create: {repro}")
-        if text["verbose"] >= 5 and result.impl:
-            self._print(f"oneDNN implementation: {result.impl}")
-        if text["verbose"] >= 1 and word != "LISTED":
-            self._print(f"run: {repro}")
-        if result.reason and (word in _FAILING_WORDS or text["verbose"] >= 2):
-            self._print(f"{'Error' if word in _FAILING_WORDS else 'Note'}: {result.reason}")
+        if text[VERBOSE] >= 1:
+            self.write_lines(f"create: {repro}")
+        if text[VERBOSE] >= 5 and result.impl:
+            self.write_lines(f"oneDNN implementation: {result.impl}")
+        if text[VERBOSE] >= 1 and word != "LISTED":
+            self.write_lines(f"run: {repro}")
+        if result.reason and (word in _FAILING_WORDS or text[VERBOSE] >= 2):
+            self.write_lines(f"{'Error' if word in _FAILING_WORDS else 'Note'}: {result.reason}")
         before, self._last = self._last, perf_counter()
         ms = (self._last - before) * 1e3
         line = f"{result.index}:{word}{_remark(word, result)} ({ms:.0f} ms) __REPRO: {repro}"
-        if word != "PASSED" or settings.verifies:
-            self._print(line)
+        if word != "PASSED" or settings.mode.verifies:
+            self.write_lines(line)
         if word in _FAILING_WORDS and len(self._failures) < _SHOWN_FAILURES:
             self._failures.append(line)
-        if settings.times:
-            report = PerfReport(text["perf-template"], problem.driver)
+        if settings.mode.times:
+            report = PerfReport(text[PERF_TEMPLATE], problem.driver)
             if report.template != self._template:
                 self._template = report.template
-                self._print(*report.heading())
-            self._print(report.line(problem, result, repro))
+                self.write_lines(*report.heading())
+            self.write_lines(report.line(problem, result, repro))
 
-    def _word(self, status: Status, mode: str) -> str:
+    def _word(self, status: Status, mode: Mode) -> str:
         if status is Status.UNCHECKED:
             return _UNCHECKED_WORDS.get(mode, "PASSED")
         if status is Status.UNSUPPORTED:
-            return "UNIMPLEMENTED" if status in self._also_failing else "SKIPPED"
+            return "UNIMPLEMENTED" if status in self.info.fail_on else "SKIPPED"
         if status is Status.INVALID:
             return "INVALID_ARGUMENTS"
         return "FAILED" if status in FAILURES else status.upper()
 
     def _count(self, word: str, result: Result) -> None:
         counted = "passed" if word in _UNCHECKED_WORDS.values() else word.lower()
-        self._words.update({"tests", counted, *["failed"] * (word in _FAILING_WORDS)})
-        self.exit_status |= word in _FAILING_WORDS or result.status in self._also_failing
+        self._words.update(("tests", counted))
+        if word in _FAILING_WORDS and counted != "failed":
+            self._words["failed"] += 1
         if result.impl and word != "SKIPPED":
             self._impls[result.impl] += 1
-        self._ms.update((result.time_ms or {}) | (result.create_ms or {}))
+        if times := result.time_ms:
+            self._least_ms += times.min
+            self._mean_ms += times.mean or 0
+        if creation := result.create_ms:
+            self._creations += 1
+            self._descriptor_ms += creation.descriptor
+            self._primitive_ms += creation.primitive
 
     def _repro(self, problem: Problem, result: Result, settings: Settings, whole: bool) -> str:
-        flags = [] if settings.mode == "C" and not whole else [f"--mode={settings.mode}"]
+        flags = [] if settings.mode is Mode.VERIFY and not whole else [f"--mode={settings.mode}"]
         if settings.max_ms_per_prb != benchdnn_ms(settings.mode) or whole:
             flags.append(f"--max-ms-per-prb={settings.max_ms_per_prb:g}")
-        flags += repro_flags(replace(settings, mode=Settings.mode, max_ms_per_prb=0))
+        flags += repro_flags(replace(settings, mode=Mode.VERIFY_AND_TIME, max_ms_per_prb=0))
         if self._several_targets and result.lib:
             flags += [f"--lib={result.lib}", f"--isa={result.isa}", f"--threads={result.threads}"]
         return " ".join([*flags, spelled_out(problem) if whole else result.problem])
 
-    def finish(self) -> None:
+    def finish(self, summary: Summary) -> None:
         impls = sorted(self._impls.items(), key=lambda item: (-item[1], item[0]))
         if impls and "impl" in self._summaries:
-            self._print(*_implementation_table(impls))
+            self.write_lines(*_implementation_table(impls))
         if impls and "impl-csv" in self._summaries:
-            self._print(",".join(["benchdnn_summary,impl_names", *(f"{i}:{n}" for i, n in impls)]))
+            self.write_lines(
+                ",".join(["benchdnn_summary,impl_names", *(f"{i}:{n}" for i, n in impls)])
+            )
         if self._failures and "failures" in self._summaries:
             title = "= Failed cases summary (--summary=no-failures to disable) ="
-            self._print("=" * len(title), title, "=" * len(title), *self._failures, "=" * 28)
-        self._print(" ".join(f"{n}:{self._words[n]}" for n in ("tests", *_COUNTED, "listed")))
+            self.write_lines("=" * len(title), title, "=" * len(title), *self._failures, "=" * 28)
+        self.write_lines(" ".join(f"{n}:{self._words[n]}" for n in ("tests", *_COUNTED, "listed")))
         if self._template:
-            self._print(f"total perf: min(ms):{self._ms['min']:g} avg(ms):{self._ms['mean']:g}")
+            self.write_lines(f"total perf: min(ms):{self._least_ms:g} avg(ms):{self._mean_ms:g}")
         total = perf_counter() - self._started
-        shares = (
-            f" {title}: {self._ms[step] / 1e3:.2f}s ({self._ms[step] / 1e3 / total:.0%});"
-            for title, step in (("create_pd", "descriptor"), ("create_prim", "primitive"))
-            if step in self._ms
-        )
-        self._print(f"total: {total:.2f}s;{''.join(shares)}")
-
-    def _print(self, *lines: str) -> None:
-        self.stream.writelines(f"{line}\n" for line in lines)
+        line = f"total: {total:.2f}s;"
+        if self._creations:
+            for title, ms in (
+                ("create_pd", self._descriptor_ms),
+                ("create_prim", self._primitive_ms),
+            ):
+                line += f" {title}: {ms / 1e3:.2f}s ({ms / 1e3 / total:.0%});"
+        self.write_lines(line)
 
 
 def spelled_out(problem: Problem) -> str:
@@ -153,15 +173,14 @@ def _remark(word: str, result: Result) -> str:
     if word == "SKIPPED" and result.status is Status.UNSUPPORTED:
         return f" (Case not supported: {reason})"
     if word == "SKIPPED":
-        return f" ({next((v for k, v in _PHRASES.items() if k in reason), reason)})"
-    if word != "FAILED":
+        return f" ({_PHRASES.get(result.skip_cause, reason)})"
+    if word != "FAILED" or not (fault := result.fault):
         return ""
-    if "--check-ref-impl" in reason:
+    if fault.kind is FaultKind.REFERENCE_IMPL:
         return " (Ref Impl Not Expected)"
     if result.status is not Status.FAILED:
         return f" ({result.status})"
-    counts = re.search(r"(\d+) of (\d+)", reason.replace(",", ""))
-    return f" (errors:{counts[1]} total:{counts[2]})" if counts else ""
+    return f" (errors:{fault.wrong} total:{fault.total})" if fault.wrong and fault.total else ""
 
 
 def _implementation_table(impls: list[tuple[str, int]]) -> list[str]:

@@ -8,38 +8,40 @@ from math import log
 from statistics import geometric_mean
 from typing import Any
 
-from benchpy.model.comparison import Comparison, Verdict
-from benchpy.model.result import Result
+from benchpy.model.comparison import Change, Comparison
+from benchpy.model.result import Peak, Result
+from benchpy.model.run_info import ComparisonTerms, RunInfo
+from benchpy.model.wording import number, printable
 from benchpy.writers import cells
-from benchpy.writers.verdicts import worst_first
+from benchpy.writers.columns import comparison_rows
 
 Chart = dict[str, Any]  # title, caption, data, layout
 _MAX_INTERVALS, _MAX_BARS, _MAX_POINTS = 40, 25, 3000
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f")
 _VERDICT_COLOURS = {
-    Verdict.REGRESSED: "#c62828",
-    Verdict.INCONCLUSIVE: "#e69f00",
-    Verdict.IMPROVED: "#00875f",
-    Verdict.UNCHANGED: "#7f8c9a",
+    Change.REGRESSED: "#c62828",
+    Change.INCONCLUSIVE: "#e69f00",
+    Change.IMPROVED: "#00875f",
+    Change.UNCHANGED: "#7f8c9a",
 }
 _DASHED = {"color": "#7f8c9a", "width": 1, "dash": "dash"}
 
 
 def charts(
-    run: Mapping[str, Any], results: Sequence[Result], comparisons: Sequence[Comparison]
+    info: RunInfo, results: Sequence[Result], comparisons: Sequence[Comparison]
 ) -> Iterator[Chart]:
-    names = cells.target_names(run["targets"])
-    if timed := [c for c in comparisons if c.ratio and c.interval]:
-        yield _intervals(timed, run["comparison"])
-    if "comparison" not in run:
+    names = cells.target_names(info)
+    if not info.comparison:
         yield from _speedups(results, names)
-    if points := [r for r in results if r.gflops and r.gbps and cells.target_of(r) in names]:
+    elif timed := [c for c in comparisons if c.ratio and c.interval]:
+        yield _intervals(timed, info.comparison)
+    if points := [r for r in results if r.gflops and r.gbps and r.target in names]:
         yield _roofline(points, names)
 
 
 def _plain(text: str, most: int = 160) -> str:
     """plotly reads some HTML in its labels, and knows no entity for quotes."""
-    text = cells.printable(text)
+    text = printable(text)
     return html.escape(text if len(text) <= most else "…" + text[1 - most :], quote=False)
 
 
@@ -67,8 +69,9 @@ def _whiskers(values: Sequence[float], intervals: Sequence[Sequence[float]]) -> 
     }
 
 
-def _intervals(timed: Sequence[Comparison], terms: Mapping[str, Any]) -> Chart:
-    rows = sorted(worst_first(timed)[:_MAX_INTERVALS], key=lambda c: -(c.ratio or 1))
+def _intervals(timed: Sequence[Comparison], terms: ComparisonTerms) -> Chart:
+    notable = [row.record for row in comparison_rows(timed)[:_MAX_INTERVALS]]
+    rows = sorted(notable, key=lambda comparison: -(comparison.ratio or 1))
     labels = cells.short_labels(rows)[1]
     if len({cells.place(row) for row in timed}) > 1:
         labels = [f"{label} ({cells.place(row)})" for label, row in zip(labels, rows, strict=True)]
@@ -84,15 +87,17 @@ def _intervals(timed: Sequence[Comparison], terms: Mapping[str, Any]) -> Chart:
             trace = {"name": verdict, "x": ratios, "y": list(chosen), "error_x": whiskers}
             marks = {"mode": "markers", "marker": {"color": colour, "size": 8}}
             data.append(trace | marks | {"text": texts, "hoverinfo": "text"})
-    limit = 1 + terms["threshold"] / 100
+    limit = 1 + terms.threshold / 100
     # One vague interval must not squeeze all the others.
     span = [log(value, 10) for value in (limit, 1 / limit, *(row.ratio or 1 for row in rows))]
     axis = {"title": {"text": "new time / base time"}, "type": "log"}
-    meaning = "confidence intervals" if terms.get("paired") else "unpaired: least and typical times"
+    meaning = "confidence intervals" if terms.paired else "unpaired: least and typical times"
+    caption = f"Right is slower. Dashed lines are the threshold; whiskers are {meaning}."
+    if len(timed) > len(rows):
+        caption += f" These are the {len(rows)} most notable of {len(timed):,}."
     return {
         "title": "Change of time",
-        "caption": f"Right is slower. Dashed lines are the threshold; whiskers are {meaning}."
-        + f" These are the {len(rows)} most notable of {len(timed):,}." * (len(timed) > len(rows)),
+        "caption": caption,
         "data": data,
         "layout": {
             "height": 130 + 20 * len(rows),
@@ -106,7 +111,7 @@ def _intervals(timed: Sequence[Comparison], terms: Mapping[str, Any]) -> Chart:
 def _speedups(results: Sequence[Result], names: Mapping[Any, str]) -> Iterator[Chart]:
     rows = [list(row) for _, row in groupby(results, lambda result: result.index)]
     # Only problems that the first target ran, so that all bars have one base.
-    first = next((cells.target_of(result) for result in results if result.time_ms), None)
+    first = next((result.target for result in results if result.time_ms), None)
     rows = [row for row in rows if _base(row) == first and sum(bool(r.time_ms) for r in row) > 1]
     if not rows or first not in names:
         return
@@ -128,10 +133,12 @@ def _speedups(results: Sequence[Result], names: Mapping[Any, str]) -> Iterator[C
         style = {"type": "bar", "orientation": "h", "marker": {"color": colour}}
         data.append(trace | style | {"error_x": whiskers, "hovertemplate": "%{x:.2f}x"})
     labels = [f"geometric mean of {len(rows):,}", *cells.short_labels([r[0] for r in shown])[1]]
+    caption = "Whiskers are 90% intervals, where the targets were timed in turns."
+    if len(rows) > len(shown):
+        caption += f" These are the {len(shown)} longest problems."
     yield {
         "title": f"Speed-up over {names[first]}",
-        "caption": "Whiskers are 90% intervals, where the targets were timed in turns."
-        + f" These are the {len(shown)} longest problems." * (len(rows) > len(shown)),
+        "caption": caption,
         "data": data,
         "layout": {
             "height": 130 + len(labels) * (12 + 9 * len(data)),
@@ -143,16 +150,16 @@ def _speedups(results: Sequence[Result], names: Mapping[Any, str]) -> Iterator[C
 
 
 def _base(row: Sequence[Result]) -> Any:
-    return next((cells.target_of(result) for result in row if result.time_ms), None)
+    return next((result.target for result in row if result.time_ms), None)
 
 
 def _over_first(rows: Sequence[list[Result]], target: Any) -> list[tuple[int, float, Any]]:
     """The row, the speed-up and its interval, wherever `target` has one."""
     return [
-        (position, value, result.details.get("speedup_interval"))
+        (position, value, result.speedup_interval)
         for position, row in enumerate(rows)
         for result in row
-        if cells.target_of(result) == target and (value := cells.speedup_of(result, row))
+        if result.target == target and (value := cells.speedup_of(result, row))
     ]
 
 
@@ -160,23 +167,25 @@ def _roofline(results: Sequence[Result], names: Mapping[Any, str]) -> Chart:
     points = [((r.gflops or 1) / (r.gbps or 1), r.gflops or 1, r) for r in results]
     shown, cell = points, 0.02
     while len(shown) > _MAX_POINTS and (cell := cell * 1.5) < 100:  # one for each cell of a grid
-        grid = {(log(p[0]) // cell, log(p[1]) // cell, cells.target_of(p[2])): p for p in points}
+        grid = {(log(p[0]) // cell, log(p[1]) // cell, p[2].target): p for p in points}
         shown = list(grid.values())
     data: list[dict[str, Any]] = []
     for (target, name), colour in zip(names.items(), cycle(_PALETTE)):
-        if own := [point for point in shown if cells.target_of(point[2]) == target]:
+        if own := [point for point in shown if point[2].target == target]:
             texts = [
-                f"{_plain(r.problem)}<br>{cells.number(r.gflops)} GFLOP/s {cells.peak(r)}"
+                f"{_plain(r.problem)}<br>{number(r.gflops)} GFLOP/s {cells.peak(r)}"
                 for _, _, r in own
             ]
             trace = {"name": _plain(name), "x": [p[0] for p in own], "y": [p[1] for p in own]}
             marks = {"mode": "markers", "marker": {"color": colour, "opacity": 0.75, "size": 7}}
             data.append(trace | marks | {"text": texts, "hoverinfo": "text"})
     roofs = list(_roofs(results, min(p[0] for p in points) / 2, max(p[0] for p in points) * 2))
+    caption = cells.PEAK_METHOD if roofs else "This run measured no peaks, so has no roofs."
+    if shown is not points:
+        caption += f" Of {len(points):,} points, overlapping ones are left out."
     return {
         "title": "Roofline",
-        "caption": (cells.PEAK_METHOD if roofs else "This run measured no peaks, so has no roofs.")
-        + f" Of {len(points):,} points, overlapping ones are left out." * (shown is not points),
+        "caption": caption,
         "data": data + roofs,
         "layout": {
             "height": 480,
@@ -188,16 +197,17 @@ def _roofline(results: Sequence[Result], names: Mapping[Any, str]) -> Chart:
 
 def _roofs(results: Sequence[Result], left: float, right: float) -> Iterator[dict[str, Any]]:
     """A roof for each type and thread count, under the best bandwidth that was measured."""
-    peaks: defaultdict[tuple[str, Any], list[Any]] = defaultdict(list)
+    peaks: defaultdict[tuple[str, Any], list[Peak]] = defaultdict(list)
     for result in results:
-        if (peak := result.details.get("peak")) and peak.get("gflops") and peak.get("gbps"):
-            peaks[peak["type"], result.threads].append(peak)
+        if (peak := result.peak) and peak.gflops and peak.gbps:
+            peaks[peak.type, result.threads].append(peak)
     dashes = cycle(("solid", "dash", "dot", "dashdot"))
     for ((family, threads), found), dash in zip(peaks.items(), dashes, strict=False):
-        gflops, gbps = (max(peak[key] for peak in found) for key in ("gflops", "gbps"))
+        gflops = max(peak.gflops or 0 for peak in found)
+        gbps = max(peak.gbps or 0 for peak in found)
         ridge = gflops / gbps
         xs = min(left, ridge / 2), ridge, max(right, ridge * 2)
-        rates = f"{cells.number(gflops)} GFLOP/s, {cells.number(gbps)} GB/s"
+        rates = f"{number(gflops)} GFLOP/s, {number(gbps)} GB/s"
         yield {
             "name": _plain(f"{family} peak, {threads}t: {rates}"),
             "x": xs,

@@ -1,50 +1,45 @@
 """CSV: a row per result, or per comparison where the run has those."""
 
 import csv
-from collections.abc import Mapping
+import pickle
+import tempfile
 from typing import Any
 
-from benchpy.model.comparison import Comparison
-from benchpy.model.result import Result
-from benchpy.writers import cells
+from benchpy.model.comparison import Record
+from benchpy.model.wording import printable
 from benchpy.writers.base import Writer
-
-_PLAIN = ("index", "driver", "name", "problem", "lib", "isa", "threads", "status", "reason", "impl")
-_TIMES = ("min", "median", "mean", "max", "spread")
-_FIGURES = ("gflops", "gbps", "create_ms", "speedup", "speedup_low", "speedup_high", "peak_share")
-_COMPARED = (
-    *("index", "driver", "name", "problem", "isa", "threads", "verdict", "blocks", "reason"),
-    *("base_status", "new_status", "base_impl", "new_impl", "base_ms", "new_ms", "pairs", "ratio"),
-)
+from benchpy.writers.flat import VERDICT_KEY, fixed_keys, flat_row, has_row
+from benchpy.writers.summary import Summary
 
 
 class CsvWriter(Writer):
-    def start(self, run: Mapping[str, Any]) -> None:
-        self._rows, self._compares = csv.writer(self.stream), "comparison" in run
-        if self._compares:
-            self._rows.writerow((*_COMPARED, "ratio_low", "ratio_high"))
-        else:
-            times = (f"{statistic}_ms" for statistic in _TIMES)
-            self._rows.writerow((*_PLAIN, *times, *_FIGURES, "note"))
+    """Only the end of a run tells its columns and its verdict, so rows wait in a temporary file."""
 
-    def add(self, result: Result) -> None:
-        if self._compares:
-            return
-        details = result.details
-        row = [getattr(result, name) for name in _PLAIN]
-        row += [(result.time_ms or {}).get(statistic) for statistic in _TIMES]
-        row += [result.gflops, result.gbps, result.creation_ms, details.get("speedup")]
-        row += details.get("speedup_interval") or (None, None)
-        row += [(details.get("peak") or {}).get("share"), cells.note(result)]
-        self._rows.writerow(map(_as_text, row))
+    def start(self) -> None:
+        self._keys, self._count = fixed_keys(self.info), 0
+        self._waiting = tempfile.TemporaryFile()  # noqa: SIM115 (`finish` closes it)
 
-    def add_comparison(self, comparison: Comparison) -> None:
-        row = [getattr(comparison, name) for name in _COMPARED]
-        self._rows.writerow(map(_as_text, [*row, *(comparison.interval or (None, None))]))
+    def add(self, record: Record) -> None:
+        if has_row(self.info, record):
+            row = flat_row(record)
+            self._keys |= dict.fromkeys(row)
+            self._waiting.write(pickle.dumps(row))
+            self._count += 1
+
+    def finish(self, summary: Summary) -> None:
+        rows, verdict = csv.writer(self.stream), {VERDICT_KEY: str(summary.verdict)}
+        rows.writerow(self._keys)
+        with self._waiting:
+            self._waiting.seek(0)
+            for _ in range(self._count):
+                row = pickle.load(self._waiting) | verdict
+                rows.writerow([_as_text(row.get(key)) for key in self._keys])
 
 
 def _as_text(cell: Any) -> Any:
-    """A spreadsheet would take these for formulas; an apostrophe keeps them text."""
+    """Keeps a text that a spreadsheet would take for a formula as text, with an apostrophe."""
     if not isinstance(cell, str):
         return cell
-    return "'" * cell.startswith(("=", "+", "-", "@")) + cells.printable(cell)
+    if cell.startswith(("=", "+", "-", "@")):
+        return "'" + printable(cell)
+    return printable(cell)

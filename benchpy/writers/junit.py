@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 from xml.etree import ElementTree as ET
 
-from benchpy.model.comparison import Comparison, Verdict
+from benchpy.model.comparison import Change, Comparison
 from benchpy.model.result import Result
 from benchpy.model.status import SUCCESSES, Status
+from benchpy.model.verdict import Verdict, fails
+from benchpy.model.wording import number, printable
 from benchpy.writers import cells
 from benchpy.writers.base import DocumentWriter
-from benchpy.writers.cells import printable
+from benchpy.writers.summary import Summary
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-_UNDECIDED = (Verdict.INCONCLUSIVE, Verdict.FAILING, Verdict.ADDED, Verdict.SKIPPED)
+_UNDECIDED = (Change.INCONCLUSIVE, Change.FAILING, Change.ADDED, Change.SKIPPED)
 
 
 class _Case(NamedTuple):
@@ -27,11 +29,12 @@ class _Case(NamedTuple):
 
 
 class JunitWriter(DocumentWriter):
-    def finish(self) -> None:
+    def finish(self, summary: Summary) -> None:
         root = ET.Element("testsuites", name="benchpy")
+        conclusion = printable(str(summary.verdict))
         suites: dict[str, ET.Element] = {}
         seen = Counter[tuple[str, str]]()
-        for case in self._cases():
+        for case in self._cases(summary.verdict):
             if case.suite not in suites:
                 suites[case.suite] = ET.SubElement(root, "testsuite", name=printable(case.suite))
             # CI systems merge cases that have one name.
@@ -45,45 +48,44 @@ class JunitWriter(DocumentWriter):
                 if parent is not root or tag != "skipped":  # the usual schema has none there
                     parent.set(attribute, str(sum(case.find(tag) is not None for case in cases)))
             parent.set("time", f"{sum(float(case.attrib['time']) for case in cases):.3f}")
+        for suite in suites.values():
+            properties = ET.Element("properties")
+            ET.SubElement(properties, "property", name="verdict", value=conclusion)
+            suite.insert(0, properties)
         ET.indent(root)
         self.stream.write('<?xml version="1.0" encoding="utf-8"?>\n')
         self.stream.write(ET.tostring(root, "unicode") + "\n")
 
-    def _cases(self) -> Iterator[_Case]:
-        if "comparison" in self.run:
+    def _cases(self, verdict: Verdict) -> Iterator[_Case]:
+        if self.info.comparison:
             yield from map(_compared, self.comparisons)
         else:
             yield from map(self._tested, self.results)
-        for objection in self.summary.objections():
-            yield _Case("benchpy", "the run as a whole", "failure", "incomplete", objection)
+        if reasons := cells.joined(*verdict.gaps, *verdict.objections):
+            yield _Case("benchpy", "the run as a whole", "failure", "incomplete", reasons)
 
     def _tested(self, result: Result) -> _Case:
-        if self.summary.fails(result):
+        if fails(self.info, result):
             tag = "error" if result.status is Status.ERROR else "failure"
         else:
             tag = "" if result.status in SUCCESSES - {Status.LISTED} else "skipped"
         ms = cells.typical_ms(result)
-        parts = (
-            result.status,
-            cells.remarks(result),
-            result.impl,
-            f"{cells.number(ms)} ms" * bool(ms),
-        )
+        took = f"{number(ms)} ms" if ms else ""
         suite = _suite(result.driver, result.lib, cells.place(result))
-        message = "; ".join(filter(None, parts))
+        message = cells.joined(result.status, cells.remarks(result), result.impl, took)
         return _Case(suite, result.problem, tag, result.status, message, result.repro or "", ms)
 
 
 def _compared(found: Comparison) -> _Case:
     tag = "failure" if found.blocks else "skipped" if found.verdict in _UNDECIDED else ""
-    times = f"time {cells.change(found.ratio)} ({cells.interval(found)})" * bool(found.ratio)
-    message = "; ".join(filter(None, (found.verdict, times, cells.comparison_remarks(found))))
+    times = f"time {cells.change(found.ratio)} ({cells.interval(found)})" if found.ratio else ""
+    message = cells.joined(found.verdict, times, cells.remarks(found))
     suite = _suite(found.driver, cells.place(found))
     return _Case(suite, found.problem, tag, found.verdict, message, found.repro or "", found.new_ms)
 
 
 def _suite(driver: str, *target: str | None) -> str:
-    """CI systems read dots as the levels of a package."""
+    """A suite's name. CI systems read dots as the levels of a package."""
     return f"{driver}.{' '.join(filter(None, target)).replace('.', '_')}".rstrip(".")
 
 

@@ -1,25 +1,42 @@
 """Markdown for a pull request or a job summary: the conclusion first, the long table folded."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Sequence
 
-from benchpy.model.comparison import Comparison, Verdict
-from benchpy.model.result import Result
-from benchpy.writers import cells, verdicts
+from benchpy.model.comparison import Change
+from benchpy.model.table import Section, Table
+from benchpy.model.wording import printable
+from benchpy.writers import cells
 from benchpy.writers.base import DocumentWriter
+from benchpy.writers.columns import (
+    CHANGE,
+    COMPARISON_COLUMNS,
+    NOTE,
+    PROBLEM,
+    RESULT_COLUMNS,
+    STATUS,
+    TARGET,
+    Column,
+    ResultRow,
+    Row,
+    comparison_rows,
+    result_rows,
+    table_of,
+    titled,
+)
+from benchpy.writers.summary import Summary
 
-# Characters for each of the two tables: a comment on GitHub holds 65,536.
-_TABLE_BUDGET = 28_000
+# Characters for each of the two tables, and for all sections: a comment on GitHub holds 65,536.
+_TABLE_BUDGET, _SECTIONS_BUDGET = 24_000, 8_000
 _UNFOLDED_ROWS = 30
 _LONGEST_CELL = 600
-_ROUTINE = (Verdict.UNCHANGED, Verdict.UNTIMED, Verdict.SKIPPED)
-_LEFT = ("verdict", "status", "target", "problem", "implementation", "note", "repro")
+_ROUTINE = (Change.UNCHANGED, Change.UNTIMED, Change.SKIPPED)
+_REPRO = Column[ResultRow]("", lambda r: r.record.repro or r.record.problem, title="repro")
 
 
 def text(words: str) -> str:
     """Markup, mentions and links in `words` stay as they are written."""
-    escaped = re.sub(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|__+", _escape, cells.printable(words))
+    escaped = re.sub(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|__+", _escape, printable(words))
     for letter, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@&#8203;")):
         escaped = escaped.replace(letter, entity)
     return escaped
@@ -31,87 +48,89 @@ def _escape(found: re.Match[str]) -> str:
 
 def _code(words: str) -> str:
     """A code span where that is safe in every renderer, else escaped text."""
-    words = cells.printable(words[:_LONGEST_CELL]) + "..." * (len(words) > _LONGEST_CELL)
+    if len(words) > _LONGEST_CELL:
+        words = words[:_LONGEST_CELL] + "..."
     return text(words) if re.search(r"[`|<\\]", words) or not words else f"`{words}`"
 
 
 class MarkdownWriter(DocumentWriter):
-    def finish(self) -> None:
-        summary = self.summary
-        body = self._comparisons() if "comparison" in self.run else self._results()
+    def finish(self, summary: Summary) -> None:
+        notable, rest = self._comparisons() if self.info.comparison else self._results()
         counts, *details = summary.overview()
         blocks = [
-            f"## benchpy: {text(summary.conclusion())}",
+            f"## benchpy: {text(str(summary.verdict))}",
             f"**{text(counts)}**",
             "\n".join(f"- {text(line.strip()[:_LONGEST_CELL])}" for line in details),
-            *body,
+            notable,
+            *_sections(summary.sections),
+            rest,
             *map(text, cells.footnotes(self.results)),
-            "\n".join(f"- {text(line)}" for line in cells.heading(self.run)),
+            "\n".join(f"- {text(line)}" for line in cells.heading(self.info)),
         ]
         self.stream.write("\n\n".join(filter(None, blocks)) + "\n")
 
-    def _comparisons(self) -> list[str]:
-        rows = verdicts.worst_first(self.comparisons)
-        notable = [row for row in rows if row.verdict not in _ROUTINE or row.impl_changed]
-        rest = [row for row in rows if row.verdict in _ROUTINE and not row.impl_changed]
-        several = len({cells.place(row) for row in rows}) > 1
+    def _comparisons(self) -> tuple[str, str]:
+        notable, rest = [], []
+        for row in comparison_rows(self.comparisons):
+            if row.record.verdict in _ROUTINE and not row.record.impl_changed:
+                rest.append(row)
+            else:
+                notable.append(row)
+        columns = titled(COMPARISON_COLUMNS)
+        return _rows(columns, notable), _folded(f"{len(rest):,} more", _rows(columns, rest))
 
-        def table(some: list[Comparison]) -> str:
-            found = verdicts.columns(some, bool(self.run["comparison"].get("paired")))
-            found["verdict"] = [f"**{c.verdict}**" if c.blocks else c.verdict for c in some]
-            found["target"] = [text(cells.place(row)) * several for row in some]
-            found["problem"] = [_code(row.problem) for row in some]
-            found["note"] = [text(cells.comparison_remarks(row)[:_LONGEST_CELL]) for row in some]
-            return _table(found)
-
-        return [table(notable), _folded(f"{len(rest):,} more", table(rest))]
-
-    def _results(self) -> list[str]:
-        names = cells.target_names(self.run["targets"])
-        rows = [list(row) for _, row in groupby(self.results, lambda result: result.index)]
-        results = self.results
-        failures = [result for result in results if self.summary.fails(result)]
-
-        def targets(some: Iterable[Result]) -> list[str]:
-            return [text(names.get(cells.target_of(result), "")) for result in some]
-
-        failed = {
-            "status": [f"**{result.status}**" for result in failures],
-            "target": targets(failures),
-            "note": [text(result.reason[:_LONGEST_CELL]) for result in failures],
-            "repro": [_code(result.repro or result.problem) for result in failures],
-        }
-        everything = _table(
-            {
-                "problem": [_code(r.problem) * (r is row[0]) for row in rows for r in row],
-                "target": targets(results),
-                "status": [result.status.value for result in results],
-                "min ms": [cells.time(result, "min") for result in results],
-                "median ms": [cells.time(result, "median") for result in results],
-                "GFLOP/s": [cells.number(result.gflops) for result in results],
-                "GB/s": [cells.number(result.gbps) for result in results],
-                "of peak": [cells.peak(result) for result in results],
-                "speed-up": [cells.speedup(result, row) for row in rows for result in row],
-                "implementation": [text(cells.impl(result)) for result in results],
-                "note": [text(cells.remarks(result)[:_LONGEST_CELL]) for result in results],
-            }
-        )
-        if len(results) > _UNFOLDED_ROWS:
-            everything = _folded(f"{len(results):,} results", everything)
-        return [_table(failed), everything]
+    def _results(self) -> tuple[str, str]:
+        rows = result_rows(self.info, self.results)
+        failed = _rows([STATUS, TARGET, NOTE, _REPRO], [row for row in rows if row.fails])
+        everything = _rows(titled(RESULT_COLUMNS), rows)
+        if len(rows) > _UNFOLDED_ROWS:
+            everything = _folded(f"{len(rows):,} results", everything)
+        return failed, everything
 
 
-def _table(columns: Mapping[str, Sequence[str]]) -> str:
-    if not (columns := {title: texts for title, texts in columns.items() if any(texts)}):
+def _rows(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> str:
+    # No more can fit, since a row takes at least this many characters.
+    shown = rows[: _TABLE_BUDGET // 20]
+    return _table(table_of(columns, shown, _cell), len(rows), _TABLE_BUDGET)
+
+
+def _cell(column: Column[Row], row: Row) -> str:
+    words = column.text(row)
+    if column.title in (PROBLEM.title, _REPRO.title):
+        return _code(words)
+    if column.title in (STATUS.title, CHANGE.title) and row.fails:
+        return f"**{words}**"
+    return text(words[:_LONGEST_CELL])
+
+
+def _sections(sections: Sequence[Section]) -> list[str]:
+    blocks: list[str] = []
+    room = _SECTIONS_BUDGET
+    for part in (part for section in sections for part in section):
+        if room < 0:
+            return [*blocks, "There is more; an .html file has all."]
+        if isinstance(part, str):
+            blocks.append(text(part.strip()[:_LONGEST_CELL]))
+        else:
+            rows = [[text(cell[:_LONGEST_CELL]) for cell in row] for row in part.rows]
+            blocks.append(_table(part._replace(rows=rows), len(rows), room))
+        room -= len(blocks[-1])
+    return blocks
+
+
+def _table(table: Table, count: int, budget: int) -> str:
+    """A table of escaped cells. It is cut to `budget` characters, and stands for `count` rows."""
+    if not table.rows:
         return ""
-    rules = ["---" if title in _LEFT else "--:" for title in columns]
-    rows = [list(columns), rules, *zip(*columns.values(), strict=True)]
-    lines, size = [], 0
-    for row in rows:
+    titles = table.titles or [""] * len(table.rows[0])
+    rules = ["--:" if position in table.numeric else "---" for position in range(len(titles))]
+    lines = []
+    for row in (titles, rules, *table.rows):
         lines.append(f"| {' | '.join(row)} |")
-        if (size := size + len(lines[-1])) > _TABLE_BUDGET and len(lines) < len(rows):
-            lines += ["", f"{len(rows) - len(lines):,} more rows; a .jsonl or .html file has all."]
+        if (budget := budget - len(lines[-1])) < 0 and len(lines) > 2:
             break
+    if hidden := count - (len(lines) - 2):
+        lines += ["", f"{hidden:,} more rows; a .jsonl or .html file has all."]
     return "\n".join(lines)
 
 

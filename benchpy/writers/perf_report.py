@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from benchpy.drivers import get_driver
 from benchpy.model.errors import InputError, ProblemEnded
+from benchpy.model.outcome import Creation
 from benchpy.model.problem import Problem
 from benchpy.model.result import Result
 from benchpy.model.tags import letter_tag
@@ -11,16 +12,9 @@ from benchpy.parsers.perf_template import MEASURES, Field, split_template
 
 _HEAD = "perf,%engine%,%impl%,%name%,"
 _TAIL = ",%Gops%,%+ctime%,%-time%,%-Gflops%,%0time%,%0Gflops%"
-# Where a driver has no option of a field's name, this one stands in.
-_STAND_INS = {"sdt": "dt", "dt": "sdt", "cfg": "dt", "flags": "oflag", "stag": "tag"}
-_STATISTICS = {"": "min", "-": "min", "0": "mean", "+": "max"}
 _PREFIXES = {"": "", "-": "min_", "0": "avg_", "+": "max_"}
 _UNITS = {"": 1, "K": 1e3, "M": 1e6, "G": 1e9}
-_CREATION_STEPS = {
-    "ctime": ("descriptor", "primitive"),
-    "cpdtime": ("descriptor",),
-    "cptime": ("primitive",),
-}
+_CREATION_FIELDS = ("ctime", "cpdtime", "cptime")
 
 
 class PerfReport:
@@ -48,18 +42,29 @@ class PerfReport:
 
 
 def measure(field: Field, result: Result) -> float:
-    """0 where nothing was measured, as with clock ticks, which benchdnn's usual build lacks too."""
-    if field.name in _CREATION_STEPS:
-        times, steps = result.create_ms or {}, _CREATION_STEPS[field.name]
-        cold = sum(times.get(step, 0) for step in steps)
-        cached = sum(times.get(f"cached_{step}", times.get(step, 0)) for step in steps)
-        return {"-": cached, "0": (cold + cached) / 2}.get(field.statistic, cold)
-    ms = result.time_ms[_STATISTICS[field.statistic]] if result.time_ms else 0
+    """The value of a field. It is 0 where nothing was measured, as with clock ticks."""
+    if field.name in _CREATION_FIELDS:
+        return _creation_ms(field, result.create_ms) if result.create_ms else 0
+    ms = 0.0
+    if times := result.time_ms:
+        ms = {"0": times.mean, "+": times.max}.get(field.statistic) or times.min
     read, written, ops = result.input_bytes or 0, result.output_bytes or 0, result.ops or 0
     per_second = 1e3 / ms if ms else 0
     amounts = {"time": ms, "ibytes": read, "obytes": written, "iobytes": read + written, "ops": ops}
     rates = {"bw": (read + written) * per_second, "flops": ops * per_second}
     return (amounts | rates).get(field.name, 0)
+
+
+def _creation_ms(field: Field, times: Creation) -> float:
+    """The greatest time is that with the cache empty, and the least that from the cache."""
+    steps = []
+    if field.name != "cptime":
+        steps.append((times.descriptor, times.cached_descriptor))
+    if field.name != "cpdtime":
+        steps.append((times.primitive, times.cached_primitive))
+    cold = sum(first for first, _ in steps)
+    cached = sum(first if again is None else again for first, again in steps)
+    return {"-": cached, "0": (cold + cached) / 2}.get(field.statistic, cold)
 
 
 def _fact(name: str, problem: Problem, result: Result) -> str:
@@ -76,8 +81,7 @@ def _fact(name: str, problem: Problem, result: Result) -> str:
     }
     if name in facts:
         return facts[name]
-    options = {option.name: option for option in get_driver(problem.driver).problem_options}
-    if not (option := options.get(name) or options.get(_STAND_INS.get(name, ""))):
+    if not (option := get_driver(problem.driver).option_for_column(name)):
         return ""
     text = option.kind.format(problem[option])
     if name.startswith("ctx-"):

@@ -1,60 +1,85 @@
 """Piped output: a line per result as it arrives, with the problem's whole text last."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import sys
+from collections.abc import Sequence
 
+from benchpy.model.comparison import Record
 from benchpy.model.result import Result
 from benchpy.model.status import Status
+from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.base import Writer
+from benchpy.writers.columns import IMPL, NOTE, PEAK, RESULT_COLUMNS, SPEEDUP, ResultRow, figures
+from benchpy.writers.summary import Summary
+from benchpy.writers.text import section_lines
 
-# Titles, with the width of their columns.
-_TIMED = {"min ms": 8, "median ms": 9, "spread": 6, "GFLOP/s": 7, "GB/s": 6, "create ms": 9}
-_SIDE_BY_SIDE = {"of peak": 8, "speed-up": 11}
+
+class ScreenWriter(Writer):
+    """Closes with the summary and the sections."""
+
+    def finish(self, summary: Summary) -> None:
+        sections = section_lines(summary.sections)
+        if self.info.targets or self.info.comparison:
+            self.write_lines(*summary.screen_lines(), *sections)
+            return
+        # A listing stays a valid batch file.
+        self.write_lines(*(f"# {line}".rstrip() for line in sections))
+        self.stream.flush()
+        print(*summary.screen_lines(), sep="\n", file=sys.stderr)
 
 
-class PlainWriter(Writer):
-    def start(self, run: Mapping[str, Any]) -> None:
-        self._names = cells.target_names(run["targets"])
+class PlainWriter(ScreenWriter):
+    def start(self) -> None:
+        self._names = cells.target_names(self.info)
         self._width = max(map(len, ["target", *self._names.values()]))
-        self._columns = _TIMED | (_SIDE_BY_SIDE if len(self._names) > 1 else {})
-        if not run["timed"]:
-            self._columns = {}
-        self._row: list[Result] = []
+        self._columns = figures(RESULT_COLUMNS) if self.info.timed else []
+        if len(self._names) < 2:
+            self._columns = [column for column in self._columns if column not in (PEAK, SPEEDUP)]
+        self._siblings: list[Result] = []
         self._footnotes: dict[str, None] = {}
         if self._names:
-            self.stream.writelines(f"{line}\n" for line in cells.heading(run))
-            self._write("status", "target", list(self._columns), "implementation", "problem")
+            self.write_lines(*cells.heading(self.info))
+            titles = [column.title for column in self._columns]
+            self._write("status", "target", titles, IMPL.title, "problem")
 
-    def add(self, result: Result) -> None:
-        if result.status is Status.LISTED:
-            self.stream.write(cells.printable(result.problem) + "\n")
+    def add(self, record: Record) -> None:
+        if not isinstance(record, Result):
             return
-        self._row = [*(other for other in self._row if other.index == result.index), result]
-        figures = (
-            (
-                *(cells.time(result, "min"), cells.time(result, "median"), cells.spread(result)),
-                *map(cells.number, (result.gflops, result.gbps, result.creation_ms)),
-                *(cells.peak(result), cells.speedup(result, self._row)),
-            )
-            if self._columns
-            else ()
-        )
-        if "speed-up" in self._columns:
-            self._footnotes |= dict.fromkeys(cells.footnotes([result]))
-        target = self._names.get(cells.target_of(result), "-")
-        problem = result.problem + (f"  # {text}" if (text := cells.remarks(result)) else "")
-        self._write(result.status, target, figures, cells.impl(result), problem)
+        if record.status is Status.LISTED:
+            self.stream.write(printable(record.problem) + "\n")
+            return
+        row = ResultRow(record)
+        if SPEEDUP in self._columns:
+            self._siblings = [*(r for r in self._siblings if r.index == record.index), record]
+            row = ResultRow(record, speedup=cells.speedup_of(record, self._siblings))
+            self._footnotes |= dict.fromkeys(cells.footnotes([record]))
+        texts = [column.text(row) for column in self._columns]
+        problem = record.problem + (f"  # {remarks}" if (remarks := NOTE.text(row)) else "")
+        target = self._names.get(record.target, "-")
+        self._write(record.status, target, texts, IMPL.text(row), problem)
 
-    def finish(self) -> None:
-        self.stream.writelines(f"{line}\n" for line in self._footnotes)
+    def finish(self, summary: Summary) -> None:
+        self.write_lines(*self._footnotes)
+        super().finish(summary)
 
-    def _write(
-        self, status: str, target: str, figures: Sequence[str], impl: str, problem: str
-    ) -> None:
+    def _write(self, status: str, target: str, texts: Sequence[str], impl: str, rest: str) -> None:
         aligned = "".join(
-            f"{text or '-':>{width}}  "
-            for width, text in zip(self._columns.values(), figures, strict=False)
+            f"{text or '-':>{column.width}}  "
+            for column, text in zip(self._columns, texts, strict=True)
         )
-        line = f"{status:11} {target:{self._width}}  {aligned}{impl or '-':28} {problem}"
-        self.stream.write(cells.printable(line) + "\n")
+        line = f"{status:11} {target:{self._width}}  {aligned}{impl or '-':28} {rest}"
+        self.stream.write(printable(line) + "\n")
+
+
+class FindingsWriter(Writer):
+    """The screen of `fuzz` and `shrink`, whose sections tell the failures in their own way."""
+
+    def start(self) -> None:
+        self.write_lines(*cells.heading(self.info))
+
+    def finish(self, summary: Summary) -> None:
+        counts, *findings = summary.sections or [[summary.tally.counts()]]
+        self.write_lines(*section_lines([counts])[1:])
+        if not summary.verdict.passed or summary.verdict.caveats:
+            self.write_lines(str(summary.verdict))
+        self.write_lines(*section_lines(findings))

@@ -1,182 +1,132 @@
-"""The counts, the failures and the exit status, which close every run."""
+"""What closes every run: the verdict, the counts and the first failures."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Sequence
+from functools import cached_property
 from math import exp, log
-from typing import Any
 
-from benchpy.model.comparison import Comparison, Verdict
+from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
-from benchpy.model.status import FAILURES, SUCCESSES, Status
+from benchpy.model.run_info import ComparisonTerms, RunInfo
+from benchpy.model.status import Status
+from benchpy.model.table import Section
+from benchpy.model.verdict import Tally, Verdict, fails
+from benchpy.model.wording import counted, number, printable
 from benchpy.writers import cells
 
 _SHOWN_FAILURES = 10
 _SHOWN_REASONS = 5
 _COUNTED_REASONS = 1000
-_DECIDED = (Verdict.BROKEN, Verdict.REGRESSED, Verdict.FIXED, Verdict.IMPROVED, Verdict.UNCHANGED)
-
-
-def summary_for(run: Mapping[str, Any]) -> "Summary":
-    if "comparison" in run:
-        return ComparisonSummary(run["comparison"])
-    return Summary(run.get("fail_on", ()), run["problems"])
 
 
 class Summary:
-    def __init__(self, also_failing: Collection[Status] = (), problems: int = 0):
-        self.failing = FAILURES | set(also_failing)
-        self.counts: Counter[Status] = Counter()
-        self.failures = 0
-        self._failures: list[Result] = []
+    """Follows a run's records. There is one for each run, which all its writers share."""
+
+    def __init__(self, info: RunInfo):
+        self.info, self.tally = info, Tally(info)
+        self.sections: Sequence[Section] = ()
+        self._failures: list[Record] = []
         self._reasons: Counter[str] = Counter()
         self._expectations: Counter[str] = Counter()
-        self._reference_kernels = 0
-        self._missing, self._last_index = problems, -1
+        self._reference_kernels = self._changed_impls = self._timed = 0
+        self._log_ratio_sum = self._base_total = self._new_total = 0.0
 
-    def fails(self, result: Result) -> bool:
-        return result.status in self.failing and "expected_failure" not in result.details
+    @cached_property
+    def verdict(self) -> Verdict:
+        """To be asked once all records were added."""
+        return self.tally.verdict()
 
-    def add(self, result: Result | Comparison) -> None:
-        if not isinstance(result, Result):
-            return
-        self.counts[result.status] += 1
-        self._missing -= result.index != self._last_index
-        self._last_index = result.index
+    def add(self, record: Record) -> None:
+        self.tally.add(record)
+        if isinstance(record, Comparison):
+            self._add_comparison(record)
+        elif record.status is not Status.LISTED:
+            self._add_result(record)
+
+    def _add_result(self, result: Result) -> None:
         self._reference_kernels += result.uses_reference_kernel
-        if self.fails(result):
-            self.failures += 1
+        if fails(self.info, result):
             if len(self._failures) < _SHOWN_FAILURES:
                 self._failures.append(result)
-        elif expectation := result.details.get("expected_failure"):
-            self._expectations[f"{result.status} as expected: {expectation}"] += 1
-        elif expectation := result.details.get("now_passes"):
-            self._expectations[f"passed, though expected to fail: {expectation}"] += 1
+        elif result.expected_failure:
+            self._expectations[f"{result.status} as expected: {result.expected_failure}"] += 1
+        elif result.now_passes:
+            self._expectations[f"passed, though expected to fail: {result.now_passes}"] += 1
         elif result.reason and len(self._reasons) < _COUNTED_REASONS:
             self._reasons[f"{result.status}: {result.reason}"] += 1
 
-    @property
-    def nothing_ran(self) -> bool:
-        ran = self.failures or self._expectations or any(self.counts[s] for s in SUCCESSES)
-        return not ran
-
-    @property
-    def exit_status(self) -> int:
-        return int(self.failures > 0 or self.nothing_ran)
-
-    def objections(self) -> list[str]:
-        """What is wrong with the run as a whole, apart from any one problem."""
-        if self._missing > 0:
-            return [f"the run ended early, with {self._missing:,} problems to go"]
-        return ["nothing could run"] * self.nothing_ran
+    def _add_comparison(self, comparison: Comparison) -> None:
+        self._changed_impls += comparison.impl_changed
+        if comparison.blocks and comparison.repro and len(self._failures) < _SHOWN_FAILURES:
+            self._failures.append(comparison)
+        if comparison.ratio and comparison.base_ms:
+            self._timed += 1
+            self._log_ratio_sum += log(comparison.ratio)
+            # The paired ratio is surer than the new side's own time.
+            weight = comparison.base_ms * repeat_count(comparison.name)
+            self._base_total += weight
+            self._new_total += weight * comparison.ratio
 
     def overview(self) -> list[str]:
-        counts = [f"{self.counts[status]:,} {status}" for status in Status if self.counts[status]]
-        lines = [", ".join(counts) or "no results"]
+        """The counts, and then indented lines that elaborate on them."""
+        if terms := self.info.comparison:
+            return self._overview_of_comparisons(terms)
+        lines = [self.tally.counts()]
         reasons = *self._reasons.most_common(_SHOWN_REASONS), *self._expectations.items()
         lines += [f"  {count:,} {reason}" for reason, count in reasons]
         if self._reference_kernels:
             lines.append(f"  {self._reference_kernels:,} fell to a slow ref implementation")
         return lines
 
-    def conclusion(self) -> str:
-        causes = self._culprits() + self.objections()
-        return f"FAILED: {', '.join(causes)}" if causes else "PASSED"
-
-    def _culprits(self) -> list[str]:
-        return [f"{self.failures:,} of {self.counts.total():,} results"] * bool(self.failures)
-
-    def lines(self) -> list[str]:
-        lines = self.overview()
-        if self.nothing_ran and self.counts:
-            lines.append("Nothing could run.")
-        for result in self._failures:
-            place = ", ".join(filter(None, (f"oneDNN {result.lib}", result.isa, result.impl)))
-            lines += ["", f"{result.status.upper()} #{result.index} ({place}): {result.reason}"]
-            lines.append(f"  {result.repro or result.problem}")
-        if (hidden := self.failures - len(self._failures)) > 0:
-            lines += ["", f"... and {hidden:,} more failures; -o FILE.jsonl keeps them all"]
-        return lines
-
-
-class ComparisonSummary(Summary):
-    """`terms` is the run record's `comparison`. Only comparisons count, not their results."""
-
-    def __init__(self, terms: Mapping[str, Any]):
-        super().__init__()
-        self._terms = terms
-        self.verdicts: Counter[Verdict] = Counter()
-        self._blocking: Counter[Verdict] = Counter()
-        self._repros: list[Comparison] = []
-        self._log_ratios: list[float] = []
-        self._base_total = self._new_total = 0.0
-        self._new_impls = 0
-
-    def add(self, result: Result | Comparison) -> None:
-        if not isinstance(result, Comparison):
-            return
-        self.verdicts[result.verdict] += 1
-        self._new_impls += result.impl_changed
-        if result.blocks:
-            self._blocking[result.verdict] += 1
-            if result.repro and len(self._repros) < _SHOWN_FAILURES:
-                self._repros.append(result)
-        if result.ratio and result.base_ms:
-            self._log_ratios.append(log(result.ratio))
-            # The paired ratio is surer than the new side's own time.
-            weight = result.base_ms * repeat_count(result.name)
-            self._base_total += weight
-            self._new_total += weight * result.ratio
-
-    @property
-    def exit_status(self) -> int:
-        return int(bool(self._blocking or self.objections()))
-
-    def objections(self) -> list[str]:
-        if (absent := self._terms["count"] - self.verdicts.total()) > 0:
-            return [f"the run ended early, with {absent:,} comparisons to go"]
-        by_status = (
-            () if self._terms.get("times_block") else (Verdict.UNTIMED, Verdict.INCONCLUSIVE)
-        )
-        decided = sum(self.verdicts[verdict] for verdict in (*_DECIDED, *by_status))
-        # What fails on both sides must not block, and nor must a stored run's new problems.
-        exempt = (Verdict.FAILING, *(() if self._terms.get("paired") else [Verdict.ADDED]))
-        due = self.verdicts.total() - sum(self.verdicts[verdict] for verdict in exempt)
-        if not decided:
-            return ["no problem was decided"]
-        return [f"only {decided:,} of {due:,} problems were decided"] * (2 * decided < due)
-
-    def overview(self) -> list[str]:
-        counts = [f"{self.verdicts[v]:,} {v}" for v in Verdict if self.verdicts[v]]
-        lines = [
-            (", ".join(counts) or "no results") + f" (threshold {self._terms['threshold']:g}%)"
-        ]
-        if self._log_ratios and self._base_total:
-            mean = cells.change(exp(sum(self._log_ratios) / len(self._log_ratios)))
-            before, after = self._base_total, self._new_total
-            lines.append(f"  geometric mean of the times: {mean}")
-            lines.append(
-                f"  total, weighted by *N counts: {cells.change(after / before)} "
-                f"({cells.number(before)} ms to {cells.number(after)} ms)"
-            )
-        if self._new_impls:
-            lines.append(f"  {self._new_impls:,} changed implementation")
-        if self._log_ratios and not self._terms.get("paired"):
-            advice = "" if self._terms.get("times_block") else "; they block only with --threshold"
+    def _overview_of_comparisons(self, terms: ComparisonTerms) -> list[str]:
+        changes = self.tally.changes
+        counts = ", ".join(f"{changes[c]:,} {c}" for c in Change if changes[c]) or "no results"
+        lines = [f"{counts} (threshold {terms.threshold:g}%)"]
+        if self._timed and self._base_total:
+            lines += self._totals(changes.total())
+        if self._changed_impls:
+            lines.append(f"  {self._changed_impls:,} changed implementation")
+        if self._timed and not terms.paired:
+            advice = "" if terms.times_block else "; they block only with --threshold"
             lines.append(f"  unpaired timings are weaker evidence than `benchpy gate`{advice}")
         return lines
 
-    def _culprits(self) -> list[str]:
-        return [f"{self._blocking[v]:,} {v}" for v in Verdict if self._blocking[v]]
-
-    def lines(self) -> list[str]:
-        repros = [
-            line
-            for found in self._repros
-            for line in (
-                f"{found.verdict.upper()} #{found.index}: {found.reason}",
-                f"  {found.repro}",
-                "",
-            )
+    def _totals(self, problems: int) -> list[str]:
+        before, after = self._base_total, self._new_total
+        total = f"{cells.change(after / before)} ({number(before)} ms to {number(after)} ms)"
+        if self._timed < problems:
+            covered = f"{self._timed:,} of {counted(problems, 'problem')}"
+            total += f"; it covers only the {covered} that have times on both sides"
+        mean = exp(self._log_ratio_sum / self._timed)
+        return [
+            f"  geometric mean of the times: {cells.change(mean)}",
+            f"  total, weighted by *N counts: {total}",
         ]
-        return [*repros, *self.overview(), self.conclusion()]
+
+    def screen_lines(self) -> list[str]:
+        """The overview, the first failures with their commands, and the verdict."""
+        if self.info.comparison:
+            repros = [line for failure in self._failures for line in (*_told(failure), "")]
+            lines = [*repros, *self.overview(), str(self.verdict)]
+        else:
+            lines = self.overview()
+            for failure in self._failures:
+                lines += ["", *_told(failure)]
+            if (hidden := self.tally.failed_results - len(self._failures)) > 0:
+                lines += ["", f"... and {hidden:,} more failures; -o FILE.jsonl keeps them all"]
+            if self._failures:
+                lines.append("")
+            # The counts say as much for a clean run, and for a listing, which runs nothing.
+            if not self.verdict.passed or (self.verdict.caveats and self.info.targets):
+                lines.append(str(self.verdict))
+        return list(map(printable, lines))
+
+
+def _told(failure: Record) -> tuple[str, str]:
+    if isinstance(failure, Comparison):
+        title = f"{failure.verdict.upper()} #{failure.index}"
+    else:
+        place = cells.joined(f"oneDNN {failure.lib}", failure.isa, failure.impl, separator=", ")
+        title = f"{failure.status.upper()} #{failure.index} ({place})"
+    return f"{title}: {failure.reason}", f"  {failure.repro or failure.problem}"

@@ -1,45 +1,60 @@
 """A terminal's output: a progress bar, then a table with a column group per target."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from itertools import zip_longest
 from time import monotonic
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.text import Text
 
+from benchpy.model.comparison import Record
 from benchpy.model.result import Result
-from benchpy.model.status import FAILURES, Status
+from benchpy.model.status import Status
+from benchpy.model.target import TargetId
+from benchpy.model.wording import printable
 from benchpy.writers import cells
-from benchpy.writers.base import Writer
+from benchpy.writers.columns import (
+    GBPS,
+    GFLOPS,
+    IMPL,
+    PEAK,
+    RESULT_COLUMNS,
+    STATUS,
+    Column,
+    ResultRow,
+    figures,
+    result_rows,
+)
+from benchpy.writers.plain import ScreenWriter
+from benchpy.writers.summary import Summary
 
 MAX_ROWS = 60
 _SHOWN_NOTES = 20
 _GAP, _GROUP_GAP = "  ", " │ "
-_LAST_RANK = 7
-_Row = dict[tuple[Any, ...], Result]  # by target
-_Cell = Callable[[Result, Sequence[Result]], str | Text]
+_LAST_RANK = max(column.rank for column in RESULT_COLUMNS)
+_Line = dict[TargetId, ResultRow]  # one problem
 
 
-class _Column(NamedTuple):
-    title: str
+class _ShownColumn(NamedTuple):
+    column: Column[ResultRow]
     texts: list[Text]
     rank: int  # a narrow terminal loses the highest first
 
     @property
     def width(self) -> int:
-        return max(len(self.title), *(text.cell_len for text in self.texts))
+        return max(len(self.column.title), *(text.cell_len for text in self.texts))
 
     def padded(self, text: Text) -> Text:
         text = text.copy()
-        text.align("left" if self.title in ("status", "implementation") else "right", self.width)
+        text.align("right" if self.column.is_figure else "left", self.width)
         return text
 
 
 class _Group(NamedTuple):
     name: str
-    columns: list[_Column]
+    columns: list[_ShownColumn]
 
     @property
     def width(self) -> int:
@@ -50,29 +65,28 @@ class _Group(NamedTuple):
 
     def lines(self) -> list[Text]:
         """The name, the titles, and a line for each row."""
-        padded = [[*map(c.padded, [Text(c.title, "bold"), *c.texts])] for c in self.columns]
+        padded = [[*map(c.padded, [Text(c.column.title, "bold"), *c.texts])] for c in self.columns]
         lines = [Text(self.name, "bold cyan"), *map(Text(_GAP).join, zip(*padded, strict=True))]
         for position, line in enumerate(lines):
             line.align("right" if position else "left", self.width)
         return lines
 
 
-def _status(result: Result, _: Sequence[Result]) -> Text:
-    if result.status in FAILURES and "expected_failure" not in result.details:
-        return Text(result.status, "bold red")
-    return Text(result.status, "green" if result.status is Status.PASSED else "yellow")
+def _styled(column: Column[ResultRow], row: ResultRow) -> Text:
+    style = ""
+    if column is STATUS:
+        style = "green" if row.record.status is Status.PASSED else "yellow"
+        style = "bold red" if row.fails else style
+    elif column is IMPL:
+        style = "yellow" if row.record.uses_reference_kernel else "dim"
+    return Text.assemble((column.text(row), style))
 
 
-def _impl(result: Result, _: Sequence[Result]) -> Text:
-    name = cells.printable(cells.impl(result))
-    return Text(name, "yellow" if result.uses_reference_kernel else "dim")
-
-
-class TerminalWriter(Writer):
-    def start(self, run: Mapping[str, Any]) -> None:
-        self._run, self._rows = run, dict[int, _Row]()
+class TerminalWriter(ScreenWriter):
+    def start(self) -> None:
+        self._shown: dict[int, list[Result]] = {}  # by index
         self._console = Console(file=self.stream, highlight=False, markup=False, emoji=False)
-        for line in cells.heading(run):
+        for line in cells.heading(self.info):
             self._console.print(line, soft_wrap=True)
         # No refresh thread: it would run while a problem is timed.
         self._progress = Progress(
@@ -81,72 +95,66 @@ class TerminalWriter(Writer):
             auto_refresh=False,
             transient=True,
         )
-        self._task = self._progress.add_task(
-            "", total=run["problems"] * max(1, len(run["targets"]))
-        )
+        total = self.info.problems * max(1, len(self.info.targets))
+        self._task = self._progress.add_task("", total=total)
         self._progress.start()
         self._count, self._refreshed = 0, 0.0
 
-    def add(self, result: Result) -> None:
-        if result.index in self._rows or len(self._rows) < MAX_ROWS:
-            self._rows.setdefault(result.index, {})[cells.target_of(result)] = result
+    def add(self, record: Record) -> None:
+        if not isinstance(record, Result):
+            return
+        if record.index in self._shown or len(self._shown) < MAX_ROWS:
+            self._shown.setdefault(record.index, []).append(record)
         self._count += 1
         if monotonic() - self._refreshed > 0.1:
             self._progress.update(self._task, completed=self._count, refresh=True)
             self._refreshed = monotonic()
 
-    def finish(self) -> None:
+    def finish(self, summary: Summary) -> None:
         self._progress.stop()
-        rows = list(self._rows.values())
-        results = [result for row in rows for result in row.values()]
-        if not self._run["targets"]:
-            for result in results:
-                self._console.print(cells.printable(result.problem), soft_wrap=True)
-        elif rows:
-            self._print_tables(rows)
+        results = [result for siblings in self._shown.values() for result in siblings]
+        lines = []
+        for siblings in self._shown.values():
+            if siblings[0].status is Status.LISTED:
+                self._console.print(printable(siblings[0].problem), soft_wrap=True)
+            else:
+                lines.append({row.record.target: row for row in result_rows(self.info, siblings)})
+        if lines:
+            self._print_tables(lines)
         if hidden := self._count - len(results):
             self._console.print(f"... {hidden:,} more results; -o FILE or a pipe gets them all")
+        super().finish(summary)
 
-    def _cells(self, several: bool) -> list[tuple[str, _Cell, int]]:
-        if not self._run["timed"]:
-            return [("status", _status, 0), ("implementation", _impl, 1)]
-        flops: tuple[str, _Cell] = "GFLOP/s", lambda r, _: cells.number(r.gflops)
-        bandwidth: tuple[str, _Cell] = "GB/s", lambda r, _: cells.number(r.gbps)
-        lead, other = (bandwidth, flops) if self._run["memory_bound"] else (flops, bandwidth)
-        return [
-            ("status", _status, 0),
-            ("min ms", lambda r, _: cells.time(r, "min"), 0),
-            ("median", lambda r, _: cells.time(r, "median"), 4),
-            ("spread", lambda r, _: cells.spread(r), 5),
-            (*lead, int(several)),
-            (*other, 6),
-            ("of peak", lambda r, _: cells.peak(r), 2),
-            ("speed-up", cells.speedup, 0),
-            ("create ms", lambda r, _: cells.number(r.creation_ms), _LAST_RANK),
-            ("implementation", _impl, 3 if several else 1),
-        ]
+    def _ranks(self, several: bool) -> dict[Column[ResultRow], int]:
+        """The columns of a group, in order, with the rank that each has in this run."""
+        if not self.info.timed:
+            return {STATUS: 0, IMPL: 1}
+        lead, other = (GBPS, GFLOPS) if self.info.memory_bound else (GFLOPS, GBPS)
+        rates = {GFLOPS: lead, GBPS: other}
+        ranks = {rates.get(column, column): column.rank for column in figures(RESULT_COLUMNS)}
+        if not several:
+            ranks[lead] = 0
+        return {STATUS: 0, **ranks, IMPL: 3 if several else 1}
 
-    def _group(self, rows: list[_Row], target: tuple[Any, ...], name: str) -> _Group:
+    def _group(self, lines: list[_Line], target: TargetId, name: str, several: bool) -> _Group:
         columns = []
-        for title, cell, rank in self._cells(len(self._run["targets"]) > 1):
-            texts = [
-                Text.assemble(cell(row[target], [*row.values()]) if target in row else "")
-                for row in rows
-            ]
-            all_passed = all(text.plain == Status.PASSED for text in texts)
-            if all_passed and self._run["timed"] and len(self._run["targets"]) > 1:
+        for column, rank in self._ranks(several).items():
+            texts = [_styled(column, line[target]) if target in line else Text() for line in lines]
+            if self.info.timed and several and all(text.plain == Status.PASSED for text in texts):
                 rank = 4  # the summary says as much
-            if title == "status" or any(map(len, texts)):
-                columns.append(_Column(title, texts, rank))
+            if column is STATUS or any(map(len, texts)):
+                columns.append(_ShownColumn(column, texts, rank))
         return _Group(name, columns)
 
-    def _print_tables(self, rows: list[_Row]) -> None:
-        """As many targets side by side as fit, and the rest in further tables."""
-        console, names = self._console, cells.target_names(self._run["targets"])
-        shared, labels = cells.short_labels([next(iter(row.values())) for row in rows])
+    def _print_tables(self, lines: list[_Line]) -> None:
+        """Puts as many targets side by side as fit, and the rest in further tables."""
+        console, names = self._console, cells.target_names(self.info)
+        names = {t: name for t, name in names.items() if any(t in line for line in lines)}
+        several = len(names) > 1
+        shared, labels = cells.short_labels([next(iter(line.values())).record for line in lines])
         longest = max(map(len, ["problem", *labels]))
-        room = console.width - min(longest, console.width // (3 if len(names) > 1 else 4))
-        whole = [self._group(rows, target, name) for target, name in names.items()]
+        room = console.width - min(longest, console.width // (3 if several else 4))
+        whole = [self._group(lines, target, name, several) for target, name in names.items()]
         # The most columns that need no more tables than the fewest do.
         layouts = [
             _tables([group.up_to(rank) for group in whole], room)
@@ -160,18 +168,17 @@ class TerminalWriter(Writer):
         for groups in tables:
             label_width = max(min(longest, console.width - _width(groups)), min(longest, 12))
             self._print_table(labels, label_width, groups)
-        results = [result for row in rows for result in row.values()]
-        noted = [
-            (label, names.get(target, ""), result.details["note"])
-            for label, row in zip(labels, rows, strict=True)
-            for target, result in row.items()
-            if "note" in result.details
+        notes = [
+            f"{label} ({row.target}): {note}" if several else f"{label}: {note}"
+            for label, line in zip(labels, lines, strict=True)
+            for row in line.values()
+            if (note := row.record.note)
         ]
-        for label, name, note in noted[:_SHOWN_NOTES]:
-            console.print(cells.printable(f"{label}{f' ({name})' * (len(names) > 1)}: {note}"))
-        titles = {column.title for groups in tables for group in groups for column in group.columns}
-        for note in cells.footnotes(results):
-            if note != cells.PEAK_METHOD or "of peak" in titles:
+        for note in notes[:_SHOWN_NOTES]:
+            console.print(printable(note))
+        shown = {each.column for groups in tables for group in groups for each in group.columns}
+        for note in cells.footnotes([row.record for line in lines for row in line.values()]):
+            if note != cells.PEAK_METHOD or PEAK in shown:
                 console.print(note, style="dim")
 
     def _print_table(self, labels: list[str], width: int, groups: list[_Group]) -> None:
@@ -180,10 +187,10 @@ class TerminalWriter(Writer):
         lines = zip(left, *(group.lines() for group in groups), strict=True)
         for position, (label, *parts) in enumerate(lines):
             blank = [Text(" " * group.width) for group in groups]
-            for piece, figures in zip_longest(label.wrap(console, width), [parts], fillvalue=blank):
-                assert isinstance(piece, Text) and isinstance(figures, list)
+            for piece, texts in zip_longest(label.wrap(console, width), [parts], fillvalue=blank):
+                assert isinstance(piece, Text) and isinstance(texts, list)
                 piece.align("left", width)
-                line = bar.join([piece, *figures])
+                line = bar.join([piece, *texts])
                 line.rstrip()
                 console.print(line, soft_wrap=True)
             if position == 1:

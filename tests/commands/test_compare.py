@@ -3,13 +3,13 @@
 import json
 
 import pytest
-
 from benchpy.commands.common.sources import stored_run
+from benchpy.parsers.results import bare_run
+
 from benchpy.measure.changes import compare_stored
 from benchpy.model.errors import InputError
 from benchpy.model.result import Result
 from benchpy.model.status import Status
-from benchpy.parsers.results import bare_run
 from tests.support import benchpy, recorded
 
 

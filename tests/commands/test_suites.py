@@ -1,9 +1,9 @@
 """Suites in YAML."""
 
 import pytest
-
 from benchpy.commands.common.run_options import RunOptions
 from benchpy.commands.common.sources import suite_source
+
 from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError
 from tests.support import recorded

@@ -1,9 +1,9 @@
 from itertools import product
 
 import pytest
+from benchpy.measure.packing_cost import payoff
 
 from benchpy.drivers import get_driver
-from benchpy.measure.packing_cost import payoff
 from benchpy.model.errors import InputError, Skipped
 from benchpy.parsers.batch import Batch
 from tests.drivers.test_matmul import evaluate

@@ -4,8 +4,8 @@ import re
 import shlex
 
 import pytest
-
 from benchpy.commands.common.all_impls import alternatives, judge_default
+
 from benchpy.drivers import parse_problem
 from benchpy.model.result import Result
 from benchpy.model.status import Status

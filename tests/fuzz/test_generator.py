@@ -3,7 +3,7 @@ from functools import cache
 import pytest
 
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
-from benchpy.fuzz.generator import Generator
+from benchpy.fuzz.generator import ProblemGenerator
 from benchpy.fuzz.simpler import complexity, simpler
 from benchpy.parsers.batch import Batch
 
@@ -12,7 +12,7 @@ every_driver = pytest.mark.parametrize("driver", driver_summaries())
 
 @cache
 def drawn(driver, count=25, seed=1):
-    return list(map(Generator(get_driver(driver), seed).problem, range(count)))
+    return list(map(ProblemGenerator(get_driver(driver), seed).problem, range(count)))
 
 
 @every_driver
@@ -36,7 +36,7 @@ def test_steps_are_valid_input_and_lead_to_a_tiny_problem(driver):
 
 
 def test_a_problem_depends_only_on_seed_and_number():
-    assert Generator(get_driver("conv"), 1).problem(7) == drawn("conv")[7]
+    assert ProblemGenerator(get_driver("conv"), 1).problem(7) == drawn("conv")[7]
     assert not set(drawn("conv")) & set(drawn("conv", seed=2))
 
 

@@ -1,8 +1,8 @@
 """Bad input is refused with its place and cause, before anything runs."""
 
 import pytest
-
 from benchpy.commands.common.running import read_batch
+
 from benchpy.drivers import get_driver
 from benchpy.model.errors import InputError
 from benchpy.parsers.batch import Batch

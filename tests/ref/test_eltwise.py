@@ -9,7 +9,7 @@ from benchpy.ref.bounded import Bounded
 from benchpy.ref.eltwise import eltwise
 from benchpy.ref.eltwise_backward import eltwise_backward
 from benchpy.ref.storage import round_to
-from benchpy.verify.compare import Comparison
+from benchpy.verify.compare import OutputCheck
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 A, B = 0.375, 0.75
@@ -44,7 +44,7 @@ def arguments(alg):
 
 
 def accepts(expected, got):
-    comparison = Comparison("dst", "f32")
+    comparison = OutputCheck("dst", "f32")
     comparison.add(expected, np.asarray(got, np.float32))
     return not comparison.wrong
 

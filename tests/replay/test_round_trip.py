@@ -6,8 +6,8 @@ Problems are equivalent when the library describes them in the same words, imple
 import re
 
 import pytest
-
 from benchpy.commands.common.running import read_batch
+
 from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError
 from benchpy.parsers.verbose import read_log

@@ -15,6 +15,8 @@ from benchpy.native.backend import open_library
 API = open_library(str(find_library("3.13")))
 
 import numpy as np  # noqa: E402
+from benchpy.runner.marker import SIZE, Marker  # noqa: E402
+from benchpy.runner.service import Service  # noqa: E402
 
 from benchpy.drivers import get_driver, parse_problem  # noqa: E402
 from benchpy.model.errors import InputError, ProblemEnded  # noqa: E402
@@ -22,8 +24,6 @@ from benchpy.model.fills import Computed  # noqa: E402
 from benchpy.model.operation import Role  # noqa: E402
 from benchpy.model.settings import Settings  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
-from benchpy.runner.marker import SIZE, Marker  # noqa: E402
-from benchpy.runner.service import Service  # noqa: E402
 
 # The reference of the rewritten line judges the library's result for the original one.
 REWRITES = {

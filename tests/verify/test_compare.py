@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from benchpy.ref.bounded import Bounded
-from benchpy.verify.compare import Comparison
+from benchpy.verify.compare import OutputCheck
 
 
 def accepted(dtype, value, error, candidates):
     def is_right(got):
-        comparison = Comparison("dst", dtype)
+        comparison = OutputCheck("dst", dtype)
         with np.errstate(all="ignore"):
             comparison.add(Bounded(np.array([value]), error), np.array([got], np.float32))
         return not comparison.wrong

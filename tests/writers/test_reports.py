@@ -7,6 +7,7 @@ import shutil
 from random import Random
 
 import pytest
+from benchpy.parsers.results import bare_run, targets_of
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
@@ -14,7 +15,6 @@ from playwright.sync_api import sync_playwright
 from benchpy.model.comparison import Comparison, Verdict
 from benchpy.model.result import Result
 from benchpy.model.status import Status
-from benchpy.parsers.results import bare_run, targets_of
 from benchpy.report import write
 from benchpy.writers.terminal import TerminalWriter
 from tests.support import benchpy

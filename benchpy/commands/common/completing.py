@@ -14,12 +14,13 @@ from click.shell_completion import (
     add_completion_class,
 )
 
-from benchpy.commands.common.run_options import run_parameters
+from benchpy.commands.common.flags import flags
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.settings import CONTROL_OPTIONS
+from benchpy.parsers.values import ISA
 from benchpy.parsers.words import BUNDLED_INPUTS
-from benchpy.runner.targets import ISA
+from benchpy.workflows.keywords import RunKeywords
 
 VARIABLE = "_BENCHPY_COMPLETE"
 
@@ -45,20 +46,19 @@ def candidates(args: Sequence[str], incomplete: str) -> list[str] | None:
 def _option_names(driver: Grammar | None) -> list[str]:
     options = (*(driver.options if driver else ()), *CONTROL_OPTIONS)
     names = (*(o.name for o in options), *driver_summaries(), "batch", "reset", "help")
-    return [f"--{name}" for name in names] + [o for p in run_parameters() for o in p.opts]
+    return [f"--{name}" for name in names] + [o for p in flags(RunKeywords, "jobs") for o in p.opts]
 
 
 def _values(driver: Grammar | None, flag: str, start: str) -> Iterable[str]:
     if flag in ("--batch", "--lib", "-o", "--output", "--data", "--dump", "--jit-dump"):
-        paths = [path + "/" * isdir(path) for path in glob(escape(start) + "*")]
+        paths = [f"{path}/" if isdir(path) else path for path in glob(escape(start) + "*")]
         bundled = (BUNDLED_INPUTS / driver.name).glob("*") if driver and flag == "--batch" else ()
         return [*paths, *(path.name for path in bundled)]
     kinds = {f"--{o.name}": o.kind for o in (*CONTROL_OPTIONS, *(driver.options if driver else ()))}
     kind = (kinds | {"--isa": ISA}).get(flag)
     kind = getattr(kind, "item", kind)
-    choices = getattr(kind, "names", None) or getattr(kind, "usage", "").partition("[")[0].split(
-        "|"
-    )
+    in_usage = getattr(kind, "usage", "").partition("[")[0].split("|")
+    choices = getattr(kind, "names", None) or in_usage
     return choices if len(choices) > 1 else ()
 
 

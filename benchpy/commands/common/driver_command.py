@@ -4,35 +4,28 @@ from typing import Any
 
 import click
 
-from benchpy.commands.common.run_options import RunOptions, run_parameters
-from benchpy.commands.common.running import read_batch, run_problems, warn
-from benchpy.commands.common.scale_options import scale_parameters
+from benchpy.commands.common.console import console_session
+from benchpy.commands.common.flags import PASS_WORDS, flags, words_argument
 from benchpy.drivers import driver_summaries, get_driver
-from benchpy.parsers.settings import EXPANSION_OPTIONS, TEXT_OPTIONS
+from benchpy.parsers.settings import EXPANSION_OPTIONS
+from benchpy.workflows.keywords import RunKeywords
 
 
 class DriverCommand(click.Command):
-    """click takes out the run-wide options. The order of the others matters, so they pass by."""
-
     def __init__(self, name: str):
         self.driver = get_driver(name)
-        words = click.Argument(["words"], nargs=-1, type=click.UNPROCESSED, metavar="DESCRIPTOR...")
         super().__init__(
             name,
-            {"ignore_unknown_options": True},
+            PASS_WORDS,
             self._run,
-            [*run_parameters(), *scale_parameters(), words],
+            [*flags(RunKeywords, "jobs"), words_argument("DESCRIPTOR...")],
             help=f"{driver_summaries()[name]}\n\nDescriptor: {self.driver.descriptor_form}\n\n"
             f"\b\nExample: benchpy {name} {self.driver.example}",
         )
 
-    def _run(self, words: tuple[str, ...], **parameters: Any) -> int:
-        batch, count = read_batch(self.driver.name, words)
-        survey = batch.survey()
-        for option in TEXT_OPTIONS:
-            if option.name in survey.final_controls:
-                warn(f"--{option.name} shapes benchdnn's text, which benchpy --{self.name} prints")
-        return run_problems(batch, count, survey.drivers, RunOptions.take(parameters))
+    def _run(self, words: tuple[str, ...], jobs: int | None, **keywords: Any) -> int:
+        with console_session(jobs) as session:
+            return session.run(self.driver.name, words, **keywords).verdict.exit_status
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         rows = [
@@ -40,8 +33,7 @@ class DriverCommand(click.Command):
             ("--reset", "Restore the defaults of these options."),
         ]
         for option in (*self.driver.options, *EXPANSION_OPTIONS):
-            default = f" Default: {option.default}." if option.default else ""
-            rows.append((f"--{option.name}={option.kind.usage}", option.help + default))
+            rows.append((f"--{option.name}={option.kind.usage}", option.help_with_default))
         with formatter.section("Options for the problems that follow them (comma lists multiply)"):
             formatter.write_dl(rows)
         with formatter.section("Options for the whole run"):

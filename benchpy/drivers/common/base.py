@@ -19,6 +19,8 @@ from benchpy.parsers.options import OLD_OUTPUT_SCALE, Option, Scope
 from benchpy.parsers.values import BOOLEAN, COUNT, DIMS, TAG, Choice, Each
 
 LoggedOptions = dict[OptionKey[Any], str]  # an empty text leaves the option's default
+# Where a driver has no option of a template field's name, this one stands in.
+_STAND_INS = {"sdt": "dt", "dt": "sdt", "cfg": "dt", "flags": "oflag", "stag": "tag"}
 
 
 class Driver(Grammar, ABC):
@@ -28,6 +30,8 @@ class Driver(Grammar, ABC):
     log_names: ClassVar[tuple[str, ...]]  # the primitive's names in verbose logs, less any `_v2`
     # The options in benchdnn's --perf-template=csv, on which spreadsheets depend.
     csv_columns: ClassVar[tuple[str, ...]]
+    # Parts of its implementations' names, where nothing else in that CSV tells two drivers apart.
+    impl_marks: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def plan(self, problem: Problem) -> Plan:
@@ -53,6 +57,11 @@ class Driver(Grammar, ABC):
     def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str | None:
         """The tensor whose scale does the same work. Without one, a post-op has to do it."""
         return None
+
+    def option_for_column(self, column: str) -> Option[Any] | None:
+        """The option that a field of benchdnn's templates, such as %sdt%, stands for."""
+        options = {option.name: option for option in self.problem_options}
+        return options.get(column) or options.get(_STAND_INS.get(column, ""))
 
     def __reduce__(self) -> tuple[Callable[[str], "Driver"], tuple[str]]:
         """Problems refer to their driver, of which each process has one."""

@@ -1,0 +1,59 @@
+"""The Session of a command, which shows what happens on standard output and standard error."""
+
+import sys
+from collections.abc import Callable
+from time import monotonic
+
+import click
+
+from benchpy.model.wording import printable
+from benchpy.report import Stream, usual_screen
+from benchpy.session import Session
+from benchpy.workflows.findings import FindingsStream
+from benchpy.workflows.observer import Observer
+from benchpy.workflows.request import Keyword
+from benchpy.writers.base import Writer
+from benchpy.writers.plain import FindingsWriter
+
+Screen = Callable[[Stream], Writer | None]
+
+
+def _usual(stream: Stream) -> Writer:
+    if isinstance(stream, FindingsStream):
+        return FindingsWriter(sys.stdout, stream.info)
+    return usual_screen(sys.stdout, stream.info)
+
+
+def console_session(jobs: int | None = None, screen: Screen = _usual) -> Session:
+    return Session(jobs=jobs, observer=_Console(screen))
+
+
+def warn(message: str) -> None:
+    click.echo(f"warning: {printable(message)}", err=True)
+
+
+class _Console(Observer):
+    origin = "command line"
+    keeps_records = False  # a run may have millions
+
+    def __init__(self, screen: Screen):
+        super().__init__()
+        self.command = ("benchpy", *sys.argv[1:])
+        self._screen, self._last_progress = screen, 0.0
+
+    def spell(self, keyword: Keyword, value: object) -> str:
+        return f"{self.origin}: {keyword.flag}={printable(str(value))}"
+
+    def warn(self, message: str) -> None:
+        warn(message)
+
+    def tell(self, message: str) -> None:
+        click.echo(printable(message), err=True)
+
+    def progress(self, text: str) -> None:
+        if sys.stderr.isatty() and (not text or monotonic() - self._last_progress > 0.2):
+            click.echo(f"\x1b[K{text}\r", err=True, nl=False)
+            self._last_progress = monotonic()
+
+    def screen(self, stream: Stream) -> Writer | None:
+        return self._screen(stream)

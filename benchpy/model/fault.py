@@ -1,0 +1,96 @@
+"""What went wrong with a problem, as data. Its text is rendered from that, and never read back."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+from benchpy.model.status import Status
+
+
+class FaultKind(StrEnum):
+    WRONG_RESULT = "wrong_result"
+    NAN = "nan"
+    SATURATION = "saturation"
+    LOST_PRECISION = "lost_precision"
+    UNWRITTEN = "unwritten"
+    READS_OLD_OUTPUT = "reads_old_output"
+    READS_OLD_SCRATCHPAD = "reads_old_scratchpad"
+    READS_OLD_REGISTERS = "reads_old_registers"
+    NOT_REPEATABLE = "not_repeatable"
+    CHANGED_INPUT = "changed_input"
+    WRITE_BEFORE_START = "write_before_start"
+    WRITE_INTO_GAPS = "write_into_gaps"
+    DIRTY_PADDING = "dirty_padding"
+    WRONG_DESCRIPTOR = "wrong_descriptor"
+    REFERENCE_IMPL = "reference_impl"
+    ATTRIBUTES_CHANGE_IMPL = "attributes_change_impl"
+    REFUSED = "refused"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    WORKER_KILLED = "worker_killed"
+    WORKER_STOPPED = "worker_stopped"
+    WORKER_DIED = "worker_died"
+    BENCHPY_BUG = "benchpy_bug"
+
+
+_DIFFER = "{wrong} of {total} elements differ; {detail}"
+_TEXTS = {
+    FaultKind.WRONG_RESULT: "wrong result in {tensor}: " + _DIFFER,
+    FaultKind.NAN: "NaN in {tensor}: " + _DIFFER,
+    FaultKind.SATURATION: (
+        "wrong result in {tensor}, most likely because int8 kernels without VNNI saturate "
+        "16-bit intermediate sums, by design: " + _DIFFER
+    ),
+    FaultKind.LOST_PRECISION: (
+        "precision of {tensor} is below what its types promise ({evidence}): " + _DIFFER
+    ),
+    FaultKind.UNWRITTEN: "unwritten elements in {tensor}: {wrong} of {total}, {detail}",
+    FaultKind.READS_OLD_OUTPUT: (
+        "elements of {tensor} depend on its old contents: {wrong} of {total}, {detail}"
+    ),
+    FaultKind.READS_OLD_SCRATCHPAD: "{tensor} depends on the old contents of the scratchpad",
+    FaultKind.READS_OLD_REGISTERS: "{tensor} depends on what the registers held before the call",
+    FaultKind.NOT_REPEATABLE: "a second execution gives another {tensor} from the same inputs",
+    FaultKind.CHANGED_INPUT: "changed input: the library wrote to {tensor}",
+    FaultKind.WRITE_BEFORE_START: "write before the start of {tensor}, {detail}",
+    FaultKind.WRITE_INTO_GAPS: "write into the gaps of strided {tensor}, {detail}",
+    FaultKind.DIRTY_PADDING: "padding of {tensor} is not zero: {wrong} elements, {detail}",
+    FaultKind.WRONG_DESCRIPTOR: "the library describes {tensor} as {detail}",
+    FaultKind.REFERENCE_IMPL: "fell to the reference implementation {detail} (--check-ref-impl)",
+    FaultKind.ATTRIBUTES_CHANGE_IMPL: "the attributes change {detail} (--attr-same-pd-check)",
+    FaultKind.REFUSED: "{call} answered {answer}",
+    FaultKind.CRASH: "{answer} in {call}: {detail}",
+    FaultKind.TIMEOUT: "the library was still in {call} at the --timeout",
+    FaultKind.WORKER_KILLED: "the worker was killed, most likely for lack of memory",
+    FaultKind.WORKER_STOPPED: "the worker was stopped from outside, and stayed so for {detail}",
+    FaultKind.WORKER_DIED: "the worker died outside the library: {answer}",
+    FaultKind.BENCHPY_BUG: "bug in benchpy: {detail} at {call}",
+}
+_STATUSES = {
+    FaultKind.REFUSED: Status.INVALID,
+    FaultKind.CRASH: Status.CRASHED,
+    FaultKind.TIMEOUT: Status.TIMEOUT,
+    FaultKind.WORKER_KILLED: Status.ERROR,
+    FaultKind.WORKER_STOPPED: Status.ERROR,
+    FaultKind.WORKER_DIED: Status.ERROR,
+    FaultKind.BENCHPY_BUG: Status.ERROR,
+}
+
+
+class Fault(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    kind: FaultKind
+    tensor: str = ""
+    wrong: int | None = None  # elements
+    total: int | None = None
+    call: str = ""  # a function of the library, a phase such as "execution", or our file and line
+    answer: str = ""  # the status that the call returned, or the signal that ended it
+    evidence: str = ""  # what tells this kind from a similar one, for people
+    detail: str = ""  # the particulars, for people
+
+    @property
+    def status(self) -> Status:
+        return _STATUSES.get(self.kind, Status.FAILED)
+
+    def __str__(self) -> str:
+        values = {name: getattr(self, name) for name in self.__struct_fields__}
+        return _TEXTS[self.kind].format_map(values).rstrip(":, ")  # the detail may be empty

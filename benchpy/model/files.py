@@ -1,0 +1,12 @@
+"""Tells when a file has changed."""
+
+import os
+
+
+def file_stamp(path: str) -> tuple[int, ...] | None:
+    """A value that differs once the file is written or replaced. None if there is no file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

@@ -1,0 +1,120 @@
+"""What running a problem came to, as a worker reports it."""
+
+from typing import Self
+
+from msgspec import Struct
+
+from benchpy.model.errors import ProblemEnded
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.records import Amount, Count, Positive, replace
+from benchpy.model.status import SkipCause, Status
+
+
+class Timing(Struct, frozen=True, omit_defaults=True):
+    """The milliseconds of one execution. benchdnn's output and logs give only some of these."""
+
+    min: Positive
+    median: Positive | None = None
+    mean: Positive | None = None
+    max: Positive | None = None
+    spread: Amount | None = None  # the interquartile range
+
+    @property
+    def typical(self) -> float:
+        return self.min if self.median is None else self.median
+
+
+class Creation(Struct, frozen=True, omit_defaults=True):
+    """The milliseconds of each step of creation: with the primitive cache empty, then from it."""
+
+    descriptor: Amount
+    primitive: Amount
+    cached_descriptor: Amount | None = None
+    cached_primitive: Amount | None = None
+
+    @property
+    def total(self) -> float:
+        return round(self.descriptor + self.primitive, 4)
+
+
+class Accuracy(Struct, frozen=True):
+    """How far an output lies from the unrounded reference."""
+
+    max_ulp: float
+    relative_l2: float
+
+
+class ColdCopies(Struct, frozen=True):
+    """What --cold-cache kept out of the caches."""
+
+    tensors: tuple[str, ...]
+    copies: int
+
+
+class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
+    status: Status = Status.UNCHECKED
+    reason: str = ""  # for people; programs read `fault` and `skip_cause`
+    impl: str = ""
+    fault: Fault | None = None
+    skip_cause: SkipCause | None = None
+    ops: Count | None = None
+    input_bytes: Count | None = None
+    output_bytes: Count | None = None
+    create_ms: Creation | None = None
+    time_ms: Timing | None = None
+    runs: Count | None = None
+    gflops: Amount | None = None
+    gbps: Amount | None = None
+    call_cost_ns: int | None = None
+    speedup: Amount | None = None
+    speedup_interval: tuple[Positive, Positive] | None = None
+    error: dict[str, Accuracy] | None = None  # by output, with data other than the driver's
+    dump: str | None = None
+    traceback: str | None = None
+    worker_pid: int | None = None
+    jit_dump: tuple[str, ...] | None = None
+    cold_cache: ColdCopies | None = None
+    pack_ms: float | None = None
+    packed_ms: float | None = None
+    unpacked_ms: float | None = None
+    break_even_calls: int | None = None
+    note: str | None = None
+
+    @property
+    def uses_reference_kernel(self) -> bool:
+        return "ref" in self.impl
+
+    @property
+    def breaks_worker(self) -> bool:
+        """Once oneDNN has failed to generate a kernel, it fails on all later ones in a process."""
+        fault = self.fault
+        if fault is None:
+            return False
+        return fault.kind is FaultKind.REFUSED and fault.call == "dnnl_primitive_create"
+
+    def failed_with(self, fault: Fault) -> Self:
+        return replace(self, status=fault.status, reason=str(fault), fault=fault, skip_cause=None)
+
+    def ended_by(self, ending: ProblemEnded) -> Self:
+        return replace(
+            self,
+            status=ending.status,
+            reason=str(ending),
+            fault=ending.fault,
+            skip_cause=ending.skip_cause,
+        )
+
+    def with_timing(self, timed: "Outcome") -> Self:
+        """This outcome of verification, joined with what timing the same problem came to.
+
+        The timing worker's figures win, since it had the machine to itself. Its status wins only
+        if the problem could not be timed.
+        """
+        known = {
+            name: value
+            for name in Outcome.__struct_fields__
+            if (value := getattr(timed, name)) not in (None, "")
+        }
+        if timed.status is Status.UNCHECKED:
+            del known["status"]
+        return replace(self, **known)

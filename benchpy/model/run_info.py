@@ -1,0 +1,81 @@
+"""The first record of a run: what it set out to do, and where."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import Struct
+
+from benchpy.model.records import Amount, Count
+from benchpy.model.result import Result
+from benchpy.model.settings import Mode, Settings
+from benchpy.model.shard import Shard
+from benchpy.model.status import Status
+from benchpy.model.target import LibraryInfo, TargetId
+
+
+class Cpu(Struct, frozen=True, omit_defaults=True):
+    name: str
+    cores: int | None = None
+
+
+class TargetInfo(Struct, frozen=True):
+    lib: str | None
+    isa: str | None
+    threads: int | None
+    hints: str = "none"
+
+    @property
+    def id(self) -> TargetId:
+        return TargetId(self.lib, self.isa, self.threads)
+
+
+class NamedTargets(Struct, frozen=True):
+    """The values of --isa and --threads. Shards on different CPUs share these, not targets."""
+
+    isa: tuple[str, ...] = ()
+    threads: tuple[int, ...] = ()
+
+
+class ComparisonTerms(Struct, frozen=True):
+    base: str
+    new: str
+    count: Count  # of comparisons
+    threshold: Amount  # percent
+    paired: bool = False  # a gate, rather than stored times
+    times_block: bool = False
+
+
+class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    benchpy: str | None = None  # the version
+    command: tuple[str, ...] | None = None
+    started: str | None = None
+    host: str | None = None
+    cpu: Cpu | None = None
+    libraries: tuple[LibraryInfo, ...] = ()
+    targets: tuple[TargetInfo, ...] = ()
+    environment: dict[str, str] | None = None
+    seed: int | None = None
+    settings: Settings | None = None  # of the whole run; a batch file may have set others
+    modes: tuple[Mode, ...] = ()  # all those in force
+    problems: Count = 0
+    timed: bool = True
+    memory_bound: bool = False
+    fail_on: tuple[Status, ...] = ()
+    shard: Shard | None = None
+    named: NamedTargets | None = None
+    fingerprint: str | None = None  # of the problems and their settings
+    comparison: ComparisonTerms | None = None
+    log: dict[str, str] | None = None  # the version and threads that a verbose log names
+    # The rest tells the verdict what to expect.
+    scattered: bool = False  # not every problem runs on every target
+    results: Count | None = None  # their number in a scattered run, if it is known
+    drawn: bool = False  # the problems are random, and there may be any number of them
+    may_skip_all: bool = False  # as in benchdnn, a run in which nothing could run passes
+    gaps: tuple[str, ...] = ()  # what was missing or doubled in the runs that this is made of
+    extra: dict[str, Any] | None = None  # keys of a stored record that benchpy does not know
+
+
+def targets_of(results: Iterable[Result]) -> tuple[TargetInfo, ...]:
+    """The targets that these results ran on, in order."""
+    found = dict.fromkeys(result.target for result in results if result.lib is not None)
+    return tuple(TargetInfo(*target) for target in found)

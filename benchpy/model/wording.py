@@ -1,0 +1,22 @@
+"""Small helpers for messages."""
+
+
+def counted(count: int, noun: str) -> str:
+    """The count with its noun, as in `1 problem` and `2,000 problems`."""
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def printable(text: str) -> str:
+    """Control characters as escapes, so that they act on no terminal and break no format."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, and no exponent."""
+    if value is None:
+        return ""
+    rounded = float(f"{value:.3g}")
+    decimals = 0 if not rounded else max(0, 2 - int(f"{rounded:e}".partition("e")[2]))
+    return f"{value:.{decimals}f}"

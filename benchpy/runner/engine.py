@@ -1,0 +1,156 @@
+"""What a Session runs problems with: targets, warm workers, the verifier and the timer."""
+
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import groupby, islice
+
+from benchpy.model.choices import Choices
+from benchpy.model.files import file_stamp
+from benchpy.model.outcome import Outcome
+from benchpy.model.problem import Controls, Problem
+from benchpy.model.result import Result
+from benchpy.model.settings import Mode
+from benchpy.model.status import SUCCESSES, Status
+from benchpy.model.target import Selection, Target
+from benchpy.parsers.settings import settings_from
+from benchpy.runner.environment import Launch, Purpose, recorded_environment
+from benchpy.runner.jobs import Job
+from benchpy.runner.machine import free_memory, usable_cores
+from benchpy.runner.peaks import Peaks
+from benchpy.runner.process import Launcher, WorkerDied
+from benchpy.runner.targets import resolve_targets
+from benchpy.runner.timer import PairedTimer
+from benchpy.runner.verifier import Verifier
+from benchpy.runner.workers import Workers
+from benchpy.worker.messages import Allowance, Inspect
+
+_CHUNK = 32  # problems verified in parallel before they are timed alone
+_MOST_JOBS_BY_DEFAULT = 16
+
+
+class Engine:
+    def __init__(self, jobs: int | None, warn: Callable[[str], None]):
+        self.jobs, self.warn = jobs, warn
+        self._size = jobs or min(usable_cores(), _MOST_JOBS_BY_DEFAULT)
+        self.workers = Workers(Launcher(warn), max(1, usable_cores() // self._size))
+        self._forget()
+
+    def close(self) -> None:
+        self.workers.close()
+        self.workers.launcher.close()
+
+    def refresh(self) -> None:
+        """Starts anew if a library or a variable has changed since the workers started."""
+        rebuilt = any(file_stamp(path) != stamp for path, stamp in self._stamps.items())
+        if rebuilt or recorded_environment() != self._environment:
+            self.workers.close()
+            self._forget()
+
+    def _forget(self) -> None:
+        self._targets: dict[Selection, list[Target]] = {}
+        self._stamps: dict[str, object] = {}
+        self._environment = recorded_environment()
+        self.peaks = Peaks(self.timer)
+
+    def targets(self, selection: Selection) -> list[Target]:
+        """Every combination of the selection. Raises `InputError`."""
+        if selection not in self._targets:
+            try:
+                self._targets[selection] = resolve_targets(self.workers, selection, self.warn)
+            except BaseException:
+                self.workers.discard_idle()  # nothing watches the files that these have loaded
+                raise
+            for library in {target.library for target in self._targets[selection]}:
+                self._stamps |= {p: file_stamp(p) for p in (library.path, library.core_path)}
+        return self._targets[selection]
+
+    def verifier(self) -> Verifier:
+        return Verifier(self.workers, self._size, _allowance())
+
+    def timer(self) -> PairedTimer:
+        return PairedTimer(self.workers, _allowance())
+
+    def choices(self, job: Job, in_detail: bool = False) -> Choices:
+        """A problem's implementations. `in_detail` adds layouts, and why others declined."""
+        if foregone := job.foregone:
+            return Choices(status=foregone.status, reason=foregone.reason)
+        launch = Launch.of(job.target, Purpose.EXPLAIN if in_detail else Purpose.LIST_IMPLS)
+        message = Inspect(str(job.problem), in_detail, job.settings.timeout)
+        try:
+            return self.workers.ask(launch, message)
+        except WorkerDied as death:
+            return Choices(status=death.fault.status, reason=str(death.fault))
+
+    def run(
+        self, problems: Iterable[tuple[int, Problem]], targets: Sequence[Target], controls: Controls
+    ) -> Generator[Result, None, None]:
+        """Yields the Results of numbered problems in order. `controls` beat the problems' own.
+
+        Close the iterator to end a run early.
+        """
+        verifier = self.verifier()
+        with self.timer() as timer:
+            groups = groupby(problems, lambda pair: settings_from(pair[1].controls + controls))
+            for settings, group in groups:
+                if settings.mode is Mode.LIST:
+                    yield from (_listed(index, problem) for index, problem in group)
+                    continue
+                rows = (_row(index, problem, targets, controls) for index, problem in group)
+                if settings.mode.times:
+                    while chunk := list(islice(rows, _CHUNK)):
+                        yield from _verify_then_time(verifier, timer, chunk)
+                    continue
+                with closing(verifier.run(job for row in rows for job in row)) as finished:
+                    yield from (job.result(outcome) for job, outcome in finished)
+
+
+def _allowance() -> Allowance:
+    return Allowance(free_memory(), os.getcwd())
+
+
+def _listed(index: int, problem: Problem) -> Result:
+    return Result(
+        status=Status.LISTED,
+        index=index,
+        driver=problem.driver,
+        problem=str(problem),
+        lib=None,
+        isa=None,
+        threads=None,
+        name=problem.name,
+        mode=Mode.LIST,
+    )
+
+
+def _row(index: int, problem: Problem, targets: Sequence[Target], controls: Controls) -> list[Job]:
+    jobs = [Job.of(index, problem, target, controls) for target in targets]
+    if jobs and index < jobs[0].settings.start:
+        return [job._replace(is_before_start=True) for job in jobs]
+    return jobs
+
+
+def _verify_then_time(
+    verifier: Verifier, timer: PairedTimer, rows: list[list[Job]]
+) -> Iterator[Result]:
+    timer.expect(rows[0])
+    outcomes = iter(verified(verifier, [job for row in rows for job in row]))
+    for row in rows:
+        found = list(islice(outcomes, len(row)))
+        fit = [position for position, outcome in enumerate(found) if outcome.status in SUCCESSES]
+        for position, timed in zip(fit, timer.time([row[p] for p in fit]), strict=True):
+            found[position] = found[position].with_timing(timed)
+        yield from map(Job.result, row, found)
+
+
+def verified(
+    verifier: Verifier, jobs: Sequence[Job], progress: Callable[[str], None] = lambda _: None
+) -> list[Outcome]:
+    """The outcomes that timing starts from. Jobs whose mode does not verify stay unchecked."""
+    outcomes = [job.foregone or Outcome() for job in jobs]
+    due = [position for position, job in enumerate(jobs) if job.settings.mode.verifies]
+    with closing(verifier.run(jobs[position] for position in due)) as finished:
+        for done, (_, outcome) in enumerate(finished):
+            outcomes[due[done]] = outcome
+            progress(f"verifying: {done + 1:,} of {len(due):,}")
+    return outcomes

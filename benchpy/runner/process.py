@@ -1,0 +1,184 @@
+"""Worker processes, as their parent sees them. No other module starts a process."""
+
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import Future
+from functools import partial
+from multiprocessing import Pipe
+from multiprocessing.connection import wait
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any
+
+import psutil
+
+from benchpy.model.errors import RunError
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.outcome import Outcome
+from benchpy.model.records import replace
+from benchpy.model.status import Status
+from benchpy.worker import status_page
+from benchpy.worker.messages import Answer, Message
+
+_BOOT = (
+    "import sys; sys.path[:] = sys.argv[4:]; from benchpy.worker.child import main; "
+    "main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])"
+)
+STOPPED_SECONDS = 5  # a worker that someone else keeps stopped for this long is given up
+
+
+class WorkerDied(Exception):
+    """`position` is the task in the batch that was running."""
+
+    def __init__(self, position: int, fault: Fault, impl: str = ""):
+        super().__init__(fault)
+        self.position, self.fault, self.impl = position, fault, impl
+
+    @property
+    def outcome(self) -> Outcome:
+        return Outcome(impl=self.impl).failed_with(self.fault)
+
+    def after_retry(self, second: Outcome) -> Outcome:
+        """The outcome when another try, alone in a fresh worker, came to `second`."""
+        if self.fault.status is Status.ERROR:  # not the library's doing, and now gone
+            return second
+        note = f"this did not repeat in a fresh worker, where it was {second.status}"
+        failed = second.failed_with(self.fault)
+        return replace(failed, reason=f"{self.fault}; {note}", impl=self.impl or second.impl)
+
+
+class Worker:
+    """The handle on one process. It talks over a pipe, since the library may print."""
+
+    def __init__(
+        self, library_path: str, environment: Mapping[str, str], warn: Callable[[str], None]
+    ):
+        self._warn, self._unanswered, self._seconds_stopped = warn, 0, 0
+        self.connection, theirs = Pipe()
+        with theirs, tempfile.TemporaryFile() as page:
+            page.truncate(status_page.SIZE)
+            self._page = status_page.StatusPage(page.fileno())
+            shared = theirs.fileno(), page.fileno()
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _BOOT, *map(str, shared), library_path, *sys.path],
+                stdin=subprocess.DEVNULL,
+                env=environment,
+                pass_fds=shared,
+                start_new_session=True,  # Ctrl-C is for the parent alone
+            )
+
+    @property
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def send(self, message: Message[Any]) -> None:
+        self._unanswered += 1
+        try:
+            self.connection.send(message)
+        except OSError:  # `receive` will tell how it died
+            return
+
+    def receive(self, message: Message[Answer]) -> Answer:
+        """The answer to `message`, the last one sent. Raises `WorkerDied`, or what it raised."""
+        while True:
+            while not self.connection.poll(1):
+                self.note_silent_second()
+            try:
+                answer: Answer | Exception = self.connection.recv()
+            except (EOFError, OSError):
+                fault = self._cause_of_death()
+                raise WorkerDied(self._page.position, fault, self._page.note[0]) from None
+            self._unanswered -= 1
+            if isinstance(answer, Exception):
+                raise answer
+            if not self._unanswered:
+                return answer
+
+    def call(self, message: Message[Answer]) -> Answer:
+        self.send(message)
+        return self.receive(message)
+
+    def note_silent_second(self) -> None:
+        """Ends a worker that stays stopped, since its own time-out cannot fire."""
+        if not self.is_alive or psutil.Process(self._process.pid).status() != psutil.STATUS_STOPPED:
+            self._seconds_stopped = 0
+            return
+        self._seconds_stopped += 1
+        if self._seconds_stopped == STOPPED_SECONDS:
+            self._warn(f"worker {self._process.pid} was stopped from outside, so it was ended")
+            self._process.kill()
+            self._process.wait()
+
+    def pause(self) -> None:
+        """Keeps its spinning threads off the cores until `resume`."""
+        self._process.send_signal(signal.SIGSTOP)
+
+    def resume(self) -> None:
+        self._process.send_signal(signal.SIGCONT)
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        self.connection.close()
+
+    def _cause_of_death(self) -> Fault:
+        code, phase = self._process.wait(), self._page.phase
+        if self._seconds_stopped >= STOPPED_SECONDS:
+            return Fault(FaultKind.WORKER_STOPPED, detail=f"{STOPPED_SECONDS} s")
+        if code == -signal.SIGALRM:
+            return Fault(FaultKind.TIMEOUT, call=phase)
+        how = _signal_name(-code) if code < 0 else f"exit status {code}"
+        if code == -signal.SIGKILL:
+            return Fault(FaultKind.WORKER_KILLED, answer=how)
+        if phase == "benchpy":
+            return Fault(FaultKind.WORKER_DIED, answer=how)
+        return Fault(FaultKind.CRASH, call=phase, answer=how, detail=self._page.note[1])
+
+
+class Launcher:
+    """Starts workers and waits for them. The schedulers' tests put a fake in its place."""
+
+    def __init__(self, warn: Callable[[str], None]):
+        self._warn = warn
+        self._orders: SimpleQueue[tuple[Callable[[], Worker], Future[Worker]] | None] = (
+            SimpleQueue()
+        )
+        # Linux kills a worker when the thread that started it ends, and a caller's thread may.
+        # An executor would not do: it refuses work once the main thread has ended.
+        Thread(target=self._serve, name="benchpy-launcher", daemon=True).start()
+
+    def _serve(self) -> None:
+        for start, future in iter(self._orders.get, None):
+            try:
+                future.set_result(start())
+            except Exception as error:
+                future.set_exception(error)
+
+    def spawn_worker(self, library_path: str, environment: Mapping[str, str]) -> Worker:
+        future = Future[Worker]()
+        self._orders.put((partial(Worker, library_path, environment, self._warn), future))
+        try:
+            return future.result()
+        except OSError as error:
+            raise RunError(f"cannot start a worker: {error.strerror}; try fewer --jobs") from None
+
+    def wait_for_answers(
+        self, workers: Collection[Worker], seconds: int | None = None
+    ) -> list[Worker]:
+        """The workers that have answered or died. The list is empty only after `seconds`."""
+        by_connection = {worker.connection: worker for worker in workers}
+        waited = 0
+        while not (ready := wait(by_connection, 1)) and (waited := waited + 1) != seconds:
+            for worker in workers:
+                worker.note_silent_second()
+        return [worker for connection, worker in by_connection.items() if connection in ready]
+
+    def close(self) -> None:
+        self._orders.put(None)
+
+
+def _signal_name(number: int) -> str:
+    return next((each.name for each in signal.Signals if each == number), f"signal {number}")

@@ -1,0 +1,167 @@
+"""A timing worker for each candidate, of which one runs at a time."""
+
+from array import array
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from itertools import chain
+from typing import NamedTuple, Self
+
+from benchpy.measure.interleaving import Batches
+from benchpy.measure.sampling import Sampler, summarize
+from benchpy.model.errors import ProblemEnded
+from benchpy.model.outcome import Outcome
+from benchpy.model.records import replace
+from benchpy.model.status import Status
+from benchpy.model.target import Target
+from benchpy.runner.environment import Launch, Purpose
+from benchpy.runner.jobs import Job
+from benchpy.runner.process import Worker, WorkerDied
+from benchpy.runner.workers import Workers
+from benchpy.worker.messages import Allowance, Answer, GetReady, Message, Prepare, Release, Sample
+
+# Decides who runs when and for how long, and gives each sampler's batches.
+Schedule = Callable[[Sequence[Sampler]], list[Batches]]
+
+
+class Samples(NamedTuple):
+    """One candidate in one process. It has no batches if it failed or did not run."""
+
+    outcome: Outcome
+    batches: Batches
+
+    @property
+    def call_cost(self) -> int:
+        return self.outcome.call_cost_ns or 0
+
+
+class _Seat(NamedTuple):
+    """A candidate's place in the pool. Candidates on one target each get their own worker."""
+
+    target: Target
+    number: int
+
+
+class TimingPool:
+    """Its workers have bound threads. They are paused between turns, since idle threads spin."""
+
+    def __init__(self, workers: Workers, allowance: Allowance, fresh: bool = False):
+        """A `fresh` pool has processes that nothing else has used, or will use."""
+        self._workers, self._allowance, self._fresh = workers, allowance, fresh
+        self._seated: dict[_Seat, Worker] = {}
+        self._starting: dict[_Seat, GetReady] = {}
+        self._turn: _Seat | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        is_amid_a_turn = self._turn is not None
+        while self._seated:
+            worker = self._seated.popitem()[1]
+            if self._fresh or is_amid_a_turn:
+                self._workers.discard(worker)
+            else:
+                worker.pause()
+                self._workers.give_back(worker)
+
+    def launch(self, candidates: Sequence[Job]) -> None:
+        """Lets the workers for these candidates start, without waiting for them."""
+        self._launch(_seats(candidates))
+
+    def time(self, candidates: Sequence[Job], schedule: Schedule) -> list[Samples]:
+        """Times the candidates in turns. One whose worker dies is tried once more.
+
+        When a candidate drops out, the others start over, so that all their turns are shared.
+        """
+        seats = _seats(candidates)
+        ended: dict[_Seat, Outcome] = {}
+        deaths: dict[_Seat, WorkerDied] = {}
+        while True:
+            left = {s: job for s, job in zip(seats, candidates, strict=True) if s not in ended}
+            prepared: dict[_Seat, Outcome] = {}
+            try:
+                samples = self._attempt(left, schedule, prepared)
+                break
+            except ProblemEnded as ending:
+                assert self._turn
+                ended[self._turn] = prepared.get(self._turn, Outcome()).ended_by(ending)
+            except WorkerDied as death:
+                assert self._turn
+                seat, self._turn = self._turn, None
+                self._workers.discard(self._seated.pop(seat))
+                if deaths.pop(seat, None):
+                    ended[seat] = death.outcome
+                else:
+                    deaths[seat] = death
+        self._give_turn(None)
+        samples |= {seat: Samples(outcome, []) for seat, outcome in ended.items()}
+        for seat, (outcome, _) in samples.items():
+            if outcome.breaks_worker:
+                self._workers.discard(self._seated.pop(seat))
+        for seat, first in deaths.items():
+            outcome = first.after_retry(samples[seat].outcome)
+            is_sound = outcome.status is Status.UNCHECKED
+            samples[seat] = Samples(outcome, samples[seat].batches if is_sound else [])
+        return [samples[seat] for seat in seats]
+
+    def _attempt(
+        self, jobs: Mapping[_Seat, Job], schedule: Schedule, prepared: dict[_Seat, Outcome]
+    ) -> dict[_Seat, Samples]:
+        self._launch(jobs)
+        while self._starting:  # they start side by side, and all are ready before any is timed
+            seat, message = self._starting.popitem()
+            self._give_turn(seat)
+            self._seated[seat].receive(message)
+        for seat, job in jobs.items():
+            share = self._allowance._replace(memory=self._allowance.memory // len(jobs))
+            prepared[seat] = self._call(seat, Prepare(job.task, share))
+        ready = [seat for seat, outcome in prepared.items() if outcome.status is Status.UNCHECKED]
+        samples = {seat: Samples(outcome, []) for seat, outcome in prepared.items()}
+        sides = schedule([partial(self._sample, seat) for seat in ready]) if ready else []
+        for seat, batches in zip(ready, sides, strict=True):
+            samples[seat] = Samples(_with_times(prepared[seat], batches), batches)
+        for seat in prepared:
+            self._call(seat, Release())
+        return samples
+
+    def _launch(self, seats: Iterable[_Seat]) -> None:
+        for seat in seats:
+            if seat not in self._seated:
+                worker = self._workers.lease(Launch.of(seat.target, Purpose.TIME), self._fresh)
+                self._seated[seat], self._starting[seat] = worker, GetReady()
+                worker.resume()
+                worker.send(self._starting[seat])
+
+    def _sample(self, seat: _Seat, ms: float, runs: int) -> Sequence[int]:
+        return self._call(seat, Sample(ms, runs))
+
+    def _call(self, seat: _Seat, message: Message[Answer]) -> Answer:
+        self._give_turn(seat)
+        return self._seated[seat].call(message)
+
+    def _give_turn(self, seat: _Seat | None) -> None:
+        if seat != self._turn:
+            if self._turn:
+                self._seated[self._turn].pause()
+            if seat:
+                self._seated[seat].resume()
+            self._turn = seat
+
+
+def _seats(candidates: Sequence[Job]) -> list[_Seat]:
+    targets = [job.target for job in candidates]
+    return [_Seat(target, targets[:place].count(target)) for place, target in enumerate(targets)]
+
+
+def _with_times(prepared: Outcome, batches: Batches) -> Outcome:
+    """Adds the times, and the rates of the fastest run, as benchdnn gives them."""
+    times = array("q", chain.from_iterable(batches))
+    timing = summarize(times, prepared.call_cost_ns or 0)
+    nanoseconds = timing.min * 1e6
+    return replace(
+        prepared,
+        time_ms=timing,
+        runs=len(times),
+        gflops=None if prepared.ops is None else prepared.ops / nanoseconds,
+        gbps=((prepared.input_bytes or 0) + (prepared.output_bytes or 0)) / nanoseconds,
+    )

@@ -1,0 +1,189 @@
+"""The Session: the one way to run anything, for programs and for the command line."""
+
+import os
+import weakref
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from threading import RLock
+from typing import Any, Self, Unpack
+
+from benchpy.finished_run import Run
+from benchpy.model.choices import Explanation
+from benchpy.model.comparison import Record
+from benchpy.model.errors import InputError
+from benchpy.model.status import FAILURES
+from benchpy.model.target import Target
+from benchpy.report import Stream, deliver
+from benchpy.runner.engine import Engine
+from benchpy.workflows import compare, dropin, explain, fuzz, gate, replay, report, run, shrink
+from benchpy.workflows import keywords as kw
+from benchpy.workflows.arguments import (
+    Problems,
+    Words,
+    path_of,
+    saved_arrays,
+    source_of,
+    text_of,
+    words_of,
+)
+from benchpy.workflows.context import Context
+from benchpy.workflows.findings import FindingsStream
+from benchpy.workflows.keywords import File
+from benchpy.workflows.observer import Observer
+from benchpy.workflows.request import checked, request_of
+from benchpy.workflows.sources import from_suite
+
+_Workflow = Callable[[Context], AbstractContextManager[Stream]]
+
+
+class Session:
+    """Owns targets and warm workers. Calls from several threads take turns.
+
+    The keywords of a call are the flags of its command, and beat those given here.
+    """
+
+    def __init__(
+        self,
+        lib: File | Sequence[File] | None = None,
+        isa: str | Sequence[str] | None = None,
+        threads: int | Sequence[int] | None = None,
+        jobs: int | None = None,
+        *,
+        observer: Observer | None = None,
+    ):
+        self._observer = observer or Observer()
+        given = {"lib": lib, "isa": isa, "threads": threads, "jobs": jobs}
+        self._defaults = checked(given, given, self._observer.spell)
+        self._engine = Engine(self._defaults.get("jobs"), self._observer.warn)
+        self._lock, self._process_id = RLock(), os.getpid()
+        self._close_engine = weakref.finalize(self, self._engine.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Ends the workers, once any call that is running has returned."""
+        with self._lock:
+            self._close_engine()
+
+    def targets(self, **keywords: Unpack[kw.TargetKeywords]) -> list[Target]:
+        """Every combination of library, ISA and threads that a run would use."""
+        with self._call(kw.TargetKeywords, keywords) as context:
+            return list(self._engine.targets(context.request.selection))
+
+    def run(self, problems: Problems, args: Words = (), **keywords: Unpack[kw.RunKeywords]) -> Run:
+        """Verifies and times a driver's problems, as `benchpy DRIVER ARGS` does."""
+
+        def workflow(context: Context) -> AbstractContextManager[Stream]:
+            return run.run(context, source_of(problems, args, context.observer))
+
+        return self._finish(workflow, kw.RunKeywords, keywords)
+
+    def run_suite(self, suite: File, **keywords: Unpack[kw.RunKeywords]) -> Run:
+        """Runs a suite's file, or a bundled suite."""
+
+        def workflow(context: Context) -> AbstractContextManager[Stream]:
+            source, request = from_suite(text_of(suite), context.request, context.observer)
+            return run.run(context.with_request(request), source)
+
+        return self._finish(workflow, kw.RunKeywords, keywords)
+
+    def run_as_benchdnn(self, args: Words, **keywords: Unpack[kw.DropinKeywords]) -> Run:
+        """Runs a command line that was written for benchdnn, with benchdnn's defaults."""
+        words = words_of(args)
+        return self._finish(lambda c: dropin.dropin(c, words), kw.DropinKeywords, keywords)
+
+    def replay(self, log: File, **keywords: Unpack[kw.ReplayKeywords]) -> Run:
+        """Verifies and times what an application's verbose log shows."""
+        path = path_of(log)
+        return self._finish(lambda c: replay.replay(c, path), kw.ReplayKeywords, keywords)
+
+    def gate(self, problems: File, args: Words = (), **keywords: Unpack[kw.GateKeywords]) -> Run:
+        """Compares two libraries on a driver's problems, a suite or a verbose log."""
+        words = [text_of(problems), *words_of(args)]
+        return self._finish(lambda c: gate.gate(c, words), kw.GateKeywords, keywords)
+
+    def compare(self, old: File, new: File, **keywords: Unpack[kw.CompareKeywords]) -> Run:
+        """Compares two stored runs."""
+        paths = path_of(old), path_of(new)
+        return self._finish(lambda c: compare.compare(c, *paths), kw.CompareKeywords, keywords)
+
+    def report(self, *files: File, **keywords: Unpack[kw.ReportKeywords]) -> Run:
+        """Reads stored runs as one."""
+        paths = [path_of(file) for file in files]
+        return self._finish(lambda c: report.report(c, paths), kw.ReportKeywords, keywords)
+
+    def fuzz(self, driver: str, args: Words = (), **keywords: Unpack[kw.FuzzKeywords]) -> Run:
+        """Verifies random problems, and shrinks those that fail."""
+        name, words = text_of(driver), words_of(args)
+        return self._finish(lambda c: fuzz.fuzz(c, name, words), kw.FuzzKeywords, keywords)
+
+    def shrink(
+        self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ShrinkKeywords]
+    ) -> Run:
+        """Reduces failing problems to minimal ones, which are the Results."""
+
+        def workflow(context: Context) -> AbstractContextManager[Stream]:
+            return shrink.shrink(context, source_of(problems, args, context.observer))
+
+        return self._finish(workflow, kw.ShrinkKeywords, keywords)
+
+    def explain(
+        self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ExplainKeywords]
+    ) -> list[Explanation]:
+        """Tells which implementation and layouts the library picks, and executes nothing."""
+        with self._call(kw.ExplainKeywords, keywords) as context:
+            return explain.explain(context, source_of(problems, args, context.observer))
+
+    def _finish(self, workflow: _Workflow, declared: type, keywords: Mapping[str, Any]) -> Run:
+        """Runs a workflow to its end."""
+        with ExitStack() as unless_failed:
+            if isinstance(arrays := keywords.get("data"), Mapping):
+                file = saved_arrays(arrays) if arrays else None
+                keywords = {**keywords, "data": file}
+                if file:
+                    unless_failed.callback(file.unlink)
+            observer, records = self._observer, list[Record]()
+            with self._call(declared, keywords) as context, workflow(context) as stream:
+                keep = records.append if observer.keeps_records else None
+                summary = deliver(stream, observer.screen(stream), keep)
+                findings = stream.findings if isinstance(stream, FindingsStream) else ()
+                finished = Run(records, summary, observer.warnings, findings)
+            if any(result.status in FAILURES for result in finished):
+                unless_failed.pop_all()  # the repro lines name the file of arrays
+            return finished
+
+    @contextmanager
+    def _call(self, declared: type, keywords: Mapping[str, Any]) -> Iterator[Context]:
+        """Checks a call's keywords, and gives it the engine to itself."""
+        if os.getpid() != self._process_id:
+            raise InputError("a session's workers belong to one process; make a new one after fork")
+        values = checked(keywords, declared.__annotations__, self._observer.spell)
+        request = request_of(self._defaults | values)
+        with self._lock:
+            if not self._close_engine.alive:
+                raise InputError("the session is closed")
+            self._observer.warnings.clear()
+            self._engine.refresh()
+            # The library names and dumps some of its code only once in a process.
+            needs_own_workers = request.settings.jit_profile or request.settings.jit_dump
+            if needs_own_workers:
+                self._engine.workers.discard_idle()
+            try:
+                yield Context(self._engine, self._observer, request)
+            except InputError:
+                raise
+            except BaseException:
+                self._engine.workers.close()  # an interrupt may have come amid any message
+                raise
+            if needs_own_workers:
+                self._engine.workers.discard_idle()
+
+
+def load(*files: File) -> Run:
+    """Reads result files, benchdnn's output or verbose logs as one run."""
+    with Session() as session:
+        return session.report(*files)

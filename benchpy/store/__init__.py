@@ -1,0 +1,1 @@
+"""Stored runs: the codec of result files, resuming and merging, and readers of other output."""

@@ -1,0 +1,146 @@
+"""Makes one run of several stored ones, and carries over what each of them lacks."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Hashable, Iterable, Sequence
+
+from benchpy.model.errors import InputError
+from benchpy.model.records import replace
+from benchpy.model.result import Result
+from benchpy.model.run_info import ComparisonTerms, RunInfo, targets_of
+from benchpy.model.target import LibraryInfo
+from benchpy.model.verdict import judge
+from benchpy.store.codec import StoredRun
+
+_LISTED_SHARDS = 20
+
+
+def own_gaps(stored: StoredRun) -> tuple[str, ...]:
+    """What one file lacks of its own run. That it is only a shard is not counted here."""
+    info = replace(stored.info, gaps=()) if stored.info.shard else stored.info
+    return judge(info, stored.records).gaps
+
+
+def merged(runs: Sequence[StoredRun]) -> StoredRun:
+    """Shards follow each other, and runs on other targets stand side by side."""
+    gaps, distinct = _shard_gaps(stored.info for stored in runs), list[StoredRun]()
+    for stored in runs:
+        if not (twin := next((other for other in distinct if _are_twins(stored, other)), None)):
+            distinct.append(stored)
+        elif not stored.info.shard:
+            gaps.append(f"doubled runs: {twin.name} and {stored.name}")
+    warnings = [warning for stored in runs for warning in stored.warnings]
+    if len(distinct) == 1:
+        (only,) = distinct
+        earlier = () if only.info.shard else only.info.gaps
+        info = replace(only.info, gaps=(*earlier, *gaps))
+        return dataclasses.replace(only, info=info, warnings=warnings)
+    gaps += [f"{stored.name}: {gap}" for stored in distinct for gap in own_gaps(stored)]
+    if len(cpus := {stored.info.cpu.name for stored in runs if stored.info.cpu}) > 1:
+        warnings.append(f"the runs are from different CPUs: {', '.join(sorted(cpus))}")
+    return _joined(distinct, gaps, warnings)
+
+
+def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str]) -> StoredRun:
+    infos = [stored.info for stored in runs]
+    libraries, results = _relabelled(runs)
+    targets = targets_of(results)
+    if len({targets_of(stored.results) for stored in runs if stored.results}) > 1:
+        # These were over the first target of their own run.
+        results = [replace(result, speedup=None, speedup_interval=None) for result in results]
+    results = _lined_up(results)
+    comparisons = [comparison for stored in runs for comparison in stored.comparisons]
+    info = replace(
+        infos[0],
+        command=None,
+        shard=None,
+        libraries=libraries,
+        targets=targets,
+        modes=tuple(dict.fromkeys(mode for info in infos for mode in info.modes)),
+        problems=len({result.index for result in results}),
+        timed=any(info.timed for info in infos),
+        fail_on=tuple(dict.fromkeys(status for info in infos for status in info.fail_on)),
+        comparison=_joined_terms(infos, len(comparisons)),
+        scattered=True,
+        results=len(results),
+        drawn=all(info.drawn for info in infos),
+        may_skip_all=all(info.may_skip_all for info in infos),
+        gaps=tuple(gaps),
+    )
+    name = ", ".join(stored.name for stored in runs)
+    return StoredRun(name, info, results, comparisons, warnings)
+
+
+def _joined_terms(infos: Sequence[RunInfo], count: int) -> ComparisonTerms | None:
+    parts = [info.comparison for info in infos if info.comparison]
+    if not parts:
+        return None
+    if len(parts) < len(infos):
+        raise InputError("a gate's or comparison's file cannot share a report with a plain run's")
+    base = "; ".join(dict.fromkeys(part.base for part in parts))
+    new = "; ".join(dict.fromkeys(part.new for part in parts))
+    return replace(parts[0], base=base, new=new, count=count)
+
+
+def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], list[Result]]:
+    """The libraries and results of all runs. Two builds with one label get labels of their own."""
+    libraries: dict[str, LibraryInfo] = {}
+    results = []
+    for stored in runs:
+        labels: dict[str | None, str] = {}
+        for library in stored.info.libraries:
+            label, number = library.label, 1
+            while libraries.get(label, library).content_hash != library.content_hash:
+                number += 1
+                label = f"{library.label}#{number}"
+            labels[library.label] = label
+            libraries.setdefault(label, dataclasses.replace(library, label=label))
+        results += [replace(r, lib=labels.get(r.lib, r.lib)) for r in stored.results]
+    return tuple(libraries.values()), results
+
+
+def _lined_up(results: Iterable[Result]) -> list[Result]:
+    """Numbers the results anew. A row is a problem's n-th occurrence on each target."""
+    rows: dict[tuple[str, int], int] = {}
+    seen = Counter[Hashable]()
+    numbered = []
+    for result in sorted(results, key=lambda result: result.index):
+        seen[result.problem, result.target] += 1
+        row = rows.setdefault((result.problem, seen[result.problem, result.target]), len(rows))
+        numbered.append(replace(result, index=row))
+    return sorted(numbered, key=lambda result: result.index)
+
+
+def _whole_run(info: RunInfo) -> Hashable:
+    """What the shards of one run have in common."""
+    builds = tuple(library.content_hash for library in info.libraries)
+    return info.fingerprint, builds, info.settings, info.named
+
+
+def _are_twins(stored: StoredRun, other: StoredRun) -> bool:
+    """Whether two files hold the same part of one run."""
+    ours, theirs = stored.info, other.info
+    if ours.shard:
+        return ours.shard == theirs.shard and _whole_run(ours) == _whole_run(theirs)
+    # Other tools' output has no time of start, and may be equal by chance.
+    return ours.started is not None and ours == theirs and stored.records == other.records
+
+
+def _shard_gaps(infos: Iterable[RunInfo]) -> list[str]:
+    """What keeps the shards among these runs from making up whole ones."""
+    wholes: dict[tuple[Hashable, int], Counter[int]] = {}
+    for info in infos:
+        if info.shard:
+            wholes.setdefault((_whole_run(info), info.shard.of), Counter())[info.shard.number] += 1
+    gaps = []
+    for (_, of), seen in wholes.items():
+        numbers = range(1, min(of, len(seen) + _LISTED_SHARDS) + 1)
+        if absent := [f"{number}/{of}" for number in numbers if number not in seen]:
+            if len(absent) < of - len(seen):
+                absent.append("...")
+            gaps.append(f"missing shards: {', '.join(absent)}")
+        if doubled := [f"{number}/{of}" for number, times in sorted(seen.items()) if times > 1]:
+            gaps.append(f"doubled shards: {', '.join(doubled)}")
+    if gaps and len(wholes) > 1:
+        gaps.append("the shards come from different commands or libraries")
+    return gaps

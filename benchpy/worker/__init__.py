@@ -1,0 +1,1 @@
+"""What runs in a worker process: creation, verification and the timing loop."""

@@ -1,0 +1,105 @@
+"""--cold-cache: each timed execution gets copies of its tensors that no cache holds."""
+
+import mmap
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import cache
+from itertools import count
+from math import gcd
+from pathlib import Path
+
+import numpy as np
+
+from benchpy.model.outcome import ColdCopies
+from benchpy.model.settings import Mode
+from benchpy.native.kernel import Execution
+from benchpy.native.system import address_of
+from benchpy.verify.loading import Loaded
+
+_LINE = 64
+_USUAL_CACHE = 128 << 20  # where the system does not tell
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rotation(Execution):
+    """An execution whose timed calls come from `calls`, each good until the next is taken."""
+
+    calls: Iterator[Callable[[], int]]
+
+
+@cache
+def cache_bytes() -> int:
+    """The sum of the machine's caches."""
+    sizes = {}
+    for folder in Path("/sys/devices/system/cpu").glob("cpu*/cache/index*"):
+        with suppress(OSError, ValueError):
+            sharers = (folder / "shared_cpu_list").read_text()
+            sizes[folder.name, sharers] = int((folder / "size").read_text().strip("K\n")) << 10
+    return sum(sizes.values()) or _USUAL_CACHE
+
+
+def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies | None:
+    """Gives `loaded` a `Rotation` if its settings ask for one. Returns what that holds."""
+    settings = loaded.case.settings
+    wanted = settings.cold_cache
+    if wanted.tensors == "none" or settings.mode is Mode.TIME_ONCE:
+        return None
+    cold = {
+        name: buffer
+        for name, buffer in loaded.buffers.items()
+        if (name != "scratchpad" if wanted.tensors == "all" else _is_weights(name))
+        and len(buffer.raw)
+    }
+    if not cold:
+        return ColdCopies((), 0)
+    offsets, stride = {}, 0  # by address, since in-place tensors share a buffer
+    for buffer in cold.values():
+        if buffer.address not in offsets:
+            offsets[buffer.address] = stride
+            stride += -(-len(buffer.raw) // _LINE) * _LINE
+    # Between two uses of a copy, twice the caches' size passes through them.
+    copies = -(-(2 * cache_bytes() + wanted.tlb_bytes) // stride) + 1
+    if settings.mem_check:
+        check_memory(copies * stride + sum(len(b.raw) for b in loaded.buffers.values()))
+    region = _map(copies * stride, huge_pages=not wanted.tlb_bytes)
+    arena = np.frombuffer(region, np.uint8).reshape(copies, stride)
+    for buffer in cold.values():
+        offset = offsets[buffer.address]
+        arena[:, offset : offset + len(buffer.raw)] = buffer.raw
+    np.ones(cache_bytes() // 4, np.uint64).sum()  # pushes out what was just written
+    calls = _calls(loaded, region, {n: offsets[b.address] for n, b in cold.items()}, stride)
+    loaded.case.owner.callback(calls.close)
+    warm = loaded.execution
+    loaded.execution = Rotation(warm.call, warm.check, warm.idle_call, calls=calls)
+    return ColdCopies(tuple(cold), copies)
+
+
+def _is_weights(name: str) -> bool:
+    return name.removeprefix("dw.").startswith("wei")
+
+
+def _map(size: int, huge_pages: bool) -> mmap.mmap:
+    """Huge pages, as warm tensors have, unless the TLB is to miss too."""
+    region = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+    with suppress(AttributeError, OSError):  # a system without huge pages
+        region.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
+    return region
+
+
+def scattered(copies: int) -> Iterator[int]:
+    """Every copy in turn, for ever, in long steps so that no prefetcher fetches the next."""
+    step = next(n for n in count(int(copies * 0.618) or 1) if gcd(n, copies) == 1)
+    return (turn * step % copies for turn in count())
+
+
+def _calls(
+    loaded: Loaded, region: mmap.mmap, offsets: dict[str, int], stride: int
+) -> Generator[Callable[[], int], None, None]:
+    """Binds each copy only when its turn comes, since small tensors have millions."""
+    warm = {name: buffer.address for name, buffer in loaded.buffers.items()}
+    for copy in scattered(len(region) // stride):
+        base = address_of(region) + copy * stride
+        with ExitStack() as owner:
+            addresses = warm | {name: base + offset for name, offset in offsets.items()}
+            yield loaded.kernel.bind(owner, addresses).call

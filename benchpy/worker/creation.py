@@ -1,0 +1,111 @@
+"""What settings add to the creation of a kernel, in a worker."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
+from time import perf_counter
+
+from benchpy.model.attributes import NO_ATTRIBUTES, Depthwise
+from benchpy.model.errors import FaultFound, Unsupported
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.operation import Operation
+from benchpy.model.plan import Plan
+from benchpy.model.problem import Problem
+from benchpy.model.settings import Mode, Settings
+from benchpy.native.api import Api
+from benchpy.native.backend import make_kernel
+from benchpy.native.kernel import Kernel
+from benchpy.native.primitive import ImplFilter
+from benchpy.native.switches import Switches
+from benchpy.parsers.options import CTX_EXE, CTX_INIT, impl_filter
+
+_MODES_THAT_TIME_CREATION = (Mode.TIME, Mode.VERIFY_AND_TIME, Mode.TIME_BRIEFLY, Mode.CREATE)
+
+
+@contextmanager
+def library_switches(
+    api: Api, owner: ExitStack, problem: Problem, settings: Settings
+) -> Iterator[list[str]]:
+    """Sets the library up for creation. What it changes is restored when `owner` closes.
+
+    The list that it gives holds the files of --jit-dump afterwards.
+    """
+    switches = Switches(api.library)
+    if settings.primitive_cache_capacity is not None:
+        owner.callback(switches.set_cache_capacity, switches.cache_capacity)
+        switches.set_cache_capacity(settings.primitive_cache_capacity)
+    # The cache may hand out an earlier problem's kernel, and so hide a fault of this one's own.
+    switches.empty_cache()
+    if settings.jit_profile:
+        switches.set_profiler(settings.jit_profile)
+    threads = 0
+    if problem[CTX_INIT] or problem[CTX_EXE]:
+        owner.callback(switches.set_threads, threads := api.library.threads())
+        switches.set_threads(problem[CTX_INIT] or threads)
+    if settings.jit_dump:
+        with _dumping(switches, Path(settings.jit_dump), problem) as files:
+            yield files
+    else:
+        yield []
+    if threads:
+        switches.set_threads(problem[CTX_EXE] or threads)
+
+
+@contextmanager
+def _dumping(switches: Switches, parent: Path, problem: Problem) -> Iterator[list[str]]:
+    """Dumps code into a folder of its own, since the library's names repeat between workers."""
+    parent.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(prefix=f"{problem.driver}-", dir=parent)).absolute()
+    files: list[str] = []
+    switches.set_jit_dump(True)
+    try:
+        with chdir(folder):
+            yield files
+    finally:
+        switches.set_jit_dump(False)
+        files += sorted(map(str, folder.iterdir()))
+        if files:
+            (folder / "problem.txt").write_text(f"{problem}\n", encoding="utf-8")
+        else:
+            folder.rmdir()
+
+
+def milliseconds(start: float, described: float, created: float) -> tuple[float, float]:
+    """The durations of the two steps of creation, from three readings of the clock."""
+    return round((described - start) * 1e3, 4), round((created - described) * 1e3, 4)
+
+
+def create_again(
+    api: Api, problem: Problem, plan: Plan, settings: Settings, hint: Kernel | None, impl: str
+) -> tuple[float, float] | tuple[None, None]:
+    """The milliseconds of a second creation, which the cache serves. Raises `FaultFound`."""
+    if settings.attr_same_pd_check:
+        _check_same_implementation(api, plan.operation, impl_filter(problem), hint, impl)
+    if settings.mode not in _MODES_THAT_TIME_CREATION or not Switches(api.library).cache_capacity:
+        return None, None
+    operation, accepts = plan.operation, impl_filter(problem, settings.nth_impl)
+    with ExitStack() as owner:
+        start = perf_counter()
+        kernel = make_kernel(api, owner, operation, accepts, hint)
+        described = perf_counter()
+        kernel.create()
+        return milliseconds(start, described, perf_counter())
+
+
+def _check_same_implementation(
+    api: Api, operation: Operation, accepts: ImplFilter, hint: Kernel | None, impl: str
+) -> None:
+    """Raises `FaultFound` if the operation gets another implementation without its attributes."""
+    attributes = operation.attributes
+    if attributes == NO_ATTRIBUTES or any(isinstance(op, Depthwise) for op in attributes.post_ops):
+        return
+    bare = replace(operation, attributes=NO_ATTRIBUTES)
+    with ExitStack() as owner:
+        try:
+            usual = make_kernel(api, owner, bare, accepts, hint).impl
+        except Unsupported:  # it exists only with its attributes, as weights decompression does
+            return
+    if usual != impl:
+        raise FaultFound(Fault(FaultKind.ATTRIBUTES_CHANGE_IMPL, detail=f"{usual} to {impl}"))

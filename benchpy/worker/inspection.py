@@ -1,0 +1,82 @@
+"""What the library would choose for a problem, found in a worker without executing anything."""
+
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+from itertools import count
+
+from benchpy.drivers import get_driver
+from benchpy.model.choices import Choices, Implementation
+from benchpy.model.errors import ProblemEnded, Skipped
+from benchpy.model.operation import Operation
+from benchpy.model.problem import Problem
+from benchpy.native.api import Api
+from benchpy.native.backend import make_kernel
+from benchpy.native.kernel import Kernel
+
+
+def inspect(api: Api, problem: Problem, in_detail: bool) -> Choices:
+    """The implementations that accept a problem. Without `in_detail`, only their names."""
+    messages: list[str] = []
+    try:
+        with ExitStack() as owner:
+            plan = get_driver(problem.driver).plan(problem)
+            with _captured([]):
+                hint = make_kernel(api, owner, plan.forward) if plan.forward else None
+
+            def make(operation: Operation, accepts: Callable[[str], bool]) -> Kernel:
+                return make_kernel(api, owner, operation, accepts, hint)
+
+            if not in_detail:
+                return Choices([Implementation(name) for name in _names(make, plan.operation)])
+            with _captured(messages):
+                make(plan.operation, lambda _: True)
+            with _captured([]):
+                return Choices(list(_described(make, plan.operation)), messages)
+    except ProblemEnded as ending:
+        return Choices(messages=messages, status=ending.status, reason=str(ending))
+
+
+_Maker = Callable[[Operation, Callable[[str], bool]], Kernel]
+
+
+def _names(make: _Maker, operation: Operation) -> list[str]:
+    names: list[str] = []
+
+    def pass_over(name: str) -> bool:
+        names.append(name)
+        return False
+
+    with suppress(Skipped):
+        return [make(operation, pass_over).impl]  # a plain function, which has no list
+    return names
+
+
+def _described(make: _Maker, operation: Operation) -> Iterator[Implementation]:
+    # The library tells a scratchpad's size only to a user who has to provide it.
+    operation = replace(operation, attributes=replace(operation.attributes, scratchpad="user"))
+    for position in range(len(_names(make, operation))):
+        kernel = make(operation, _only_at(position))
+        yield Implementation(kernel.impl, dict(kernel.layouts))
+
+
+def _only_at(position: int) -> Callable[[str], bool]:
+    positions = count()
+    return lambda _: next(positions) == position
+
+
+@contextmanager
+def _captured(lines: list[str]) -> Iterator[None]:
+    """Adds to `lines` what the library prints meanwhile."""
+    saved = os.dup(1)
+    with tempfile.TemporaryFile("w+", errors="replace") as file:
+        os.dup2(file.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 1)
+            os.close(saved)
+            file.seek(0)
+            lines += file.read().splitlines()

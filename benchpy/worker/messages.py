@@ -1,0 +1,85 @@
+"""What the parent can ask of a worker. Each message says the type of its answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+if TYPE_CHECKING:  # a worker that only describes its library needs none of these
+    from benchpy.model.choices import Choices  # noqa: F401 (a base class names it)
+    from benchpy.model.outcome import Outcome
+    from benchpy.model.settings import Settings
+
+Answer = TypeVar("Answer")
+
+
+class Message(Generic[Answer]):
+    pass
+
+
+class LibraryFacts(NamedTuple):
+    isa: str
+    threads: int
+    version: str
+    runtime: str
+    commit: str
+    core_path: str
+    content_hash: str
+
+
+class Allowance(NamedTuple):
+    """What a worker gets anew with each request, since it may outlive the call that started it."""
+
+    memory: int  # bytes
+    folder: str  # the current one, which relative paths in the settings start from
+
+
+# Workers get a problem as its canonical line, so what runs is what is printed.
+Task = tuple[str, "Settings"]
+
+
+@dataclass(frozen=True)
+class Describe(Message[LibraryFacts]):
+    with_hash: bool
+
+
+@dataclass(frozen=True)
+class GetReady(Message[None]):
+    """Does the slow imports, so that they disturb no other worker's timing later."""
+
+
+@dataclass(frozen=True)
+class Verify(Message[list["Outcome"]]):
+    """Runs untimed tasks in order, for a short while. The first is always among those answered."""
+
+    tasks: Sequence[Task]
+    allowance: Allowance
+
+
+@dataclass(frozen=True)
+class Prepare(Message["Outcome"]):
+    """Makes a task ready for `Sample`, if the outcome's status is `unchecked`."""
+
+    task: Task
+    allowance: Allowance
+
+
+@dataclass(frozen=True)
+class Sample(Message[Sequence[int]]):
+    """Gives the nanoseconds of each execution, for at least `ms` and at least `runs` of them."""
+
+    ms: float
+    runs: int
+
+
+@dataclass(frozen=True)
+class Release(Message[None]):
+    """Frees the prepared task."""
+
+
+@dataclass(frozen=True)
+class Inspect(Message["Choices"]):
+    """Lists a problem's implementations, and `in_detail` their layouts too."""
+
+    line: str
+    in_detail: bool
+    timeout: float

@@ -1,0 +1,239 @@
+"""What a worker does for each message."""
+
+import errno
+import os
+import signal
+import traceback
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
+from math import prod
+from time import perf_counter
+from typing import Any
+
+from benchpy.drivers import get_driver, parse_problem
+from benchpy.model.choices import Choices
+from benchpy.model.errors import FaultFound, ProblemEnded, Skipped
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.operation import Passing, Role
+from benchpy.model.outcome import Creation, Outcome
+from benchpy.model.plan import Plan
+from benchpy.model.problem import Problem
+from benchpy.model.records import replace
+from benchpy.model.settings import Mode, Settings
+from benchpy.model.status import SkipCause
+from benchpy.native.api import Api
+from benchpy.native.backend import make_kernel
+from benchpy.native.kernel import Kernel
+from benchpy.native.system import dirty_heap, on_segfault
+from benchpy.parsers.options import CHECK_REF_IMPL, impl_filter
+from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
+from benchpy.verify.check import verify
+from benchpy.verify.loading import PRIVATE, Case, Loaded, load
+from benchpy.worker import messages, timing_loop
+from benchpy.worker.cold import make_cold
+from benchpy.worker.creation import create_again, library_switches, milliseconds
+from benchpy.worker.inspection import inspect
+from benchpy.worker.messages import Allowance, Message, Task
+from benchpy.worker.packing_cost import with_packing_cost
+from benchpy.worker.status_page import Phase, StatusPage
+
+_BATCH_SECONDS = 0.1  # then a batch is handed back, so that other workers can share its rest
+_RELEASE_SECONDS = 10  # even after a problem that used up its --timeout
+
+
+class LibraryClock:
+    """Counts the time inside the library. At the limit SIGALRM ends the process."""
+
+    def __init__(self, page: StatusPage):
+        self._page = page
+        self.remaining = 0.0
+        self.phase: Phase = "creation"
+
+    def __enter__(self) -> None:
+        self._page.phase = self.phase
+        signal.setitimer(signal.ITIMER_REAL, self.remaining)
+
+    def __exit__(self, *_: object) -> None:
+        self.remaining = max(signal.setitimer(signal.ITIMER_REAL, 0)[0], 1e-6)
+        self._page.phase = "benchpy"
+
+
+class Service:
+    def __init__(self, api: Api, page: StatusPage):
+        self._api, self._page, self._memory = api, page, 0
+        self._isa = api.library.effective_isa()
+        self._clock, self._guarded = LibraryClock(page), GuardedAllocator()
+        self._owner = ExitStack()
+        self._prepared: Loaded | None = None
+        self._so_far = Outcome()  # what is known of the running task, should a step end it
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        on_segfault(self._note_fault)
+
+    def _note_fault(self, address: int | None, access: str) -> None:
+        self._page.add_bad_access(self._guarded.explain(address, access))
+
+    def answer(self, message: Message[Any]) -> Any:
+        try:
+            match message:
+                case messages.Sample():
+                    return self._sample(message.ms, message.runs)
+                case messages.Verify():
+                    return self.verify(message.tasks, message.allowance)
+                case messages.Prepare():
+                    return self._prepare(message.task, message.allowance)
+                case messages.Inspect():
+                    return self._inspect(message)
+                case messages.Release() | messages.GetReady():
+                    return self.release()
+        except ProblemEnded as ending:
+            return ending
+        raise TypeError(f"a worker cannot answer {message}")
+
+    def verify(self, tasks: Sequence[Task], allowance: Allowance) -> list[Outcome]:
+        self._take(allowance)
+        outcomes: list[Outcome] = []
+        deadline = perf_counter() + _BATCH_SECONDS
+        for position, task in enumerate(tasks):
+            self._page.position = position
+            outcomes.append(self._attempt(task, self._run_untimed))
+            self.release()
+            if perf_counter() > deadline or outcomes[-1].breaks_worker:
+                break
+        return outcomes
+
+    def _prepare(self, task: Task, allowance: Allowance) -> Outcome:
+        self.release()
+        self._take(allowance)
+        return self._attempt(task, self._load_for_timing, timed=True)
+
+    def _sample(self, ms: float, runs: int) -> Sequence[int]:
+        assert self._prepared
+        self._clock.remaining = self._prepared.case.settings.timeout + ms / 1000
+        with self._clock:
+            return timing_loop.sample(self._prepared.execution, ms, runs)
+
+    def _inspect(self, message: messages.Inspect) -> Choices:
+        self._clock.remaining, self._clock.phase = message.timeout, "creation"
+        try:
+            with self._clock:
+                return inspect(self._api, parse_problem(message.line), message.in_detail)
+        except Exception as error:
+            ended = _ended_by(error, Outcome())
+            return Choices(status=ended.status, reason=ended.reason)
+
+    def release(self) -> None:
+        self._clock.phase = "destruction"
+        self._clock.remaining = max(self._clock.remaining, _RELEASE_SECONDS)
+        with self._clock:
+            self._owner.close()
+        self._prepared = None
+        self._guarded.release()
+
+    def _take(self, allowance: Allowance) -> None:
+        self._memory = allowance.memory
+        os.chdir(allowance.folder)
+
+    def _attempt(
+        self, task: Task, finish: Callable[[Case], Outcome], timed: bool = False
+    ) -> Outcome:
+        line, settings = task
+        self._so_far, self._clock.remaining = Outcome(), settings.timeout
+        self._page.begin("")
+        try:
+            problem = parse_problem(line)
+            plan = get_driver(problem.driver).plan(problem)
+            checked = settings.mode.verifies and not timed
+            if settings.mem_check and settings.mode is not Mode.CREATE:
+                self._check_memory(_bytes_needed(plan, checked))
+            return finish(self._create(problem, plan, settings, checked))
+        except Exception as error:
+            return _ended_by(error, self._so_far)
+
+    def _check_memory(self, needed: int) -> None:
+        if needed > self._memory:
+            sizes = f"{needed / 2**30:,.2f} GiB of memory; a worker has {self._memory / 2**30:,.2f}"
+            raise Skipped(f"needs about {sizes} (see --jobs and --mem-check)", SkipCause.MEMORY)
+
+    def _create(self, problem: Problem, plan: Plan, settings: Settings, checked: bool) -> Case:
+        accepts = impl_filter(problem, settings.nth_impl)
+        api, owner, clock = self._api, self._owner, self._clock
+        clock.remaining, clock.phase = settings.timeout, "creation"
+        with clock, library_switches(api, owner, problem, settings) as dumped_code:
+            forward = make_kernel(api, owner, plan.forward) if plan.forward else None
+            start = perf_counter()
+            kernel = make_kernel(api, owner, plan.operation, accepts, forward)
+            described = perf_counter()
+            self._page.begin(kernel.impl)
+            self._so_far = Outcome(impl=kernel.impl)
+            if settings.mem_check and settings.mode is not Mode.CREATE:
+                self._check_memory(sum(layout.size for layout in kernel.layouts.values()))
+            # The library allocates its own scratchpad here; fresh pages would be all zero.
+            with dirty_heap() if checked else nullcontext():
+                kernel.create()
+            created = perf_counter()
+            cached = create_again(api, problem, plan, settings, forward, kernel.impl)
+        clock.phase = "execution"
+        read, written = plan.traffic or _traffic(kernel)
+        self._so_far = Outcome(
+            impl=kernel.impl,
+            ops=plan.operations,
+            input_bytes=read,
+            output_bytes=written,
+            create_ms=Creation(*milliseconds(start, described, created), *cached),
+            jit_dump=tuple(dumped_code) if settings.jit_dump else None,
+            worker_pid=os.getpid() if settings.jit_profile else None,  # it names the profile
+        )
+        if problem[CHECK_REF_IMPL] and self._so_far.uses_reference_kernel:
+            raise FaultFound(Fault(FaultKind.REFERENCE_IMPL, detail=kernel.impl))
+        return Case(plan, kernel, forward, settings, owner, clock, str(problem), self._isa)
+
+    def _run_untimed(self, case: Case) -> Outcome:
+        if case.settings.mode.verifies:
+            return verify(case, self._guarded, self._so_far)
+        if case.settings.mode is Mode.RUN:
+            load(case, self._guarded).run()
+        return self._so_far
+
+    def _load_for_timing(self, case: Case) -> Outcome:
+        self._prepared = load(case, AlignedAllocator())
+        with self._clock:
+            cost = timing_loop.call_cost(self._prepared.execution)
+            outcome = with_packing_cost(self._so_far, self._prepared.execution)
+        cold = make_cold(self._prepared, self._check_memory)
+        return replace(outcome, call_cost_ns=cost, cold_cache=cold)
+
+
+def _ended_by(error: Exception, outcome: Outcome) -> Outcome:
+    """What an exception makes of the problem that it ended. Call this while it is handled."""
+    if isinstance(error, ProblemEnded):
+        return outcome.ended_by(error)
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return outcome.ended_by(Skipped("benchpy ran out of memory", SkipCause.MEMORY))
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    bug = Fault(FaultKind.BENCHPY_BUG, call=f"{frame.filename}:{frame.lineno}", detail=repr(error))
+    return replace(outcome.failed_with(bug), traceback=traceback.format_exc())
+
+
+def _bytes_needed(plan: Plan, with_reference: bool) -> int:
+    """An estimate from above: the buffers, the logical inputs and the reference's arrays."""
+    total = 0
+    for tensor in (*plan.operation.tensors, *(plan.forward.tensors if plan.forward else ())):
+        per_element = 0 if tensor.role is Role.OUT else 4
+        if with_reference and not (plan.split and tensor.name in plan.split.axes):
+            per_element += 16 if tensor.role is Role.IN else 64
+        total += tensor.nbytes + per_element * prod(tensor.dims)
+    return total
+
+
+def _traffic(kernel: Kernel) -> tuple[int, int]:
+    """The bytes that an execution must read and write at least once."""
+    read = written = 0
+    for name, tensor in kernel.tensors.items():
+        if name in PRIVATE or tensor.passing is Passing.HOST_SCALAR:
+            continue
+        size = tensor.nbytes
+        if tensor.role is not Role.OUT:
+            read += size
+        if tensor.role is not Role.IN:
+            written += size
+    return read, written

@@ -1,0 +1,51 @@
+"""A page that a worker keeps up to date, so that its parent can tell where it died."""
+
+import mmap
+from typing import Literal
+
+SIZE = 4096
+Phase = Literal["benchpy", "creation", "execution", "destruction"]
+_PHASES: tuple[Phase, ...] = ("benchpy", "creation", "execution", "destruction")
+_POSITION, _PHASE, _NOTE = 0, 1, 2
+
+
+class StatusPage:
+    MAX_POSITIONS = 256
+
+    def __init__(self, descriptor: int):
+        self._page = mmap.mmap(descriptor, SIZE)
+
+    @property
+    def position(self) -> int:
+        """The index of the running job in its batch."""
+        return self._page[_POSITION]
+
+    @position.setter
+    def position(self, position: int) -> None:
+        self._page[_POSITION] = position
+
+    @property
+    def phase(self) -> Phase:
+        return _PHASES[self._page[_PHASE]]
+
+    @phase.setter
+    def phase(self, phase: Phase) -> None:
+        self._page[_PHASE] = _PHASES.index(phase)
+
+    def begin(self, impl: str) -> None:
+        """Names the implementation that is running, if any, and forgets the last one's note."""
+        self._write_note(impl)
+
+    def add_bad_access(self, description: str) -> None:
+        self._write_note(f"{self.note[0]}\n{description}")
+
+    @property
+    def note(self) -> tuple[str, str]:
+        """The implementation, and the description of its bad access to memory, if it made one."""
+        text = self._page[_NOTE:].partition(b"\0")[0].decode(errors="replace")
+        impl, _, bad_access = text.partition("\n")
+        return impl, bad_access
+
+    def _write_note(self, note: str) -> None:
+        data = note.encode()[: SIZE - _NOTE - 1] + b"\0"
+        self._page[_NOTE : _NOTE + len(data)] = data

@@ -1,0 +1,1 @@
+"""One module for each use of benchpy. A workflow checks its input, and then gives records."""

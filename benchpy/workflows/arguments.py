@@ -1,0 +1,68 @@
+"""The arguments that only a program gives: words as one text, Problems, and arrays."""
+
+import os
+import shlex
+import tempfile
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from benchpy.model.errors import InputError
+from benchpy.model.problem import Problem
+from benchpy.workflows.keywords import File
+from benchpy.workflows.observer import Observer
+from benchpy.workflows.sources import Source, from_problems, from_words
+
+Words = str | Iterable[File]
+Problems = str | Problem | Iterable[Problem]
+
+
+def words_of(args: Words) -> list[str]:
+    """A text is split as a shell would split it. The words of a list stay whole."""
+    if isinstance(args, str):
+        try:
+            return shlex.split(args)
+        except ValueError as error:
+            raise InputError(f"{args}: {str(error).lower()}") from None
+    if not isinstance(args, Iterable):
+        return [text_of(args)]
+    return [text_of(word) for word in args]
+
+
+def path_of(file: File) -> Path:
+    return Path(text_of(file))
+
+
+def text_of(word: object) -> str:
+    if not isinstance(word, str | os.PathLike):
+        raise InputError(f"expected text or a path, but found {word!r}")
+    if "\0" in (text := os.fsdecode(word)):
+        raise InputError(f"{text!r} holds a NUL character")
+    return text
+
+
+def source_of(problems: Problems, args: Words, observer: Observer) -> Source:
+    """`problems` is a driver's name, a line that starts with one, or Problems."""
+    words = words_of(args)
+    if isinstance(problems, str):
+        # A result's line has no blanks in its words, and its quotes are part of a name.
+        is_canonical = problems.startswith("--")
+        driver, *first = (problems.split() if is_canonical else words_of(problems)) or [""]
+        return from_words(driver, [*first, *words], observer)
+    if words:
+        raise InputError(f"{words[0]}: Problems take no args; Problem.replace changes an option")
+    return from_problems(problems if isinstance(problems, Iterable) else [problems])
+
+
+def saved_arrays(arrays: Mapping[str, Any]) -> Path:
+    """A temporary file with these arrays, since workers and repro lines take data from files."""
+    from benchpy.verify.real_data import save_arrays  # numpy is slow to import
+
+    descriptor, name = tempfile.mkstemp(".npz", "benchpy-data-")
+    try:
+        with open(descriptor, "wb") as file:
+            save_arrays(arrays, file)
+    except BaseException:
+        os.unlink(name)
+        raise
+    return Path(name)

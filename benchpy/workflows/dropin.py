@@ -1,0 +1,128 @@
+"""Runs a command line that was written for benchdnn, with its defaults and limits."""
+
+import dataclasses
+import os
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from benchpy.drivers import driver_summaries, find_driver
+from benchpy.model.errors import InputError
+from benchpy.model.problem import Controls, Problem
+from benchpy.model.records import replace
+from benchpy.model.settings import Mode, Settings
+from benchpy.model.target import Target
+from benchpy.parsers.batch import Batch, Survey
+from benchpy.parsers.settings import benchdnn_ms, settings_from
+from benchpy.parsers.words import Word
+from benchpy.report import Stream
+from benchpy.workflows.checks import check_files
+from benchpy.workflows.context import Context
+from benchpy.workflows.observer import Observer
+from benchpy.workflows.sources import batch_of, from_batches
+
+_LEAST_MS, _MOST_MS = 10, 60_000
+_ABSENT_DRIVERS = ("--graph", "--brgemm", "--sdpa", "--self")
+
+
+class PendingProblems:
+    """Hands out numbered problems, and keeps each until its results have been shown."""
+
+    def __init__(self, batch: Batch, run_wide: Controls):
+        self._batch, self._run_wide = batch, run_wide
+        self._kept: deque[tuple[int, Problem]] = deque()
+
+    def __iter__(self) -> Iterator[tuple[int, Problem]]:
+        for index, problem in enumerate(self._batch):
+            controls = _completed(problem.controls, self._run_wide)
+            self._kept.append((index, problem.replace(controls=controls)))
+            yield self._kept[-1]
+
+    def at(self, index: int) -> Problem:
+        while self._kept[0][0] < index:
+            self._kept.popleft()
+        return self._kept[0][1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class DropinStream(Stream):
+    """It also has the controls that shape benchdnn's text."""
+
+    problems: PendingProblems
+    final_controls: Mapping[str, Any]
+
+
+@contextmanager
+def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
+    engine, observer, request = context
+    batch = batch_of(_first_driver(words), [Word(word, origin=observer.origin) for word in words])
+    source = from_batches([batch])
+    _warn_of_idle_words(batch.survey(), observer)
+    completed = [_completed(controls, request.controls) for controls in source.controls]
+    source = dataclasses.replace(source, controls=completed)
+    check_files(context, source)
+    # The result file names one set of settings: the first that times, or else that runs.
+    named = min(source.settings(()), key=_rank, default=request.settings)
+    runs = source.count and named.mode is not Mode.LIST
+    targets = engine.targets(request.selection) if runs else []
+    _name_libraries(targets, bool(request.lib or os.environ.get("BENCHPY_LIB")), observer)
+    info = replace(context.run_info(source, targets), settings=named, may_skip_all=True)
+    problems = PendingProblems(batch, request.controls)
+    with closing(engine.run(problems, targets, ())) as results:
+        yield DropinStream(
+            info,
+            results,
+            request.output,
+            problems=problems,
+            final_controls=batch.survey().final_controls,
+        )
+
+
+def _first_driver(words: Sequence[str]) -> str:
+    drivers = driver_summaries()
+    if absent := next((word for word in words if word in _ABSENT_DRIVERS), None):
+        raise InputError(f"benchpy has no {absent} driver; it has {', '.join(drivers)}")
+    if named := next((w for w in words if w.startswith("--") and find_driver(w[2:])), None):
+        return named
+    if misplaced := next((word for word in words if word in drivers), None):
+        raise InputError(f"put the command first, as in: benchpy {misplaced} OPTIONS...")
+    if not any(word.startswith("--batch") for word in words):
+        raise InputError(f"name a driver: {', '.join(f'--{name}' for name in drivers)}")
+    # A batch file may name its own. benchdnn's oldest scripts name none, and mean conv.
+    return "conv"
+
+
+def _warn_of_idle_words(survey: Survey, observer: Observer) -> None:
+    """What is an error elsewhere passes here, as it does in benchdnn."""
+    for message in dict.fromkeys(survey.warnings):
+        observer.warn(message)
+    for word in survey.unused:
+        observer.warn(f"{word.text} has no effect: options apply to what follows them")
+    if survey.unfiltered and not survey.count:
+        observer.warn("no problems to run; --match left none")
+    elif not survey.count:
+        files = ", ".join(map(str, survey.files))
+        observer.warn(f"no problems to run in {files}" if files else "no problems to run")
+
+
+def _rank(settings: Settings) -> tuple[bool, bool]:
+    return not settings.mode.times, settings.mode is Mode.LIST
+
+
+@lru_cache(maxsize=256)
+def _completed(controls: Controls, run_wide: Controls) -> Controls:
+    """The controls with benchdnn's defaults, and within its limits."""
+    controls = (("mode", Mode.VERIFY.value), *controls, *run_wide)
+    settings = settings_from(controls)
+    ms = min(max(settings.max_ms_per_prb or benchdnn_ms(settings.mode), _LEAST_MS), _MOST_MS)
+    return tuple((dict(controls) | {"max-ms-per-prb": ms}).items())
+
+
+def _name_libraries(targets: Sequence[Target], is_chosen: bool, observer: Observer) -> None:
+    for library in dict.fromkeys(target.library for target in targets):
+        observer.tell(f"oneDNN {library.version} ({library.runtime}) at {library.path}")
+    if targets and not is_chosen:
+        observer.warn("this is the bundled library; choose yours with --lib or BENCHPY_LIB")

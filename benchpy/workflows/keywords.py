@@ -1,0 +1,102 @@
+"""The keywords that each call of a Session takes. They are also the flags of its command."""
+
+from collections.abc import Mapping, Sequence
+from os import PathLike
+from typing import Any, Required, TypedDict
+
+from benchpy.model.settings import Mode
+
+File = str | PathLike[str]
+
+
+class LibKeywords(TypedDict, total=False):
+    lib: File | Sequence[File] | None
+
+
+class CpuKeywords(TypedDict, total=False):
+    isa: str | Sequence[str] | None
+    threads: int | Sequence[int] | None
+
+
+class TargetKeywords(LibKeywords, CpuKeywords):
+    pass
+
+
+class ExplainKeywords(TargetKeywords, total=False):
+    timeout: float
+    nth_impl: int
+
+
+class ReportKeywords(TypedDict, total=False):
+    output: File | Sequence[File] | None
+
+
+class CompareKeywords(ReportKeywords, total=False):
+    threshold: float | None
+
+
+class _OwnSettings(CpuKeywords, ReportKeywords, total=False):
+    """The settings that benchdnn lacks."""
+
+    seed: int
+    timeout: float
+    fill: str
+    data: File | Mapping[str, Any] | None
+    dump: File | None
+    primitive_cache_capacity: int | None
+    jit_dump: File | None
+    jit_profile: str | None
+
+
+class DropinKeywords(_OwnSettings, LibKeywords, total=False):
+    """benchdnn's own options are absent, since they hold only from where they stand."""
+
+    fail_on: str | Sequence[str]
+
+
+class _Settings(_OwnSettings, total=False):
+    mode: Mode | str
+    mem_check: bool
+    nth_impl: int
+    cold_cache: str
+    attr_same_pd_check: bool
+    engine: str
+
+
+class GateKeywords(_Settings, CompareKeywords, total=False):
+    """The gate chooses the libraries and the amount of timing itself."""
+
+    base: Required[File]
+    new: Required[File]
+    strict: bool
+    max_pairs: int
+
+
+class _UntimedKeywords(_Settings, DropinKeywords, total=False):
+    all_impls: bool
+    start: int
+
+
+class ShrinkKeywords(_UntimedKeywords, total=False):
+    shrink_seconds: float
+
+
+class FuzzKeywords(ShrinkKeywords, total=False):
+    seconds: float | None
+    count: int | None
+
+
+class _TimedKeywords(_UntimedKeywords, total=False):
+    max_ms_per_prb: float
+    fix_times_per_prb: int
+
+
+class RunKeywords(_TimedKeywords, total=False):
+    resume: bool
+    shard: str | None
+    scheduler: str | None
+
+
+class ReplayKeywords(_TimedKeywords, total=False):
+    top: int | None
+    emit: File | None

@@ -1,0 +1,22 @@
+"""Reads stored runs, and gives them as one."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchpy.model.errors import InputError
+from benchpy.report import Stream, check_outputs
+from benchpy.store.merging import merged
+from benchpy.store.reading import read_stored_run
+from benchpy.workflows.context import Context
+
+
+@contextmanager
+def report(context: Context, files: Sequence[Path]) -> Iterator[Stream]:
+    if not files:
+        raise InputError("name a result file")
+    check_outputs(context.request.output, files, context.observer.warn)
+    whole = merged([read_stored_run(path) for path in files])
+    for message in whole.warnings:
+        context.observer.warn(message)
+    yield Stream(whole.info, whole.records, context.request.output)

@@ -1,0 +1,102 @@
+"""Verifies and times problems on every target: here or on a cluster, whole or in shards."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from benchpy.model.errors import InputError
+from benchpy.model.records import replace
+from benchpy.model.result import Result
+from benchpy.model.run_info import NamedTargets, RunInfo
+from benchpy.model.settings import Mode
+from benchpy.model.shard import Shard
+from benchpy.model.target import Target
+from benchpy.report import Stream
+from benchpy.runner.cluster import Cluster, HostOrder
+from benchpy.store.resume import ResumedFile, fingerprint
+from benchpy.workflows.all_impls import AllImplementations
+from benchpy.workflows.checks import check_files
+from benchpy.workflows.context import Context
+from benchpy.workflows.request import Request
+from benchpy.workflows.sources import Source
+
+
+@contextmanager
+def run(context: Context, source: Source) -> Iterator[Stream]:
+    engine, request = context.engine, context.request
+    check_files(context, source)
+    resumed_path = _resumed_path(request)
+    with ExitStack() as stack:
+        cluster = _cluster(request, stack)
+        targets: list[Target] = []
+        if cluster:
+            targets, cpu = cluster.describe()
+        elif request.settings.mode is not Mode.LIST:
+            targets = engine.targets(request.selection)
+        impls = None
+        if request.all_impls:
+            impls = AllImplementations(context, source, engine.targets(request.selection))
+            source = impls.source
+        info = _run_info(context, source, targets)
+        if cluster:
+            info = replace(info, cpu=cpu)
+        mark = partial(source.rules.marked, libraries=info.libraries)
+
+        shard = request.shard or Shard()
+        due = ((index, problem) for index, problem in enumerate(source) if shard.has(index))
+        resumed = ResumedFile(stack, resumed_path, info, mark) if resumed_path else None
+        if resumed:
+            due = (pair for pair in due if not resumed.coverage.is_finished(pair[0]))
+        if cluster:
+            running = cluster.run(due, info.problems, targets)
+        else:
+            running = engine.run(due, targets, request.controls)
+
+        results: Iterable[Result] = map(mark, stack.enter_context(closing(running)))
+        if not cluster and _shows_peaks(request, targets):
+            results = (engine.peaks.added_to(result, info.libraries) for result in results)
+        if impls:
+            results = map(impls.with_default_index, results)
+        if resumed:
+            results = resumed.followed_by(results)
+        outputs = [path for path in request.output if path != resumed_path]
+        if impls and targets:
+            yield Stream(info, impls.watch(results), outputs, impls.sections)
+        else:
+            yield Stream(info, results, outputs)
+
+
+def _run_info(context: Context, source: Source, targets: Sequence[Target]) -> RunInfo:
+    request, info = context.request, context.run_info(source, targets)
+    if shard := request.shard:
+        named = NamedTargets(request.isa, request.threads)
+        info = replace(info, problems=shard.size(source.count), shard=shard, named=named)
+    if shard or request.has_output(".jsonl"):
+        info = replace(info, fingerprint=fingerprint(source))
+    return info
+
+
+def _resumed_path(request: Request) -> Path | None:
+    if not request.resume:
+        return None
+    paths = [path for path in request.output if path.suffix.lower() == ".jsonl"]
+    if len(paths) != 1:
+        raise InputError("--resume needs exactly one -o FILE.jsonl")
+    return paths[0]
+
+
+def _cluster(request: Request, stack: ExitStack) -> Cluster | None:
+    if not request.scheduler or request.settings.mode is Mode.LIST:
+        return None
+    if request.all_impls:
+        raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
+    order = HostOrder(request.selection, request.controls, request.jobs)
+    return stack.enter_context(closing(Cluster(request.scheduler, order)))
+
+
+def _shows_peaks(request: Request, targets: Sequence[Target]) -> bool:
+    """Measuring them takes about a second, which a quick look at one target is spared."""
+    if request.settings.mode not in (Mode.VERIFY_AND_TIME, Mode.TIME):
+        return False
+    return len(targets) > 1 or request.has_output(".jsonl", ".html")

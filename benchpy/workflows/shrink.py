@@ -1,0 +1,58 @@
+"""Runs problems, and reduces those that fail to minimal lines."""
+
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+from benchpy.model.errors import InputError
+from benchpy.model.records import replace
+from benchpy.model.run_info import targets_of
+from benchpy.model.settings import Mode
+from benchpy.model.table import Section
+from benchpy.model.verdict import Tally, fails
+from benchpy.runner.jobs import Job
+from benchpy.workflows.all_impls import AllImplementations
+from benchpy.workflows.checks import check_files
+from benchpy.workflows.context import Context
+from benchpy.workflows.findings import (
+    FindingsStream,
+    minimize,
+    reported,
+    untimed,
+    without_batch_files,
+)
+from benchpy.workflows.sources import Source
+
+
+@contextmanager
+def shrink(context: Context, source: Source) -> Iterator[FindingsStream]:
+    """Its records are the minimal failures, not the results of the problems as written."""
+    request, batch_files = without_batch_files(untimed(context.request))
+    if request.settings.mode is Mode.LIST:
+        raise InputError("--mode=L runs nothing, so nothing would fail")
+    context = context.with_request(request)
+    check_files(context, source, batch_files)
+    targets = {target.id: target for target in context.engine.targets(request.selection)}
+    if request.all_impls:
+        source = AllImplementations(context, source, list(targets.values())).source
+    info = context.run_info(source, list(targets.values()))
+    problems, tally, failures = list(source), Tally(info), []
+    running = context.engine.run(enumerate(problems), list(targets.values()), request.controls)
+    with closing(running):
+        for result in running:
+            tally.add(result)
+            if fails(info, result):
+                problem, target = problems[result.index], targets[result.target]
+                failures.append((Job.of(result.index, problem, target, request.controls), result))
+    findings = minimize(context, failures)
+    minimal = [replace(finding.result, index=index) for index, finding in enumerate(findings)]
+    verdict = tally.verdict()
+    info = replace(
+        info,
+        targets=(*info.targets, *(t for t in targets_of(minimal) if t.id not in targets)),
+        problems=len(minimal),
+        scattered=True,
+        gaps=(*verdict.gaps, *verdict.objections),
+    )
+    counts = tally.counts() if failures else f"{tally.counts()}; nothing to shrink"
+    sections: list[Section] = [[counts], *reported(findings, batch_files)]
+    yield FindingsStream(info, minimal, request.output, lambda: sections, findings=findings)

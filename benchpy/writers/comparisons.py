@@ -1,0 +1,89 @@
+"""The screen's table of a gate or a comparison, the worst first."""
+
+import shutil
+import textwrap
+from collections.abc import Sequence
+
+from benchpy.model.comparison import Change, Comparison, Record
+from benchpy.model.wording import printable
+from benchpy.writers import cells
+from benchpy.writers.columns import (
+    CHANGE,
+    COMPARED_NOTE,
+    COMPARED_TARGET,
+    COMPARISON_COLUMNS,
+    ComparisonRow,
+    comparison_rows,
+    figures,
+    table_of,
+)
+from benchpy.writers.plain import ScreenWriter
+from benchpy.writers.summary import Summary
+from benchpy.writers.text import table_lines
+
+MAX_ROWS = 40  # on a terminal; what blocks is always shown
+_COLUMNS = (CHANGE, *figures(COMPARISON_COLUMNS), COMPARED_TARGET)
+_LAST_RANK = max(column.rank for column in _COLUMNS)
+_COLOURS = {Change.IMPROVED: "green", Change.FIXED: "green", Change.UNCHANGED: ""}
+_LEAST_LABEL = 24
+
+
+class ComparisonsWriter(ScreenWriter):
+    def start(self) -> None:
+        self._comparisons: list[Comparison] = []
+        self.write_lines(*cells.heading(self.info))
+
+    def add(self, record: Record) -> None:
+        if isinstance(record, Comparison):
+            self._comparisons.append(record)
+
+    def finish(self, summary: Summary) -> None:
+        if rows := comparison_rows(self._comparisons):
+            self.write_lines("")
+            if self.stream.isatty():
+                self._for_terminal([r for i, r in enumerate(rows) if i < MAX_ROWS or r.fails])
+            else:
+                self._for_pipe(rows)
+            self.write_lines("")
+        super().finish(summary)
+
+    def _for_pipe(self, rows: Sequence[ComparisonRow]) -> None:
+        title, *leads = _leads(rows, _LAST_RANK, "-")
+        self.write_lines(f"{title}problem")
+        for lead, row in zip(leads, rows, strict=True):
+            remarks = f"  # {text}" if (text := COMPARED_NOTE.text(row)) else ""
+            self.write_lines(lead + printable(row.record.problem) + remarks)
+
+    def _for_terminal(self, rows: Sequence[ComparisonRow]) -> None:
+        from rich.console import Console  # slow to import
+        from rich.text import Text
+
+        width = shutil.get_terminal_size().columns
+        shared, labels = cells.short_labels([row.record for row in rows])
+        wanted = min(max(map(len, labels)), 2 * _LEAST_LABEL)
+        for rank in range(_LAST_RANK, -1, -1):
+            title, *leads = _leads(rows, rank, "")
+            if len(title) + wanted <= width:
+                break
+        lines = [Text(shared)] if shared else []
+        lines.append(Text(f"{title}problem", "bold"))
+        for lead, label, row in zip(leads, labels, rows, strict=True):
+            colour = "red" if row.fails else _COLOURS.get(row.record.verdict, "yellow")
+            first, *rest = _wrapped(label, max(width - len(lead), _LEAST_LABEL))
+            lines.append(Text.assemble((lead, colour), first))
+            lines += [Text(" " * len(lead) + piece) for piece in rest]
+            if remarks := COMPARED_NOTE.text(row):
+                lines += [Text(f"  {piece}", "dim") for piece in _wrapped(remarks, width - 2)]
+        if hidden := len(self._comparisons) - len(rows):
+            lines.append(Text(f"... {hidden:,} more; -o FILE or a pipe gets them all"))
+        Console(file=self.stream).print(Text("\n").join(lines), soft_wrap=True)
+
+
+def _leads(rows: Sequence[ComparisonRow], rank: int, blank: str) -> list[str]:
+    """The start of each line, up to the problem, with the titles first."""
+    table = table_of((column for column in _COLUMNS if column.rank <= rank), rows)
+    return [f"{line}  " for line in table_lines(table, blank, pads_last=True)]
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, max(width, 1), break_on_hyphens=False) or [""]

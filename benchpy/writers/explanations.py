@@ -1,0 +1,79 @@
+"""The text of `explain`."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from benchpy.model.choices import Explanation, Implementation
+from benchpy.model.layout import Layout, layout_of_tag
+from benchpy.model.status import Status
+from benchpy.model.table import Section, Table
+from benchpy.parsers.values import DIMS
+from benchpy.writers.text import section_lines
+
+_PRIVATE = ("scratchpad", "workspace")
+
+
+def explanation_lines(explanations: Iterable[Explanation]) -> list[str]:
+    sections: list[Section] = []
+    for _, group in groupby(explanations, lambda explanation: explanation.target.id):
+        alike = list(group)
+        target, library = alike[0].target, alike[0].target.library
+        title = f"oneDNN {library.label} ({library.runtime}) {library.path}"
+        sections.append([title, f"{target.isa}, threads: {target.threads}"])
+        sections += [list(_parts(explanation)) for explanation in alike]
+    return [*section_lines(sections)[1:], ""]
+
+
+def _parts(explanation: Explanation) -> Iterator[str | Table]:
+    chosen, others = explanation.chosen, explanation.others
+    yield f"Problem: {explanation.problem}"
+    if chosen:
+        yield from _chosen_parts(chosen)
+    elif others:
+        yield "Implementation: none passes the filter"
+    else:
+        yield f"Implementation: none ({explanation.status}: {explanation.reason})"
+    if others:
+        yield "Others that accept it, in the library's order (--all-impls runs them):"
+        yield Table([(o.name, _tags(o), f"scratchpad {_bytes(o, 'scratchpad')}") for o in others])
+    if explanation.refusals:
+        yield "Declined first:" if chosen or others else "Declined:"
+        yield Table(explanation.refusals)
+    elif explanation.status not in (Status.SKIPPED, Status.ERROR):
+        yield "Declined: the library reported nothing (3.2 and earlier seldom do)"
+
+
+def _chosen_parts(chosen: Implementation) -> Iterator[str | Table]:
+    yield f"Implementation: {chosen.name}"
+    yield f"Scratchpad: {_bytes(chosen, 'scratchpad')}"
+    if "workspace" in chosen.layouts:
+        yield f"Workspace: {_bytes(chosen, 'workspace')}"
+    yield "Layouts:"
+    rows = [
+        (name, layout.dtype, DIMS.format(layout.dims), layout.tag, *_storage(layout))
+        for name, layout in chosen.layouts.items()
+        if name not in _PRIVATE
+    ]
+    yield Table(rows)
+
+
+def _bytes(implementation: Implementation, name: str) -> str:
+    layout = implementation.layouts.get(name)
+    return f"{layout.size if layout else 0:,} bytes"
+
+
+def _tags(implementation: Implementation) -> str:
+    layouts = implementation.layouts.items()
+    return " ".join(f"{n}:{each.tag}" for n, each in layouts if len(each.dims) > 1 and "." not in n)
+
+
+def _storage(layout: Layout) -> tuple[str, str]:
+    notes = []
+    if layout.strides:
+        if layout.padded_dims != layout.dims:
+            notes.append(f"padded to {DIMS.format(layout.padded_dims)}")
+        if layout.element_bytes > layout_of_tag(layout.dims, layout.dtype, layout.tag).size:
+            notes.append(f"strides {DIMS.format(layout.strides)}")
+        if layout.size > layout.element_bytes:
+            notes.append("with compensation")
+    return f"{layout.size:,} bytes", ", ".join(notes)
