@@ -54,7 +54,9 @@ def echoes(benchdnn, driver, lines):
             listed, complaint = listing(benchdnn, driver, path)
             if not complaint and len(listed) != len(rest):
                 sys.exit(f"{driver}: benchdnn lists {len(listed)} problems for {len(rest)} lines")
-            answers += [*listed, *[f"refused: {complaint}"] * bool(complaint)]
+            answers += listed
+            if complaint:
+                answers.append(f"refused: {complaint}")
     return answers
 
 

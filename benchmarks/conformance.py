@@ -11,16 +11,14 @@ import gzip
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import closing
 from itertools import zip_longest
 from pathlib import Path
 
-from benchpy.drivers import get_driver, parse_problem
+from benchpy import Session
+from benchpy.drivers import find_driver, get_driver, parse_problem
 from benchpy.model.errors import InputError
 from benchpy.model.status import FAILURES, Status
 from benchpy.parsers.batch import Batch
-from benchpy.runner import manager
-from benchpy.runner.targets import resolve_targets
 
 MISTRUSTED_SHARE = 0.01
 COLUMNS = ("problems", "benchdnn passes", "passed", "mistrusted", "type absent", "not passed")
@@ -60,7 +58,7 @@ def read_repro(line):
     return parse_problem(" ".join([driver, *(word for word in words if word != driver)]))
 
 
-def check_file(arguments, targets, file, rows):
+def check_file(arguments, session, file, rows):
     """The tally of one verdict file, and examples of each kind of disagreement."""
     tally, examples = Counter(), defaultdict(list)
     problems = [read_repro(line) for _, _, line in rows]
@@ -71,19 +69,16 @@ def check_file(arguments, targets, file, rows):
                 tally["errors"] += 1
                 examples["expands differently"].append(f"{ours}\n    benchdnn: {theirs}")
     chosen = [
-        (i, problem)
-        for i, problem in enumerate(problems)
-        if i % arguments.every == 0 and arguments.only in str(problem)
+        i for i in range(0, len(problems), arguments.every) if arguments.only in str(problems[i])
     ]
     start = time.monotonic()
-    with closing(manager.run(chosen, targets, (("mode", "C"),), arguments.jobs)) as results:
-        for result in results:
-            verdict, impl, _ = rows[result.index]
-            for column in classify(verdict, impl, result, arguments.other_cpu):
-                tally[column] += 1
-                if column in ("mistrusted", "not passed", "alarms", "errors", "other impl"):
-                    detail = f"{result.status} {result.impl} ({verdict} {impl}) {result.reason}"
-                    examples[column].append(f"{result.problem}\n    {detail}")
+    for result in session.run([problems[i] for i in chosen], mode="C") if chosen else ():
+        verdict, impl, _ = rows[chosen[result.index]]
+        for column in classify(verdict, impl, result, arguments.other_cpu):
+            tally[column] += 1
+            if column in ("mistrusted", "not passed", "alarms", "errors", "other impl"):
+                detail = f"{result.status} {result.impl} ({verdict} {impl}) {result.reason}"
+                examples[column].append(f"{result.problem}\n    {detail}")
     tally["seconds"] = round(time.monotonic() - start)
     return tally, examples
 
@@ -108,16 +103,16 @@ def classify(verdict, impl, result, other_cpu):
 
 
 def check_verdicts(arguments):
-    targets = resolve_targets([arguments.lib], [arguments.isa] if arguments.isa else [])
+    session = Session(arguments.lib, arguments.isa, jobs=arguments.jobs)
     by_driver, conforming = defaultdict(Counter), True
     for path in sorted((arguments.folder / "verdicts").glob("*.tsv.gz")):
         with gzip.open(path, "rt") as table:
             rows = [line.rstrip("\n").split("\t") for line in table]
         file = path.name.removesuffix(".tsv.gz")
         driver = next(word for word in rows[0][2].split() if "=" not in word)[2:]
-        if not is_chosen(arguments.names, driver, file):
+        if not (find_driver(driver) and is_chosen(arguments.names, driver, file)):
             continue
-        tally, examples = check_file(arguments, targets, file, rows)
+        tally, examples = check_file(arguments, session, file, rows)
         conforms = not (tally["not passed"] or tally["alarms"] or tally["errors"])
         conforms &= tally["mistrusted"] <= MISTRUSTED_SHARE * tally["benchdnn passes"]
         conforming &= conforms

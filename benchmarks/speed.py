@@ -19,6 +19,9 @@ from statistics import median
 
 import psutil
 
+from benchpy import Session
+from benchpy.drivers import find_driver
+
 BENCHPY = [sys.executable, "-m", "benchpy"]
 RESNET = "--batch={inputs}/conv/shapes_resnet_50"
 WORK = {
@@ -81,7 +84,7 @@ def verdict_batches(arguments, folder):
             for number, row in enumerate(table):
                 words = row.rstrip("\n").split("\t")[2].split()
                 driver = next(word for word in words if "=" not in word)
-                if number // 16 % arguments.every == 0:
+                if number // 16 % arguments.every == 0 and find_driver(driver[2:]):
                     lines[driver[2:]].append(
                         " ".join(["--reset", *(w for w in words if w != driver)])
                     )
@@ -100,6 +103,22 @@ def memory(arguments, folder):
         print(f"{count:,} problems: {seconds:.0f} s, {peak:.0f} MB", flush=True)
 
 
+def api(arguments):
+    """The medians of an import in a new interpreter, and of calls whose worker is warm."""
+    for statement in ("import benchpy", "from benchpy import Session"):
+        code = f"from time import perf_counter as now; t = now(); {statement}; print(now() - t)"
+        runs = [subprocess.check_output([sys.executable, "-c", code]) for _ in range(7)]
+        print(f"{statement}: {median(map(float, runs)) * 1e3:.1f} ms")
+    with Session(arguments.lib, threads=1) as session:
+        for driver, words in (("matmul", "4x8:8x2"), ("conv", "ic16ih5oc16kh3")):
+            times = []
+            for _ in range(500):
+                start = time.perf_counter()
+                assert session.run(driver, words, mode="C").verdict.passed
+                times.append(time.perf_counter() - start)
+            print(f"session.run of {driver} {words} in mode C: {median(times) * 1e3:.2f} ms")
+
+
 def fidelity(arguments, cache):
     words = ["--mode=P", "--max-ms-per-prb=200", f"--cold-cache={cache}", "--matmul"]
     words += ["--perf-template=t,%-time%", *LATENCIES]
@@ -116,7 +135,7 @@ def fidelity(arguments, cache):
 
 
 def main():
-    names = [*WORK, "verdicts", "start", "memory", "fidelity"]
+    names = [*WORK, "verdicts", "start", "api", "memory", "fidelity"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="FOLDER")
     parser.add_argument("work", nargs="*", default=names, help=", ".join(names))
@@ -136,6 +155,8 @@ def main():
             for words in (["--help"], ["conv", f"--lib={arguments.lib}", "ic16ih5oc16kh3"]):
                 seconds = median(measure([*BENCHPY, *words])[0] for _ in range(7))
                 print(f"benchpy {' '.join(words)}: {seconds:.2f} s")
+        elif name == "api":
+            api(arguments)
         elif name == "memory":
             with tempfile.TemporaryDirectory() as folder:
                 memory(arguments, Path(folder))

@@ -76,6 +76,30 @@ def unexpected_failures(run):
     }
 
 
+def listed_as_unsupported():
+    """For each smoke problem that some library lacks with AVX-512, the versions that lack it."""
+    lines = (ROOT / "tests" / "drivers" / "unsupported.tsv").read_text().splitlines()
+    return {problem: versions.split() for versions, problem in (line.split("\t") for line in lines)}
+
+
+def unexpectedly_not_run(run):
+    """The reason for each smoke problem that should have run on the run's library, and did not."""
+    series = run.records[0]["libraries"][0]["version"].rpartition(".")[0]
+    listed = listed_as_unsupported()
+
+    def is_excused(result):
+        lacks_bf16 = not result["isa"].startswith(("avx512", "avx10"))
+        if lacks_bf16 and "bf16" in result["problem"]:
+            return True
+        return series in listed.get(result["problem"], ())
+
+    return {
+        r["problem"]: r["reason"]
+        for r in run.results
+        if r["status"] == "skipped" or (r["status"] == "unsupported" and not is_excused(r))
+    }
+
+
 @cache
 def usable_isas(lib="3.13"):
     with Session(lib, "all") as session:

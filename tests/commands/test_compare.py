@@ -1,33 +1,17 @@
 """`benchpy compare` on stored runs."""
 
-import json
-
 import pytest
-from benchpy.commands.common.sources import stored_run
-from benchpy.parsers.results import bare_run
 
+from benchpy import InputError, load
 from benchpy.measure.changes import compare_stored
-from benchpy.model.errors import InputError
-from benchpy.model.result import Result
-from benchpy.model.status import Status
+from benchpy.model.outcome import Timing
+from benchpy.model.run_info import Cpu
+from tests.records import info_of, result, written
 from tests.support import benchpy, recorded
 
 
-def result(index=0, ms=1.0, status="passed", name="", impl="brg:avx2", isa="avx2"):
-    line = f"--matmul {index + 1}x4:4x4" + f'_n"{name}"' * bool(name)
-    times = ms and {"min": ms, "median": ms * 1.5}
-    return Result(
-        index, "matmul", line, "3.2", isa, 1, Status(status), "", impl, name, time_ms=times
-    )
-
-
 def store(path, *results, cpu="A"):
-    records = [
-        bare_run(cpu={"name": cpu}, problems=len(results)),
-        *(r.to_record() for r in results),
-    ]
-    path.write_text("".join(json.dumps(record) + "\n" for record in records))
-    return path
+    return written(path, info_of(results, cpu=Cpu(cpu)), results)
 
 
 def verdicts(run):
@@ -104,9 +88,9 @@ def test_benchdnn_lines_become_canonical_problems(tmp_path, heading):
         "1:SKIPPED (Data type not supported) (0 ms) __REPRO: --mode=P --ip --dt=f16 ic4oc4\n"
         "perf,cpu,,,--mode=P --ip --dt=f16 ic4oc4,0,0,0,0,0\ntests:2 passed:1\n"
     )
-    timed, skipped = stored_run(path).results
+    timed, skipped = load(path)
     assert timed.problem == '--conv ic4ih5oc4oh5kh1ph0n"a,b"'
-    assert (timed.impl, timed.time_ms) == ("jit:avx2", {"min": 0.25, "mean": 0.5})
+    assert (timed.impl, timed.time_ms) == ("jit:avx2", Timing(0.25, mean=0.5))
     assert (skipped.status, skipped.reason) == ("skipped", "Data type not supported")
 
 
@@ -122,9 +106,9 @@ def test_a_real_run_against_its_benchdnn_text(tmp_path):
     ("old", "new", "message"),
     [
         ('"schema": 1', '"schema": 2', ":1: schema 2"),
-        ('"min": 1.0', '"min": NaN', ':2: "time_ms" cannot be'),
-        ('"driver"', '"drive"', ':2: "driver" is missing'),
-        ('"passed"', '"fine"', ":2: 'fine' is not"),
+        ('"min": 1.0', '"min": NaN', ":2: .*time_ms.min"),
+        ('"driver"', '"drive"', ":2: .*missing .*`driver`"),
+        ('"passed"', '"fine"', ":2: .*'fine'.*status"),
         ('"index":', "index", ":2: this line is no JSON record"),
     ],
 )
@@ -132,4 +116,4 @@ def test_a_damaged_file_names_its_line(tmp_path, old, new, message):
     path = store(tmp_path / "run.jsonl", result())
     path.write_text(path.read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
-        stored_run(path)
+        load(path)

@@ -1,11 +1,12 @@
 """Suites in YAML."""
 
 import pytest
-from benchpy.commands.common.run_options import RunOptions
-from benchpy.commands.common.sources import suite_source
 
 from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError
+from benchpy.workflows.observer import Observer
+from benchpy.workflows.request import Request
+from benchpy.workflows.sources import from_suite
 from tests.support import recorded
 
 SUITE = """\
@@ -33,7 +34,7 @@ def suite(tmp_path):
 
 
 def lines(name):
-    return list(map(str, suite_source(str(name), RunOptions())))
+    return list(map(str, from_suite(str(name), Request(), Observer())[0]))
 
 
 def test_matrix_and_expected_failures(suite):

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from benchpy.drivers import get_driver, parse_problem
-from benchpy.model.errors import Fault, InputError, Skipped
+from benchpy.model.errors import FaultFound, InputError, Skipped
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.plan import Inputs
 from benchpy.parsers.batch import Batch
@@ -82,7 +82,7 @@ def test_meaningless_combinations_are_skipped(line):
 def test_a_reorder_is_not_judged_by_a_layout_that_only_the_library_believes():
     inputs = Inputs()
     inputs.layouts = dict.fromkeys(("src", "dst"), layout_of_tag((2, 3), "f32", "ab"))
-    with pytest.raises(Fault, match="lays dst out"):
+    with pytest.raises(FaultFound, match="describes dst as"):
         plan("reorder --dtag=ba 2x3").reference(inputs)
 
 

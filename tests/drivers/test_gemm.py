@@ -1,11 +1,12 @@
 from itertools import product
 
 import pytest
-from benchpy.measure.packing_cost import payoff
 
 from benchpy.drivers import get_driver
 from benchpy.model.errors import InputError, Skipped
+from benchpy.model.outcome import Outcome
 from benchpy.parsers.batch import Batch
+from benchpy.worker.packing_cost import with_payoff
 from tests.drivers.test_matmul import evaluate
 from tests.support import recorded
 
@@ -33,9 +34,9 @@ def test_packing_is_timed_apart_and_shown(lib):
 
 @pytest.mark.parametrize(("packed_ms", "calls"), [(1, 4), (4, None), (5, None)])
 def test_packing_pays_once_the_savings_cover_it(packed_ms, calls):
-    details = payoff(10, packed_ms, 4)
-    assert details["break_even_calls"] == calls
-    assert details["note"].endswith("pays after 4 calls" if calls else "never pays")
+    outcome = with_payoff(Outcome(), 10, packed_ms, 4)
+    assert outcome.break_even_calls == calls
+    assert outcome.note.endswith("pays after 4 calls" if calls else "never pays")
 
 
 @pytest.mark.parametrize(
@@ -45,7 +46,7 @@ def test_packing_pays_once_the_savings_cover_it(packed_ms, calls):
         ("2x2x3:2x3x4", "two matrices"),
         ("--transa=true --ld=3:0:0 4x3:3x4", "rows are 4 long"),
         ("--dt=f16 2x3:3x4", "unknown set of types"),
-        ("--alpha=inf 2x3:3x4", "outside"),
+        ("--alpha=inf 2x3:3x4", "not a finite number"),
     ],
 )
 def test_bad_input_names_its_cause(text, cause):

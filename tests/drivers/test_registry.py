@@ -4,7 +4,13 @@ import pytest
 
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
 from benchpy.parsers.batch import Batch
-from tests.support import benchpy, recorded, unexpected_failures
+from tests.support import (
+    benchpy,
+    listed_as_unsupported,
+    recorded,
+    unexpected_failures,
+    unexpectedly_not_run,
+)
 
 pytestmark = pytest.mark.parametrize("driver", driver_summaries())
 
@@ -15,8 +21,13 @@ def test_smoke_set_passes(driver, lib):
     if all("needs oneDNN" in result["reason"] for result in run.results):
         assert lib != "3.13"
     else:
-        assert run.statuses.count("passed") > len(run.results) / 4, run.out
+        assert unexpectedly_not_run(run) == {}
         assert run.statuses.count("mistrusted") <= len(run.results) / 20, run.out
+
+
+def test_what_is_listed_as_unsupported_is_in_the_smoke_set(driver):
+    listed = {line for line in listed_as_unsupported() if line.startswith(f"--{driver} ")}
+    assert listed <= set(map(str, Batch(get_driver(driver), ["--batch=smoke"])))
 
 
 def test_example_is_verified_and_timed(driver):

@@ -4,13 +4,12 @@ import re
 import shlex
 
 import pytest
-from benchpy.commands.common.all_impls import alternatives, judge_default
 
 from benchpy.drivers import parse_problem
-from benchpy.model.result import Result
-from benchpy.model.status import Status
 from benchpy.parsers.options import impl_filter
 from benchpy.parsers.settings import settings_from
+from benchpy.workflows.all_impls import alternatives, faster_rival
+from tests.records import result
 from tests.support import benchpy, recorded
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)
 
@@ -120,13 +119,14 @@ def test_filters_reach_implementations_with_similar_and_equal_names():
     assert reached == [1, 2, 3, 4, 5]
 
 
-def test_the_default_is_blamed_only_if_wrong_or_clearly_slower():
-    def result(impl, ms, status=Status.PASSED):
-        times = {"min": ms, "median": ms}
-        return Result(0, "ip", "", "3", "avx2", 1, status, impl=impl, time_ms=times)
+def test_only_a_sound_and_clearly_faster_implementation_is_a_rival():
+    other, wrong = result(ms=2, impl="b"), result(ms=1, impl="c", status="failed")
+    assert faster_rival(result(ms=3), [other, wrong]) == other
+    assert faster_rival(result(ms=2.1), [other, wrong]) is None
 
-    assert judge_default(result("a", 3), [result("b", 2)]) == "b is 1.50x as fast as a"
-    assert not judge_default(result("a", 2.1), [result("b", 2), result("c", 1, Status.FAILED)])
-    assert (
-        judge_default(result("a", 1, Status.FAILED), [result("b", 2)]) == "a failed, but b passed"
-    )
+
+def test_the_verdict_on_the_default_stands_in_the_reports_too(tmp_path):
+    words = "conv --all-impls --impl=gemm,ref --stag=abx --dtag=abx --mode=C ic4ih5oc4kh3 -o r.md"
+    run = benchpy(words, cwd=tmp_path)
+    told = "1 with a choice of implementations; the default is wrong or clearly slower in 0"
+    assert told in run.out and told in (tmp_path / "r.md").read_text()

@@ -2,12 +2,15 @@
 
 from benchpy.drivers import parse_problem
 from benchpy.fuzz.findings import distinct, shrink
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.outcome import Outcome
 from benchpy.model.settings import Settings
 from benchpy.model.status import Status
 from benchpy.model.target import LibraryInfo, Target
 from benchpy.runner.jobs import Job
 
 TARGET = Target(LibraryInfo("3", "lib.so", "3", "OpenMP", "", "", "lib.so"), "avx2", 7)
+WRONG = Fault(FaultKind.WRONG_RESULT, "dst")
 LARGE_CONV = (
     "--conv --dt=u8:s8:u8 --stag=axb --attr-scales=wei:per_oc "
     "--attr-post-ops=sum:2+tanh+add:s8:per_oc g3mb5ic51ih13iw20oc99kh3kw5sh2sw1ph1pw2"
@@ -16,9 +19,8 @@ LARGE_CONV = (
 
 def library(fault_of):
     def run(job):
-        reason = fault_of(job)
-        status = Status.FAILED if reason else Status.PASSED
-        return job.result({"status": status, "reason": reason or "", "impl": "jit:avx2"})
+        outcome, fault = Outcome(Status.PASSED, impl="jit:avx2"), fault_of(job)
+        return job.result(outcome.failed_with(fault) if fault else outcome)
 
     return run
 
@@ -32,7 +34,7 @@ def test_only_what_the_failure_needs_is_left():
     def fault_of(job):
         shape = job.problem.shape
         tail = shape.oc > 16 and shape.oc % 16
-        return tail and "tanh" in str(job.problem) and job.target.threads > 1 and "wrong result"
+        return tail and "tanh" in str(job.problem) and job.target.threads > 1 and WRONG
 
     finding = shrunk(LARGE_CONV, fault_of)
     assert finding.result.problem == "--conv --attr-post-ops=tanh mb1ic1iw1oc17ow1kw1pw0"
@@ -42,20 +44,23 @@ def test_only_what_the_failure_needs_is_left():
 
 def test_shrinking_does_not_slip_into_another_fault():
     def fault_of(job):
-        return "wrong result in dst: 3" if job.problem.shape[0][-1] >= 37 else "wrote before dst"
+        depth = job.problem.shape[0][-1]
+        if depth >= 37:
+            return Fault(FaultKind.WRONG_RESULT, "dst", wrong=depth)
+        return Fault(FaultKind.WRITE_BEFORE_START, "dst")
 
     assert shrunk("--matmul 3x9x100:1x100x8", fault_of).job.problem.descriptor == "1x37:37x1"
 
 
 def test_a_failure_that_does_not_repeat_is_kept_and_marked():
-    answers = iter(["wrong result"])
-    finding = shrunk(LARGE_CONV, lambda _: next(answers, ""))
+    answers = iter([WRONG])
+    finding = shrunk(LARGE_CONV, lambda _: next(answers, None))
     assert not finding.repeats
     assert finding.result.status == "failed"
 
 
 def test_out_of_time_is_not_called_minimal():
-    assert not shrunk(LARGE_CONV, lambda _: "wrong result", seconds=0).minimal
+    assert not shrunk(LARGE_CONV, lambda _: WRONG, seconds=0).minimal
 
 
 def groups(chains, fault_of):
@@ -68,7 +73,7 @@ def groups(chains, fault_of):
 
 def test_one_symptom_with_two_causes_makes_two_groups():
     def fault_of(job):
-        return any(op in str(job.problem) for op in ("tanh", "sum")) and "wrong result"
+        return any(op in str(job.problem) for op in ("tanh", "sum")) and WRONG
 
     assert groups(("tanh+relu", "abs+sum", "exp+tanh+abs"), fault_of) == [
         ("--matmul --attr-post-ops=tanh 1x1:1x1", 2),
@@ -78,5 +83,5 @@ def test_one_symptom_with_two_causes_makes_two_groups():
 
 def test_arithmetic_post_ops_make_one_group():
     chains = ("add:f32:per_oc", "mul:s8:per_oc", "relu+max:f32:per_oc")
-    found = groups(chains, lambda job: "per_oc" in str(job.problem) and "wrong result")
+    found = groups(chains, lambda job: "per_oc" in str(job.problem) and WRONG)
     assert [count for _, count in found] == [3]

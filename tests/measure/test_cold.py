@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from benchpy.measure import cold, loop
 from benchpy.model.settings import ColdCache, Settings
 from benchpy.native.kernel import Execution
 from benchpy.verify.buffers import AlignedAllocator
+from benchpy.worker import cold, timing_loop
 from tests.support import recorded
 
 
@@ -33,7 +33,7 @@ def test_timed_calls_get_fresh_weights_and_the_same_source(monkeypatch):
             case=case, buffers=buffers, kernel=SimpleNamespace(bind=bind), execution=bind(owner, {})
         )
         cold.make_cold(loaded, lambda size: None)
-        loop.sample(loaded.execution, 0, 20)
+        timing_loop.sample(loaded.execution, 0, 20)
     assert {addresses["src"] for addresses in seen} == {buffers["src"].address}
     assert len(seen) * 1024 >= 2 * cold.cache_bytes()
     assert np.diff(sorted(addresses["wei"] for addresses in seen)).min() >= 1000

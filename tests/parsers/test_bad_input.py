@@ -1,12 +1,13 @@
 """Bad input is refused with its place and cause, before anything runs."""
 
 import pytest
-from benchpy.commands.common.running import read_batch
 
 from benchpy.drivers import get_driver
 from benchpy.model.errors import InputError
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.words import MAX_NESTING, MAX_WORD_LENGTH
+from benchpy.workflows.observer import Observer
+from benchpy.workflows.sources import from_words
 from tests.support import benchpy
 
 SHAPE = "ic4ih5oc4kh3"
@@ -14,7 +15,7 @@ SHAPE = "ic4ih5oc4kh3"
 
 def refusal(*words):
     with pytest.raises(InputError) as caught:
-        read_batch("conv", words)
+        from_words("conv", words, Observer())
     return str(caught.value)
 
 

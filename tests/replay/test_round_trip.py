@@ -6,10 +6,10 @@ Problems are equivalent when the library describes them in the same words, imple
 import re
 
 import pytest
-from benchpy.commands.common.running import read_batch
 
-from benchpy.drivers import driver_summaries
+from benchpy.drivers import driver_summaries, get_driver
 from benchpy.model.errors import InputError
+from benchpy.parsers.batch import Batch
 from benchpy.parsers.verbose import read_log
 from benchpy.replay.emit import emit
 from benchpy.replay.workload import driver_of, translate, workload_of
@@ -44,7 +44,7 @@ def test_smoke_sets_come_back_from_their_log(lib, tmp_path):
     smoke = [
         problem
         for driver in driver_summaries()
-        for problem in read_batch(driver, ["--batch=smoke"])[0]
+        for problem in Batch(get_driver(driver), ["--batch=smoke"])
         if not re.search(UNLOGGED[lib], str(problem))
     ]
     first, log = run_verbosely(smoke, lib, tmp_path / "smoke")

@@ -15,15 +15,16 @@ from benchpy.native.backend import open_library
 API = open_library(str(find_library("3.13")))
 
 import numpy as np  # noqa: E402
-from benchpy.runner.marker import SIZE, Marker  # noqa: E402
-from benchpy.runner.service import Service  # noqa: E402
 
 from benchpy.drivers import get_driver, parse_problem  # noqa: E402
 from benchpy.model.errors import InputError, ProblemEnded  # noqa: E402
 from benchpy.model.fills import Computed  # noqa: E402
 from benchpy.model.operation import Role  # noqa: E402
-from benchpy.model.settings import Settings  # noqa: E402
+from benchpy.model.settings import Mode, Settings  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
+from benchpy.worker.messages import Allowance  # noqa: E402
+from benchpy.worker.service import Service  # noqa: E402
+from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402
 
 # The reference of the rewritten line judges the library's result for the original one.
 REWRITES = {
@@ -69,16 +70,17 @@ def mutants(driver, problem):
 
 def main(name):
     driver, noticed = get_driver(name), {}
+    allowance = Allowance(2**33, ".")
     with tempfile.TemporaryFile() as page:
         page.truncate(SIZE)
-        service = Service(API, Marker(page.fileno()), 2**33)
+        service = Service(API, StatusPage(page.fileno()))
 
     def status(problem, reference=None):
         plan = driver.plan(problem)
         driver.plan = lambda _: replace(plan, reference=reference or plan.reference)
-        (outcome,) = service.verify([(str(problem), Settings(mode="C"))])
+        (outcome,) = service.verify([(str(problem), Settings(mode=Mode.VERIFY))], allowance)
         del driver.plan
-        return outcome["status"]
+        return outcome.status
 
     for problem in Batch(driver, ["--batch=smoke"]):
         try:

@@ -2,14 +2,15 @@ import numpy as np
 import pytest
 
 from benchpy.drivers import driver_summaries
-from tests.support import benchpy, recorded, unexpected_failures, usable_isas
+from tests.support import benchpy, recorded, unexpected_failures, unexpectedly_not_run, usable_isas
 
 
 @pytest.mark.parametrize("driver", driver_summaries())
 def test_normal_data_raises_no_false_alarm(driver):
     run = recorded(driver, "--mode=C --threads=2 --lib=3.13 --fill=normal --seed=3 --batch smoke")
     assert unexpected_failures(run) == {}
-    assert run.statuses.count("passed") > len(run.statuses) / 4
+    assert unexpectedly_not_run(run) == {}
+    assert run.statuses.count("passed") > run.statuses.count("mistrusted")
 
 
 def test_error_is_reported_in_ulps_and_relative_l2():

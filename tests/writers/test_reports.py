@@ -7,16 +7,19 @@ import shutil
 from random import Random
 
 import pytest
-from benchpy.parsers.results import bare_run, targets_of
 from junitparser import JUnitXml
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
-from benchpy.model.comparison import Comparison, Verdict
-from benchpy.model.result import Result
+from benchpy.model.comparison import Change, Comparison
+from benchpy.model.outcome import Timing
+from benchpy.model.records import replace
+from benchpy.model.result import Peak
+from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.status import Status
-from benchpy.report import write
+from benchpy.report import Stream, deliver
 from benchpy.writers.terminal import TerminalWriter
+from tests.records import info_of, result, written
 from tests.support import benchpy
 
 ODD = "</script><img/src=x>|`*a*`[b](c)&amp;\x1b\x00\n"
@@ -25,36 +28,41 @@ SHOWN = "</script><img/src=x>|`*a*`[b](c)&amp;\\x1b\\x00\\n"
 
 def plain_run(problems=3, isas=("avx2", "avx512_core"), name=ODD):
     rng, results = Random(0), []
-    peak = {"share": 0.5, "bound": "compute", "type": "f32", "gflops": 200, "gbps": 90}
     for index in range(problems):
-        for step, isa in enumerate(isas):
-            line, ms = f'--matmul {index}x4:4x4_n"{name}"', rng.uniform(0.5, 2)
-            result = Result(
-                index, "matmul", line, "3.13.4", isa, 2, Status.PASSED, impl="brg:" + isa
+        for isa in isas:
+            ms = rng.uniform(0.5, 2)
+            made = result(
+                index,
+                problem=f'--matmul {index}x4:4x4_n"{name}"',
+                isa=isa,
+                time_ms=Timing(ms, ms, ms, ms, spread=0),
+                gflops=100 / ms,
+                gbps=rng.uniform(1, 80),
+                peak=Peak(0.5, "compute", "f32", gflops=200, gbps=90),
             )
-            result.time_ms = {"min": ms, "median": ms, "mean": ms, "max": ms, "spread": 0}
-            result.gflops, result.gbps = 100 / ms, rng.uniform(1, 80)
-            result.details = {"peak": peak} | (
-                {"speedup": 2, "speedup_interval": [1.9, 2.1]} if step else {}
-            )
-            results.append(result)
-    results[-1].status, results[-1].reason = Status.FAILED, name
-    return bare_run(problems=problems, targets=targets_of(results)), results
+            if isa != isas[0]:
+                made = replace(made, speedup=2, speedup_interval=(1.9, 2.1))
+            results.append(made)
+    results[-1] = replace(results[-1], status=Status.FAILED, reason=name)
+    return info_of(results), results
 
 
 def gate_run():
     found = [
-        Comparison(i, "conv", f'--conv ic{i}n"{ODD}"', verdict, r, [r - 0.02, r + 0.02], base_ms=1)
-        for i, (verdict, r) in enumerate([(Verdict.UNCHANGED, 1), (Verdict.REGRESSED, 1.2)])
+        Comparison(
+            index=index,
+            driver="conv",
+            problem=f'--conv ic{index}n"{ODD}"',
+            verdict=change,
+            ratio=ratio,
+            interval=(ratio - 0.02, ratio + 0.02),
+            base_ms=1,
+            blocks=change is Change.REGRESSED,
+        )
+        for index, (change, ratio) in enumerate([(Change.UNCHANGED, 1), (Change.REGRESSED, 1.2)])
     ]
-    found[1].blocks = True
-    terms = {"base": ODD, "new": "b", "count": 2, "threshold": 5, "paired": True}
-    return bare_run(problems=2, comparison=terms), found
-
-
-def written(path, run, records):
-    write(run, records, [path], None, lambda _: None)
-    return path
+    terms = ComparisonTerms(base=ODD, new="b", count=2, threshold=5, paired=True)
+    return RunInfo(comparison=terms), found
 
 
 @pytest.mark.parametrize(("made", "cases"), [(plain_run(), 6), (gate_run(), 2)])
@@ -92,7 +100,8 @@ def test_markdown_fits_a_comment(tmp_path):
 @pytest.mark.parametrize("isas", [["avx2"], ["sse41", "avx", "avx2", "avx512_core_bf16"]])
 def test_tables_fit_the_terminal(monkeypatch, width, isas):
     monkeypatch.setenv("COLUMNS", str(width))
-    write(*plain_run(3, isas), [], TerminalWriter(screen := io.StringIO()), lambda _: None)
+    info, results = plain_run(3, isas)
+    deliver(Stream(info, results), TerminalWriter(screen := io.StringIO(), info))
     table = [line for line in screen.getvalue().splitlines() if "│" in line]
     assert max(map(len, table)) <= width and "\x00" not in screen.getvalue()
     assert all(isa in "".join(table) for isa in isas) and "failed" in "".join(table)
@@ -103,7 +112,7 @@ def test_report_joins_files_and_opens_a_cut_one(tmp_path):
     first, second = (written(tmp_path / f"{isa}.jsonl", *plain_run(3, [isa])) for isa in "ab")
     second.write_text(second.read_text()[:-9])
     run = benchpy("report", first, second, "-o", merged := tmp_path / "all.jsonl")
-    assert run.code == 0 and "b.jsonl:4: the file is cut off" in run.err
+    assert run.code == 1 and "b.jsonl:4: the file is cut off" in run.err
     records = [json.loads(line) for line in merged.read_text().splitlines()[1:]]
     assert [f"{r['index']}{r['isa']}" for r in records] == ["0a", "0b", "1a", "1b", "2a"]
     shown = benchpy("report", merged).out
@@ -140,7 +149,8 @@ def test_the_page_with_50_000_results(page, tmp_path):
     assert SHOWN in page.inner_text("tbody tr.bad:first-child")
 
     page.click("th:has-text('GB/s')")
-    rates = list(map(float, page.locator("tbody td:nth-child(8)").all_inner_texts()))
+    column = [title.split()[0] for title in page.locator("th").all_inner_texts()].index("GB/s")
+    rates = list(map(float, page.locator(f"tbody td:nth-child({column + 1})").all_inner_texts()))
     assert rates == sorted(rates) and rates[-1] < 2
     page.fill("#filter", "AVX512 12345x4")
     assert page.locator("tbody td:first-child").all_inner_texts() == ["12345"]
