@@ -78,7 +78,8 @@ class Session:
         """Verifies and times a driver's problems, as `benchpy DRIVER ARGS` does."""
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
-            return run.run(context, source_of(problems, args, context.observer))
+            source = source_of(problems, args, kw.RunKeywords, context.observer)
+            return run.run(context, source)
 
         return self._finish(workflow, kw.RunKeywords, keywords)
 
@@ -93,7 +94,7 @@ class Session:
 
     def run_as_benchdnn(self, args: Words, **keywords: Unpack[kw.DropinKeywords]) -> Run:
         """Runs a command line that was written for benchdnn, with benchdnn's defaults."""
-        words = words_of(args)
+        words = words_of(args, kw.DropinKeywords)
         return self._finish(lambda c: dropin.dropin(c, words), kw.DropinKeywords, keywords)
 
     def replay(self, log: File, **keywords: Unpack[kw.ReplayKeywords]) -> Run:
@@ -103,7 +104,7 @@ class Session:
 
     def gate(self, problems: File, args: Words = (), **keywords: Unpack[kw.GateKeywords]) -> Run:
         """Compares two libraries on a driver's problems, a suite or a verbose log."""
-        words = [text_of(problems), *words_of(args)]
+        words = [text_of(problems), *words_of(args, kw.GateKeywords)]
         return self._finish(lambda c: gate.gate(c, words), kw.GateKeywords, keywords)
 
     def compare(self, old: File, new: File, **keywords: Unpack[kw.CompareKeywords]) -> Run:
@@ -118,7 +119,7 @@ class Session:
 
     def fuzz(self, driver: str, args: Words = (), **keywords: Unpack[kw.FuzzKeywords]) -> Run:
         """Verifies random problems, and shrinks those that fail."""
-        name, words = text_of(driver), words_of(args)
+        name, words = text_of(driver), words_of(args, kw.FuzzKeywords)
         return self._finish(lambda c: fuzz.fuzz(c, name, words), kw.FuzzKeywords, keywords)
 
     def shrink(
@@ -127,7 +128,8 @@ class Session:
         """Reduces failing problems to minimal ones, which are the Results."""
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
-            return shrink.shrink(context, source_of(problems, args, context.observer))
+            source = source_of(problems, args, kw.ShrinkKeywords, context.observer)
+            return shrink.shrink(context, source)
 
         return self._finish(workflow, kw.ShrinkKeywords, keywords)
 
@@ -136,7 +138,8 @@ class Session:
     ) -> list[Explanation]:
         """Tells which implementation and layouts the library picks, and executes nothing."""
         with self._call(kw.ExplainKeywords, keywords) as context:
-            return explain.explain(context, source_of(problems, args, context.observer))
+            source = source_of(problems, args, kw.ExplainKeywords, context.observer)
+            return explain.explain(context, source)
 
     def _finish(self, workflow: _Workflow, declared: type, keywords: Mapping[str, Any]) -> Run:
         """Runs a workflow to its end."""

@@ -1,5 +1,6 @@
 """The record of one problem on a new library against a base."""
 
+from collections.abc import Hashable
 from enum import StrEnum
 
 from msgspec import Struct
@@ -48,6 +49,11 @@ class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     new_impl: str = ""
     impl_changed: bool = False
     repro: str | None = None
+
+    @property
+    def place(self) -> Hashable:
+        """What tells it from the other comparisons of its run, unless that is `scattered`."""
+        return self.index, self.isa, self.threads, self.new_status is None
 
     @property
     def lost_verification(self) -> bool:

@@ -67,7 +67,7 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     comparison: ComparisonTerms | None = None
     log: dict[str, str] | None = None  # the version and threads that a verbose log names
     # The rest tells the verdict what to expect.
-    scattered: bool = False  # not every problem runs on every target
+    scattered: bool = False  # a problem need not have just one record for each target
     results: Count | None = None  # their number in a scattered run, if it is known
     drawn: bool = False  # the problems are random, and there may be any number of them
     may_skip_all: bool = False  # as in benchdnn, a run in which nothing could run passes

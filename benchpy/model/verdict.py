@@ -1,7 +1,7 @@
 """The one verdict on a run. The exit status, the screen and every file take it from here."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from benchpy.model.comparison import Change, Comparison, Record
@@ -74,7 +74,7 @@ class Tally:
         self._expected_failures = self._lost_verification = 0
         self._blocking: Counter[Change] = Counter()
         self._new_statuses: Counter[Status | None] = Counter()
-        self._compared: set[tuple[int, str | None, int | None]] = set()
+        self._compared: set[Hashable] = set()
 
     def add(self, record: Record) -> None:
         if isinstance(record, Result):
@@ -87,7 +87,7 @@ class Tally:
             return
         self.changes[record.verdict] += 1
         self._new_statuses[record.new_status] += 1
-        self._compared.add((record.index, record.isa, record.threads))
+        self._compared.add(record.place)
         if record.blocks:
             self._blocking[record.verdict] += 1
         if record.lost_verification:
@@ -133,9 +133,7 @@ class Tally:
 
     def _gaps_of_comparisons(self, terms: ComparisonTerms) -> list[str]:
         count = self.changes.total()
-        # Only in one gate does a problem meet each ISA and thread count just once.
-        is_one_gate = terms.paired and not self.info.scattered
-        distinct = len(self._compared) if is_one_gate else min(count, terms.count)
+        distinct = min(count, terms.count) if self.info.scattered else len(self._compared)
         if distinct < terms.count:
             absent = counted(terms.count - distinct, "comparison")
             return [f"the run ended early, with {absent} to go"]

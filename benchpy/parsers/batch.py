@@ -80,9 +80,12 @@ class Batch:
     def __iter__(self) -> Iterator[Problem]:
         for sweep, word in self._descriptors(Survey()):
             driver, controls = sweep.grammar.name, sweep.controls
-            for options, (shape, name) in sweep.pairs(word.text):
-                problem = Problem(driver, options, shape, name=name, controls=controls)
-                yield from repeat(problem, sweep.repeats)
+            try:
+                for options, (shape, name) in sweep.pairs(word.text):
+                    problem = Problem(driver, options, shape, name=name, controls=controls)
+                    yield from repeat(problem, sweep.repeats)
+            except InputError as error:
+                raise word.error(error) from None
 
     def _descriptors(self, survey: Survey) -> Iterator[tuple["_Sweep", Word]]:
         state = _State(self.grammar, self.defaults, survey)
@@ -118,9 +121,8 @@ class _State:
         self.grammar, self.defaults, self.survey = grammar, defaults, survey
         self.values = dict(self.initial)
         self.controls: dict[str, Any] = {}
-        self.waiting: dict[
-            Option[Any], Word
-        ] = {}  # command-line options that reached no problem yet
+        # The command line's options that have reached no problem yet.
+        self.waiting: dict[Option[Any], Word] = {}
         self._sweep: _Sweep | None = None
 
     @property

@@ -19,7 +19,7 @@ from benchpy.runner.jobs import Job
 from benchpy.runner.machine import free_memory, usable_cores
 from benchpy.runner.peaks import Peaks
 from benchpy.runner.process import Launcher, WorkerDied
-from benchpy.runner.targets import resolve_targets
+from benchpy.runner.targets import library_specs, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
@@ -61,8 +61,11 @@ class Engine:
             except BaseException:
                 self.workers.discard_idle()  # nothing watches the files that these have loaded
                 raise
-            for library in {target.library for target in self._targets[selection]}:
-                self._stamps |= {p: file_stamp(p) for p in (library.path, library.core_path)}
+            # A name may come to mean another file, as after a change of folder.
+            paths = [*library_specs(selection)]
+            for target in self._targets[selection]:
+                paths += [target.library.path, target.library.core_path]
+            self._stamps |= {path: file_stamp(path) for path in paths}
         return self._targets[selection]
 
     def verifier(self) -> Verifier:

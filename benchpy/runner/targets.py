@@ -23,11 +23,12 @@ def resolve_targets(
     workers: Workers, selection: Selection, warn: Callable[[str], None]
 ) -> list[Target]:
     """Every combination of the selection, which beats the variables. Raises `InputError`."""
-    libs, isas, threads = selection
-    specs = libs or os.environ.get("BENCHPY_LIB", "").split(",")
+    specs, isas, threads = library_specs(selection), selection.isas, selection.threads
     paths = [str(find_library(spec or None)) for spec in specs]
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     default_threads = _from_variable(THREADS, "OMP_NUM_THREADS", outermost, usable_cores())
+    if threads:  # so that the worker that describes a library can go on to use it
+        default_threads = threads[0]
     targets = []
     for spec, (library, usual) in zip(
         specs, _libraries(workers, paths, default_threads), strict=True
@@ -47,6 +48,11 @@ def resolve_targets(
         # A CPU that has none of the named ISAs still has its own.
         targets += found or [Target(library, usual.isa, usual.threads, hints=hints)]
     return list({(t.library, t.isa, t.threads): t for t in targets}.values())
+
+
+def library_specs(selection: Selection) -> Sequence[str]:
+    """The libraries as the user names them. An empty name is the bundled one."""
+    return selection.libs or os.environ.get("BENCHPY_LIB", "").split(",")
 
 
 def _series(library: LibraryInfo) -> tuple[int, ...]:

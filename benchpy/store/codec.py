@@ -130,7 +130,7 @@ def _with_expectations(info: RunInfo) -> RunInfo:
     command = "".join(info.command[1:2])
     return replace(
         info,
-        scattered=command in ("fuzz", "shrink"),
+        scattered=command in ("fuzz", "shrink", "compare"),
         drawn=command == "fuzz",
         may_skip_all=command.startswith("-"),  # the drop-in
     )

@@ -122,8 +122,8 @@ def _are_twins(stored: StoredRun, other: StoredRun) -> bool:
     ours, theirs = stored.info, other.info
     if ours.shard:
         return ours.shard == theirs.shard and _whole_run(ours) == _whole_run(theirs)
-    # Other tools' output has no time of start, and may be equal by chance.
-    return ours.started is not None and ours == theirs and stored.records == other.records
+    # Other tools' outputs may be equal by chance.
+    return ours.benchpy is not None and ours == theirs and stored.records == other.records
 
 
 def _shard_gaps(infos: Iterable[RunInfo]) -> list[str]:

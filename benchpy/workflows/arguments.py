@@ -11,13 +11,27 @@ from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.workflows.keywords import File
 from benchpy.workflows.observer import Observer
+from benchpy.workflows.request import SETTINGS
 from benchpy.workflows.sources import Source, from_problems, from_words
 
 Words = str | Iterable[File]
 Problems = str | Problem | Iterable[Problem]
 
 
-def words_of(args: Words) -> list[str]:
+def words_of(args: Words, declared: type) -> list[str]:
+    """A driver's words. `declared` has the call's keywords, which are not among them."""
+    words = _split(args)
+    for word in words:
+        flag = word.partition("=")[0]
+        name = "output" if flag == "-o" else flag.removeprefix("--").replace("-", "_")
+        if flag.startswith("-") and name in declared.__annotations__ and name not in SETTINGS:
+            raise InputError(
+                f"{word}: this holds for the whole call; give it as a keyword: {name}="
+            )
+    return words
+
+
+def _split(args: Words) -> list[str]:
     """A text is split as a shell would split it. The words of a list stay whole."""
     if isinstance(args, str):
         try:
@@ -41,14 +55,14 @@ def text_of(word: object) -> str:
     return text
 
 
-def source_of(problems: Problems, args: Words, observer: Observer) -> Source:
+def source_of(problems: Problems, args: Words, declared: type, observer: Observer) -> Source:
     """`problems` is a driver's name, a line that starts with one, or Problems."""
-    words = words_of(args)
+    words = _split(args)
     if isinstance(problems, str):
         # A result's line has no blanks in its words, and its quotes are part of a name.
         is_canonical = problems.startswith("--")
-        driver, *first = (problems.split() if is_canonical else words_of(problems)) or [""]
-        return from_words(driver, [*first, *words], observer)
+        driver, *first = (problems.split() if is_canonical else _split(problems)) or [""]
+        return from_words(driver, words_of([*first, *words], declared), observer)
     if words:
         raise InputError(f"{words[0]}: Problems take no args; Problem.replace changes an option")
     return from_problems(problems if isinstance(problems, Iterable) else [problems])

@@ -66,6 +66,7 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
         command=observer.command,
         problems=len(comparisons),
         comparison=terms,
+        scattered=len({each.place for each in comparisons}) < len(comparisons),
         gaps=tuple(_gaps(before, after, pairs)),
     )
     yield Stream(info, comparisons, request.output)

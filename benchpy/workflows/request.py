@@ -108,7 +108,7 @@ def _switch(name: str, description: str) -> Keyword:
 
 
 _LIB = Text("LIB")
-_SETTINGS = {option.name.replace("-", "_"): option for option in SETTING_OPTIONS}
+SETTINGS = {option.name.replace("-", "_"): option for option in SETTING_OPTIONS}
 _DECLARED = (
     Keyword("base", _LIB, "The library to compare with: a file, a folder, a version or `bundled`."),
     Keyword("new", _LIB, "The library under test."),
@@ -185,7 +185,7 @@ _DECLARED = (
     _switch(
         "all_impls", "Run every implementation that the library offers, not only its first choice."
     ),
-    *(Keyword(name, option.kind, option.help_with_default) for name, option in _SETTINGS.items()),
+    *(Keyword(name, option.kind, option.help_with_default) for name, option in SETTINGS.items()),
     _switch("resume", "Go on with the .jsonl file that -o names, if it exists."),
     Keyword(
         "shard", _ShardKind(), "Run the Ith of N equal parts. `benchpy report` merges their files."
@@ -215,8 +215,8 @@ def checked(given: Mapping[str, Any], allowed: Iterable[str], spell: Spelling) -
 
 def request_of(values: Mapping[str, Any]) -> Request:
     """The Request of checked values."""
-    controls = tuple((o.name, values[name]) for name, o in _SETTINGS.items() if name in values)
-    others = {name: value for name, value in values.items() if name not in _SETTINGS}
+    controls = tuple((o.name, values[name]) for name, o in SETTINGS.items() if name in values)
+    others = {name: value for name, value in values.items() if name not in SETTINGS}
     return Request(**others, controls=controls)
 
 

@@ -5,6 +5,7 @@ from itertools import zip_longest
 from time import monotonic
 from typing import NamedTuple
 
+from rich.box import ASCII, SQUARE
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.text import Text
@@ -32,7 +33,8 @@ from benchpy.writers.summary import Summary
 
 MAX_ROWS = 60
 _SHOWN_NOTES = 20
-_GAP, _GROUP_GAP = "  ", " │ "
+_GAP = "  "
+_BAR_WIDTH = 3  # between groups
 _LAST_RANK = max(column.rank for column in RESULT_COLUMNS)
 _Line = dict[TargetId, ResultRow]  # one problem
 
@@ -182,7 +184,9 @@ class TerminalWriter(ScreenWriter):
                 console.print(note, style="dim")
 
     def _print_table(self, labels: list[str], width: int, groups: list[_Group]) -> None:
-        console, bar = self._console, Text(_GROUP_GAP, "dim")
+        console = self._console
+        box = ASCII if console.options.ascii_only else SQUARE
+        bar, dash = Text(f" {box.mid_vertical} ", "dim"), box.row_horizontal
         left = [Text(), Text("problem", "bold"), *map(Text, labels)]
         lines = zip(left, *(group.lines() for group in groups), strict=True)
         for position, (label, *parts) in enumerate(lines):
@@ -194,13 +198,15 @@ class TerminalWriter(ScreenWriter):
                 line.rstrip()
                 console.print(line, soft_wrap=True)
             if position == 1:
-                rules = ("─" * size for size in (width, *(group.width for group in groups)))
-                console.print("─┼─".join(rules), style="dim", soft_wrap=True)
+                rules = (dash * size for size in (width, *(group.width for group in groups)))
+                console.print(
+                    f"{dash}{box.row_cross}{dash}".join(rules), style="dim", soft_wrap=True
+                )
         console.print()
 
 
 def _width(groups: Sequence[_Group]) -> int:
-    return sum(group.width + len(_GROUP_GAP) for group in groups)
+    return sum(group.width + _BAR_WIDTH for group in groups)
 
 
 def _tables(groups: Sequence[_Group], room: int) -> list[list[_Group]]:
