@@ -127,18 +127,23 @@ def short_labels(records: Sequence[Record]) -> tuple[str, list[str]]:
     return " ".join(shared), labels
 
 
-def heading(info: RunInfo) -> list[str]:
-    """Names each library that was really loaded, and the machine."""
-    lines = []
+def library_lines(info: RunInfo) -> list[str]:
+    """Names each library that was really loaded."""
     if terms := info.comparison:
-        lines += [f"base: {terms.base}", f"new:  {terms.new}"]
-    else:
-        for library in info.libraries:
-            is_wrapper = library.core_path not in ("", library.path)
-            core = f" over {library.core_path}" if is_wrapper else ""
-            lines.append(f"oneDNN {library.label} ({library.runtime}) {library.path}{core}")
+        return [printable(f"base: {terms.base}"), printable(f"new:  {terms.new}")]
+    lines = []
+    for library in info.libraries:
+        is_wrapper = library.core_path not in ("", library.path)
+        core = f" over {library.core_path}" if is_wrapper else ""
+        lines.append(printable(f"oneDNN {library.label} ({library.runtime}) {library.path}{core}"))
+    return lines
+
+
+def heading(info: RunInfo) -> list[str]:
+    """Names the libraries and the machine."""
+    lines = library_lines(info)
     if info.targets and info.cpu:
-        isas = _listed(target.isa for target in info.targets) if terms else ""
+        isas = _listed(target.isa for target in info.targets) if info.comparison else ""
         threads = _listed(target.threads for target in info.targets)
         problems = "" if info.drawn else f"problems: {info.problems:,}"
         lines.append(joined(info.cpu.name, isas, f"threads: {threads}", problems, separator=", "))

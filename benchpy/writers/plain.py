@@ -75,7 +75,7 @@ class FindingsWriter(Writer):
     """The screen of `fuzz` and `shrink`, whose sections tell the failures in their own way."""
 
     def start(self) -> None:
-        self.write_lines(*cells.heading(self.info))
+        self.write_lines(*cells.library_lines(self.info))
 
     def finish(self, summary: Summary) -> None:
         counts, *findings = summary.sections or [[summary.tally.counts()]]
