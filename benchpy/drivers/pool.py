@@ -30,7 +30,7 @@ from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice, Each
 from benchpy.ref.bounded import ULP, Bounded
-from benchpy.ref.pool import coverage, pool, pool_gradient
+from benchpy.ref.pool import pool, pool_gradient
 
 _LIBRARY_ALGORITHMS = {
     "max": "pooling_max",
@@ -87,7 +87,7 @@ class Pooling(Driver):
 
     def plan(self, problem: Problem) -> Plan:
         (mb, ic, window), alg = problem.shape, problem[_ALG]
-        if alg == "avg_np" and not all(coverage((slide,)).all() for slide in window):
+        if alg == "avg_np" and any(slide.misses_source for slide in window):
             raise Skipped("a window lies wholly in the padding, where avg_np would be 0 / 0")
         src_type, dst_type = problem[_DT]
         src_dims = mb, ic, *(slide.source for slide in window)

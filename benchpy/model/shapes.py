@@ -1,6 +1,6 @@
 """Shapes that several drivers share."""
 
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 Dims = tuple[int, ...]
@@ -24,6 +24,18 @@ class Slide(NamedTuple):
     @property
     def end_padding(self) -> int:
         return (self.result - 1) * self.stride + self.span - self.source - self.padding
+
+    @property
+    def misses_source(self) -> bool:
+        """Whether at some position all taps fall on padding."""
+        if max(self.padding, self.end_padding) >= self.span:
+            return True
+        # A short source can also fall between two taps. Where they fall repeats with the stride.
+        step = self.dilation + 1
+        distinct = min(self.result, step // gcd(step, self.stride)) if self.source < step else 0
+        return any(
+            (at * self.stride - self.padding) % step >= self.source for at in range(distinct)
+        )
 
     def positions(self, tap: int) -> range:
         """The result positions at which `tap` falls on the source, not on padding."""

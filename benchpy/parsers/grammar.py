@@ -89,9 +89,11 @@ class Grammar:
         post_ops = values.get(POST_OPS, ())
         if not self.fuses_depthwise and any(isinstance(op, Depthwise) for op in post_ops):
             raise InputError(f"only conv can fuse the post-op dw, and this is {self.name}")
+        operands = [op.tag for op in post_ops if isinstance(op, Binary)]
+        if "grouped" in operands and "grouped" not in by_name:
+            raise InputError(f"a post-op's operand is grouped, but {self.name} has no --grouped")
         if values[ENUM_TAGS_ONLY]:
-            operands = [op.tag for op in post_ops if isinstance(op, Binary) and op.tag != "grouped"]
-            for tag in (*self._own_tags(values), *operands):
+            for tag in (*self._own_tags(values), *(tag for tag in operands if tag != "grouped")):
                 _check_enum_tag(tag)
         words = (option.word(values[option]) for option in self.problem_options)
         return Options(" ".join([f"--{self.name}", *filter(None, words)]), values.by_name, self)

@@ -23,8 +23,8 @@ class Lrn(NamedTuple):
 
     def nearby(self, x: Array) -> Array:
         """The sum over each neighbourhood, over `terms`. An even size reaches as the odd below."""
-        half = (self.size - 1) // 2
         for axis in self.axes:
+            half = min((self.size - 1) // 2, x.shape[axis])  # beyond that lies only padding
             x = slide_over(x, axis, Slide(x.shape[axis], x.shape[axis], 2 * half + 1, 1, half))
         return x / self.terms
 

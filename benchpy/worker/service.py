@@ -207,11 +207,17 @@ def _ended_by(error: Exception, outcome: Outcome) -> Outcome:
     """What an exception makes of the problem that it ended. Call this while it is handled."""
     if isinstance(error, ProblemEnded):
         return outcome.ended_by(error)
-    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+    if _is_lack_of_memory(error):
         return outcome.ended_by(Skipped("benchpy ran out of memory", SkipCause.MEMORY))
     frame = traceback.extract_tb(error.__traceback__)[-1]
     bug = Fault(FaultKind.BENCHPY_BUG, call=f"{frame.filename}:{frame.lineno}", detail=repr(error))
     return replace(outcome.failed_with(bug), traceback=traceback.format_exc())
+
+
+def _is_lack_of_memory(error: Exception) -> bool:
+    if isinstance(error, ValueError):  # numpy's answer to a size beyond the address space
+        return str(error).startswith(("array is too big", "broadcast dimensions too large"))
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
 def _bytes_needed(plan: Plan, with_reference: bool) -> int:

@@ -62,6 +62,7 @@ def in_shell(line, **variables):
         ("matmul --data corrupt.npz 4x4:4x4", "corrupt.npz is no .npy or .npz file"),
         ("matmul --attr-post-ops=dw:k3s1p1 2x3:3x2", "only conv can fuse"),
         ("conv --attr-scales=dst:common:inf ic8ih5oc8kh3", "not a finite number"),
+        ("pool --attr-post-ops=add:f32:1:grouped ic2iw4kw2", "pool has no --grouped"),
         ("bnorm ic32iw9eps1e309", "field 'eps'"),
         ("conv --timeout 1 ic19ih7oc21oh7kh2147483647ph1", "at most 16,777,216 taps"),
         ("run aliases.yaml", "at most 2,000,000 characters"),
@@ -143,3 +144,20 @@ def test_a_worker_that_is_stopped_from_outside_is_given_up():
                     worker.send_signal(signal.SIGSTOP)
         out, err = process.communicate(timeout=300)
     assert "was stopped from outside" in err and "3x3:3x3" in out
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "cause"),
+    [
+        ("matmul --attr-post-ops=add:f32:1:abcd 2x3:3x2", "skipped", "operand: tag abcd has 4"),
+        ("matmul --attr-dropout=0.5:1:abc 2x3:3x2", "skipped", "dropout mask: tag abc has 3"),
+        (f"pool --alg=avg_np ic1iw9ow{2**63 - 1}kw2pw0", "skipped", "wholly in the padding"),
+        (f"pool --alg=avg_np ic1iw{2**62}kw2", "skipped", "GiB of memory"),
+        ("conv ic1ih9oc1oh5kh3sh2147483647ph0", "skipped", "out of memory"),
+        (f"binary {2**63 - 1}x4:1x4", "skipped", "out of memory"),
+        ("lrn ic3iw9ls2147483647", "passed", ""),
+    ],
+)
+def test_an_odd_problem_is_no_error_and_does_not_stall(words, status, cause):
+    (result,) = recorded(words, "--mode=C --lib=3.13").results
+    assert result["status"] == status and cause in result["reason"], result

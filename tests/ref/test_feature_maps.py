@@ -175,3 +175,16 @@ def test_a_plain_f32_loop_is_within_the_bound_of_a_variance_of_integers(seed):
     got = np.cumsum(squares, 2)[:, :, -1:] / np.float32(792)
     assert (abs(got - variance.value) <= variance.error).all()
     assert (variance.error < 1e-4 * variance.value).all()
+
+
+def test_a_window_that_misses_the_source_is_found_without_visiting_each():
+    for source, result, kernel, stride, padding, dilation in product(
+        *[range(1, 5)] * 4, range(7), range(5)
+    ):
+        slide = Slide(source, result, kernel, stride, padding, dilation)
+        taps = [
+            [at * stride - padding + k * (dilation + 1) for k in range(kernel)]
+            for at in range(result)
+        ]
+        assert slide.misses_source == any(not {*row} & {*range(source)} for row in taps), slide
+    assert not Slide(2**62, 2**62, 3, 1, 1).misses_source

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
+from benchpy.drivers.common.base import check_layout
 from benchpy.model.attributes import (
     NO_ATTRIBUTES,
     Attributes,
@@ -15,7 +16,7 @@ from benchpy.model.attributes import (
     Sum,
 )
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.errors import Skipped
+from benchpy.model.errors import InputError, Skipped
 from benchpy.model.fills import Computed, Fill, Integers, OneOf
 from benchpy.model.operation import Passing, Role, Tensor
 from benchpy.model.plan import Split
@@ -98,6 +99,7 @@ def with_attributes(
         if dropout.offset:
             tensors.append(scalar("dropout_offset", "s64", dropout.offset, on_host))
         if dropout.tag != "undef":
+            _check_fit("the dropout mask", len(result), dropout.tag)
             tensors.append(Tensor("dropout_mask", result, "u8", dropout.tag, role=Role.OUT))
     return tuple(tensors), replace(attributes, post_ops=tuple(post_ops), **quantizations)  # type: ignore[arg-type]
 
@@ -155,9 +157,20 @@ def _operands(prefix: str, op: PostOp, result: Dims, rule: MaskRule | None) -> I
         dims = masked(result, mask_of(op.policy, "post_op", len(result), rule))
         # A lone negative number could turn all of an unsigned or clamped result to 0.
         fill = operand_fill(op.alg, op.dtype, signed=max(dims, default=1) > 1)
+        _check_fit("a post-op's operand", len(dims), op.tag, op.strides)
         yield Tensor(f"{prefix}.src1", dims, op.dtype, op.tag, fill, strides=op.strides)
         if op.alg == "select":
             yield Tensor(f"{prefix}.src2", result, "s8", "any", OneOf((0, 0, 1, -1)), is_data=False)
+
+
+def _check_fit(what: str, rank: int, tag: str, strides: Dims = ()) -> None:
+    """One attribute may be swept over shapes of several ranks, and need not suit them all."""
+    if tag == "grouped":
+        return
+    try:
+        check_layout(what, rank, tag, strides, usual_tag=tag)
+    except InputError as error:
+        raise Skipped(str(error)) from None
 
 
 def operand_fill(alg: str, dtype: str, signed: bool = True) -> Fill:
