@@ -53,7 +53,8 @@ def log_ratio(base: Batches, other: Batches, call_cost: int = 0) -> float:
 
 def usual_best(batches: Batches) -> int:
     """The second best batch: disturbances add time, but the very best may be a fluke."""
-    return sorted(map(median_low, batches))[len(batches) > 2]
+    typical = sorted(map(median_low, batches))
+    return typical[1] if len(typical) > 2 else typical[0]
 
 
 def _calm_turns(base: Batches, other: Batches) -> list[tuple[int, int]]:

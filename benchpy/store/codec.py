@@ -118,7 +118,7 @@ def _run_info(fields: Any) -> RunInfo:
     if not isinstance(fields, dict) or fields.get("type") != "run":
         raise ValueError('a result file starts with a record of "type": "run"')
     if fields.get("schema") != SCHEMA:
-        raise ValueError(f"schema {fields.get('schema')}; this benchpy reads schema {SCHEMA}")
+        raise ValueError(f"schema {fields.get('schema')!r}; this benchpy reads schema {SCHEMA}")
     info = _with_unknown_keys(fields, RunInfo)
     return info if "scattered" in fields else _with_expectations(info)
 
