@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -40,11 +40,35 @@ def _identity(info: RunInfo) -> dict[str, Any]:
     }
 
 
+class OlderReading(NamedTuple):
+    """The problems that an earlier release made of the same command, and today's."""
+
+    then: Iterable[Problem]
+    now: Iterable[Problem]
+
+    def changed_indices(self, stored_fingerprint: str | None) -> set[int] | None:
+        """The problems that differ today. None unless the stored run is of the older reading."""
+        try:
+            then = list(self.then)
+        except InputError:
+            return None
+        if not then or fingerprint(then) != stored_fingerprint:
+            return None
+        pairs = enumerate(zip(then, self.now, strict=False))
+        same = {i for i, (old, new) in pairs if old == new and old.controls == new.controls}
+        return set(range(len(then))) - same
+
+
 class ResumedFile:
     """A run's result file, with the results that it already holds. It stays locked to this run."""
 
     def __init__(
-        self, stack: ExitStack, path: Path, info: RunInfo, judge_anew: Callable[[Result], Result]
+        self,
+        stack: ExitStack,
+        path: Path,
+        info: RunInfo,
+        judge_anew: Callable[[Result], Result],
+        older: OlderReading,
     ):
         """Raises `InputError` for a file of another run, and changes nothing.
 
@@ -54,11 +78,14 @@ class ResumedFile:
         self._stack, self._info, self._judge_anew = stack, info, judge_anew
         self._stream = stack.enter_context(locked_output(path))
         self._whole_bytes, self._is_outdated = 0, False
+        self._dropped: set[int] = set()
         if path.is_file() and path.stat().st_size:
-            self._survey()
+            self._survey(older)
 
-    def _survey(self) -> None:
+    def _survey(self, older: OlderReading) -> None:
         stored_info, results = self._read()
+        if stored_info.fingerprint != self._info.fingerprint:
+            stored_info = self._migrated(stored_info, older)
         ours, theirs = _identity(self._info), _identity(stored_info)
         if differing := [what for what in ours if ours[what] != theirs[what]]:
             command = stored_info.command
@@ -67,16 +94,23 @@ class ResumedFile:
                 + ", ".join(differing)
                 + (f". Its command was: {' '.join(command)}" if command else "")
             )
-        self._is_outdated = stored_info.fail_on != self._info.fail_on
+        self._is_outdated |= stored_info.fail_on != self._info.fail_on
         self._info = replace(stored_info, fail_on=self._info.fail_on)
         for result in results:
             self.coverage.add(result)
             if self._judge_anew(result) != result:
                 self._is_outdated = True
 
+    def _migrated(self, stored: RunInfo, older: OlderReading) -> RunInfo:
+        """Problems whose meaning has changed since the file was written run again."""
+        if (changed := older.changed_indices(stored.fingerprint)) is None:
+            return stored
+        self._dropped, self._is_outdated = changed, True
+        return replace(stored, fingerprint=self._info.fingerprint, problems=self._info.problems)
+
     def _read(self) -> tuple[RunInfo, Iterator[Result]]:
         info, records = decode_lines(f"--resume: {self.path}", self._whole_lines(), [])
-        return info, (record for record in records if isinstance(record, Result))
+        return info, (r for r in records if isinstance(r, Result) and r.index not in self._dropped)
 
     def _whole_lines(self) -> Iterator[str]:
         """The lines up to one that the interruption cut off."""

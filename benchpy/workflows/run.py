@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from benchpy.model.errors import InputError
@@ -14,7 +15,7 @@ from benchpy.model.shard import Shard
 from benchpy.model.target import Target
 from benchpy.report import Stream
 from benchpy.runner.cluster import Cluster, HostOrder
-from benchpy.store.resume import ResumedFile, fingerprint
+from benchpy.store.resume import OlderReading, ResumedFile, fingerprint
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
@@ -45,9 +46,12 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
 
         shard = request.shard or Shard()
         due = ((index, problem) for index, problem in enumerate(source) if shard.has(index))
-        resumed = ResumedFile(stack, resumed_path, info, mark) if resumed_path else None
-        if resumed:
-            due = (pair for pair in due if not resumed.coverage.is_finished(pair[0]))
+        resumed = None
+        if resumed_path:
+            older = OlderReading(chain.from_iterable(source.parts_with_leaks), source)
+            resumed = ResumedFile(stack, resumed_path, info, mark, older)
+            is_finished = resumed.coverage.is_finished
+            due = (pair for pair in due if not is_finished(pair[0]))
         if cluster:
             running = cluster.run(due, info.problems, targets)
         else:

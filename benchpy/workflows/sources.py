@@ -32,6 +32,8 @@ class Source:
     controls: Sequence[Controls]  # each set that some problem has
     files: Sequence[Path] = ()  # those that were read
     rules: Rules = field(default_factory=Rules)
+    # Stored runs may have read a suite so that a batch's settings reached those after it.
+    parts_with_leaks: Sequence[Iterable[Problem]] = ()
 
     def __iter__(self) -> Iterator[Problem]:
         return chain.from_iterable(self.parts)
@@ -138,7 +140,14 @@ def from_suite(
         threads=request.threads or suite.selection.threads,
         controls=suite.controls + request.controls,
     )
-    return replace(source, files=[path, *source.files], rules=suite.rules), request
+    leaking = [_as_one_batch(run) for run in suite.runs]
+    files = [path, *source.files]
+    return replace(source, files=files, rules=suite.rules, parts_with_leaks=leaking), request
+
+
+def _as_one_batch(run: SuiteRun) -> Batch:
+    words = [word for line in run.command_lines for word in (Word("--reset"), *line)]
+    return batch_of(run.driver, words)
 
 
 def _batches(run: SuiteRun, observer: Observer) -> list[Batch]:

@@ -95,3 +95,13 @@ def test_a_cut_off_suite_resumes():
     run = benchpy("run suite.yaml --isa=sse41 --threads=1 --resume -o cut_off_suite.jsonl")
     statuses = [record["status"] for record in records("cut_off_suite.jsonl")[1:]]
     assert (run.code, statuses) == (0, ["failed", "failed", "passed"])
+
+
+def test_a_suite_whose_batch_passed_its_mode_on_resumes_and_verifies_what_that_reached():
+    words = "run leaky_suite.yaml --isa=sse41 --threads=1 --resume -o cut_off_leaky_suite.jsonl"
+    kept = records("cut_off_leaky_suite.jsonl")[1]
+    for _ in range(2):
+        assert benchpy(words).code == 0
+        first, *others = records("cut_off_leaky_suite.jsonl")[1:]
+        assert first == kept
+        assert [(r["index"], r["status"]) for r in others] == [(1, "passed"), (2, "passed")]
