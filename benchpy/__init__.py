@@ -8,11 +8,11 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from benchpy.drivers import parse_problem
     from benchpy.finished_run import Run
-    from benchpy.fuzz.findings import Finding
     from benchpy.model.choices import Explanation
     from benchpy.model.comparison import Change, Comparison
     from benchpy.model.errors import InputError, RunError
     from benchpy.model.fault import Fault, FaultKind
+    from benchpy.model.finding import Finding
     from benchpy.model.problem import Problem
     from benchpy.model.result import Result
     from benchpy.model.settings import Mode
@@ -25,7 +25,7 @@ else:
     _HOMES = {
         "drivers": ["parse_problem"],
         "finished_run": ["Run"],
-        "fuzz.findings": ["Finding"],
+        "model.finding": ["Finding"],
         "model.choices": ["Explanation"],
         "model.comparison": ["Change", "Comparison"],
         "model.errors": ["InputError", "RunError"],

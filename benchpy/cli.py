@@ -1,5 +1,6 @@
 """The command line's entry point. Commands are imported only when they are used."""
 
+import gc
 import io
 import os
 import signal
@@ -69,6 +70,7 @@ def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: finish the files
+    gc.set_threshold(50_000)  # imports and runs make many objects, and few cycles
     status, complaint = _outcome()
     if complaint:
         with suppress(OSError):

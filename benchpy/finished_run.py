@@ -3,15 +3,15 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from benchpy.fuzz.findings import Finding
 from benchpy.model.comparison import Comparison, Record
+from benchpy.model.finding import Finding
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.verdict import Verdict, fails
 from benchpy.report import Stream, check_outputs, deliver
 from benchpy.store.output_files import check_writable
-from benchpy.workflows.findings import save_batch
 from benchpy.workflows.keywords import File
+from benchpy.writers.findings import save_batch
 from benchpy.writers.flat import FlatRow, flat_rows
 from benchpy.writers.summary import Summary
 from benchpy.writers.text import section_lines

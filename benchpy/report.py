@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from benchpy.model.comparison import Record
 from benchpy.model.errors import InputError, RunError, suggest
+from benchpy.model.finding import Finding
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Section
 from benchpy.store.output_files import check_writable, locked_output, writing_to
@@ -37,6 +38,8 @@ class Stream:
     outputs: Sequence[Path] = ()
     sections: Callable[[], Sequence[Section]] = tuple  # to be asked after the last record
     outlives_interrupt: bool = False  # Ctrl-C only ends the records, and the sections follow
+    # Only a search for bugs has these. They are whole once the sections were asked for.
+    findings: Sequence[Finding] | None = None
 
 
 def check_outputs(
@@ -87,8 +90,7 @@ def deliver(
                 summary.add(record)
                 if keep:
                     keep(record)
-                for writer in writers:
-                    _step(writer, writer.add, record, flushes=flushes)
+                _add(writers, record, flushes)
         except KeyboardInterrupt:
             if not stream.outlives_interrupt:
                 raise
@@ -107,11 +109,18 @@ def _file_writer(path: Path, file: TextIO, info: RunInfo) -> Writer:
     return writer
 
 
-def _step(writer: Writer, step: Callable[..., None], *arguments: Any, flushes: bool = True) -> None:
-    try:
+def _add(writers: Sequence[Writer], record: Record, flushes: bool) -> None:
+    for writer in writers:
+        try:
+            writer.add(record)
+            if flushes:
+                writer.stream.flush()
+        except OSError:
+            with writing_to(writer.stream.name):
+                raise
+
+
+def _step(writer: Writer, step: Callable[..., None], *arguments: Any) -> None:
+    with writing_to(getattr(writer.stream, "name", "the output")):
         step(*arguments)
-        if flushes:
-            writer.stream.flush()
-    except OSError:
-        with writing_to(writer.stream.name):
-            raise
+        writer.stream.flush()

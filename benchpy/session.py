@@ -15,7 +15,6 @@ from benchpy.model.status import FAILURES
 from benchpy.model.target import Target
 from benchpy.report import Stream, deliver
 from benchpy.runner.engine import Engine
-from benchpy.workflows import compare, dropin, explain, fuzz, gate, replay, report, run, shrink
 from benchpy.workflows import keywords as kw
 from benchpy.workflows.arguments import (
     Problems,
@@ -27,11 +26,9 @@ from benchpy.workflows.arguments import (
     words_of,
 )
 from benchpy.workflows.context import Context
-from benchpy.workflows.findings import FindingsStream
 from benchpy.workflows.keywords import File
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import checked, request_of
-from benchpy.workflows.sources import from_suite
 
 _Workflow = Callable[[Context], AbstractContextManager[Stream]]
 
@@ -39,7 +36,8 @@ _Workflow = Callable[[Context], AbstractContextManager[Stream]]
 class Session:
     """Owns targets and warm workers. Calls from several threads take turns.
 
-    The keywords of a call are the flags of its command, and beat those given here.
+    The keywords of a call are the flags of its command, and beat those given here. Each call
+    imports its own workflow, which keeps the start of a command quick.
     """
 
     def __init__(
@@ -76,60 +74,76 @@ class Session:
 
     def run(self, problems: Problems, args: Words = (), **keywords: Unpack[kw.RunKeywords]) -> Run:
         """Verifies and times a driver's problems, as `benchpy DRIVER ARGS` does."""
+        from benchpy.workflows.run import run
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
             source = source_of(problems, args, kw.RunKeywords, context.observer)
-            return run.run(context, source)
+            return run(context, source)
 
         return self._finish(workflow, kw.RunKeywords, keywords)
 
     def run_suite(self, suite: File, **keywords: Unpack[kw.RunKeywords]) -> Run:
         """Runs a suite's file, or a bundled suite."""
+        from benchpy.workflows.run import run
+        from benchpy.workflows.suites import from_suite
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
             source, request = from_suite(text_of(suite), context.request, context.observer)
-            return run.run(context.with_request(request), source)
+            return run(context.with_request(request), source)
 
         return self._finish(workflow, kw.RunKeywords, keywords)
 
     def run_as_benchdnn(self, args: Words, **keywords: Unpack[kw.DropinKeywords]) -> Run:
         """Runs a command line that was written for benchdnn, with benchdnn's defaults."""
+        from benchpy.workflows.dropin import dropin
+
         words = words_of(args, kw.DropinKeywords)
-        return self._finish(lambda c: dropin.dropin(c, words), kw.DropinKeywords, keywords)
+        return self._finish(lambda c: dropin(c, words), kw.DropinKeywords, keywords)
 
     def replay(self, log: File, **keywords: Unpack[kw.ReplayKeywords]) -> Run:
         """Verifies and times what an application's verbose log shows."""
+        from benchpy.workflows.replay import replay
+
         path = path_of(log)
-        return self._finish(lambda c: replay.replay(c, path), kw.ReplayKeywords, keywords)
+        return self._finish(lambda c: replay(c, path), kw.ReplayKeywords, keywords)
 
     def gate(self, problems: File, args: Words = (), **keywords: Unpack[kw.GateKeywords]) -> Run:
         """Compares two libraries on a driver's problems, a suite or a verbose log."""
+        from benchpy.workflows.gate import gate
+
         words = [text_of(problems), *words_of(args, kw.GateKeywords)]
-        return self._finish(lambda c: gate.gate(c, words), kw.GateKeywords, keywords)
+        return self._finish(lambda c: gate(c, words), kw.GateKeywords, keywords)
 
     def compare(self, old: File, new: File, **keywords: Unpack[kw.CompareKeywords]) -> Run:
         """Compares two stored runs."""
+        from benchpy.workflows.compare import compare
+
         paths = path_of(old), path_of(new)
-        return self._finish(lambda c: compare.compare(c, *paths), kw.CompareKeywords, keywords)
+        return self._finish(lambda c: compare(c, *paths), kw.CompareKeywords, keywords)
 
     def report(self, *files: File, **keywords: Unpack[kw.ReportKeywords]) -> Run:
         """Reads stored runs as one."""
+        from benchpy.workflows.report import report
+
         paths = [path_of(file) for file in files]
-        return self._finish(lambda c: report.report(c, paths), kw.ReportKeywords, keywords)
+        return self._finish(lambda c: report(c, paths), kw.ReportKeywords, keywords)
 
     def fuzz(self, driver: str, args: Words = (), **keywords: Unpack[kw.FuzzKeywords]) -> Run:
         """Verifies random problems, and shrinks those that fail."""
+        from benchpy.workflows.fuzz import fuzz
+
         name, words = text_of(driver), words_of(args, kw.FuzzKeywords)
-        return self._finish(lambda c: fuzz.fuzz(c, name, words), kw.FuzzKeywords, keywords)
+        return self._finish(lambda c: fuzz(c, name, words), kw.FuzzKeywords, keywords)
 
     def shrink(
         self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ShrinkKeywords]
     ) -> Run:
         """Reduces failing problems to minimal ones, which are the Results."""
+        from benchpy.workflows.shrink import shrink
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
             source = source_of(problems, args, kw.ShrinkKeywords, context.observer)
-            return shrink.shrink(context, source)
+            return shrink(context, source)
 
         return self._finish(workflow, kw.ShrinkKeywords, keywords)
 
@@ -137,9 +151,11 @@ class Session:
         self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ExplainKeywords]
     ) -> list[Explanation]:
         """Tells which implementation and layouts the library picks, and executes nothing."""
+        from benchpy.workflows.explain import explain
+
         with self._call(kw.ExplainKeywords, keywords) as context:
             source = source_of(problems, args, kw.ExplainKeywords, context.observer)
-            return explain.explain(context, source)
+            return explain(context, source)
 
     def _finish(self, workflow: _Workflow, declared: type, keywords: Mapping[str, Any]) -> Run:
         """Runs a workflow to its end."""
@@ -153,8 +169,7 @@ class Session:
             with self._call(declared, keywords) as context, workflow(context) as stream:
                 keep = records.append if observer.keeps_records else None
                 summary = deliver(stream, observer.screen(stream), keep)
-                findings = stream.findings if isinstance(stream, FindingsStream) else ()
-                finished = Run(records, summary, observer.warnings, findings)
+                finished = Run(records, summary, observer.warnings, stream.findings or ())
             if any(result.status in FAILURES for result in finished):
                 unless_failed.pop_all()  # the repro lines name the file of arrays
             return finished

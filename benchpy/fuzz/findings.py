@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from benchpy.drivers import get_driver
 from benchpy.drivers.common.base import DIR, is_forward
 from benchpy.fuzz.simpler import simpler
 from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.finding import Finding
 from benchpy.model.result import Result
 from benchpy.model.status import Status
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
@@ -58,15 +59,10 @@ def traits(job: Job) -> set[str]:
 
 
 @dataclass
-class Finding:
-    """A failure in its simplest known form, and the failure that it was found as."""
+class JobFinding(Finding):
+    """A Finding with the job that repeats it."""
 
-    job: Job
-    result: Result
-    original: Result
-    count: int = 1  # of the failures that it stands for
-    repeats: bool = True  # alone in a fresh worker
-    minimal: bool = False  # no single step makes it simpler
+    job: Job = field(kw_only=True)
 
     def explains(self, job: Job, result: Result) -> bool:
         """Whether another failure shows the same symptom, and has all that this one needs."""
@@ -77,11 +73,11 @@ class Finding:
         )
 
 
-def shrink(job: Job, result: Result, run: Trial, run_afresh: Trial, seconds: float) -> Finding:
+def shrink(job: Job, result: Result, run: Trial, run_afresh: Trial, seconds: float) -> JobFinding:
     """Takes simpler problems for as long as one shows the same symptom."""
     symptom, deadline = Symptom.of(result), monotonic() + seconds
     if Symptom.of(again := run_afresh(job)) != symptom:
-        return Finding(job, result, result, repeats=False)
+        return JobFinding(result, result, job=job, repeats=False)
     trail, tried, position, minimal = [job], {job}, 0, False
     while not minimal and monotonic() < deadline:
         steps = list(_steps(trail[-1]))
@@ -101,8 +97,8 @@ def shrink(job: Job, result: Result, run: Trial, run_afresh: Trial, seconds: flo
     # A step may have failed only through what earlier ones left in the worker's memory.
     for step in reversed(trail[1:]):
         if Symptom.of(confirmed := run_afresh(step)) == symptom:
-            return Finding(step, confirmed, result, minimal=minimal and step is trail[-1])
-    return Finding(job, again, result, minimal=minimal and len(trail) == 1)
+            return JobFinding(confirmed, result, job=step, minimal=minimal and step is trail[-1])
+    return JobFinding(again, result, job=job, minimal=minimal and len(trail) == 1)
 
 
 def _steps(job: Job) -> Iterator[Job]:
@@ -114,10 +110,10 @@ def _steps(job: Job) -> Iterator[Job]:
 
 
 def distinct(
-    failures: Sequence[tuple[Job, Result]], minimize: Callable[[Job, Result], Finding]
-) -> list[Finding]:
+    failures: Sequence[tuple[Job, Result]], minimize: Callable[[Job, Result], JobFinding]
+) -> list[JobFinding]:
     """Minimizes each failure that no earlier finding explains, the smallest first."""
-    findings: list[Finding] = []
+    findings: list[JobFinding] = []
     for job, result in sorted(failures, key=lambda f: (f[1].input_bytes or 0, len(f[1].problem))):
         known = next((f for f in findings if f.explains(job, result)), None)
         if known is None:

@@ -1,61 +1,67 @@
 """Keeps track of which results of a run have arrived, in little memory."""
 
 from collections import defaultdict
+from collections.abc import Hashable
+from math import inf
 
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.shard import Shard
-from benchpy.model.target import TargetId
 from benchpy.model.wording import counted
 
-_BLOCK = 1024
+_BLOCK = 4096
 
 
 class _IndexSet:
-    """A set of whole numbers, with a bit for each."""
+    """A set of whole numbers, with a byte for each."""
 
     def __init__(self) -> None:
-        self._blocks: dict[int, int] = {}
+        self._blocks: defaultdict[int, bytearray] = defaultdict(lambda: bytearray(_BLOCK))
 
     def __contains__(self, number: int) -> bool:
-        return bool(self._blocks.get(number // _BLOCK, 0) >> number % _BLOCK & 1)
+        return bool(self._blocks[number // _BLOCK][number % _BLOCK])
 
     def add(self, number: int) -> bool:
         """Returns whether the number is new."""
-        block, bit = number // _BLOCK, 1 << number % _BLOCK
-        bits = self._blocks.get(block, 0)
-        self._blocks[block] = bits | bit
-        return not bits & bit
+        block, place = self._blocks[number // _BLOCK], number % _BLOCK
+        is_new, block[place] = not block[place], True
+        return is_new
 
 
 class Coverage:
     def __init__(self, info: RunInfo):
-        self._info, self._shard = info, info.shard or Shard()
+        self._info, self._shard = info, info.shard
+        self._limit = inf if info.drawn else info.problems * (info.shard or Shard()).of
         self._needed = 1 if info.scattered else len({target.id for target in info.targets})
-        self._seen: defaultdict[TargetId, _IndexSet] = defaultdict(_IndexSet)
+        self._seen: defaultdict[Hashable, _IndexSet] = defaultdict(_IndexSet)  # by target
         self._finished = _IndexSet()
+        if self._needed <= 1 and not info.scattered:  # then one set serves for both
+            self._seen.default_factory = lambda: self._finished
         self._begun: dict[int, int] = {}  # the number of results of each unfinished problem
         self._finished_count = self._results = self._doubled = self._strays = self._end = 0
 
     def has(self, result: Result) -> bool:
         """Whether that problem already has a result on that target."""
-        return result.index in self._seen[result.target]
+        return result.index in self._seen[result.lib, result.isa, result.threads]
 
     def is_finished(self, index: int) -> bool:
         return index in self._finished
 
     def add(self, result: Result) -> None:
-        index, info = result.index, self._info
-        if not self._shard.has(index) or (
-            index // self._shard.of >= info.problems and not info.drawn
-        ):
+        index = result.index
+        if index >= self._limit or (self._shard and not self._shard.has(index)):
             self._strays += 1
             return
-        if not self._seen[result.target].add(index):
+        seen = self._seen[result.lib, result.isa, result.threads]
+        if not seen.add(index):
             self._doubled += 1
             return
         self._results += 1
-        self._end = max(self._end, index + 1)
+        if index >= self._end:
+            self._end = index + 1
+        if seen is self._finished:
+            self._finished_count += 1
+            return
         count = self._begun.pop(index, 0) + 1
         if count >= self._needed or self._stands_for_all_targets(result):
             self._finished_count += self._finished.add(index)

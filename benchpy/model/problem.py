@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import KW_ONLY, InitVar, dataclass, field, fields
 from functools import cached_property
 from typing import Any, Generic, Protocol, TypeVar
 
@@ -90,7 +90,12 @@ class Problem:
     # --max-ms-per-prb. They say how to run it, not what it is.
     controls: Controls = field(default=(), compare=False)
 
-    def __post_init__(self) -> None:
+    _: KW_ONLY
+    is_checked: InitVar[bool] = False  # only for a Batch, which has just checked these very parts
+
+    def __post_init__(self, is_checked: bool) -> None:
+        if is_checked:
+            return
         grammar = self.options.grammar
         shape, descriptor = grammar.validated(self.shape, self.name)
         grammar.check(self.options, shape)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import product, repeat
+from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ class Batch:
                 raise word.error(f"the input expands to more than {MAX_PROBLEMS:,} problems")
         for sweep, word in self._descriptors(Survey()):
             try:
-                for options, (shape, _) in sweep.pairs(word.text):
+                for options, (shape, _, _) in sweep.pairs(word.text):
                     sweep.grammar.check(options, shape)
                     survey.count += sweep.repeats
                 survey.drivers[sweep.grammar.name] = survey.controls[sweep.controls] = None
@@ -78,12 +78,17 @@ class Batch:
         return survey
 
     def __iter__(self) -> Iterator[Problem]:
+        # Should a file change after the survey, the workers still check each line that they run.
+        is_checked = "_survey" in vars(self)
         for sweep, word in self._descriptors(Survey()):
             driver, controls = sweep.grammar.name, sweep.controls
             try:
-                for options, (shape, name) in sweep.pairs(word.text):
-                    problem = Problem(driver, options, shape, name=name, controls=controls)
-                    yield from repeat(problem, sweep.repeats)
+                for options, (shape, name, text) in sweep.pairs(word.text):
+                    problem = Problem(
+                        driver, options, shape, text, name, controls, is_checked=is_checked
+                    )
+                    for _ in range(sweep.repeats):
+                        yield problem
             except InputError as error:
                 raise word.error(error) from None
 
@@ -182,7 +187,7 @@ class _State:
         return self._sweep
 
 
-_NamedShape = tuple[Any, str]
+_NamedShape = tuple[Any, str, str]  # the shape, its name, and the canonical descriptor of both
 
 
 class _Sweep:
@@ -206,8 +211,8 @@ class _Sweep:
         kept = self.size <= _MAX_KEPT_COMBINATIONS
         combinations: Iterable[Options] = self._kept if kept else self._combinations()
         for options in combinations:
-            for named_shape, text in shapes:
-                if not self._pattern or self._pattern.is_in(f"{options.text} {text}"):
+            for named_shape in shapes:
+                if not self._pattern or self._pattern.is_in(f"{options.text} {named_shape[2]}"):
                     yield options, named_shape
 
     @cached_property
@@ -225,8 +230,8 @@ class _Sweep:
             ):
                 yield self.grammar.combine(values)
 
-    def _shapes(self, descriptor: str) -> Iterator[tuple[_NamedShape, str]]:
-        """The shape under each value of options such as --mb, with its canonical descriptor."""
+    def _shapes(self, descriptor: str) -> Iterator[_NamedShape]:
+        """The shape under each value of options such as --mb."""
         if descriptor.split() != [descriptor] or not descriptor.isprintable():
             raise InputError("a descriptor is one word, without blanks or control characters")
         text, name = split_name(self.grammar.shapes.modernize(descriptor))
@@ -236,4 +241,5 @@ class _Sweep:
             for option, value in zip(self._overrides, values, strict=True):
                 if value:
                     shape = self.grammar.shapes.override(shape, option, value)
-            yield (shape, name), self.grammar.describe(shape, name)
+            shape, text = self.grammar.validated(shape, name)
+            yield shape, name, text

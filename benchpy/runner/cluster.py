@@ -1,7 +1,6 @@
 """Spreads a run over a Dask cluster. Each task is a few problems on all their targets."""
 
 import fcntl
-import logging
 import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -103,6 +102,8 @@ def _targets_here(engine: Engine, order: HostOrder) -> list[Target]:
 
 
 def _engine(order: HostOrder) -> closing[Engine]:
+    import logging  # slow to import, and only a cluster's host needs it
+
     return closing(Engine(order.jobs, logging.getLogger("benchpy").warning))
 
 

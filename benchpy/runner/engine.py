@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 
 from benchpy.model.choices import Choices
 from benchpy.model.files import file_stamp
@@ -92,12 +92,13 @@ class Engine:
 
         Close the iterator to end a run early.
         """
-        verifier = self.verifier()
-        with self.timer() as timer:
-            groups = groupby(problems, lambda pair: settings_from(pair[1].controls + controls))
-            for settings, group in groups:
+        allowance = _allowance()
+        verifier = Verifier(self.workers, self._size, allowance)
+        with PairedTimer(self.workers, allowance) as timer:
+            for own, group in groupby(problems, lambda pair: pair[1].controls):
+                settings = settings_from(own + controls)
                 if settings.mode is Mode.LIST:
-                    yield from (_listed(index, problem) for index, problem in group)
+                    yield from starmap(_listed, group)
                     continue
                 rows = (_row(index, problem, targets, controls) for index, problem in group)
                 if settings.mode.times:

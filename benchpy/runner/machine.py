@@ -28,8 +28,18 @@ def cpu_name() -> str:
 def free_memory() -> int:
     """Bytes, within the container's limit."""
     free = psutil.virtual_memory().available
-    for limit_file, usage_file, key in _CGROUP_FILES:
-        if Path(limit_file).exists() and (limit := Path(limit_file).read_text().strip()).isdigit():
-            usage = re.search(rf"^{key} (\d+)", Path(usage_file).read_text(), re.M)
-            free = min(free, int(limit) - int(usage[1] if usage else 0))
+    for limit, usage_file, key in _cgroup_limits():
+        usage = re.search(rf"^{key} (\d+)", usage_file.read_text(), re.M)
+        free = min(free, limit - int(usage[1] if usage else 0))
     return free
+
+
+@cache
+def _cgroup_limits() -> list[tuple[int, Path, str]]:
+    """Each limit that is below the machine's memory, with where its use is counted."""
+    limits = []
+    for limit_file, usage_file, key in _CGROUP_FILES:
+        text = Path(limit_file).read_text().strip() if Path(limit_file).exists() else ""
+        if text.isdigit() and int(text) < psutil.virtual_memory().total:
+            limits.append((int(text), Path(usage_file), key))
+    return limits

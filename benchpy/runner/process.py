@@ -5,8 +5,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Mapping
-from concurrent.futures import Future
-from functools import partial
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from queue import SimpleQueue
@@ -23,8 +21,10 @@ from benchpy.model.status import Status
 from benchpy.worker import status_page
 from benchpy.worker.messages import Answer, Message
 
+# Collecting garbage would only slow the imports. `main` turns it on again.
 _BOOT = (
-    "import sys; sys.path[:] = sys.argv[4:]; from benchpy.worker.child import main; "
+    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[4:]; "
+    "from benchpy.worker.child import main; "
     "main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])"
 )
 STOPPED_SECONDS = 5  # a worker that someone else keeps stopped for this long is given up
@@ -138,32 +138,35 @@ class Worker:
         return Fault(FaultKind.CRASH, call=phase, answer=how, detail=self._page.note[1])
 
 
+_Order = tuple[str, Mapping[str, str], SimpleQueue[Worker | Exception]]
+
+
 class Launcher:
     """Starts workers and waits for them. The schedulers' tests put a fake in its place."""
 
     def __init__(self, warn: Callable[[str], None]):
         self._warn = warn
-        self._orders: SimpleQueue[tuple[Callable[[], Worker], Future[Worker]] | None] = (
-            SimpleQueue()
-        )
+        self._orders: SimpleQueue[_Order | None] = SimpleQueue()
         # Linux kills a worker when the thread that started it ends, and a caller's thread may.
         # An executor would not do: it refuses work once the main thread has ended.
         Thread(target=self._serve, name="benchpy-launcher", daemon=True).start()
 
     def _serve(self) -> None:
-        for start, future in iter(self._orders.get, None):
+        for library_path, environment, answers in iter(self._orders.get, None):
             try:
-                future.set_result(start())
+                answers.put(Worker(library_path, environment, self._warn))
             except Exception as error:
-                future.set_exception(error)
+                answers.put(error)
 
     def spawn_worker(self, library_path: str, environment: Mapping[str, str]) -> Worker:
-        future = Future[Worker]()
-        self._orders.put((partial(Worker, library_path, environment, self._warn), future))
-        try:
-            return future.result()
-        except OSError as error:
-            raise RunError(f"cannot start a worker: {error.strerror}; try fewer --jobs") from None
+        answers = SimpleQueue[Worker | Exception]()
+        self._orders.put((library_path, environment, answers))
+        answer = answers.get()
+        if isinstance(answer, OSError):
+            raise RunError(f"cannot start a worker: {answer.strerror}; try fewer --jobs")
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def wait_for_answers(
         self, workers: Collection[Worker], seconds: int | None = None

@@ -1,5 +1,6 @@
 """The main loop of a worker process."""
 
+import gc
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -41,6 +42,8 @@ def main(pipe: int, page: int, path: str) -> None:
                 from benchpy.worker.service import Service
 
                 service = Service(api, StatusPage(page))
+                gc.freeze()  # all that exists by now stays for good
+                gc.enable()
             answer = service.answer(message)
         connection.send(answer)
     if service:

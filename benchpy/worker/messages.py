@@ -1,8 +1,9 @@
 """What the parent can ask of a worker. Each message says the type of its answer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+
+from msgspec import Struct
 
 if TYPE_CHECKING:  # a worker that only describes its library needs none of these
     from benchpy.model.choices import Choices  # noqa: F401 (a base class names it)
@@ -12,7 +13,7 @@ if TYPE_CHECKING:  # a worker that only describes its library needs none of thes
 Answer = TypeVar("Answer")
 
 
-class Message(Generic[Answer]):
+class Message(Struct, Generic[Answer]):
     pass
 
 
@@ -37,17 +38,14 @@ class Allowance(NamedTuple):
 Task = tuple[str, "Settings"]
 
 
-@dataclass(frozen=True)
 class Describe(Message[LibraryFacts]):
     with_hash: bool
 
 
-@dataclass(frozen=True)
 class GetReady(Message[None]):
     """Does the slow imports, so that they disturb no other worker's timing later."""
 
 
-@dataclass(frozen=True)
 class Verify(Message[list["Outcome"]]):
     """Runs untimed tasks in order, for a short while. The first is always among those answered."""
 
@@ -55,7 +53,6 @@ class Verify(Message[list["Outcome"]]):
     allowance: Allowance
 
 
-@dataclass(frozen=True)
 class Prepare(Message["Outcome"]):
     """Makes a task ready for `Sample`, if the outcome's status is `unchecked`."""
 
@@ -63,7 +60,6 @@ class Prepare(Message["Outcome"]):
     allowance: Allowance
 
 
-@dataclass(frozen=True)
 class Sample(Message[Sequence[int]]):
     """Gives the nanoseconds of each execution, for at least `ms` and at least `runs` of them."""
 
@@ -71,12 +67,10 @@ class Sample(Message[Sequence[int]]):
     runs: int
 
 
-@dataclass(frozen=True)
 class Release(Message[None]):
     """Frees the prepared task."""
 
 
-@dataclass(frozen=True)
 class Inspect(Message["Choices"]):
     """Lists a problem's implementations, and `in_detail` their layouts too."""
 

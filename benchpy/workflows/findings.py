@@ -1,28 +1,21 @@
-"""What `fuzz` and `shrink` share: from failures to minimal lines, and to a batch file of them."""
+"""What `fuzz` and `shrink` share: the road from failures to minimal lines."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from benchpy.fuzz.findings import Finding, distinct, shrink
+from benchpy.fuzz.findings import JobFinding, distinct, shrink
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.outcome import Outcome
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
-from benchpy.model.table import Section
-from benchpy.report import FORMATS, Stream
+from benchpy.report import FORMATS
 from benchpy.runner.jobs import Job
-from benchpy.store.output_files import writing_to
 from benchpy.workflows.checks import check_data
 from benchpy.workflows.context import Context
 from benchpy.workflows.request import Request
 
 Failure = tuple[Job, Result]
-
-
-@dataclass(frozen=True)
-class FindingsStream(Stream):
-    findings: list[Finding] = field(default_factory=list)  # whole once the sections were asked
 
 
 def untimed(request: Request) -> Request:
@@ -39,7 +32,7 @@ def without_batch_files(request: Request) -> tuple[Request, list[Path]]:
     return replace(request, output=results), [p for p in request.output if p not in results]
 
 
-def minimize(context: Context, failures: Sequence[Failure]) -> list[Finding]:
+def minimize(context: Context, failures: Sequence[Failure]) -> list[JobFinding]:
     """Ctrl-C ends the shrinking, and keeps the failures as they are."""
     verifier, seconds = context.engine.verifier(), context.request.shrink_seconds
     interrupted = False
@@ -51,7 +44,7 @@ def minimize(context: Context, failures: Sequence[Failure]) -> list[Finding]:
             return job.result(Outcome().ended_by(Skipped(str(error))))
         return job.result(verifier.run_once(job, fresh))
 
-    def minimized(job: Job, result: Result) -> Finding:
+    def minimized(job: Job, result: Result) -> JobFinding:
         nonlocal interrupted
         try:
             if seconds and not interrupted:
@@ -59,42 +52,6 @@ def minimize(context: Context, failures: Sequence[Failure]) -> list[Finding]:
                 return shrink(job, result, trial, lambda step: trial(step, fresh=True), seconds)
         except KeyboardInterrupt:
             interrupted = True
-        return Finding(job, result, result)
+        return JobFinding(result, result, job=job)
 
     return distinct(failures, minimized)
-
-
-def reported(findings: Sequence[Finding], batch_files: Sequence[Path]) -> list[Section]:
-    """Writes the batch files. Gives a section for each finding and each file."""
-    sections: list[Section] = []
-    for finding in findings:
-        title, *details = *_description(finding), finding.result.repro or finding.result.problem
-        sections.append([title, *(f"  {line}" for line in details)])
-    for path in batch_files:
-        save_batch(findings, path)
-        sections.append([f"Wrote {path}"])
-    return sections
-
-
-def save_batch(findings: Sequence[Finding], path: Path) -> None:
-    """Writes a batch file. ISA and threads hold for a whole run, so the comments have them."""
-    lines = ["# Each comment ends with the command that repeats the failure below it."]
-    for finding in findings:
-        comments = [*_description(finding), *(finding.result.repro or "").splitlines()]
-        lines += ["", *(f"# {comment}" for comment in comments)]
-        lines.append(f"--reset {finding.result.problem.partition(' ')[2]}")
-    with writing_to(path):
-        path.write_text("\n".join(lines) + "\n", encoding="utf-8", errors="backslashreplace")
-
-
-def _description(finding: Finding) -> Iterator[str]:
-    result = finding.result
-    yield f"{result.status.upper()}: {' '.join(result.reason.split())}"
-    place = f"oneDNN {result.lib}, {result.isa}, threads: {result.threads}"
-    yield ", ".join(filter(None, [place, result.impl, f"failures like it: {finding.count:,}"]))
-    if not finding.repeats:
-        yield "not shrunk: alone in a fresh worker it did not fail in this way"
-    elif not finding.minimal:
-        yield "may not be minimal: shrinking stopped early"
-    if finding.original.problem != result.problem:
-        yield f"found as: {finding.original.problem}"

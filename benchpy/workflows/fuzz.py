@@ -10,10 +10,10 @@ from time import monotonic
 
 from benchpy.drivers import require_driver
 from benchpy.drivers.common.base import Driver
-from benchpy.fuzz.findings import Finding
 from benchpy.fuzz.generator import Pins, ProblemGenerator
 from benchpy.fuzz.search import ROUND, THREADS, rotation
 from benchpy.model.errors import InputError
+from benchpy.model.finding import Finding
 from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
@@ -31,15 +31,14 @@ from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.findings import (
     Failure,
-    FindingsStream,
     minimize,
-    reported,
     untimed,
     without_batch_files,
 )
 from benchpy.workflows.request import DEFAULT_FUZZ_SECONDS
 from benchpy.workflows.run import run
 from benchpy.workflows.sources import Source, from_problems
+from benchpy.writers.findings import reported
 
 _TIMEOUT = 15.0  # drawn problems are small
 
@@ -68,7 +67,7 @@ def fuzz(context: Context, driver_name: str, words: Sequence[str]) -> Iterator[S
             results.close()  # after Ctrl-C, its workers may still be busy
             return search.concluded(batch_files)
 
-        yield FindingsStream(
+        yield Stream(
             search.info,
             results,
             request.output,

@@ -24,10 +24,11 @@ from benchpy.runner.engine import verified
 from benchpy.runner.jobs import Job
 from benchpy.runner.timer import PairedTimer, combined, paired_log_ratio, shared_call_cost
 from benchpy.runner.timing_pool import TimingPool
+from benchpy.workflows.any_source import from_anything
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
-from benchpy.workflows.sources import Source, from_anything
+from benchpy.workflows.sources import Source
 
 # With few problems left, starting a pair costs more than timing them. Each is then prepared
 # several times in it, which evens out the luck of where its buffers lie.

@@ -10,9 +10,10 @@ from benchpy.replay.breakdown import Breakdown, overview
 from benchpy.replay.emit import emit
 from benchpy.report import Stream
 from benchpy.runner.environment import library_variable
+from benchpy.workflows.any_source import logged_workload
 from benchpy.workflows.context import Context
 from benchpy.workflows.run import run
-from benchpy.workflows.sources import from_problems, logged_workload
+from benchpy.workflows.sources import from_problems
 
 _SHOWN_PROBLEMS = 15
 

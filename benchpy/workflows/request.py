@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchpy.measure.decision import DEFAULT_MAX_PAIRS, LEAST_PAIRS
 from benchpy.model.errors import InputError, suggest
@@ -75,8 +75,7 @@ class Request:
         return replace(self, controls=(*self.controls, ("mode", mode.value)))
 
 
-@dataclass(frozen=True)
-class Keyword:
+class Keyword(NamedTuple):
     name: str
     kind: Kind[Any]
     help: str

@@ -7,11 +7,11 @@ from itertools import chain
 from pathlib import Path
 
 from benchpy.model.errors import InputError
+from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import NamedTargets, RunInfo
 from benchpy.model.settings import Mode
-from benchpy.model.shard import Shard
 from benchpy.model.target import Target
 from benchpy.report import Stream
 from benchpy.runner.cluster import Cluster, HostOrder
@@ -44,8 +44,9 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             info = replace(info, cpu=cpu)
         mark = partial(source.rules.marked, libraries=info.libraries)
 
-        shard = request.shard or Shard()
-        due = ((index, problem) for index, problem in enumerate(source) if shard.has(index))
+        due: Iterable[tuple[int, Problem]] = enumerate(source)
+        if shard := request.shard:
+            due = (pair for pair in due if shard.has(pair[0]))
         resumed = None
         if resumed_path:
             older = OlderReading(chain.from_iterable(source.parts_with_leaks), source)
@@ -57,7 +58,9 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         else:
             running = engine.run(due, targets, request.controls)
 
-        results: Iterable[Result] = map(mark, stack.enter_context(closing(running)))
+        results: Iterable[Result] = stack.enter_context(closing(running))
+        if source.rules.expected_failures:
+            results = map(mark, results)
         if not cluster and _shows_peaks(request, targets):
             results = (engine.peaks.added_to(result, info.libraries) for result in results)
         if impls:

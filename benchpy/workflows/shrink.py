@@ -9,22 +9,22 @@ from benchpy.model.run_info import targets_of
 from benchpy.model.settings import Mode
 from benchpy.model.table import Section
 from benchpy.model.verdict import Tally, fails
+from benchpy.report import Stream
 from benchpy.runner.jobs import Job
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.findings import (
-    FindingsStream,
     minimize,
-    reported,
     untimed,
     without_batch_files,
 )
 from benchpy.workflows.sources import Source
+from benchpy.writers.findings import reported
 
 
 @contextmanager
-def shrink(context: Context, source: Source) -> Iterator[FindingsStream]:
+def shrink(context: Context, source: Source) -> Iterator[Stream]:
     """Its records are the minimal failures, not the results of the problems as written."""
     request, batch_files = without_batch_files(untimed(context.request))
     if request.settings.mode is Mode.LIST:
@@ -55,4 +55,4 @@ def shrink(context: Context, source: Source) -> Iterator[FindingsStream]:
     )
     counts = tally.counts() if failures else f"{tally.counts()}; nothing to shrink"
     sections: list[Section] = [[counts], *reported(findings, batch_files)]
-    yield FindingsStream(info, minimal, request.output, lambda: sections, findings=findings)
+    yield Stream(info, minimal, request.output, lambda: sections, findings=findings)

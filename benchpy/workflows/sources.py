@@ -1,25 +1,20 @@
-"""Where problems come from: a driver's words, a suite, a verbose log, or a program."""
+"""Where problems come from: a driver's words, batches, or a program's own."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 
-from benchpy.drivers import driver_summaries, find_driver, get_driver, require_driver
-from benchpy.libraries.discovery import find_library
-from benchpy.model.errors import InputError, suggest
+from benchpy.drivers import find_driver, get_driver, require_driver
+from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.rules import Rules
 from benchpy.model.settings import Settings
 from benchpy.parsers.batch import Batch, Survey
 from benchpy.parsers.settings import TEXT_OPTIONS, settings_from
-from benchpy.parsers.suite import SuiteRun, bundled_suites, find_suite, read_suite
-from benchpy.parsers.text_files import STANDARD_INPUT
 from benchpy.parsers.words import Word, WordError
-from benchpy.replay.workload import Workload, is_log, read_workload
 from benchpy.runner.environment import default_option_values
 from benchpy.workflows.observer import Observer
-from benchpy.workflows.request import Request
 
 
 @dataclass(frozen=True)
@@ -75,6 +70,8 @@ def surveyed(batch: Batch) -> Survey:
     try:
         return batch.survey()
     except WordError as error:
+        from benchpy.replay.workload import is_log  # slow to import
+
         if (path := error.word.file) and is_log(path):
             raise InputError(f"{path} is a verbose log; use: benchpy replay {path}") from None
         raise
@@ -83,7 +80,7 @@ def surveyed(batch: Batch) -> Survey:
 def from_words(driver: str, words: Sequence[str], observer: Observer) -> Source:
     """The problems of a driver's command line."""
     batch = batch_of(driver, [Word(word, origin=observer.origin) for word in words])
-    _check_batches([batch], observer)
+    check_batches([batch], observer)
     for option in TEXT_OPTIONS:
         if option.name in batch.survey().final_controls:
             printer = f"benchpy --{batch.grammar.name}"
@@ -91,7 +88,7 @@ def from_words(driver: str, words: Sequence[str], observer: Observer) -> Source:
     return from_batches([batch])
 
 
-def _check_batches(batches: Sequence[Batch], observer: Observer, place: str = "") -> None:
+def check_batches(batches: Sequence[Batch], observer: Observer, place: str = "") -> None:
     """Raises `InputError` unless the batches have problems, and every option reaches one."""
     surveys = [surveyed(batch) for batch in batches]
     if not any(survey.count for survey in surveys):
@@ -113,80 +110,3 @@ def _why_none(driver: str, surveys: Sequence[Survey]) -> str:
     if files := [str(path) for survey in surveys for path in survey.files]:
         return f"there is no descriptor in {', '.join(files)}"
     return f"try: benchpy {driver} {get_driver(driver).example}"
-
-
-def from_suite(
-    name: str, request: Request, observer: Observer, other_names: Sequence[str] = ()
-) -> tuple[Source, Request]:
-    """A suite's problems, and the request with the suite's values where it has none."""
-    if not (path := find_suite(name)):
-        listed = f"the bundled suites are {', '.join(bundled_suites())}"
-        hint = suggest(name, [*bundled_suites(), *other_names], listed)
-        raise InputError(f"{name}: no such {'driver or suite' if other_names else 'suite'}; {hint}")
-    suite = read_suite(path, driver_summaries())
-    for spec in () if request.lib else suite.selection.libs:
-        try:
-            find_library(spec)
-        except InputError as error:
-            raise InputError(f"{suite.lib_place}: {error}") from None
-    source = from_batches([batch for run in suite.runs for batch in _batches(run, observer)])
-    for pattern in suite.rules.patterns:
-        if not any(pattern.is_in(str(problem)) for problem in source):
-            observer.warn(f"{pattern.place}: the pattern matches no problem")
-    request = replace(
-        request,
-        lib=request.lib or suite.selection.libs,
-        isa=request.isa or suite.selection.isas,
-        threads=request.threads or suite.selection.threads,
-        controls=suite.controls + request.controls,
-    )
-    leaking = [_as_one_batch(run) for run in suite.runs]
-    files = [path, *source.files]
-    return replace(source, files=files, rules=suite.rules, parts_with_leaks=leaking), request
-
-
-def _as_one_batch(run: SuiteRun) -> Batch:
-    words = [word for line in run.command_lines for word in (Word("--reset"), *line)]
-    return batch_of(run.driver, words)
-
-
-def _batches(run: SuiteRun, observer: Observer) -> list[Batch]:
-    batches = [batch_of(run.driver, words) for words in run.command_lines]
-    _check_batches(batches or [batch_of(run.driver, [])], observer, f"{run.place}: ")
-    return batches
-
-
-def logged_workload(path: Path, observer: Observer) -> Workload:
-    workload = read_workload(path)
-    for message in workload.left_out():
-        observer.warn(message)
-    return workload
-
-
-def from_anything(
-    words: Sequence[str], request: Request, observer: Observer
-) -> tuple[Source, Request]:
-    """`words` are a driver and its arguments, a suite, or a verbose log."""
-    if not words[0]:
-        raise InputError("name a driver first, or a suite, as in: conv --batch resnet50")
-    first, *rest = words
-    if first.removeprefix("--") in driver_summaries():
-        return from_words(first, rest, observer), request
-    path = Path(first)
-    if path == STANDARD_INPUT or (path.suffix not in (".yaml", ".yml") and is_log(path)):
-        _refuse_more(rest, "a log")
-        entries = logged_workload(path, observer).entries
-        return from_problems((entry.problem for entry in entries), [path]), request
-    if first.startswith("-"):
-        raise InputError(
-            f"{first}: no such option here; "
-            "name a driver first, or a suite, as in: conv --batch resnet50"
-        )
-    found = from_suite(first, request, observer, list(driver_summaries()))
-    _refuse_more(rest, "a suite")
-    return found
-
-
-def _refuse_more(words: Sequence[str], what: str) -> None:
-    if words:
-        raise InputError(f"{words[0]}: {what} takes only the options of a whole run; see --help")

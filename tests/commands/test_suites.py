@@ -6,7 +6,7 @@ from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
-from benchpy.workflows.sources import from_suite
+from benchpy.workflows.suites import from_suite
 from tests.support import recorded
 
 SUITE = """\

@@ -9,7 +9,6 @@ import click
 from benchpy.model.wording import printable
 from benchpy.report import Stream, usual_screen
 from benchpy.session import Session
-from benchpy.workflows.findings import FindingsStream
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Keyword
 from benchpy.writers.base import Writer
@@ -19,7 +18,7 @@ Screen = Callable[[Stream], Writer | None]
 
 
 def _usual(stream: Stream) -> Writer:
-    if isinstance(stream, FindingsStream):
+    if stream.findings is not None:
         return FindingsWriter(sys.stdout, stream.info)
     return usual_screen(sys.stdout, stream.info)
 

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 from typing import Any, NamedTuple
 
@@ -108,10 +108,8 @@ class WeightedDriver(Driver):
                 values[DIR] = _WITHOUT_BIAS[values[DIR]]
 
     def check(self, options: Options, shape: Any) -> None:
-        strides = options.get(STRIDES, _NO_STRIDES)
-        for i, (name, tag) in enumerate(OPERAND_TAGS.items()):
-            if options[tag] != "any" or strides[i]:
-                check_layout(name, self.ranks(shape)[i], options[tag], strides[i])
+        tags = options[STAG], options[WTAG], options[DTAG]
+        _check_layouts(tags, options.get(STRIDES, _NO_STRIDES), self.ranks(shape))
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         values = logged_operands(call, any(option.name == STRIDES.name for option in self.options))
@@ -269,3 +267,9 @@ def _gradient(tensor: Tensor, role: Role = Role.IN) -> Tensor:
 
 def _implied_bias(dtypes: tuple[str, ...]) -> str:
     return "f64" if dtypes[1] == "f64" else "f32"
+
+
+@lru_cache(maxsize=256)  # a sweep asks the same for each of its many problems
+def _check_layouts(tags: tuple[str, ...], strides: tuple[Dims, ...], ranks: Dims) -> None:
+    for name, rank, tag, own_strides in zip(OPERAND_TAGS, ranks, tags, strides, strict=True):
+        check_layout(name, rank, tag, own_strides)

@@ -1,0 +1,16 @@
+"""What a search for bugs comes to."""
+
+from dataclasses import dataclass
+
+from benchpy.model.result import Result
+
+
+@dataclass
+class Finding:
+    """A failure in its simplest known form, and the failure that it was found as."""
+
+    result: Result
+    original: Result
+    count: int = 1  # of the failures that it stands for
+    repeats: bool = True  # alone in a fresh worker
+    minimal: bool = False  # no single step makes it simpler

@@ -1,0 +1,55 @@
+"""The problems of a suite, and what it adds to a request."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from benchpy.drivers import driver_summaries
+from benchpy.libraries.discovery import find_library
+from benchpy.model.errors import InputError, suggest
+from benchpy.parsers.batch import Batch
+from benchpy.parsers.suite import SuiteRun, bundled_suites, find_suite, read_suite
+from benchpy.parsers.words import Word
+from benchpy.workflows.observer import Observer
+from benchpy.workflows.request import Request
+from benchpy.workflows.sources import Source, batch_of, check_batches, from_batches
+
+
+def from_suite(
+    name: str, request: Request, observer: Observer, other_names: Sequence[str] = ()
+) -> tuple[Source, Request]:
+    """A suite's problems, and the request with the suite's values where it has none."""
+    if not (path := find_suite(name)):
+        listed = f"the bundled suites are {', '.join(bundled_suites())}"
+        hint = suggest(name, [*bundled_suites(), *other_names], listed)
+        raise InputError(f"{name}: no such {'driver or suite' if other_names else 'suite'}; {hint}")
+    suite = read_suite(path, driver_summaries())
+    for spec in () if request.lib else suite.selection.libs:
+        try:
+            find_library(spec)
+        except InputError as error:
+            raise InputError(f"{suite.lib_place}: {error}") from None
+    source = from_batches([batch for run in suite.runs for batch in _batches(run, observer)])
+    for pattern in suite.rules.patterns:
+        if not any(pattern.is_in(str(problem)) for problem in source):
+            observer.warn(f"{pattern.place}: the pattern matches no problem")
+    request = replace(
+        request,
+        lib=request.lib or suite.selection.libs,
+        isa=request.isa or suite.selection.isas,
+        threads=request.threads or suite.selection.threads,
+        controls=suite.controls + request.controls,
+    )
+    leaking = [_as_one_batch(run) for run in suite.runs]
+    files = [path, *source.files]
+    return replace(source, files=files, rules=suite.rules, parts_with_leaks=leaking), request
+
+
+def _as_one_batch(run: SuiteRun) -> Batch:
+    words = [word for line in run.command_lines for word in (Word("--reset"), *line)]
+    return batch_of(run.driver, words)
+
+
+def _batches(run: SuiteRun, observer: Observer) -> list[Batch]:
+    batches = [batch_of(run.driver, words) for words in run.command_lines]
+    check_batches(batches or [batch_of(run.driver, [])], observer, f"{run.place}: ")
+    return batches
