@@ -16,6 +16,7 @@ from benchpy.worker.messages import Allowance, Verify
 from benchpy.worker.status_page import StatusPage
 
 _LOOKAHEAD = 4096  # jobs
+_LEAST_BATCH = 16  # jobs
 
 
 class _Entry(NamedTuple):
@@ -93,6 +94,7 @@ class _Schedule:
         self._workers, self._size, self._allowance = workers, size, allowance
         self._waiting: defaultdict[Target, list[_Entry]] = defaultdict(list)  # heaps
         self._busy: dict[Worker, tuple[Verify, list[_Entry]]] = {}
+        self._batch_limit = StatusPage.MAX_POSITIONS
         self.outcomes: dict[int, Outcome] = {}  # by place
         self.deaths: list[tuple[_Entry, WorkerDied]] = []
 
@@ -110,7 +112,7 @@ class _Schedule:
         """Hands out the earliest jobs, unless a retry waits to have the machine to itself."""
         while not self.deaths and len(self._busy) < self._size and any(self._waiting.values()):
             queue = min(filter(None, self._waiting.values()), key=lambda heap: heap[0].place)
-            count = min(-(-len(queue) // (2 * self._size)), StatusPage.MAX_POSITIONS)
+            count = min(-(-len(queue) // (2 * self._size)), self._batch_limit)
             batch = [heapq.heappop(queue) for _ in range(count)]
             worker = self._workers.lease(Launch.of(batch[0].job.target, Purpose.VERIFY))
             message = Verify([entry.job.task for entry in batch], self._allowance)
@@ -127,6 +129,8 @@ class _Schedule:
                 self.deaths.append((batch.pop(min(death.position, len(batch) - 1)), death))
                 finished = []
             del self._busy[worker]
+            # A worker answers after a short while, and what it did not get to was sent in vain.
+            self._batch_limit = min(2 * len(finished) + _LEAST_BATCH, StatusPage.MAX_POSITIONS)
             if finished and not finished[-1].breaks_worker:
                 self._workers.give_back(worker)
             else:
