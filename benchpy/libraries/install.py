@@ -31,7 +31,7 @@ async def _install(version: str, staging: Path) -> Path:
     downloads = cache_folder().parent / "downloads"
     gateway = rattler.Gateway(cache_dir=downloads / "index")
     builds = await gateway.query(
-        ["conda-forge"], [rattler.Platform.current()], ["onednn * *omp*"], recursive=False
+        ["conda-forge"], [rattler.Subdir.current()], ["onednn * *omp*"], recursive=False
     )
     offered = sorted({record.version for records in builds for record in records})
     if not any(version == "latest" or starts_with(str(each), version) for each in offered):
