@@ -13,6 +13,7 @@ from benchpy.drivers.common.base import (
     strides_option,
     tag_option,
 )
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     ManyShapeDriver,
@@ -21,7 +22,6 @@ from benchpy.drivers.common.streaming import (
     nonzero_values,
     output,
     overwriting,
-    split_across,
     spread_values,
 )
 from benchpy.model.dtypes import DTYPES
@@ -94,7 +94,7 @@ class Binary(ManyShapeDriver):
         return Plan(
             Operation(kind, {"alg": f"binary_{alg}"}, tensors, attributes),
             reference=reference,
-            split=split_across(dims, tensors),
+            splits=split_across(dims, tensors),
             zeros_are_informative=alg in COMPARISONS,
         )
 

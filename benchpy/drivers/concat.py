@@ -4,6 +4,7 @@ import numpy as np
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import LoggedOptions, tag_option
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     AXIS,
     ManyShapeDriver,
@@ -13,7 +14,6 @@ from benchpy.drivers.common.streaming import (
     dtype_option,
     one_each,
     output,
-    split_across,
     spread_values,
 )
 from benchpy.drivers.common.tensor_shapes import Joined
@@ -78,7 +78,10 @@ class Concat(ManyShapeDriver):
         arguments = {"count": len(sources), "axis": axis, "sources": sources}
         operation = Operation(signatures.CONCAT, arguments, tensors, attributes)
         return Plan(
-            operation, reference=reference, split=split_across(dims, tensors, whole=(axis,))
+            operation,
+            reference=reference,
+            splits=split_across(dims, tensors, whole=(axis,)),
+            defines_special_values=True,
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:

@@ -1,8 +1,9 @@
 """Convolution."""
 
-from benchpy.drivers.common.attribute_tensors import split_along, with_attributes
+from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import DIR, MB, forward_kind, strides_option
 from benchpy.drivers.common.convolution import ALG, ConvolutionDriver, ConvShapes
+from benchpy.drivers.common.splits import split_along
 from benchpy.drivers.common.weighted import LAYER_OPTIONS, Layer, forward_product
 from benchpy.model.attributes import Depthwise
 from benchpy.model.dtypes import is_integer
@@ -62,14 +63,16 @@ class Conv(ConvolutionDriver):
             Tensor("dw.wei", (channels, 1, 1, *[op.kernel] * len(sizes)), wei.dtype, fill=dw_fill)
         ]
         dw += [tensor._replace(name="dw.bia", fill=Integers(-8, 8)) for tensor in bia]
-        given, exact, core = forward_product(problem.attributes, layer, src, wei, bia, dst.dtype)
+        given, fills, core = forward_product(problem.attributes, layer, src, wei, bia, dst.dtype)
         aliases = {"dw.src": dst.dims, "dw.dst": final.dims}
         tensors, attributes = with_attributes(
-            problem.attributes, [*given, *dw, final], layer.mask, aliases
+            problem.attributes, [*given, *dw, final], layer.mask, aliases, fills.scales_terms
         )
 
         def reference(inputs: Inputs) -> dict[str, Bounded]:
-            x = post_ops(core(inputs), attributes, inputs, slice(position))
+            x = post_ops(
+                core(layer.products(layer.window), inputs), attributes, inputs, slice(position)
+            )
             x = quantized(x, inputs).stored_as(dst.dtype)
             weights = dequantized(inputs, "dw.wei")
             x = of_bounded(lambda a, b: convolve(a, b, window), x, weights, op.kernel ** len(sizes))
@@ -84,8 +87,8 @@ class Conv(ConvolutionDriver):
             Operation(self.passes.forward, arguments, tensors, attributes),
             reference=reference,
             operations=2 * (layer.multiply_adds + mb * channels * real_taps(window)),
-            exact=exact,
-            split=split_along(0, tensors, "src", "dst"),
+            exact=fills.exact,
+            splits=split_along(0, tensors, "src", "dst"),
         )
 
 

@@ -14,6 +14,7 @@ from benchpy.drivers.common.base import (
     is_forward,
     tag_option,
 )
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     OneShapeDriver,
@@ -23,7 +24,6 @@ from benchpy.drivers.common.streaming import (
     nonzero_values,
     output,
     overwriting,
-    split_across,
     spread_values,
 )
 from benchpy.model.attributes import eltwise_library_name
@@ -87,7 +87,7 @@ class Eltwise(OneShapeDriver):
                 reference=lambda x: finish(
                     eltwise(alg, Bounded(x["src"]), alpha, beta), attributes, x
                 ),
-                split=split_across(dims, tensors),
+                splits=split_across(dims, tensors),
             )
         data = src._replace(name="dst") if alg.endswith("_dst") else src
         if alg in _RESULTS:
@@ -102,7 +102,7 @@ class Eltwise(OneShapeDriver):
         return Plan(
             Operation(signatures.ELTWISE.backward, arguments | {"data": data}, tensors, attributes),
             reference=reference,
-            split=split_across(dims, tensors),
+            splits=split_across(dims, tensors),
             forward=hint(signatures.ELTWISE.forward, arguments, src, dst),
         )
 

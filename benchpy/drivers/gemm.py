@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from benchpy.drivers.common.attribute_tensors import SMALL_INTEGERS
 from benchpy.drivers.common.base import Driver, LoggedOptions
 from benchpy.drivers.common.product_data import Operand, product_fills
+from benchpy.drivers.common.quantization_data import old_result_fill
 from benchpy.drivers.common.tensor_shapes import MatrixProduct
 from benchpy.model.attributes import Attributes, Quantization
 from benchpy.model.dtypes import DTYPES, is_integer
@@ -82,14 +82,15 @@ class Gemm(Driver):
             Quantization(name, "common", "s32", given[f"{name}_offset"]) for name in ("src", "wei")
         )
         fills = product_fills(
-            Operand("src", a.dtype, a.dims, (1,)),
-            Operand("wei", b.dtype, b.dims, (0,)),
+            Operand("src", a.dtype, a.dims, (1,), (1,)),
+            Operand("wei", b.dtype, b.dims, (0,), (0,)),
             c.dtype,
             k,
             Attributes(zero_points=offsets),
             even=is_integer(b.dtype) and given["alpha"] % 1 != 0,  # keeps halves whole
         )
-        c = c._replace(role=Role.IN_OUT, fill=SMALL_INTEGERS) if given["beta"] else c
+        if given["beta"]:
+            c = c._replace(role=Role.IN_OUT, fill=old_result_fill(c.dims, c.dtype))
         tensors = [a._replace(fill=fills.a), b._replace(fill=fills.b), c]
         if is_integer(c.dtype):
             dims = {"fixed": (1, 1), "column": (m, 1), "row": (1, n)}[given["offset_kind"]]
@@ -99,7 +100,10 @@ class Gemm(Driver):
             reference=lambda inputs: {"dst": gemm(inputs, given)},
             operations=2 * m * n * k,
             exact=fills.exact,
-            split=Split(dict.fromkeys(("wei", "dst", "offset"), 1)),
+            splits=(
+                Split(dict.fromkeys(("wei", "dst", "offset"), 1)),
+                Split(dict.fromkeys(("src", "dst", "offset"), 0)),
+            ),
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:

@@ -10,7 +10,7 @@ from benchpy.drivers.common.field_shapes import (
     NamedFields,
     spatial_fields,
 )
-from benchpy.drivers.common.weighted import LAYER_OPTIONS, Layer, WeightedDriver
+from benchpy.drivers.common.weighted import LAYER_OPTIONS, Layer, Products, WeightedDriver
 from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
@@ -63,16 +63,13 @@ class InnerProduct(WeightedDriver):
     def layer(self, problem: Problem) -> Layer:
         mb, ic, spatial, oc = problem.shape
         width = ic * prod(spatial)
-        return Layer(
-            (mb, ic, *spatial),
-            (oc, ic, *spatial),
-            (mb, oc),
-            mb * oc * width,
-            {},
+        products = Products(
             lambda src, wei: src.reshape(-1, width) @ wei.reshape(oc, width).T,
             lambda diff_dst, wei: (diff_dst @ wei.reshape(oc, width)).reshape(-1, ic, *spatial),
             lambda src, diff_dst: (diff_dst.T @ src.reshape(-1, width)).reshape(oc, ic, *spatial),
         )
+        src, wei = (mb, ic, *spatial), (oc, ic, *spatial)
+        return Layer(src, wei, (mb, oc), mb * oc * width, {}, lambda _: products)
 
 
 DRIVER = InnerProduct()

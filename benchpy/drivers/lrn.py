@@ -112,6 +112,7 @@ class LocalResponseNormalization(Driver):
             (src, Tensor("dst", dims, dtype)),
             lambda inputs: lrn.forward(inputs["src"]),
             backward,
+            independent_axes=tuple(axis for axis in range(1, len(dims)) if axis not in axes),
             backward_reads_src=True,
         )
 

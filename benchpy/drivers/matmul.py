@@ -5,7 +5,7 @@ from functools import cached_property
 from math import lcm, prod
 from typing import Any
 
-from benchpy.drivers.common.attribute_tensors import split_along, with_attributes
+from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import (
     STRIDES,
     Driver,
@@ -26,6 +26,7 @@ from benchpy.drivers.common.operands import (
     weights_take_output_scale,
 )
 from benchpy.drivers.common.product_data import Operand, product_fills
+from benchpy.drivers.common.splits import Splits, split_along
 from benchpy.drivers.common.tensor_shapes import MatrixProduct
 from benchpy.model.attributes import Binary, Quantization
 from benchpy.model.errors import InputError, Skipped
@@ -126,18 +127,22 @@ class Matmul(Driver):
     def plan(self, problem: Problem) -> Plan:
         src, wei, dst, *bia = _tensors(problem)
         form = form_of(problem)
+        is_dense, src_k, wei_k = type(form) is Dense, (len(src.dims) - 1,), (len(wei.dims) - 2,)
         fills = product_fills(
-            Operand("src", src.dtype, src.dims, (len(src.dims) - 1,)),
-            Operand("wei", wei.dtype, wei.dims, (len(wei.dims) - 2,)),
+            Operand("src", src.dtype, src.dims, src_k, src_k, is_scaled_after=is_dense),
+            Operand("wei", wei.dtype, wei.dims, wei_k, wei_k, is_scaled_after=is_dense),
             dst.dtype,
             form.terms,
             problem.attributes,
             # Without VNNI the library halves the weights of an s8 source, and rounds them.
             even=src.dtype == wei.dtype == "s8",
+            mask_rule=_mask,
         )
         inputs = [src._replace(fill=fills.a), wei._replace(fill=fills.b)]
-        inputs += [tensor._replace(fill=fills.bias) for tensor in bia]
-        dense, attributes = with_attributes(problem.attributes, [*inputs, dst], _mask)
+        inputs += [tensor._replace(fill=fills.bias(tensor.dtype)) for tensor in bia]
+        dense, attributes = with_attributes(
+            problem.attributes, [*inputs, dst], _mask, scales_terms=fills.scales_terms
+        )
         tensors = tuple(part for tensor in dense for part in form.stored(tensor))
         operation = Operation(
             signatures.MATMUL, {}, tensors, attributes, _needs(src.dtype, wei.dtype)
@@ -152,7 +157,12 @@ class Matmul(Driver):
 
         def reference(inputs: Inputs) -> dict[str, Bounded]:
             inputs, formula = form.broadcastable(inputs), form.formula(inputs)
-            x = product(formula, inputs, ("src", "wei"), form.terms, attributes, inputs.get("bia"))
+            names, bias = ("src", "wei"), inputs.get("bia")
+            scales = {
+                name: inputs[f"scales.{name}"] for name in names if f"scales.{name}" in inputs
+            }
+            after = {} if fills.scales_terms else scales
+            x = product(formula, inputs, names, form.terms, attributes, bias, after)
             return finish(x, attributes, inputs)
 
         return Plan(
@@ -160,8 +170,8 @@ class Matmul(Driver):
             reference=reference,
             operations=round(2 * prod(dst.dims) * src.dims[-1] * form.density),
             exact=fills.exact,
-            split=_split(operation, form),
-            derive=derive if reductions or type(form) is not Dense else None,
+            splits=_splits(operation, form),
+            derive=derive if reductions or not is_dense else None,
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
@@ -241,18 +251,30 @@ def _mask(policy: str, arg: str, rank: int) -> int | None:
     return {"per_oc": 1 << rank - 1, "per_ocic": 3 << rank - 2}.get(policy)
 
 
-def _split(operation: Operation, form: Dense) -> Split | None:
-    """Cuts the larger operand: the weights into columns, or the source into rows."""
+def _splits(operation: Operation, form: Dense) -> Splits:
+    """Into batches, the source into rows and the weights into columns: the larger one first."""
+    tensors = operation.by_name
+    columns = _split(operation, -1, "wei")
+    if type(form) is not Dense:
+        return () if isinstance(form, Indexed) and form.name == "wei" else columns
+    rows, dims = _split(operation, -2, "src"), tensors["dst"].dims
+    batches = [
+        _split(operation, axis, "src", "wei") for axis in range(-len(dims), -2) if dims[axis] > 1
+    ]
+    matrices = rows + columns if tensors["src"].nbytes > tensors["wei"].nbytes else columns + rows
+    return sum(batches, ()) + matrices
+
+
+def _split(operation: Operation, axis: int, *operands: str) -> Splits:
+    """Along an axis that is counted from the end, since grouped weights have one more."""
     tensors, attributes = operation.by_name, operation.attributes
-    by_rows = type(form) is Dense and tensors["src"].nbytes > tensors["wei"].nbytes
-    name, axis = ("src", -2) if by_rows else ("wei", -1)
-    whole = split_along(axis, operation.tensors, name, "bia", "dst")
-    if not whole or (isinstance(form, Indexed) and form.name == name):
-        return None
     entries = *attributes.scales, *attributes.zero_points, *attributes.precomputed_reductions
-    groups = [(1, 1, *entry.groups)[axis] for entry in entries if entry.arg in (name, "dst")]
-    axes = {cut: len(tensors[cut].dims) + axis for cut in whole.axes if not is_index(cut)}
-    return Split(axes, lcm(*groups))
+    of_cut = [entry.groups for entry in entries if entry.arg in (*operands, "dst")]
+    granule = lcm(*(groups[axis] for groups in of_cut if len(groups) >= -axis))
+    return tuple(
+        Split({n: len(tensors[n].dims) + axis for n in split.axes if not is_index(n)}, granule)
+        for split in split_along(axis, operation.tensors, *operands, "bia", "dst")
+    )
 
 
 DRIVER = Matmul()

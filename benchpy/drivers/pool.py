@@ -1,21 +1,42 @@
 """Max and average pooling."""
 
+from dataclasses import dataclass
+from math import floor, log2, prod
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions, direction_option, tag_option
+import numpy as np
+
+from benchpy.drivers.common.base import (
+    DIR,
+    MB,
+    Driver,
+    LoggedOptions,
+    direction_option,
+    is_forward,
+    tag_option,
+)
 from benchpy.drivers.common.convolution import window_arguments
-from benchpy.drivers.common.feature_map import SPATIAL_FORM, format_map, plan_map, values_for
+from benchpy.drivers.common.feature_map import (
+    SPATIAL_FORM,
+    exact_step,
+    format_map,
+    plan_map,
+    values_for,
+)
 from benchpy.drivers.common.field_shapes import (
     Fields,
     Windows,
     window_fields,
 )
+from benchpy.drivers.common.shaping import NEAR_A_TIE, means_near_a_tie, rows_and_places, scattered
+from benchpy.drivers.common.splits import window_of_slice
 from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
+from benchpy.model.fills import Ends, Fill, Integers, Patch, Shaped
 from benchpy.model.habits import Habit, Habits
 from benchpy.model.operation import Tensor
-from benchpy.model.plan import Inputs, Plan
+from benchpy.model.plan import Inputs, Plan, Unpromised
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Window
 from benchpy.native import signatures
@@ -30,7 +51,8 @@ from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice, Each
 from benchpy.ref.bounded import ULP, Bounded
-from benchpy.ref.pool import pool, pool_gradient
+from benchpy.ref.pool import overlap, pool, pool_gradient, tied_maxima
+from benchpy.ref.storage import Array
 
 _LIBRARY_ALGORITHMS = {
     "max": "pooling_max",
@@ -91,20 +113,33 @@ class Pooling(Driver):
             raise Skipped("a window lies wholly in the padding, where avg_np would be 0 / 0")
         src_type, dst_type = problem[_DT]
         src_dims = mb, ic, *(slide.source for slide in window)
-        src = Tensor("src", src_dims, src_type, problem[_TAG], values_for(src_type, dst_type))
+        values, is_exact = _source_values(alg, window, src_type, dst_type)
+        src = Tensor("src", src_dims, src_type, problem[_TAG], values)
         dst = Tensor("dst", (mb, ic, *(slide.result for slide in window)), dst_type)
+
+        def forward(inputs: Inputs) -> Bounded:
+            part = window_of_slice(window, inputs, "src", "dst")
+            return pool(alg, inputs["src"], part, sums_exactly=inputs.exact)
 
         def backward(inputs: Inputs) -> Bounded:
             ulp = _gradient_ulp(alg, src_type, problem.attributes.acc_mode, inputs.habits)
             return pool_gradient(alg, inputs["src"], inputs["diff_dst"], window, ulp)
 
+        ties = None
+        if alg == "max" and not is_forward(problem[DIR]):
+            what = "which of equal maxima gets the gradient"
+            ties = Unpromised(what, lambda inputs: tied_maxima(inputs["src"], window))
         return plan_map(
             problem,
             signatures.POOLING,
             window_arguments(window) | {"alg": _LIBRARY_ALGORITHMS[alg]},
             (src, dst),
-            lambda inputs: pool(alg, inputs["src"], window),
+            forward,
             backward,
+            window=window,
+            exact=is_exact,
+            gradient_fill=_gradient_values(alg, window, src_type, dst_type),
+            unpromised=ties,
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
@@ -112,6 +147,60 @@ class Pooling(Driver):
         if not call.is_forward and src.has_blocks and dst.has_blocks:
             tag = call.exact_tag(dst)  # the forward pass's; diff_src is derived from it
         return {DIR: call.direction, _DT: types_of(src, dst), _TAG: tag, _ALG: call["alg"]}
+
+
+def _source_values(alg: str, window: Window, src_type: str, dst_type: str) -> tuple[Fill, bool]:
+    """The data, and whether the sums of its windows are exact."""
+    usual, axes = values_for(src_type, dst_type), tuple(range(2, 2 + len(window)))
+    is_global = all(slide.result == 1 for slide in window)
+    if alg == "max":
+        return Shaped(usual, _WithMaxima(usual.high, usual.low < 0, is_global)), False
+    terms = prod(min(slide.kernel, slide.source) for slide in window)
+    if is_global and DTYPES[dst_type].is_integer and terms in NEAR_A_TIE:
+        return means_near_a_tie(axes), DTYPES[src_type].digits >= 7
+    step = exact_step(usual.high, terms)
+    # A corner is large enough to show in the mean of a large window.
+    corner = 2 ** floor(log2(usual.high / 2))
+    if DTYPES[src_type].is_integer:
+        step = max(step, 1)
+    elif DTYPES[src_type].bits > 8 and not DTYPES[dst_type].is_integer:
+        corner *= 2 ** min(max(terms.bit_length() - 6, 0), 12)
+    low, high, least = int(usual.low / step), int(usual.high / step), max(1, int(corner / step))
+    is_exact = step <= usual.high / 2 and DTYPES[src_type].digits > 1
+    return Integers(low, high, step, ends=Ends(axes, least)) if is_exact else usual, is_exact
+
+
+@dataclass(frozen=True)
+class _WithMaxima:
+    """Makes each image's corners the maxima of their windows, and a third of all negative."""
+
+    high: float
+    has_negative_windows: bool
+    is_global: bool  # one window holds both corners, so the images take turns
+
+    def __call__(self, patch: Patch) -> Array:
+        images, places, length = rows_and_places(patch, tuple(range(2, len(patch.dims))))
+        is_first, is_last = places == 0, places == length - 1
+        wins = is_first | is_last
+        if self.is_global:
+            wins = (is_last & (images % 4 == 0)) | (is_first & (images % 4 == 1))
+        top = np.float32(self.high) * (np.float32(1.07) + scattered(images) / 20)
+        values = np.where(wins, top, patch.values)
+        if not self.has_negative_windows:
+            return values
+        is_lower_half = 0 if self.is_global else 2 * places >= length
+        is_negative = (images + is_lower_half) % 3 == 1
+        return np.where(is_negative, (values - np.float32(1.2 * self.high)) / 2, values)
+
+
+def _gradient_values(alg: str, window: Window, src_type: str, dst_type: str) -> Fill:
+    """Where many windows add up in 16 bits, few of their gradients are other than 0."""
+    usual, terms = values_for(dst_type, src_type), overlap(window)
+    most = 3 if DTYPES[src_type].bits == 16 else 256
+    if alg == "max" or terms <= most + 1 or DTYPES[dst_type].is_integer:
+        return usual
+    ends = Ends(tuple(range(2, 2 + len(window))), 2**20)
+    return Integers(-(2**20), 2**21, 2.0**-20, density=most / terms, ends=ends)
 
 
 def _gradient_ulp(alg: str, dtype: str, acc_mode: str, habits: Habits) -> float:

@@ -11,6 +11,7 @@ from benchpy.drivers.common.base import (
     is_forward,
 )
 from benchpy.drivers.common.product_data import Operand, product_fills
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ManyShapeDriver,
     check_reduces_to,
@@ -18,10 +19,10 @@ from benchpy.drivers.common.streaming import (
     hint,
     nonzero_values,
     output,
-    split_across,
     spread_values,
 )
 from benchpy.model.attributes import NO_ATTRIBUTES
+from benchpy.model.fills import Ends
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
@@ -63,23 +64,26 @@ class Prelu(ManyShapeDriver):
             return Plan(
                 Operation(signatures.PRELU.forward, arguments, tensors, attributes),
                 reference=lambda x: finish(leaky(Bounded(x["src"]), x["wei"]), attributes, x),
-                split=split_across(dims, tensors),
+                splits=split_across(dims, tensors),
             )
         summed, every_axis = reduced_axes(dims, wei_dims), tuple(range(len(dims)))
         fills = product_fills(
-            Operand("src", dtype, dims, every_axis),
-            Operand("dst", dtype, dims, every_axis),
+            Operand("src", dtype, dims, every_axis, summed),
+            Operand("dst", dtype, dims, every_axis, summed),
             wei_dtype,
             prod(dims[axis] for axis in summed),
             NO_ATTRIBUTES,
         )
-        inputs = [src._replace(fill=fills.a), wei, Tensor("diff_dst", dims, dtype, fill=fills.b)]
+        # Only a negative source is a term of the weights' gradient. At 0 the slope changes.
+        ends = Ends(summed, 2, are_negative=True) if summed else None
+        source = fills.a._replace(ends=ends, avoids_zero=False)
+        inputs = [src._replace(fill=source), wei, Tensor("diff_dst", dims, dtype, fill=fills.b)]
         outputs = [output("diff_src", dims, dtype), output("diff_wei", wei_dims, wei_dtype)]
         tensors, attributes = with_attributes(problem.attributes, inputs + outputs)
         return Plan(
             Operation(signatures.PRELU.backward, {}, tensors, attributes),
             reference=lambda x: prelu_backward(x["src"], x["wei"], x["diff_dst"]),
-            split=split_across(dims, tensors, whole=summed),
+            splits=split_across(dims, tensors, whole=summed),
             forward=hint(signatures.PRELU.forward, {}, src, wei, dst),
         )
 

@@ -1,20 +1,24 @@
 """Reductions over any dimensions: sum, mean, product, extremes and norms."""
 
-from math import prod
+from dataclasses import dataclass
+from math import log2, prod
+
+import numpy as np
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import LoggedOptions, tag_option
+from benchpy.drivers.common.shaping import NEAR_A_TIE, means_near_a_tie, rows_and_places, scattered
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ManyShapeDriver,
     check_reduces_to,
     check_tags,
     dtype_option,
     output,
-    split_across,
 )
-from benchpy.model.dtypes import DTYPES, is_integer
+from benchpy.model.dtypes import DTYPES, DataType, is_integer
 from benchpy.model.errors import Skipped
-from benchpy.model.fills import Fill, Integers, Reals, Wide
+from benchpy.model.fills import Ends, Fill, Integers, Patch, Shaped, Wide
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
@@ -25,12 +29,14 @@ from benchpy.parsers.options import Option
 from benchpy.parsers.values import REAL, REAL_OR_INFINITE, Choice
 from benchpy.ref.epilogue import finish
 from benchpy.ref.reduction import reduced_axes, reduction
+from benchpy.ref.storage import Array
 
 _NORMS = ("norm_lp_max", "norm_lp_sum", "norm_lp_power_p_max", "norm_lp_power_p_sum")
 _NAMES = ("sum", "mean", "mul", "max", "min", *_NORMS)
 _ALGORITHM = Choice("algorithm", _NAMES, {f"reduction_{name}": name for name in _NAMES})
 _FINE_STEP = 7**-0.5  # its multiples need all the digits of any float
-_SHORT = 64  # terms; the rounding errors of so few hide nothing
+_SHORT = 4  # terms; larger ends would leave too little else
+_EXACT_SUM = 2**22  # leaves room for chance, and for two wide terms
 
 
 _SDT = dtype_option("sdt", "the source")
@@ -63,7 +69,7 @@ class Reduction(ManyShapeDriver):
         terms = prod(dims[axis] for axis in axes)
         if not terms and alg in ("max", "min", "mean"):
             raise Skipped(f"the {alg} of no elements is undefined")
-        fill = _fill(problem, max(1, terms))
+        fill = _fill(problem, axes, max(1, terms))
         src = Tensor("src", dims, problem[_SDT], problem[_STAG], fill, is_data=alg != "mul")
         dst = output("dst", dst_dims, problem[_DDT], problem[_DTAG])
         tensors, attributes = with_attributes(problem.attributes, [src, dst])
@@ -71,7 +77,7 @@ class Reduction(ManyShapeDriver):
         return Plan(
             Operation(signatures.REDUCTION, arguments, tensors, attributes),
             reference=lambda x: finish(reduction(alg, x["src"], axes, p, eps), attributes, x),
-            split=split_across(dims, tensors, whole=axes),
+            splits=split_across(dims, tensors, whole=axes),
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
@@ -87,31 +93,80 @@ class Reduction(ManyShapeDriver):
         }
 
 
-def _fill(problem: Problem, terms: int) -> Fill:
+def _fill(problem: Problem, axes: tuple[int, ...], terms: int) -> Fill:
     """Data whose results the destination can hold, and in which one lost term shows."""
     alg, source, result = problem[_ALG], DTYPES[problem[_SDT]], DTYPES[problem[_DDT]]
     signed = source.lowest < 0 and result.lowest < 0
+    saturates = result.is_integer and result.bits <= 8
     if alg == "mul":  # ones, and a few other factors that are not 0
         if source.is_integer:
-            return Integers(-2 * signed, 1, 2, min(1, 4 / terms), center=1)
-        return Integers(-6 * signed, 4, _FINE_STEP, min(1, 6 / terms), center=1)
-    if alg in ("max", "min"):  # a few contenders, mostly on the side of 0 that must lose
-        center = 64 if not signed else -12 if alg == "max" else 12
-        return Integers(-40, 40, _FINE_STEP, min(1, 8 / min(terms, 2**16)), center)
+            return Integers(-2 * signed, 1, 2, min(1, 2 / terms), center=1, ends=Ends(axes))
+        return Integers(-6 * signed, 4, _FINE_STEP, min(1, 4 / terms), center=1, ends=Ends(axes))
+    if alg in ("max", "min"):  # a few contenders, on the side of 0 that must lose
+        side = 1 if alg == "max" else -1
+        center = -60 * side if signed else 64
+        contenders = Integers(-40, 40, _FINE_STEP, min(1, 8 / min(terms, 2**16)), center)
+        return Shaped(contenders, _WithWinners(axes, center, side, signed, saturates))
     p = problem[_P] if alg in _NORMS else 1
-    if not source.is_integer and not result.is_integer and terms <= _SHORT:
-        return Reals(-2, 2) if p > 1 else Reals(-4, 4)
     if p not in (1, 2):
         # Such powers are inexact. A very long sum would absorb the small ones, which biases it.
-        return Integers(-999, 999, _FINE_STEP / 200, min(1, 2**12 / terms))
+        return Integers(-999, 999, _FINE_STEP / 200, min(1, 2**8 / terms), ends=Ends(axes, 999))
     if alg == "mean" and result.is_integer:
-        return Integers(-40, 40, center=45) if terms < 2**17 else Integers(0, 2)
-    # Sums of integers are exact in any order. Zeros keep them within the result's digits.
-    nonzero = max(2**result.digits / (8 if p == 1 else 32), 4) / (4 if result.bits > 16 else 1)
+        if terms in NEAR_A_TIE:
+            return means_near_a_tie(axes)
+        return Integers(-40, 40, center=45) if terms < NEAR_A_TIE.start else Integers(0, 2)
+    fill = _exact_terms(source, result, axes, terms, int(p), cancels=signed and alg not in _NORMS)
+    fill = fill._replace(low=fill.low * signed)
+    return Shaped(fill, _Saturating(axes, signed)) if saturates else fill
+
+
+def _exact_terms(
+    source: DataType, result: DataType, axes: tuple[int, ...], terms: int, p: int, cancels: bool
+) -> Integers:
+    """Values up to 4 whose powers add up exactly. Zeros keep the sum where one term shows."""
+    total = result.highest / 2.5 if result.is_integer else 2 ** (result.digits + 1)
+    nonzero = (total / 2.75) ** 2 if cancels else total / 2.75**p
+    nonzero = min(max(nonzero, 4), _EXACT_SUM / 4**p, terms)
+    steps = 1  # in each unit: as many as the sum has room for
+    if not source.is_integer and not result.is_integer:
+        spare_bits = int(log2(_EXACT_SUM / nonzero) / p) - 2
+        steps = 2 ** max(0, min(spare_bits, source.digits - 3))
     magnitude = int(min(source.highest, 2 ** (min(source.digits, 12) - 1) + 1))
-    wide = Wide(2, magnitude) if result.bits > 16 else None
-    density = min(1, min(nonzero, 2**19 / p**3) / terms)
-    return Integers(-4 * signed, 4, density=density, wide=wide)
+    wide = Wide(2, magnitude) if result.bits > 16 and magnitude > 4 * steps else None
+    ends = Ends(axes, 4 * steps) if terms > _SHORT else None
+    size, density = 4 * steps, nonzero / terms
+    return Integers(-size, size, 1 / steps, density, wide=wide, ends=ends, avoids_zero=True)
+
+
+@dataclass(frozen=True)
+class _WithWinners:
+    """In turn, the last element of a row wins, the first, or twice any of the contenders."""
+
+    axes: tuple[int, ...]
+    center: int
+    side: int  # 1 for a maximum, and -1 for a minimum
+    signed: bool
+    saturates: bool
+
+    def __call__(self, patch: Patch) -> Array:
+        rows, places, length = rows_and_places(patch, self.axes)
+        wins = ((rows % 4 == 0) & (places == length - 1)) | ((rows % 4 == 1) & (places == 0))
+        lead = np.where(self.saturates & (rows % 8 == 5), 300, 45 + 8 * scattered(rows))
+        values = np.where(wins, self.center + self.side * lead, patch.values)
+        return values + 80 * self.side * (rows % 3 == 1) if self.signed else values
+
+
+@dataclass(frozen=True)
+class _Saturating:
+    """Gives every fourth row terms whose sum is too large for 8 bits."""
+
+    axes: tuple[int, ...]
+    signed: bool
+
+    def __call__(self, patch: Patch) -> Array:
+        rows, places, _ = rows_and_places(patch, self.axes)
+        large = np.where(self.signed & (rows % 8 == 7), -127, 127)
+        return np.where((rows % 4 == 3) & (places < 3), large, patch.values)
 
 
 DRIVER = Reduction()

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
+from functools import partial
 from string import ascii_lowercase
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
@@ -12,7 +14,16 @@ from benchpy.drivers.common.base import (
     strides_option,
     tag_option,
 )
-from benchpy.drivers.common.streaming import OneShapeDriver, split_across
+from benchpy.drivers.common.splits import split_across
+from benchpy.drivers.common.streaming import OneShapeDriver, subnormals
+from benchpy.drivers.common.views import (
+    PERMUTE,
+    RESHAPE,
+    as_described,
+    behind_view,
+    through_view,
+    with_view,
+)
 from benchpy.model.attributes import Attributes, Quantization
 from benchpy.model.compensation import Compensation
 from benchpy.model.dtypes import DTYPES, is_integer
@@ -73,6 +84,8 @@ class Reorder(OneShapeDriver):
         _DTAG,
         strides_option("SRC", "DST"),
         _OFLAG,
+        RESHAPE,
+        PERMUTE,
         Option("cross-engine", Choice("engine pair", ("none",)), "none", "Only none, on a CPU."),
     )
     attribute_options = (*ATTRIBUTE_OPTIONS, _RUNTIME_DIM_MASK)
@@ -85,7 +98,10 @@ class Reorder(OneShapeDriver):
         for end, tag, strides in zip(("src", "dst"), tags, options[STRIDES], strict=True):
             if tag in SPECIAL_TAGS:
                 raise InputError(f"a reorder needs a definite layout for {end}, not {tag}")
-            check_layout(end, len(shape), tag, strides, "abx")
+            check_layout(end, len(as_described(options, end, shape)[0]), tag, strides, "abx")
+        has_view = options[RESHAPE] or options[PERMUTE]
+        if has_view and (options[_OFLAG].masks or options[_RUNTIME_DIM_MASK]):
+            raise InputError("--reshape and --permute go without --oflag and --runtime-dim-mask")
         if options[_OFLAG].masks and options[STRIDES][1]:
             raise InputError("--oflag needs a tag for dst, not strides")
 
@@ -104,22 +120,28 @@ class Reorder(OneShapeDriver):
         dst = dst._replace(role=Role.OUT, encoding=request if request.masks else None)
         sums = list(_sums_behind(dst, request))
         tensors, attributes = with_attributes(problem.attributes, [src, dst, *sums])
+        src, dst = (with_view(problem.options, tensor) for tensor in tensors[:2])
+        tensors = src, dst, *tensors[2:]
 
         def reference(inputs: Inputs) -> dict[str, Bounded]:
             for tensor in (src, dst):
                 _check_placement(tensor, inputs.layouts[tensor.name])
+            inputs = copy(inputs)
+            inputs |= {
+                t.name: through_view(t, inputs[t.name]) for t in (src, dst) if t.name in inputs
+            }
             x = dequantized(inputs, "src")
             if src.dtype == "s32":  # it may pass through f32, the type of all steps between
                 x = rounded(x.wide, x.error)
             result = finish(x, attributes, inputs)["dst"]
-            return {"dst": result} | {
+            return {"dst": result.moved(partial(behind_view, dst))} | {
                 t.name: compensation(t.name, result, request.masks[t.name], t.dims) for t in sums
             }
 
         is_grouped = any(entry.groups for entry in (*attributes.scales, *attributes.zero_points))
-        split = None if sums or is_grouped else split_across(dims, tensors)
+        splits = () if sums or is_grouped or src.view or dst.view else split_across(dims, tensors)
         operation = Operation(signatures.REORDER, {}, tensors, attributes)
-        return Plan(operation, reference=reference, split=split)
+        return Plan(operation, reference=reference, splits=splits, defines_special_values=True)
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         src, dst = call.one("src"), call.one("dst")
@@ -152,13 +174,19 @@ def _check_meaning(src: Tensor, dst: Tensor, request: Compensation, attributes: 
 
 
 def _values(src_dtype: str, dst_dtype: str) -> Reals:
-    """Full-precision values, with ties and values that saturate for an integer destination."""
+    """Full-precision values, with ties, and a few that are too large or subnormal."""
     src, dst = DTYPES[src_dtype], DTYPES[dst_dtype]
     size = min(src.highest, dst.highest * 1.1, 2**12)
     specials: tuple[float, ...] = (*_TIES, 2**24 - 1, -(2**24), 1e5)
     if not dst.is_integer and dst.highest < 2**32:
-        # An overflow would say nothing; scales and sums must have room.
-        size, specials = min(size, max(dst.highest / 16, 6)), _TIES
+        # Scales and sums must have room, so that only the chosen few overflow.
+        size = min(size, max(dst.highest / 16, 6))
+        specials = (*_TIES, dst.highest, -dst.highest * 1.5)
+    if not dst.is_integer and 1 < dst.digits < src.digits:
+        # Of these ties, the first has its even neighbour below, and the second above.
+        specials += tuple(2.0**dst.digits + odd for odd in (1, 3))
+    if dst.lowest < 0:
+        specials += subnormals(src_dtype)
     low = -size if src.lowest < 0 else 0
     if dst.lowest >= 0:
         low /= 8

@@ -1,9 +1,24 @@
 """Resampling: nearest-neighbour and linear interpolation."""
 
+from math import prod
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions, direction_option, tag_option
-from benchpy.drivers.common.feature_map import SPATIAL_FORM, format_map, plan_map, values_for
+from benchpy.drivers.common.base import (
+    DIR,
+    MB,
+    Driver,
+    LoggedOptions,
+    direction_option,
+    is_forward,
+    tag_option,
+)
+from benchpy.drivers.common.feature_map import (
+    SPATIAL_FORM,
+    exact_step,
+    format_map,
+    plan_map,
+    values_for,
+)
 from benchpy.drivers.common.field_shapes import (
     Fields,
     NamedFields,
@@ -12,7 +27,7 @@ from benchpy.drivers.common.field_shapes import (
 from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
-from benchpy.model.plan import Plan
+from benchpy.model.plan import Plan, Unpromised
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
@@ -26,7 +41,7 @@ from benchpy.parsers.descriptors import (
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice
-from benchpy.ref.resampling import resample
+from benchpy.ref.resampling import nearest_ties, resample
 
 _ALGORITHMS = ("nearest", "linear")
 _ALGORITHM = Choice("algorithm", _ALGORITHMS, {f"resampling_{alg}": alg for alg in _ALGORITHMS})
@@ -85,6 +100,15 @@ class Resampling(Driver):
         (mb, ic, sources, results), alg = problem.shape, problem[_ALG]
         fill = values_for(problem[_SDT], problem[_DDT])
         src = Tensor("src", (mb, ic, *sources), problem[_SDT], problem[_TAG], fill)
+        gradients, ties = values_for(problem[_DDT], problem[_SDT]), None
+        if alg == "nearest":
+            terms = prod(
+                -(-result // source) for source, result in zip(sources, results, strict=True)
+            )
+            gradients = gradients._replace(step=exact_step(gradients.high, terms))
+            back = not is_forward(problem[DIR])
+            what = "which of two sources that are equally near is taken"
+            ties = Unpromised(what, lambda _: nearest_ties(sources, results, back))
         return plan_map(
             problem,
             signatures.RESAMPLING,
@@ -93,6 +117,8 @@ class Resampling(Driver):
             lambda inputs: resample(alg, inputs["src"], sources, results),
             lambda inputs: resample(alg, inputs["diff_dst"], sources, results, back=True),
             gradient_tag=problem[_TAG],
+            gradient_fill=gradients,
+            unpromised=ties,
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:

@@ -44,7 +44,7 @@ from benchpy.drivers.common.rnn_tensors import (
 )
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.operation import Operation
-from benchpy.model.plan import Plan, Split
+from benchpy.model.plan import Inputs, Plan, Split
 from benchpy.model.problem import Options, Problem
 from benchpy.model.rnn import RnnQuantization
 from benchpy.parsers.attribute_options import DETERMINISTIC, FPMATH, SCRATCHPAD
@@ -139,9 +139,9 @@ class Rnn(Driver):
         if problem[PROP] != "BWD_DW":
             return Plan(
                 forward,
-                reference=network.forward,
+                reference=lambda inputs: _for_data(network, inputs).forward(inputs),
                 operations=operations,
-                split=Split(BATCH_AXES),
+                splits=(Split(BATCH_AXES),),
                 derive=derive,
             )
         backward = replace(
@@ -152,7 +152,7 @@ class Rnn(Driver):
         )
         return Plan(
             backward,
-            reference=network.backward,
+            reference=lambda inputs: _for_data(network, inputs).backward(inputs),
             operations=2 * operations,
             forward=forward,
             derive=derive,
@@ -184,6 +184,12 @@ class Rnn(Driver):
             TRIVIAL_STRIDES: str(not src.strides),
             FLAGS: call.auxiliary.get("flags", ""),
         }
+
+
+def _for_data(network: Network, inputs: Inputs) -> Network:
+    if inputs.is_own:
+        return network
+    return replace(network, math=replace(network.math, may_drift=True))
 
 
 def _logged_configuration(call: LoggedCall, src: LoggedTensor, dst: LoggedTensor) -> str:

@@ -9,6 +9,7 @@ from benchpy.drivers.common.base import (
     is_forward,
     tag_option,
 )
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     AXIS,
     OneShapeDriver,
@@ -17,7 +18,6 @@ from benchpy.drivers.common.streaming import (
     dtype_option,
     hint,
     output,
-    split_across,
     spread_values,
 )
 from benchpy.model.errors import InputError
@@ -66,8 +66,9 @@ class Shuffle(OneShapeDriver):
         return Plan(
             Operation(kind, arguments, tensors, attributes),
             reference=lambda x: {result.name: Bounded(permute(x[source.name], axis, group))},
-            split=split_across(dims, tensors, whole=(axis,)),
+            splits=split_across(dims, tensors, whole=(axis,)),
             forward=forward,
+            defines_special_values=True,
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:

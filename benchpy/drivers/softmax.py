@@ -1,8 +1,8 @@
 """Softmax and logsoftmax along one dimension."""
 
 import re
-from functools import partial
-from math import inf, log
+from dataclasses import dataclass
+from math import inf, isqrt, log
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from benchpy.drivers.common.base import (
     is_forward,
     tag_option,
 )
+from benchpy.drivers.common.shaping import APART, rows_and_places, scattered
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     AXIS,
@@ -27,10 +29,9 @@ from benchpy.drivers.common.streaming import (
     hint,
     output,
     overwriting,
-    split_across,
 )
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.fills import Reals
+from benchpy.model.fills import Patch, Reals, Shaped
 from benchpy.model.habits import Habit
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
@@ -51,6 +52,8 @@ _LIBRARY_NAMES = {
     "SOFTMAX_INF_AS_ZERO": "softmax_accurate_inf_as_zero",
 }
 _ALGORITHM = Choice("algorithm", _LIBRARY_NAMES, {v: k for k, v in _LIBRARY_NAMES.items()})
+_SHORT_ROW = 4  # each of so few terms has weight, and their maximum is anywhere
+_HEAVY_TERMS = 512  # of a long row
 
 
 _SDT = dtype_option("sdt", "the source")
@@ -102,12 +105,10 @@ class Softmax(OneShapeDriver):
         arguments["prop"] = forward_kind(problem[DIR])
         result = DTYPES[dst.dtype]
         peaked = result.is_integer and 0 not in dims
-        masked = alg == "SOFTMAX_INF_AS_ZERO" and _has_infinity(src.dtype) and 0 not in dims
         return Plan(
             Operation(signatures.SOFTMAX.forward, arguments, tensors, attributes),
             reference=reference,
-            split=split_across(dims, tensors, whole=(axis,)),
-            derive=partial(_shaped_rows, axis, peaked, masked) if peaked or masked else None,
+            splits=split_across(dims, tensors, whole=(axis,)),
             # A logarithm is never positive, and that of a lone element is 0, whatever the data.
             zeros_are_informative=alg == "LOGSOFTMAX" and (result.lowest == 0 or dims[axis] == 1),
             telling_share=1 / dims[axis] if peaked else 1,
@@ -136,32 +137,28 @@ class Softmax(OneShapeDriver):
         }
 
 
-def _shaped_rows(axis: int, peaked: bool, masked: bool, inputs: Inputs) -> dict[str, Array]:
-    """A peak in each row, which an integer result can show, and every third row masked."""
-    src = inputs["src"].copy()
-    top = src.argmax(axis, keepdims=True)
-    if peaked:
-        lift = log(max(src.shape[axis] / 4, 1))
-        np.put_along_axis(src, top, np.take_along_axis(src, top, axis) + lift, axis)
-    if masked:
-        src = np.where(np.arange(top.size).reshape(top.shape) % 3 == 1, -inf, src)
-    return {"src": src}
-
-
 def _plan_backward(problem: Problem, forward: Operation) -> Plan:
     dims, alg, axis, dtype = problem.shape, problem[_ALG], problem[AXIS], problem[_DDT]
     share = 1 / max(dims[axis], 2)
-    fill = Reals(log(share) - 2, log(2 * share)) if alg == "LOGSOFTMAX" else Reals(0, 2 * share)
+    # The gradient's mean is not 0, so that the sum over a row matters.
+    fill, gradients = Reals(share / 8, 2 * share), Reals(-2, 4)
+    if dims[axis] > _HEAVY_TERMS:
+        # So few levels that a row adds up exactly, but for some values with all their digits.
+        levels = 2 ** max(1, isqrt(2**23 // dims[axis]).bit_length() - 1)
+        top = 2.0 ** (1 - dims[axis].bit_length())
+        fill = Reals(top / levels, top, (top / 3,), step=top / levels)
+        gradients = Reals(-2, 4, (1 / 3,), step=4 / levels)
+    if alg == "LOGSOFTMAX":
+        fill = Reals(log(share) - 2, log(2 * share))
     tag = problem[_STAG] if problem[_DTAG] == "any" else problem[_DTAG]
     dst = Tensor("dst", dims, dtype, tag, fill, is_data=False)
-    # Its mean is not 0, so that the sum over a row matters.
-    diff_dst = Tensor("diff_dst", dims, dtype, fill=Reals(-2, 4))
+    diff_dst = Tensor("diff_dst", dims, dtype, fill=gradients)
     diff_src = overwriting(output("diff_src", dims, problem[_SDT]), diff_dst, problem[INPLACE])
     tensors, attributes = with_attributes(problem.attributes, [dst, diff_dst, diff_src])
     return Plan(
         Operation(signatures.SOFTMAX.backward, forward.arguments, tensors, attributes),
         reference=lambda x: {"diff_src": softmax_backward(alg, x["dst"], x["diff_dst"], axis)},
-        split=split_across(dims, tensors, whole=(axis,)),
+        splits=split_across(dims, tensors, whole=(axis,)),
         forward=forward,
     )
 
@@ -170,17 +167,58 @@ def _has_infinity(dtype: str) -> bool:
     return DTYPES[dtype].bits > 8 and not DTYPES[dtype].is_integer
 
 
-def _source_values(problem: Problem) -> Reals:
+def _source_values(problem: Problem) -> Shaped:
     """So far from 0 that exp leaves f32's range, unless a row's true maximum is subtracted."""
-    info = DTYPES[problem[_SDT]]
-    if info.digits < 7:
-        return Reals(max(-4, info.lowest), 4)
-    if info.lowest == 0:
-        return Reals(100, 108)
-    masks = _has_infinity(problem[_SDT]) and _has_infinity(problem[_DDT])
-    if masks and problem.shape[problem[AXIS]] > 4:
-        return Reals(-108, -100, (-inf,))
-    return Reals(-108, -100)
+    source, result, axis = DTYPES[problem[_SDT]], DTYPES[problem[_DDT]], problem[AXIS]
+    values = Reals(-108, -100)
+    if source.digits < 7:
+        values = Reals(max(-4, source.lowest), 4)
+    elif source.lowest == 0:
+        values = Reals(100, 108)
+    elif _has_infinity(problem[_SDT]) and _has_infinity(problem[_DDT]) and problem.shape[axis] > 4:
+        values = values._replace(specials=(-inf,))
+    rows = _Rows(
+        axis,
+        values.high,
+        has_one_peak=result.is_integer,
+        keeps_tiny_results=problem[_ALG] == "LOGSOFTMAX" or result.highest > 2**100,
+        masks=problem[_ALG] == "SOFTMAX_INF_AS_ZERO" and _has_infinity(problem[_SDT]),
+    )
+    return Shaped(values, rows)
+
+
+@dataclass(frozen=True)
+class _Rows:
+    """Gives the ends of each row weight, and every fourth row a maximum far above the rest."""
+
+    axis: int
+    top: float  # of the drawn values
+    has_one_peak: bool  # an integer result can show no more
+    keeps_tiny_results: bool
+    masks: bool  # every third row is all -inf
+
+    def __call__(self, patch: Patch) -> Array:
+        rows, places, length = rows_and_places(patch, (self.axis,))
+        values = patch.values
+        if self.keeps_tiny_results and length > 2 * _HEAVY_TERMS:
+            # The other terms are then too small to cause rounding errors in the sum.
+            is_light = scattered(places) >= _HEAVY_TERMS / length
+            values = values - np.float32(28) * is_light
+        turns = np.stack((np.full_like(rows, length - 1), 0 * rows, scattered(rows) * length))
+        peak = np.take_along_axis(turns, ((rows // 4 + rows // 2 % 2) % 3)[None], 0)[0].astype(int)
+        if self.has_one_peak:
+            values = np.where(
+                places == peak, np.float32(self.top + log(max(length / 4, 1))), values
+            )
+        elif length > _SHORT_ROW:
+            lift = 0 if self.keeps_tiny_results else log(max(length / _HEAVY_TERMS, 1))
+            ends = np.float32(self.top + lift) - scattered(rows + places % 2 * APART)
+            values = np.where((places == 0) | (places == length - 1), ends, values)
+        if length > _SHORT_ROW:
+            values = np.where(
+                (rows % 4 == 1) & (places == peak), np.float32(self.top + 100), values
+            )
+        return np.where(rows % 3 == 1, -inf, values) if self.masks else values
 
 
 DRIVER = Softmax()

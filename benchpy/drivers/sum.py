@@ -4,6 +4,7 @@ import numpy as np
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import INPLACE, LoggedOptions, tag_option
+from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     OneShapeDriver,
@@ -13,9 +14,10 @@ from benchpy.drivers.common.streaming import (
     one_each,
     output,
     overwriting,
-    split_across,
     spread_values,
+    subnormals,
 )
+from benchpy.model.fills import Reals
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, OptionValues, Problem
@@ -55,7 +57,7 @@ class Sum(OneShapeDriver):
         tags = one_each(problem[_STAG], len(dtypes), "stag")
         scales = one_each(problem[_SCALES], len(dtypes), "scales")
         sources = [
-            Tensor(f"msrc{i}", dims, dtype, tags[i], spread_values(dtype))
+            Tensor(f"msrc{i}", dims, dtype, tags[i], _values(dtype))
             for i, dtype in enumerate(dtypes)
         ]
         dst = output("dst", dims, dtypes[0] if dtag == "undef" else problem[_DDT], dtag)
@@ -69,7 +71,7 @@ class Sum(OneShapeDriver):
 
         arguments = {"count": len(sources), "scales": scales, "sources": sources}
         operation = Operation(signatures.SUM, arguments, tensors, attributes)
-        return Plan(operation, reference=reference, split=split_across(dims, tensors))
+        return Plan(operation, reference=reference, splits=split_across(dims, tensors))
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         call.assumed.add("a sum's scales are 1")
@@ -80,6 +82,13 @@ class Sum(OneShapeDriver):
             _STAG: ":".join(map(call.tag, sources)),
             _DTAG: call.tag(dst),
         }
+
+
+def _values(dtype: str) -> Reals:
+    """They leave f32 a few digits to spare, so that sums with usual scales are exact."""
+    usual = spread_values(dtype)
+    rare = tuple(x for x in usual.specials if x not in subnormals(dtype))
+    return usual._replace(specials=rare, step=2.0**-12)
 
 
 DRIVER = Sum()

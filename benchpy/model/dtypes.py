@@ -45,5 +45,18 @@ DTYPES = {
 FPMATH_DIGITS = {"strict": 53, "tf32": 11, "f16": 11, "bf16": 8, "any": 8}
 
 
+def accumulator_digits(acc_mode: str, source: str, result: str) -> int:
+    """The fewest digits that partial sums may be kept to.
+
+    The relaxed modes allow the type of the source or of the result. No CPU sums in less than bf16.
+    """
+    if acc_mode == "f16":
+        return DTYPES["f16"].digits
+    if acc_mode not in ("relaxed", "any"):
+        return 24
+    floats = [DTYPES[dtype].digits for dtype in (source, result) if not is_integer(dtype)]
+    return max(min([24, *floats]), DTYPES["bf16"].digits)
+
+
 def is_integer(dtype: str) -> bool:
     return DTYPES[dtype].is_integer

@@ -11,7 +11,9 @@ class FaultKind(StrEnum):
     WRONG_RESULT = "wrong_result"
     NAN = "nan"
     SATURATION = "saturation"
+    HALVED_WEIGHTS = "halved_weights"
     LOST_PRECISION = "lost_precision"
+    ERROR_NORM = "error_norm"
     UNWRITTEN = "unwritten"
     READS_OLD_OUTPUT = "reads_old_output"
     READS_OLD_SCRATCHPAD = "reads_old_scratchpad"
@@ -22,10 +24,13 @@ class FaultKind(StrEnum):
     WRITE_INTO_GAPS = "write_into_gaps"
     DIRTY_PADDING = "dirty_padding"
     WRONG_DESCRIPTOR = "wrong_descriptor"
+    STALE_CACHE = "stale_cache"
+    LEAK = "leak"
     REFERENCE_IMPL = "reference_impl"
     ATTRIBUTES_CHANGE_IMPL = "attributes_change_impl"
     REFUSED = "refused"
     CRASH = "crash"
+    DAMAGED_HEAP = "damaged_heap"
     TIMEOUT = "timeout"
     WORKER_KILLED = "worker_killed"
     WORKER_STOPPED = "worker_stopped"
@@ -41,6 +46,11 @@ _TEXTS = {
         "wrong result in {tensor}, most likely because int8 kernels without VNNI saturate "
         "16-bit intermediate sums, by design: " + _DIFFER
     ),
+    FaultKind.HALVED_WEIGHTS: (
+        "wrong result in {tensor}, because kernels without VNNI halve and round the weights of an "
+        "s8 source, by design (it is right once they are even): " + _DIFFER
+    ),
+    FaultKind.ERROR_NORM: "wrong result in {tensor} as a whole: the norm of its error is {detail}",
     FaultKind.LOST_PRECISION: (
         "precision of {tensor} is below what its types promise ({evidence}): " + _DIFFER
     ),
@@ -56,10 +66,16 @@ _TEXTS = {
     FaultKind.WRITE_INTO_GAPS: "write into the gaps of strided {tensor}, {detail}",
     FaultKind.DIRTY_PADDING: "padding of {tensor} is not zero: {wrong} elements, {detail}",
     FaultKind.WRONG_DESCRIPTOR: "the library describes {tensor} as {detail}",
+    FaultKind.STALE_CACHE: "the primitive cache confuses it with {evidence}: {detail}",
+    FaultKind.LEAK: "memory leak in {call}: {detail}",
     FaultKind.REFERENCE_IMPL: "fell to the reference implementation {detail} (--check-ref-impl)",
     FaultKind.ATTRIBUTES_CHANGE_IMPL: "the attributes change {detail} (--attr-same-pd-check)",
     FaultKind.REFUSED: "{call} answered {answer}",
     FaultKind.CRASH: "{answer} in {call}: {detail}",
+    FaultKind.DAMAGED_HEAP: (
+        "{answer} after the library had run, most likely since it damaged the heap, "
+        "for this problem or an earlier one"
+    ),
     FaultKind.TIMEOUT: "the library was still in {call} at the --timeout",
     FaultKind.WORKER_KILLED: "the worker was killed, most likely for lack of memory",
     FaultKind.WORKER_STOPPED: "the worker was stopped from outside, and stayed so for {detail}",
@@ -69,6 +85,7 @@ _TEXTS = {
 _STATUSES = {
     FaultKind.REFUSED: Status.INVALID,
     FaultKind.CRASH: Status.CRASHED,
+    FaultKind.DAMAGED_HEAP: Status.CRASHED,
     FaultKind.TIMEOUT: Status.TIMEOUT,
     FaultKind.WORKER_KILLED: Status.ERROR,
     FaultKind.WORKER_STOPPED: Status.ERROR,
@@ -86,6 +103,7 @@ class Fault(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     answer: str = ""  # the status that the call returned, or the signal that ended it
     evidence: str = ""  # what tells this kind from a similar one, for people
     detail: str = ""  # the particulars, for people
+    unpromised: str = ""  # what oneDNN's guide leaves open, if that alone is wrong
 
     @property
     def status(self) -> Status:
@@ -93,4 +111,7 @@ class Fault(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
 
     def __str__(self) -> str:
         values = {name: getattr(self, name) for name in self.__struct_fields__}
-        return _TEXTS[self.kind].format_map(values).rstrip(":, ")  # the detail may be empty
+        text = _TEXTS[self.kind].format_map(values).rstrip(":, ")  # the detail may be empty
+        if self.unpromised:
+            return f"{text}; but oneDNN's guide does not promise {self.unpromised}"
+        return text

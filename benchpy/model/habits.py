@@ -6,6 +6,7 @@ from enum import Enum, auto
 class Habit(Enum):
     SOFTMAX_ROUNDS_TWICE = auto()  # it keeps the exponentials in a floating-point destination
     POOLING_IGNORES_ACC_MODE = auto()
+    SCALES_THE_BIAS = auto()  # so benchpy divides the bias by the scales first
     UNMODELLED_ROUNDING_NOISE = auto()
     SHARED_RANDOM_WORDS = auto()  # without an offset, one word serves four neighbours
 

@@ -18,6 +18,17 @@ class Layout(NamedTuple):
     padded_dims: Dims = ()
     strides: Dims = ()  # in elements, between outer blocks
     blocks: tuple[tuple[int, int], ...] = ()  # (axis, size), slowest first
+    offset: int = 0  # of a sub-memory: the elements before its first, which `size` leaves out
+
+    @property
+    def offset_bytes(self) -> int:
+        return self.offset * DTYPES[self.dtype].bits // 8
+
+    def at(self, offset: int) -> "Layout":
+        """As a sub-memory, whose size older libraries give as 0."""
+        return (
+            self._replace(offset=offset, size=self.size or self.element_bytes) if offset else self
+        )
 
     def block(self, axis: int) -> int:
         return prod(size for blocked, size in self.blocks if blocked == axis)

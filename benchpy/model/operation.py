@@ -1,7 +1,7 @@
 """What a driver asks of the library, in terms that no API generation owns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from math import prod
@@ -31,8 +31,15 @@ class Passing(Enum):
     HOST_SCALAR = "host scalar"
 
 
+class View(NamedTuple):
+    """How the library sees a tensor: reshaped to `dims`, or with axis i as `permutation[i]`."""
+
+    dims: Dims
+    permutation: tuple[int, ...] = ()
+
+
 class Tensor(NamedTuple):
-    """One argument of an operation. `native/arguments.py` lists the names."""
+    """One argument of an operation. `model/tensor_names.py` lists the names."""
 
     name: str
     dims: Dims
@@ -49,6 +56,8 @@ class Tensor(NamedTuple):
     within: tuple[str, int] | None = None  # the output whose buffer holds this one, and the offset
     runtime_mask: int = 0  # the dimensions that the library learns only at execution
     encoding: Any = None  # a sparse encoding or compensation request, for `native/`
+    offset: int = 0  # of a sub-memory, in elements
+    view: View | None = None
 
     @property
     def nbytes(self) -> int:
@@ -68,7 +77,24 @@ class Operation:
     attributes: Attributes = NO_ATTRIBUTES
     # A version and a feature of it, where older libraries would answer invalid_arguments.
     needs: tuple[str, str] | None = None
+    # Tensors that become sub-memories, once it is known which layouts the library would choose.
+    offsets: tuple[tuple[str, int], ...] = ()
 
     @cached_property
     def by_name(self) -> dict[str, Tensor]:
         return {tensor.name: tensor for tensor in self.tensors}
+
+    def with_tensors(self, changed: Mapping[str, Tensor]) -> "Operation":
+        """With these in place of the tensors of the same names, also among the arguments."""
+
+        def current(value: Any) -> Any:
+            if isinstance(value, list):
+                return [current(item) for item in value]
+            return changed.get(value.name, value) if isinstance(value, Tensor) else value
+
+        # An argument `dst` is the result before a fused convolution, and no tensor's buffer.
+        arguments = {k: v if k == "dst" else current(v) for k, v in self.arguments.items()}
+        return replace(self, arguments=arguments, tensors=tuple(map(current, self.tensors)))
+
+    def with_user_scratchpad(self) -> "Operation":
+        return replace(self, attributes=replace(self.attributes, scratchpad="user"))

@@ -57,6 +57,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     impl: str = ""
     fault: Fault | None = None
     skip_cause: SkipCause | None = None
+    needed_bytes: Count | None = None  # of a problem that was skipped for lack of memory
     ops: Count | None = None
     input_bytes: Count | None = None
     output_bytes: Count | None = None
@@ -69,6 +70,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     speedup: Amount | None = None
     speedup_interval: tuple[Positive, Positive] | None = None
     error: dict[str, Accuracy] | None = None  # by output, with data other than the driver's
+    # The least relative error that the check would have seen in every output; 0 if it was exact.
+    tightness: Amount | None = None
     dump: str | None = None
     traceback: str | None = None
     worker_pid: int | None = None

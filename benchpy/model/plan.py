@@ -3,30 +3,62 @@
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
 from benchpy.model.habits import Habits
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.shapes import Region, Slide
 
 
 class Inputs(dict[str, Any]):
     """The input arrays by tensor name, as f32 (f64 for wider types), and how they came about."""
 
+    is_own: bool = False  # they are the driver's fills, whose rounding errors have no common sign
     exact: bool = False  # the fills make every sum exact in f32, in any order
     impl: str = ""
     habits: Habits = frozenset()  # of the library
     layouts: Mapping[str, Layout]
+    # Where the arrays, and the outputs that are wanted, lie in their tensors.
+    regions: Mapping[str, Region] = MappingProxyType({})
+    # Outputs that the library has some freedom in, and that other outputs follow from.
+    chosen: Mapping[str, Any] = MappingProxyType({})
+
+
+class Halo(NamedTuple):
+    """Inputs that a kernel slides over, so that neighbouring slices share some of them."""
+
+    names: tuple[str, ...]
+    slide: Slide
+    are_results: bool = False  # of the slide, so that the slices cut its source
+
+    def reach(self, cut: slice) -> slice:
+        return self.slide.results_of(cut) if self.are_results else self.slide.sources_of(cut)
+
+    def longest(self, step: int) -> int:
+        """The most that a cut of `step` positions reaches."""
+        stride, span = self.slide.stride, self.slide.span
+        return (step + span) // stride + 1 if self.are_results else step * stride + span
 
 
 class Split(NamedTuple):
-    """Lets the reference run on slices, which keeps it in cache and its memory flat.
+    """An axis along which the reference can run on slices.
 
-    `axes` names an axis for every output, and for each input that is cut along with them.
+    `axes` names it for each tensor that is cut. An output that it leaves out is the sum of what
+    the slices give.
     """
 
     axes: Mapping[str, int]
     granule: int = 1  # slices start at multiples of this
+    halo: Halo | None = None
+
+
+class Unpromised(NamedTuple):
+    """A choice that the reference makes as oneDNN's kernels do, but that its guide leaves open."""
+
+    what: str
+    elements: Callable[[Inputs], Any]  # a mask of the output's elements that depend on it
 
 
 class Expected(Protocol):
@@ -44,10 +76,14 @@ class Plan:
     reference: Callable[[Inputs], Mapping[str, Expected]]
     operations: int | None = None  # floating-point or integer operations, where defined
     exact: bool = False  # see `Inputs.exact`; holds only for the declared fills
-    split: Split | None = None
+    splits: tuple[Split, ...] = ()  # each cuts further what the earlier ones leave too large
     # The hint of a backward operation. It also runs first if it has a workspace or outputs to give.
     forward: Operation | None = None
     derive: Callable[[Inputs], Mapping[str, Any]] | None = None
+    derives_by_slice: bool = False  # `derive` can run on the slices of `splits`
+    unpromised: Unpromised | None = None
+    working_bytes: int = 0  # what the reference holds besides some copies of its slice
+    defines_special_values: bool = False  # also what depends on a NaN or an infinity is judged
     zeros_are_informative: bool = False  # as in the results of a comparison
     traffic: tuple[int, int] | None = None  # bytes read and written, if not whole tensors
     # The share of the output that any data could keep from 0 or saturation, as in an int8 softmax.

@@ -61,3 +61,4 @@ class Settings(Struct, frozen=True):
     primitive_cache_capacity: int | None = None
     jit_dump: str = ""
     jit_profile: str | None = None
+    check: tuple[str, ...] = ()

@@ -1,10 +1,21 @@
 """Shapes that several drivers share."""
 
+from functools import lru_cache
 from math import gcd, prod
 from typing import NamedTuple
 
 Dims = tuple[int, ...]
+Region = tuple[slice, ...]  # a part of a tensor: a start and a stop on each axis
 MAX_RANK = 12
+
+
+@lru_cache(maxsize=4096)
+def whole_region(dims: Dims) -> Region:
+    return tuple(slice(0, size) for size in dims)
+
+
+def extents(region: Region) -> Dims:
+    return tuple([part.stop - part.start for part in region])
 
 
 class Slide(NamedTuple):
@@ -42,6 +53,30 @@ class Slide(NamedTuple):
         shift = self.padding - tap * (self.dilation + 1)
         first = max(0, -(-shift // self.stride))
         return range(first, min(self.result, (self.source - 1 + shift) // self.stride + 1))
+
+    def sources_of(self, results: slice) -> slice:
+        """The source positions that these results read, and at least one."""
+        first = results.start * self.stride - self.padding
+        last = (results.stop - 1) * self.stride - self.padding + self.span
+        return _within(first, last, self.source)
+
+    def results_of(self, sources: slice) -> slice:
+        """The result positions that read these sources, and at least one."""
+        first = (sources.start + self.padding - self.span) // self.stride + 1
+        return _within(first, -(-(sources.stop + self.padding) // self.stride), self.result)
+
+    def between(self, sources: slice, results: slice) -> "Slide":
+        """The same kernel, from a part of the source to a part of the result."""
+        return self._replace(
+            source=sources.stop - sources.start,
+            result=results.stop - results.start,
+            padding=self.padding - results.start * self.stride + sources.start,
+        )
+
+
+def _within(first: int, last: int, size: int) -> slice:
+    first = min(max(first, 0), size - 1)
+    return slice(first, min(max(last, first + 1), size))
 
 
 Window = tuple[Slide, ...]

@@ -1,10 +1,12 @@
 """The door into `native/`: opens a library, and makes a kernel for an operation."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib import import_module
 
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.operation import Operation
+from benchpy.model.tags import SPECIAL_TAGS
 from benchpy.native.api import Api
 from benchpy.native.kernel import Kernel
 from benchpy.native.library import Library
@@ -33,6 +35,8 @@ def make_kernel(
     accepts: ImplFilter | None = None,
     hint: Kernel | None = None,
 ) -> Kernel:
+    if operation.offsets:
+        operation = _with_sub_memories(api, operation, hint)
     if operation.kind in FUNCTIONS:
         kernel: Kernel = import_module(f"benchpy.native.{operation.kind}").make(
             api, owner, operation
@@ -42,3 +46,18 @@ def make_kernel(
     if isinstance(api, Api2):
         return Primitive2(api, owner, operation, accepts, forward)
     return Primitive(api, owner, operation, accepts, forward)
+
+
+def _with_sub_memories(api: Api, operation: Operation, hint: Kernel | None) -> Operation:
+    """A sub-memory needs a definite layout. It gets the one that the library would choose."""
+    offsets, operation = operation.offsets, replace(operation, offsets=())
+    with ExitStack() as owner:
+        chosen = make_kernel(api, owner, operation, None, hint).layouts
+    changed = {}
+    for name, offset in offsets:
+        tensor, layout = operation.by_name[name], chosen[name]
+        if tensor.tag in SPECIAL_TAGS:
+            is_plain = layout.strides and layout.size <= layout.element_bytes
+            tensor = tensor._replace(tag=layout.tag if is_plain and not tensor.strides else "abx")
+        changed[name] = tensor._replace(offset=offset)
+    return operation.with_tensors(changed)

@@ -64,6 +64,7 @@ class Gemm(Kernel):
         self._sizes = {name: self._packed_size(name) for name in self._packed}
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
+        addresses = {name: at + self.layouts[name].offset_bytes for name, at in addresses.items()}
         plain = self._plain_call(addresses)
         check = partial(self._library.check, name=self._family.plain)
         idle_call = self._plain_call(dict.fromkeys(addresses, 0))  # refused at the first test
@@ -135,9 +136,9 @@ def _by_pointer(size: int) -> Any:
 
 def _layout(tensor: Tensor) -> Layout:
     if not tensor.strides:
-        return layout_of_tag(tensor.dims, tensor.dtype, "abx")
+        return layout_of_tag(tensor.dims, tensor.dtype, "abx").at(tensor.offset)
     layout = Layout(tensor.dims, tensor.dtype, 0, tensor.dims, tensor.strides)
-    return layout._replace(size=layout.element_bytes)
+    return layout._replace(size=layout.element_bytes).at(tensor.offset)
 
 
 def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:

@@ -5,6 +5,7 @@ from functools import cache
 from benchpy.model.habits import Habit, Habits
 
 _UNTIL = {
+    Habit.SCALES_THE_BIAS: (3, 0),
     Habit.SOFTMAX_ROUNDS_TWICE: (3, 5),
     Habit.UNMODELLED_ROUNDING_NOISE: (3, 7),
     Habit.POOLING_IGNORES_ACC_MODE: (3, 8),

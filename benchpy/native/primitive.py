@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from math import prod
 
-from benchpy.model.errors import FaultFound, Skipped
+from benchpy.model.errors import FaultFound, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Role, Tensor
@@ -61,7 +61,8 @@ class Primitive(Kernel):
 
     def _describe(self, tensor: Tensor) -> None:
         descriptor, layout = 0, None
-        if tensor.passing is Passing.DESCRIBED and not (tensor.runtime_mask or tensor.within):
+        is_ours = tensor.runtime_mask or tensor.within or tensor.view
+        if tensor.passing is Passing.DESCRIBED and not is_ours:
             descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(tensor.name))
             if isinstance(tensor.encoding, Sparse):
                 layout = sparse.layout(self.api.library, descriptor, tensor)
@@ -72,6 +73,8 @@ class Primitive(Kernel):
         elif (layout.dims, layout.dtype) != (tensor.dims, tensor.dtype):
             detail = f"{layout.dtype} {layout.dims}, not {tensor.dtype} {tensor.dims}"
             raise FaultFound(Fault(FaultKind.WRONG_DESCRIPTOR, tensor.name, detail=detail))
+        elif tensor.offset and layout.offset != tensor.offset:
+            raise Unsupported(f"the primitive takes no descriptor with an offset for {tensor.name}")
         self.tensors[tensor.name], self.layouts[tensor.name] = tensor, layout
         self._descriptors[tensor.name] = descriptor
 
@@ -81,8 +84,11 @@ class Primitive(Kernel):
         if tensor.passing is Passing.FLAT:
             passed = passed._replace(dims=(prod(tensor.dims),))
         descriptor = self.api.descriptor(self._owner, passed)
-        layout = self.api.layout(descriptor) if tensor.strides else None
-        return descriptor, layout or layout_of_tag(tensor.dims, tensor.dtype, tag)
+        layout = layout_of_tag(tensor.dims, tensor.dtype, tag).at(tensor.offset)
+        if tensor.strides:  # those of the tensor itself, and not of a view of it
+            own = self.api.descriptor(self._owner, passed._replace(view=None))
+            layout = self.api.layout(own) or layout
+        return descriptor, layout
 
     def _add_private(self, name: str, role: Role) -> None:
         """Adds a buffer whose contents only the library understands, if it needs one."""

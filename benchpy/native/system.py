@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from benchpy.model.errors import Skipped
+
 _libc = ctypes.CDLL(None, use_errno=True)
 _PR_SET_PDEATHSIG = 1
 _M_PERTURB = -6
@@ -45,6 +47,25 @@ def dirty_heap() -> Iterator[None]:
         yield
     finally:
         perturb(_M_PERTURB, 0)
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = (
+        ("first", ctypes.c_int * 4),
+        ("mapped", ctypes.c_uint),
+        ("middle", ctypes.c_int * 2),
+        ("in_use", ctypes.c_uint),
+        ("last", ctypes.c_int * 2),
+    )
+
+
+def heap_in_use() -> int:
+    """The bytes that glibc's malloc has given out, modulo 2**32."""
+    if not hasattr(_libc, "mallinfo"):
+        raise Skipped("looking for leaks needs glibc")
+    _libc.mallinfo.restype = _MallocInfo
+    info = _libc.mallinfo()
+    return int(info.mapped + info.in_use) % 2**32
 
 
 def die_with_parent() -> None:

@@ -25,7 +25,7 @@ class ZeroPad(Kernel):
         api.library.declare({_FUNCTION: Prototype("pp", since="2.1")})
         self._api, self._function = api, api.library.function(_FUNCTION)
         (padded,) = operation.tensors
-        ours = layout_of_tag(padded.dims, padded.dtype, padded.tag)
+        ours = layout_of_tag(padded.dims, padded.dtype, padded.tag).at(padded.offset)
         self.tensors, self.layouts = {padded.name: padded}, {padded.name: ours}
         self._tensor = padded._replace(dims=operation.arguments["dims"])
         self._descriptor = api.descriptor(owner, self._tensor)

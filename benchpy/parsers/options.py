@@ -12,7 +12,7 @@ from benchpy.model.errors import InputError
 from benchpy.model.pattern import Pattern
 from benchpy.model.problem import OptionKey, Problem
 from benchpy.parsers.older import OUTPUT_SCALE
-from benchpy.parsers.values import BOOLEAN, THREADS, Choice, Each, Kind, T
+from benchpy.parsers.values import BOOLEAN, THREADS, ByTensor, Choice, Each, Integer, Kind, T
 
 
 class Scope(Enum):
@@ -124,6 +124,12 @@ class ThreadContext:
 OLD_OUTPUT_SCALE = Option(
     "attr-oscale", OUTPUT_SCALE, "", "oneDNN 2's output scale, applied after the bias."
 )
+OFFSET = Option(
+    "offset",
+    ByTensor(Integer(0, 2**48)),
+    "",
+    "Make a tensor a sub-memory, so many elements into a larger buffer.",
+)
 CTX_INIT = Option("ctx-init", ThreadContext(), "auto", "Threads while the primitive is created.")
 CTX_EXE = Option("ctx-exe", ThreadContext(), "auto", "Threads while it executes.")
 IMPL = Option(
@@ -176,6 +182,7 @@ MATCH = Option(
 )
 COMMON_OPTIONS: tuple[Option[Any], ...] = (
     OLD_OUTPUT_SCALE,
+    OFFSET,
     CTX_INIT,
     CTX_EXE,
     IMPL,

@@ -68,6 +68,20 @@ class Summaries:
         return "+".join(part if part in value else f"no-{part}" for part in self._part.names)
 
 
+class Checks:
+    """The further checks that are switched on."""
+
+    _check = Choice("check", ("cache", "leaks", "own-scratchpad"))
+    usage = f"{_check.usage}[,...]"
+
+    def parse(self, text: str) -> tuple[str, ...]:
+        wanted = {self._check.parse(entry) for entry in text.split(",")} if text else set()
+        return tuple(name for name in self._check.names if name in wanted)
+
+    def format(self, value: tuple[str, ...]) -> str:
+        return ",".join(value)
+
+
 class Unset:
     """A value of `kind`, or None to leave the matter to the library."""
 
@@ -119,9 +133,17 @@ SETTING_OPTIONS: tuple[Option[Any], ...] = (
     control("nth-impl", POSITIVE, "1", "Which of the implementations that pass the filter to use."),
     control(
         "fill",
-        Choice("fill", ("default", "normal", "full-range")),
+        Choice("fill", ("default", "normal", "full-range", "special")),
         "default",
-        "Input data: built for exact arithmetic, normally distributed, or over the type's range.",
+        "Input data: built for exact arithmetic, normally distributed, over the type's range, or "
+        "the default with a few NaNs, infinities, subnormal numbers and -0.",
+    ),
+    control(
+        "check",
+        Checks(),
+        "",
+        "Verify also after similar problems with the primitive cache on, look for memory leaks, "
+        "or verify also with the library's own scratchpad.",
     ),
     control(
         "data",

@@ -11,6 +11,7 @@ from benchpy.model.errors import InputError, suggest
 from benchpy.model.shapes import MAX_RANK, Dims
 from benchpy.model.tags import letter_tag
 from benchpy.model.target import ISA_ALIASES, ISAS
+from benchpy.model.tensor_names import PLAIN_NAMES, is_tensor_name
 
 MAX_INTEGER = 2**63 - 1
 _LARGEST = DTYPES["f32"].highest
@@ -188,6 +189,30 @@ class Each(Generic[T]):
 
     def format(self, value: tuple[T, ...]) -> str:
         return ":".join(self.item.format(part) for part in value)
+
+
+class ByTensor(Generic[T]):
+    """A value for each of some tensors, as in `src:16+dst:4`. Without `names`, for any tensor."""
+
+    def __init__(self, item: Kind[T], names: Sequence[str] = ()):
+        self.item, self.names = item, names
+        self.usage = f"{'|'.join(names) or 'TENSOR'}:{item.usage}[+...]"
+
+    def parse(self, text: str) -> tuple[tuple[str, T], ...]:
+        values: dict[str, T] = {}
+        for entry in text.split("+") if text else ():
+            name, _, value = entry.partition(":")
+            if not (name in self.names if self.names else is_tensor_name(name)):
+                raise InputError(f"no tensor '{name}'; {suggest(name, self.names or PLAIN_NAMES)}")
+            if not value:
+                raise InputError(f"expected {name}:{self.item.usage}")
+            if name in values:
+                raise InputError(f"{name} is given twice")
+            values[name] = self.item.parse(value)
+        return tuple(sorted(values.items()))
+
+    def format(self, value: tuple[tuple[str, T], ...]) -> str:
+        return "+".join(f"{name}:{self.item.format(item)}" for name, item in value)
 
 
 COUNT = Integer()

@@ -16,6 +16,8 @@ from benchpy.ref.storage import Array, may_round_twice, round_to, stored_range
 
 ULP = 2.0**-23
 TINY = 2.0**-126  # kernels may flush subnormal results to zero
+_WITHOUT_DRIFT = 16  # terms, up to which `sum_error` is the worst case
+_SHORT_SUM = 64  # terms; the bound of so few is tight whatever they are
 
 Axes = int | tuple[int, ...]
 
@@ -23,15 +25,19 @@ Axes = int | tuple[int, ...]
 class Bounded:
     """`error` is the float 0 for exact values, and else broadcasts against `value`.
 
-    An infinite or NaN error beside a finite value says that any result is right.
+    An infinite or NaN error beside a finite value says that any result is right. Where the bound
+    has to be far wider than errors usually are, `typical` is the most that they may be in the
+    root mean square. Only `then` carries that on.
     """
 
-    __slots__ = ("error", "value")
+    __slots__ = ("error", "typical", "value")
     __array_ufunc__ = None  # makes numpy defer to the reflected operators below
 
-    def __init__(self, value: Any, error: Array | float = 0.0):
+    def __init__(
+        self, value: Any, error: Array | float = 0.0, typical: Array | float | None = None
+    ):
         self.value: Array = np.asarray(value)
-        self.error = error
+        self.error, self.typical = error, typical
 
     @property
     def exact(self) -> bool:
@@ -91,6 +97,13 @@ class Bounded:
         below, above = function(self.wide - self.error), function(self.wide + self.error)
         return Bounded(value, np.maximum(np.abs(below - value), np.abs(above - value)))
 
+    def then(self, steps: Callable[["Bounded"], "Bounded"]) -> "Bounded":
+        """The result of `steps`, with the typical error that they leave."""
+        result = steps(Bounded(self.value, self.error))
+        if self.typical is not None:
+            result.typical = steps(Bounded(self.value, self.typical)).error
+        return result
+
     def moved(self, move: Callable[[Array], Array]) -> "Bounded":
         """After a reshape, a transpose, an index or any other `move` that computes nothing."""
         if np.ndim(self.error) == 0:
@@ -105,11 +118,21 @@ class Bounded:
             return Bounded(value)
         terms = prod(self.shape[axis] for axis in np.atleast_1d(axes))
         carried = np.broadcast_to(self.error, self.shape).sum(axes, keepdims=True)
-        return Bounded(value, carried + sum_error(terms) * mass + TINY)
+        if terms <= _SHORT_SUM:
+            return Bounded(value, carried + rounding_of_sum(terms, mass, value) + TINY)
+        # Adding 0 is exact.
+        nonzero = np.count_nonzero(np.abs(self.wide) + self.error, axes, keepdims=True)
+        # Terms that are multiples of the sum's last place cause no rounding, and the others no
+        # more than twice their distance from such a multiple.
+        place = np.ldexp(ULP / 2, np.frexp((mass + carried) * 1.01)[1])
+        steps = self.wide / place
+        off_grid = np.abs(steps - np.rint(steps)).sum(axes, keepdims=True) * place + carried
+        rounding = np.minimum(rounding_of_sum(nonzero, mass, value), 2 * off_grid)
+        return Bounded(value, carried + rounding + TINY)
 
     def stored_as(self, dtype: str) -> "Bounded":
         """After a stay in an intermediate buffer of that type."""
-        value = round_to(self.wide, dtype).astype(np.float64)
+        value = np.where(np.isnan(self.value), np.nan, round_to(self.wide, dtype).astype(float))
         if self.exact and not may_round_twice(dtype):
             return Bounded(value)
         low, high = stored_range(self.wide, self.error, dtype)
@@ -134,14 +157,29 @@ def where(condition: Array, chosen: Any, otherwise: Any) -> Bounded:
     return Bounded(np.where(condition, a.value, b.value), error)
 
 
-def sum_error(terms: int, ulp: float = ULP) -> float:
-    """The error of a sum, as a share of the sum of its terms' magnitudes.
+def sum_error(terms: Any, ulp: float = ULP) -> Any:
+    """The error of a sum whose roundings have no common sign, as a share of its terms' magnitudes.
 
-    Each addition errs by at most half a `ulp` of that. The errors of a long sum have no common
-    sign, so they grow as a square root (Higham and Mary, 2019); 4 sqrt(n) half-ulps are at least
-    seven standard deviations.
+    Each addition errs by at most half a `ulp` of their sum. Such errors grow as a square root
+    (Higham and Mary, 2019); 4 sqrt(n) half-ulps are at least seven standard deviations.
     """
+    if isinstance(terms, np.ndarray):
+        return np.minimum(terms, 4 * np.sqrt(terms)) * (ulp / 2)
     return float(min(terms, 4 * terms**0.5)) * ulp / 2
+
+
+def drift(terms: Any, ulp: float = ULP) -> Any:
+    """What a sum may err by besides `sum_error`, as a share of its value.
+
+    Once a sum that grows one way dwarfs its terms, equal terms round alike and small ones are
+    lost. Then the errors add up, each half an ulp of a partial sum, which is half the value.
+    """
+    return terms * (terms > _WITHOUT_DRIFT) * (ulp / 4)
+
+
+def rounding_of_sum(terms: Any, mass: Array, value: Array, ulp: float = ULP) -> Array:
+    """The error of a sum of any terms. `mass` is the sum of their magnitudes."""
+    return sum_error(terms, ulp) * mass + drift(terms, ulp) * np.abs(value)
 
 
 def sums_exactly(mass: Array, *factors: Array) -> bool:
@@ -153,13 +191,15 @@ def sums_exactly(mass: Array, *factors: Array) -> bool:
     largest = float(mass.max(initial=0))
     if not 0 < largest < np.inf:
         return largest == 0
-    return largest < 2.0**24 * prod(map(_lowest_bit, factors))
+    return largest < 2.0**24 * prod(map(lowest_bit, factors))
 
 
-def _lowest_bit(values: Array) -> float:
+def lowest_bit(values: Array) -> float:
     """The largest power of two that divides all `values`, or 0 if they span over 53 bits."""
-    scale = 2.0 ** (53 - int(np.frexp(np.abs(values).max())[1]))
-    steps = values * scale
+    if not (largest := float(np.abs(values).max(initial=0))):
+        return np.inf
+    scale = 2.0 ** (53 - max(int(np.frexp(largest)[1]), -900))
+    steps = values.astype(np.float64, copy=False) * scale
     whole = steps.astype(np.int64)
     bits = int(np.bitwise_or.reduce(whole, axis=None)) if (whole == steps).all() else 0
     return (bits & -bits) / scale

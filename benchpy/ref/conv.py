@@ -18,11 +18,12 @@ _PATCH_ELEMENTS = 1 << 22
 def convolve(src: Array, wei: Array, window: Window) -> Array:
     groups, outputs, inputs = wei.shape[:3]
     dst = np.zeros((len(src), *(slide.result for slide in window), groups, outputs), src.dtype)
-    if inputs == 1 and groups > 1:  # depthwise: too thin for a matrix product
-        x = np.ascontiguousarray(channels_last(src))[..., None]
-        by_tap = wei.reshape(groups, outputs, -1)
+    # A depthwise convolution is too thin for a matrix product.
+    if (inputs == 1 and groups > 1) or _patches_are_too_large(src, window):
+        x, by_tap = _by_group(src, groups), wei.reshape(groups, outputs, inputs, -1)
         for tap, source, result in taps(window):
-            dst[result] += x[source] * by_tap[..., tap]
+            dst[result] += _times(x[source], by_tap[..., tap].swapaxes(1, 2))
+        _add_products_with_padding(dst, wei, 2)
     else:
         matrix = wei.transpose(0, *range(3, wei.ndim), 2, 1).reshape(groups, -1, outputs)
         for images, patches in _patches(src, groups, window):
@@ -37,12 +38,8 @@ def convolve_transposed(dst: Array, wei: Array, window: Window) -> Array:
     src = np.zeros((len(dst), *(slide.source for slide in window), groups, inputs), dst.dtype)
     by_tap = wei.reshape(groups, outputs, inputs, -1)
     for tap, source, result in taps(window):
-        part, matrix = y[result], np.ascontiguousarray(by_tap[..., tap])
-        if outputs == 1:
-            src[source] += part * matrix[:, 0]
-        else:
-            rows = part.reshape(-1, groups, outputs).swapaxes(0, 1) @ matrix
-            src[source] += rows.swapaxes(0, 1).reshape(*part.shape[:-1], inputs)
+        src[source] += _times(y[result], by_tap[..., tap])
+    _add_products_with_padding(src, wei, 1)
     return channels_first(src.reshape(*src.shape[:-2], groups * inputs))
 
 
@@ -50,12 +47,39 @@ def correlate(src: Array, dst: Array, groups: int, window: Window) -> Array:
     """The gradient by the weights."""
     kernel = [slide.kernel for slide in window]
     outputs, inputs = dst.shape[1] // groups, src.shape[1] // groups
+    if _patches_are_too_large(src, window):
+        x, y = _by_group(src, groups), _by_group(dst, groups)
+        by_tap = np.zeros((groups, outputs, inputs, prod(kernel)), src.dtype)
+        for tap, source, result in taps(window):
+            rows = y[result].reshape(-1, groups, outputs).transpose(1, 2, 0)
+            by_tap[..., tap] = rows @ x[source].reshape(-1, groups, inputs).swapaxes(0, 1)
+        return by_tap.reshape(groups, outputs, inputs, *kernel)
     wei = np.zeros((groups, outputs, prod(kernel) * inputs), src.dtype)
     for images, patches in _patches(src, groups, window):
         wei += (
             _by_group(dst[images], groups).reshape(-1, groups, outputs).transpose(1, 2, 0) @ patches
         )
     return np.moveaxis(wei.reshape(groups, outputs, *kernel, inputs), -1, 2)
+
+
+def _times(x: Array, matrices: Array) -> Array:
+    """(..., groups, rows) times a matrix for each group."""
+    groups, rows, columns = matrices.shape
+    if rows == 1:
+        return x * matrices[:, 0]
+    result = x.reshape(-1, groups, rows).swapaxes(0, 1) @ np.ascontiguousarray(matrices)
+    return result.swapaxes(0, 1).reshape(*x.shape[:-1], columns)
+
+
+def _add_products_with_padding(result: Array, wei: Array, summed_axis: int) -> None:
+    """A loop over taps leaves them out, but with a NaN weight they are not 0."""
+    if np.isnan(wei).any():
+        result += 0 * wei.sum((summed_axis, *range(3, wei.ndim)))
+
+
+def _patches_are_too_large(src: Array, window: Window) -> bool:
+    """Those of a single image."""
+    return src.shape[1] * prod(slide.result * slide.kernel for slide in window) > _PATCH_ELEMENTS
 
 
 def _by_group(x: Array, groups: int) -> Array:

@@ -5,17 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from benchpy.model.dtypes import DTYPES
+from benchpy.ref.allowances import APPROXIMATION, FLUSHED_EXP, LOG_TABLE
 from benchpy.ref.bounded import TINY, ULP, Bounded, rounded, where
 from benchpy.ref.storage import Array
 
-# Kernels evaluate transcendental functions by polynomials, and oneDNN states no accuracy for
-# them. They get 32 ulps, which is still 1/128 of what a step down to f16 or tf32 costs.
-APPROXIMATION = 2.0**-18
-# exp is built as 2 * 2**(n - 1), so kernels flush its result to 0 one binade early.
-_FLUSHED = 2 * TINY
-# The x86 table of logarithms includes the exponent's bias, 127 ln 2 = 88, and so errs by an ulp
-# of 88 however small the result is.
-_LOG_TABLE = 64 * ULP
 LARGEST = DTYPES["f32"].highest
 GELU_SCALE, GELU_CUBIC = (2 / np.pi) ** 0.5, 0.044715
 # oneDNN promises nothing for NaN. These functions clamp their argument, which may lose it.
@@ -116,7 +109,7 @@ _FORMULAS: dict[str, Callable[[Array, float, float], Array]] = {
 def _approximated(alg: str, x: Bounded, alpha: float, beta: float) -> Bounded:
     y = x.through(lambda v: _FORMULAS[alg](v, alpha, beta))
     size = np.abs(y.value)
-    error = y.error + APPROXIMATION * size + _further_error(alg, x.wide, size, alpha) + _FLUSHED
+    error = y.error + APPROXIMATION * size + _further_error(alg, x.wide, size, alpha) + FLUSHED_EXP
     overflowed = size > LARGEST
     return Bounded(np.where(overflowed, y.value * np.inf, y.value), error)
 
@@ -133,9 +126,9 @@ def _further_error(alg: str, x: Array, size: Array, alpha: float) -> Array | flo
         case "logistic":
             return size * np.clip(-x, 0, 128) * ULP
         case "swish":
-            return size * np.clip(-alpha * x, 0, 128) * 2 * ULP + np.abs(x) * _FLUSHED
+            return size * np.clip(-alpha * x, 0, 128) * 2 * ULP + np.abs(x) * FLUSHED_EXP
         case "log":
-            return _LOG_TABLE
+            return LOG_TABLE
         case "pow":
             return abs(alpha) * TINY
         case "elu":
@@ -148,7 +141,7 @@ def _further_error(alg: str, x: Array, size: Array, alpha: float) -> Array | flo
 
 
 def leaky(x: Bounded, slope: Array | float) -> Bounded:
-    y = where(x.value > 0, x, x * slope)
+    y = where((x.value > 0) & ~np.isnan(slope), x, x * slope)
     if x.exact:
         return y
     # Near zero a kernel may take the other branch.

@@ -9,10 +9,10 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.plan import Inputs
 from benchpy.model.shapes import masked
 from benchpy.ref.binary import binary
-from benchpy.ref.bounded import Bounded, where
+from benchpy.ref.bounded import Bounded
 from benchpy.ref.eltwise import eltwise, leaky
 from benchpy.ref.randomized import dropped_out, rounded_at_random
-from benchpy.ref.storage import Array
+from benchpy.ref.storage import Array, spacing
 
 DYNAMIC_POLICIES = ("mx", "dynamic_fp")  # for a destination, the library computes such scales
 
@@ -66,8 +66,10 @@ def quantized(x: Bounded, inputs: Inputs, name: str = "dst") -> Bounded:
     return x
 
 
-def dynamic_scales(x: Bounded, scale: Quantization, dtype: str) -> Bounded:
-    """The scales that fit each group of `x` to `dtype`."""
+def dynamic_scales(
+    x: Bounded, scale: Quantization, dtype: str, chosen: Array | None = None
+) -> Bounded:
+    """The scales that fit each group of `x` to `dtype`: the library's `chosen`, where they do."""
     groups = (1,) * (len(x.shape) - len(scale.groups)) + scale.groups
     counts = masked(tuple(n // size for n, size in zip(x.shape, groups, strict=True)), scale.mask)
 
@@ -80,19 +82,40 @@ def dynamic_scales(x: Bounded, scale: Quantization, dtype: str) -> Bounded:
     if scale.policy == "mx":
         unit = 2.0 ** np.floor(np.log2(highest))
         return largest.through(lambda v: 2 ** np.floor(np.log2(np.maximum(v / unit, 2.0**-127))))
-    return where(largest.value == 0, 1.0, largest / highest).stored_as(scale.dtype)
+    # The guide's formula gives no usable scale for a group that is all zero, or too small or too
+    # large for the scales' type. A library must raise or lower it, and it is open by how much.
+    exact, form = largest / highest, DTYPES[scale.dtype]
+    kept = exact.through(lambda v: np.minimum(v, form.highest)).stored_as(scale.dtype)
+    least = spacing(np.zeros(()), scale.dtype)
+    low = np.maximum(kept.value - kept.error, least)
+    high = np.maximum(kept.value + kept.error, np.where(largest.value, 2.0 ** (1 - form.digits), 1))
+    value = np.maximum(kept.value, least)
+    if chosen is not None:
+        return Bounded(np.where((low <= chosen) & (chosen <= high), chosen, value))
+    return Bounded(value, kept.error)
 
 
 def finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Bounded]:
     """From a forward primitive's own result to all its outputs."""
+    outputs = _finish(x, attributes, inputs)
+    if x.typical is not None:
+        typical = _finish(Bounded(x.value, x.typical), attributes, inputs)["dst"].error
+        outputs["dst"] = Bounded(outputs["dst"].value, outputs["dst"].error, typical)
+    return outputs
+
+
+def _finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Bounded]:
     outputs = {}
     if attributes.dropout:
         x, kept = dropped_out(x, attributes.dropout, inputs.layouts["dst"], inputs.habits)
         outputs["dropout_mask"] = Bounded(kept.astype(np.float32))
     x = post_ops(x, attributes, inputs)
     if (scale := attributes.scale("dst")) and scale.policy in DYNAMIC_POLICIES:
-        scales = outputs["scales.dst"] = dynamic_scales(x, scale, inputs.layouts["dst"].dtype)
+        dtype, chosen = inputs.layouts["dst"].dtype, inputs.chosen.get("scales.dst")
+        scales = outputs["scales.dst"] = dynamic_scales(x, scale, dtype, chosen)
         x = x / scales.moved(partial(spread, shape=x.shape))
+        # A scale that was rounded down leaves the largest values beyond the type. They saturate.
+        x = x.through(lambda v: np.clip(v, DTYPES[dtype].lowest, DTYPES[dtype].highest))
     x = quantized(x, inputs)
     if (rounding := attributes.rounding_mode) and "dst" in rounding.args:
         x = rounded_at_random(x, rounding.seed, inputs.layouts["dst"], inputs.habits)

@@ -8,10 +8,9 @@ import numpy as np
 
 from benchpy.model.attributes import NO_ATTRIBUTES
 from benchpy.model.plan import Inputs
-from benchpy.ref.bounded import Bounded, sum_error
+from benchpy.ref.allowances import SHORTEST_GEMM_BLOCK
+from benchpy.ref.bounded import Bounded, rounding_of_sum
 from benchpy.ref.product import product
-
-_SHORTEST_BLOCK = 32  # of K; the library's are longer
 
 
 def gemm(inputs: Inputs, given: Mapping[str, Any]) -> Bounded:
@@ -28,7 +27,7 @@ def gemm(inputs: Inputs, given: Mapping[str, Any]) -> Bounded:
         if not total.exact or (old.value % 1).any():
             a, b = (np.abs(inputs[n] - given[f"{n}_offset"]) for n in ("src", "wei"))
             mass = abs(alpha) * (a @ b) + abs(old.value)
-            total.error = total.error + sum_error(terms + 1) * mass
+            total.error = total.error + rounding_of_sum(terms + 1, mass, total.value)
     if "offset" not in inputs:
         return total
     total = total + inputs["offset"]
@@ -36,5 +35,5 @@ def gemm(inputs: Inputs, given: Mapping[str, Any]) -> Bounded:
     if (old.value % 1).any() or (
         alpha % 1 and ((inputs["wei"] - given["wei_offset"]) * alpha % 1).any()
     ):
-        total.error = total.error + (1 + terms // _SHORTEST_BLOCK) / 2
+        total.error = total.error + (1 + terms // SHORTEST_GEMM_BLOCK) / 2
     return total

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchpy.model.shapes import Slide
-from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error
+from benchpy.ref.bounded import TINY, ULP, Bounded, drift, sum_error
 from benchpy.ref.pool import slide_over
 from benchpy.ref.storage import Array
 
@@ -37,7 +37,7 @@ class Lrn(NamedTuple):
         The base is a sum of positive terms and four more operations; the power multiplies that
         error. Roots, a reciprocal and the products take four more.
         """
-        return power * (sum_error(self.terms) + 4 * ULP) + 4 * ULP
+        return power * (sum_error(self.terms) + drift(self.terms) + 4 * ULP) + 4 * ULP
 
     def forward(self, src: Array) -> Bounded:
         dst = src * self.base(src) ** -self.beta

@@ -6,7 +6,7 @@ from math import prod
 import numpy as np
 
 from benchpy.model.shapes import Slide, Window
-from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error
+from benchpy.ref.bounded import TINY, ULP, Bounded, rounding_of_sum
 from benchpy.ref.storage import Array
 from benchpy.ref.windows import channels_first, channels_last, taps
 
@@ -42,42 +42,65 @@ def _divisor(alg: str, window: Window) -> Array | int:
     return coverage(window) if alg == "avg_np" else prod(slide.kernel for slide in window)
 
 
-def pool(alg: str, src: Array, window: Window) -> Bounded:
+def pool(alg: str, src: Array, window: Window, sums_exactly: bool = False) -> Bounded:
     if alg == "max":
         best, empty = _over_window(src, window, np.maximum), coverage(window) == 0
         if empty.any():  # the maximum of nothing is undefined
             return Bounded(np.where(empty, 0, best), np.where(empty, np.inf, 0))
         return Bounded(best)
     divisor, terms = _divisor(alg, window), prod(slide.kernel for slide in window)
+    if sums_exactly:
+        mean = _over_window(src, window).astype(np.float64) / divisor
+        return Bounded(mean, np.abs(mean) * (2 * ULP) + TINY)
     mass = _over_window(np.abs(src), window) / divisor
     mean = _over_window(src.astype(np.float64), window) / divisor
-    return Bounded(mean, mass * (sum_error(terms) + 2 * ULP) + TINY)
+    return Bounded(mean, rounding_of_sum(terms, mass, mean) + 2 * ULP * mass + TINY)
+
+
+def overlap(window: Window) -> int:
+    """The most windows that hold one point."""
+    return prod(min(s.kernel, s.result, -(-s.span // s.stride)) for s in window)
 
 
 def pool_gradient(
     alg: str, src: Array, diff_dst: Array, window: Window, ulp: float = ULP
 ) -> Bounded:
     """`ulp` is that of the type in which overlapping windows add up."""
-    overlap = prod(min(s.kernel, s.result, -(-s.span // s.stride)) for s in window)
-    share = sum_error(overlap - 1, ulp)
     if alg == "max":
-        value, mass = _to_first_maxima(src, diff_dst, window)
-        return Bounded(value, mass * share if share else 0.0)
+        value, mass, terms = _to_first_maxima(src, diff_dst, window)
+        if terms.max(initial=0) <= 1:
+            return Bounded(value)
+        return Bounded(value, rounding_of_sum(np.maximum(terms - 1, 0), mass, value, ulp))
     shares = diff_dst.astype(np.float64) / _divisor(alg, window)
-    mass = _over_window(np.abs(shares), window, back=True)
-    error = mass * (share + 3 * ULP) + TINY
-    return Bounded(_over_window(shares, window, back=True), error)
+    value, mass = (_over_window(x, window, back=True) for x in (shares, np.abs(shares)))
+    additions: Array | int = overlap(window) - 1
+    if additions and (ulp > ULP or not diff_dst.all()):  # adding 0 is exact
+        additions = np.maximum(_over_window((diff_dst != 0).astype("f"), window, back=True) - 1, 0)
+    return Bounded(value, rounding_of_sum(additions, mass, value, ulp) + 3 * ULP * mass + TINY)
 
 
-def _to_first_maxima(src: Array, diff_dst: Array, window: Window) -> tuple[Array, Array]:
-    """The sum of the gradients that reach each point, and of their magnitudes."""
+def tied_maxima(src: Array, window: Window) -> Array:
+    """A mask of the points that share the maximum of some window with another point."""
+    best, x = channels_last(_over_window(src, window, np.maximum)), channels_last(src)
+    winners, is_tied = np.zeros(best.shape, int), np.zeros(x.shape, bool)
+    for _, source, result in taps(window):
+        winners[result] += x[source] == best[result]
+    for _, source, result in taps(window):
+        is_tied[source] |= (x[source] == best[result]) & (winners[result] > 1)
+    return channels_first(is_tied)
+
+
+def _to_first_maxima(src: Array, diff_dst: Array, window: Window) -> tuple[Array, Array, Array]:
+    """The sum of the gradients that reach each point, of their magnitudes, and their number."""
     best = channels_last(_over_window(src, window, np.maximum))
     x = np.ascontiguousarray(channels_last(src))
-    waiting = channels_last(diff_dst).copy()
-    value, mass = np.zeros(x.shape), np.zeros_like(x)
+    # A window with a NaN has no maximum, so its gradient may go to any of its points.
+    waiting = np.where(np.isnan(best), np.nan, channels_last(diff_dst))
+    value, mass, terms = np.zeros(x.shape), np.zeros_like(x), np.zeros_like(x)
     for _, source, result in taps(window):
         taken = waiting[result] * (x[source] == best[result])
         waiting[result] -= taken
         value[source] += taken
         mass[source] += np.abs(taken)
-    return channels_first(value), channels_first(mass)
+        terms[source] += taken != 0
+    return channels_first(value), channels_first(mass), channels_first(terms)

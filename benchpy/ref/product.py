@@ -1,22 +1,21 @@
 """Sums of products: the core of convolution, inner product and matmul."""
 
-from collections.abc import Callable
-from math import frexp
+from collections.abc import Callable, Mapping
+from math import frexp, prod
 
 import numpy as np
 
 from benchpy.model.attributes import Attributes
-from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, is_integer
+from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, accumulator_digits, is_integer
+from benchpy.model.habits import Habit
 from benchpy.model.plan import Inputs
-from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error, sums_exactly
+from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST
+from benchpy.ref.bounded import TINY, ULP, Bounded, lowest_bit, rounding_of_sum, sums_exactly
 from benchpy.ref.epilogue import spread
 from benchpy.ref.storage import Array
 
 Bilinear = Callable[[Array, Array], Array]
-
-# Winograd's F(4x4, 3x3) transforms have row sums up to 10, 1 and 19 on each of two axes. Its
-# error follows the largest product in a tile, not the sum that it stands for.
-_WINOGRAD_GROWTH = (10 * 19) ** 2 / 36
+_RESULTS = ("dst", "diff_src", "diff_wei")
 
 
 def product(
@@ -26,31 +25,40 @@ def product(
     terms: int,
     attributes: Attributes,
     bias: Array | None = None,
+    scales_of_sums: Mapping[str, Array] | None = None,
 ) -> Bounded:
     """`formula` of two inputs after their zero points and scales, plus `bias`.
 
-    Each result sums up to `terms` products. `formula` must return a new array.
+    Each result sums up to `terms` products. `formula` must return a new array. The scales of the
+    operands in `scales_of_sums` are constant within each sum, and stand there as the result sees
+    them.
     """
-    a, b = (_operand(inputs, name) for name in names)
-    scalars = [
-        s.item() for n in names if (s := inputs.get(f"scales.{n}")) is not None and s.size == 1
-    ]
-    # A scale may be applied to each term, or each group of terms, unless one integer sums them.
+    given = {name: inputs[f"scales.{name}"] for name in names if f"scales.{name}" in inputs}
+    scalars = {name: scale.reshape(()) for name, scale in given.items() if scale.size == 1}
+    after = {**(scales_of_sums or {}), **scalars}
+    a, b = (_operand(inputs, name, is_scaled=name in given and name not in after) for name in names)
+    # A scalar may be applied to each term, or each group of terms, unless one integer sums them.
     entries = *attributes.scales, *attributes.zero_points
-    in_parts = any(entry.groups for entry in entries) or not is_integer(
-        inputs.layouts[names[0]].dtype
-    )
-    rounds_terms = in_parts and any(abs(frexp(scale)[0]) not in (0, 0.5) for scale in scalars)
+    has_groups = any(entry.groups for entry in entries)
+    in_parts = has_groups or not is_integer(inputs.layouts[names[0]].dtype)
+    rounds_terms = in_parts and any(abs(frexp(s)[0]) not in (0, 0.5) for s in scalars.values())
     if inputs.exact and not rounds_terms and "wino" not in inputs.impl:
         total = Bounded(formula(a, b))
-        if bias is not None and not scalars:
+        if bias is not None and not after:
             total.value += bias
             return total
     else:
-        total = _inexact(formula, a, b, inputs, names, terms, attributes)
-    for scale in scalars:
-        total = total * scale
-    return total if bias is None else total + bias
+        sums = _Sums(formula, a, b, terms, inputs.is_own)
+        # A kernel may start from the bias, or keep a scaled sum in its narrow accumulator.
+        start = np.nan if rounds_terms else 0.0 if bias is None else bias
+        total = _inexact(sums, inputs, names, attributes, start)
+
+    def finished(x: Bounded) -> Bounded:
+        for scale in after.values():
+            x = x * scale
+        return x if bias is None else x + _as_added(bias, inputs, list(given.values()))
+
+    return total.then(finished)
 
 
 def of_bounded(formula: Bilinear, a: Bounded, b: Bounded, terms: int) -> Bounded:
@@ -60,45 +68,100 @@ def of_bounded(formula: Bilinear, a: Bounded, b: Bounded, terms: int) -> Bounded
     if a.exact and b.exact and sums_exactly(mass, a.wide, b.wide):
         return Bounded(value)
     carried = 0 if a.exact and b.exact else formula(size_a + a.error, size_b + b.error) - mass
-    return Bounded(value, carried + sum_error(terms + 1) * mass + TINY)
+    return Bounded(value, carried + rounding_of_sum(terms + 1, mass, value) + TINY)
 
 
-def _operand(inputs: Inputs, name: str) -> Array:
-    """Zero points are integers and generated scales are powers of two: nothing is rounded."""
+def _operand(inputs: Inputs, name: str, is_scaled: bool) -> Array:
+    """Zero points are integers, and the scales drawn for terms have few digits: all is exact."""
     x: Array = inputs[name]
     if (zero_points := inputs.get(f"zero_points.{name}")) is not None:
         x = x - spread(zero_points, x.shape).astype(x.dtype)
-    if (scales := inputs.get(f"scales.{name}")) is not None and scales.size > 1:
-        x = x * spread(scales, x.shape)
-    return x
+    return x * spread(inputs[f"scales.{name}"], x.shape) if is_scaled else x
+
+
+def _as_added(bias: Array, inputs: Inputs, scales: list[Array]) -> Bounded:
+    """oneDNN 2 gets the bias divided by the scales, and so rounded to its type once more."""
+    if Habit.SCALES_THE_BIAS not in inputs.habits:
+        return Bounded(bias)
+    if all((np.abs(np.frexp(scale)[0]) == 0.5).all() for scale in scales):
+        return Bounded(bias)
+    step = 2.0 ** (1 - DTYPES[inputs.layouts["bia"].dtype].digits)
+    return Bounded(bias, np.abs(bias) * (step + 2 * ULP))
+
+
+class _Sums:
+    """Each sum in f64, with the measures of its terms that rounding errors follow."""
+
+    def __init__(self, formula: Bilinear, a: Array, b: Array, terms: int, are_random: bool):
+        self.formula, self.terms, self.are_random = formula, terms, are_random
+        self.a, self.b = a.astype(np.float64), b.astype(np.float64)
+        self.value = formula(self.a, self.b)
+
+    def mass(self) -> Array:
+        return self.formula(np.abs(self.a), np.abs(self.b))
+
+    def walk(self) -> Array:
+        """How far partial sums reach if the terms come in random order."""
+        return np.sqrt(self.formula(np.square(self.a), np.square(self.b))) + np.abs(self.value)
 
 
 def _inexact(
-    formula: Bilinear,
-    a: Array,
-    b: Array,
+    sums: _Sums,
     inputs: Inputs,
     names: tuple[str, str],
-    terms: int,
     attributes: Attributes,
+    start: Array | float,
 ) -> Bounded:
-    a, b = a.astype(np.float64), b.astype(np.float64)
-    value, mass = formula(a, b), formula(np.abs(a), np.abs(b))
-    types = [DTYPES[inputs.layouts[name].dtype] for name in names]
-    ulp = ULP
-    if attributes.acc_mode in ("f16", "relaxed", "any"):
-        ulp = 2.0 ** (1 - DTYPES["f16" if attributes.acc_mode == "f16" else "bf16"].digits)
-    share = sum_error(terms + 2, ulp)  # a term is rounded as a product, and again if it is scaled
+    """`start` is what the accumulator may hold before the first term; NaN is anything."""
+    types = [inputs.layouts[name].dtype for name in names]
+    result = next((inputs.layouts[n].dtype for n in _RESULTS if n in inputs.layouts), "f32")
+    digits = accumulator_digits(attributes.acc_mode, types[0], result)
+    ulp, terms = 2.0 ** (1 - digits), sums.terms + 2  # a term is rounded twice if it is scaled
+    lost = _lost_by_operands(sums.b, inputs, names, attributes)
+    if "wino" in inputs.impl:
+        return _by_winograd(sums, ulp, lost)
+    if digits == 24 and not sums.are_random:
+        mass = sums.mass()
+        return Bounded(sums.value, rounding_of_sum(terms, mass, sums.value) + lost * mass + TINY)
+    walk = sums.walk()
+    # Each addition errs by 0.2 ulps of a partial sum, in the root mean square.
+    typical = (terms**0.5 * ulp / 2 + lost) * walk + TINY
+    if digits == 24 and not lost:  # the bound is then nine standard deviations or more
+        return Bounded(sums.value, min(terms, 4 * terms**0.5 + 4) * ulp * walk + TINY, typical)
+    mass = sums.mass()
+    reach = mass + np.nan_to_num(np.abs(start))
+    error = rounding_of_sum(terms, reach, sums.value, ulp) + lost * mass
+    typical += ulp * np.nan_to_num(np.abs(start)) + terms * ulp / 4 * sums.value**2 / (mass + TINY)
+    if not lost and np.isfinite(start).all():
+        unit = min(prod(map(lowest_bit, (sums.a, sums.b))), lowest_bit(np.asarray(start)))
+        # No partial sum exceeds the sum of the terms of one sign.
+        is_exact = (mass + np.abs(sums.value)) / 2 + np.abs(start) <= 2.0**digits * unit
+        error, typical = np.where(is_exact, 0, error), np.where(is_exact, 0, typical)
+    return Bounded(sums.value, error + TINY, np.minimum(typical, error) + TINY)
+
+
+def _lost_by_operands(
+    weights: Array, inputs: Inputs, names: tuple[str, str], attributes: Attributes
+) -> float:
+    """The share of each term that rounding its operands may cost."""
+    source, stored = (DTYPES[inputs.layouts[name].dtype] for name in names)
     # The fpmath mode lets a kernel round each operand, at half a ulp of that type.
     digits = FPMATH_DIGITS[attributes.fpmath.mode]
-    share += sum(2.0**-digits for dtype in types if dtype.digits > digits)
+    share = sum(2.0**-digits for dtype in (source, stored) if dtype.digits > digits)
     # Compressed weights are scaled first, and then rounded to the type of the computation.
-    scales = inputs.get(f"scales.{names[1]}")
-    if not types[0].is_integer and types[1].bits <= 8 < types[0].bits:
-        digits = min(digits, types[0].digits)
-        weights = b * scales.item() if scales is not None and scales.size == 1 else b
+    if not source.is_integer and stored.bits <= 8 < source.bits:
+        digits, scales = min(digits, source.digits), inputs.get(f"scales.{names[1]}")
+        weights = weights * scales.item() if scales is not None and scales.size == 1 else weights
         share += 2.0**-digits if (np.ldexp(np.frexp(weights)[0], digits) % 1).any() else 0
-    if "wino" in inputs.impl:
-        mass = np.maximum(mass.max(initial=0), np.abs(a).max(initial=0) * np.abs(b).max(initial=0))
-        share += _WINOGRAD_GROWTH * ULP
-    return Bounded(value, share * mass + TINY)
+    return share
+
+
+def _by_winograd(sums: _Sums, ulp: float, lost: float) -> Bounded:
+    """The error of one element follows the whole tile, of which the whole tensor stands in."""
+    sizes = sums.walk() if sums.are_random else sums.mass()
+    largest_term = np.abs(sums.a).max(initial=0) * np.abs(sums.b).max(initial=0)
+    largest = np.maximum(sizes.max(initial=0), largest_term)
+    growth = ulp / ULP * (1 + sums.terms**0.5 / 32)  # the transformed terms are summed too
+    usual = np.sqrt(np.square(sizes).mean() + largest_term**2 / sizes.size)
+    error = (WINOGRAD_WORST * growth + lost) * largest + TINY
+    return Bounded(sums.value, error, (WINOGRAD_TYPICAL * growth + lost) * usual + TINY)

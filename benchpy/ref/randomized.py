@@ -8,10 +8,7 @@ from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
 from benchpy.ref.bounded import Bounded, where
 from benchpy.ref.philox import positions, random_words
-from benchpy.ref.storage import Array
-
-# Results below the least normal number become zero. Other types have that of f32.
-_LEAST_EXPONENTS = {"f16": -14, "f8_e5m2": -14, "f8_e4m3": -6, "f4_e2m1": 0, "f4_e3m0": -2}
+from benchpy.ref.storage import LEAST_EXPONENTS, Array
 
 
 def dropped_out(
@@ -21,14 +18,15 @@ def dropped_out(
     places = positions(layout)
     words = random_words(places.max() + 1, dropout.seed, dropout.offset, habits)[places]
     kept = words > dropout.probability * (2**32 - 1)
-    return where(kept, x / (1 - Bounded(dropout.probability)), 0.0), kept
+    dropped = Bounded(np.where(np.isnan(x.value), np.nan, 0))  # the guide multiplies by the mask
+    return where(kept, x / (1 - Bounded(dropout.probability)), dropped), kept
 
 
 def rounded_at_random(x: Bounded, seed: int, layout: Layout, habits: Habits) -> Bounded:
     """Noise is added to the digits that the type lacks, and then they are cut off."""
     info = DTYPES[layout.dtype]
     lost = np.uint32(2 ** max(0, 24 - info.digits) - 1)
-    least = 2.0 ** _LEAST_EXPONENTS.get(layout.dtype, -126)
+    least = 2.0 ** LEAST_EXPONENTS.get(layout.dtype, -126)  # smaller results become zero
 
     def cut(values: Array, noise: Array | np.uint32) -> Array:
         bits = (values.astype(np.float32).view(np.uint32) + (noise & lost)) & ~lost

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from benchpy.model.shapes import Dims
-from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error
+from benchpy.ref.bounded import TINY, ULP, Bounded, drift, sum_error, sums_exactly
 from benchpy.ref.storage import Array
 
 
@@ -51,8 +51,9 @@ def resample(alg: str, x: Array, sources: Dims, results: Dims, back: bool = Fals
     for source, result in zip(sources, results, strict=True):
         terms *= (2 if alg == "linear" else 1) * (-(-result // source) if back else 1)
     # Kernels multiply the weights of all axes, and add the products in one sum.
-    error = np.abs(x) * (sum_error(terms) + len(sources) * ULP)
     mass = np.abs(x)
+    is_exact = alg == "nearest" and sums_exactly(mass.max(initial=0) * np.float64(terms), x)
+    error = mass * (sum_error(terms) + len(sources) * ULP)
     for axis, (source, result) in reversed(list(enumerate(zip(sources, results, strict=True), 2))):
         indices, weights, slack = _neighbours(alg, source, result)
         along = (-1, *[1] * (x.ndim - 1 - axis))
@@ -63,4 +64,16 @@ def resample(alg: str, x: Array, sources: Dims, results: Dims, back: bool = Fals
             error += move(mass, [slack.reshape(along)] * 2)
             mass = move(mass, weights) if axis > 2 else mass
         x = move(x, weights)
-    return Bounded(x, error + TINY)
+    return Bounded(x) if is_exact else Bounded(x, error + drift(terms) * np.abs(x) + TINY)
+
+
+def nearest_ties(sources: Dims, results: Dims, back: bool = False) -> Array:
+    """A mask of the positions that depend on a point halfway between two sources."""
+    mask = np.zeros((), bool)
+    for source, result in zip(sources, results, strict=True):
+        nearest, rest = np.divmod((2 * np.arange(result) + 1) * source, 2 * result)
+        is_tie = rest == 0
+        if back:
+            is_tie = np.isin(np.arange(source), [nearest[is_tie] - 1, nearest[is_tie]])
+        mask = np.logical_or.outer(mask, is_tie)
+    return mask

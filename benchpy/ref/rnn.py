@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchpy.ref.bounded import TINY, Bounded, sum_error
+from benchpy.ref.bounded import TINY, Bounded, drift, sum_error
 from benchpy.ref.rnn_arithmetic import Arithmetic, joined, outer_sum, part
 from benchpy.ref.rnn_cells import CELLS, Cell, Gradient, State
 from benchpy.ref.storage import Array
@@ -73,6 +73,8 @@ class Network:
                     results[name] += gradient
                 else:
                     pieces.setdefault(name, []).append(gradient)
+        for total in results.values() if self.math.may_drift else ():
+            total.error = total.error + drift(terms) * np.abs(total.value)
         results |= {name: joined(parts, BATCH_AXES[name]) for name, parts in pieces.items()}
         return {f"diff_{name}": gradient for name, gradient in results.items()}
 

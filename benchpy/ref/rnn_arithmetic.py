@@ -8,7 +8,7 @@ import numpy as np
 
 from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS
 from benchpy.model.rnn import LinearGates, RnnQuantization
-from benchpy.ref.bounded import TINY, ULP, Bounded, sum_error
+from benchpy.ref.bounded import TINY, ULP, Bounded, drift, sum_error
 from benchpy.ref.eltwise import eltwise
 from benchpy.ref.storage import Array
 
@@ -42,18 +42,20 @@ class Weights(NamedTuple):
     value: Array
     size: Array
     share: float
+    drift: float = 0  # a further share, of the result
 
     def times(self, x: Bounded) -> Bounded:
         """`x @ self`."""
         spread = (np.abs(x.value) + x.error) * self.share + x.error
-        return Bounded(x.wide @ self.value, spread @ self.size + TINY)
+        value, error = x.wide @ self.value, spread @ self.size + TINY
+        return Bounded(value, error + self.drift * np.abs(value) if self.drift else error)
 
     def columns(self, cut: slice) -> "Weights":
-        return Weights(self.value[..., cut], self.size[..., cut], self.share)
+        return self._replace(value=self.value[..., cut], size=self.size[..., cut])
 
     @property
     def transposed(self) -> "Weights":
-        return Weights(self.value.swapaxes(-1, -2), self.size.swapaxes(-1, -2), self.share)
+        return self._replace(value=self.value.swapaxes(-1, -2), size=self.size.swapaxes(-1, -2))
 
 
 def outer_sum(x: Bounded, gradient: Bounded, terms: int) -> Bounded:
@@ -75,6 +77,7 @@ class Arithmetic:
     quantization: RnnQuantization | None = None
     linear: LinearGates | None = None
     relu_slope: float = 0
+    may_drift: bool = False  # the data may make the roundings of a sum go one way
 
     @property
     def digits(self) -> int:
@@ -125,7 +128,8 @@ class Arithmetic:
             value = np.rint(value * scales).clip(-128, 127) / scales
             terms = 2  # the sums are in integers
         rounding = 2.0**-digits if digits < _F32_DIGITS else 0
-        return Weights(value, _size(value, digits), sum_error(terms) + rounding)
+        one_way = drift(terms) if self.may_drift else 0
+        return Weights(value, _size(value, digits), sum_error(terms) + rounding, one_way)
 
     def activate(self, function: str, x: Bounded, gate: int | None) -> Bounded:
         """`gate` is None for an LSTM's cell state."""
@@ -141,7 +145,7 @@ class Arithmetic:
         value, error = y.wide, y.error
         if function == "relu":
             either = (np.abs(value) <= error) * abs(1 - self.relu_slope)
-            return Bounded(np.where(value > 0, 1, self.relu_slope), either)
+            return Bounded(np.where(value > 0, 1, self.relu_slope) + 0 * value, either)
         if function == "tanh":
             slope, steepness = 1 - value * value, 2 * value
         else:

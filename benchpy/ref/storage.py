@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from benchpy.model.dtypes import DTYPES
 
 Array = NDArray[Any]
+# Of the least normal number. Other types have that of f32.
+LEAST_EXPONENTS = {"f16": -14, "f8_e5m2": -14, "f8_e4m3": -6, "f4_e2m1": 0, "f4_e3m0": -2}
 _E3M0 = np.array([0, *(2.0 ** np.arange(-2, 5))], np.float32)
 
 
@@ -54,6 +56,15 @@ def decode(stored: Array, dtype: str) -> Array:
 def round_to(values: Array, dtype: str) -> Array:
     """What `values` become when they are stored as `dtype`."""
     return decode(encode(values, dtype), dtype)
+
+
+def spacing(values: Array, dtype: str) -> Array:
+    """The step from each value to the next larger one that the type holds."""
+    info = DTYPES[dtype]
+    if info.is_integer:
+        return np.ones(())
+    least_normal = 2.0 ** LEAST_EXPONENTS.get(dtype, -126)
+    return np.ldexp(1.0, np.frexp(np.maximum(np.abs(values), least_normal))[1] - info.digits)
 
 
 def stored_range(values: Array, error: Array | float, dtype: str) -> tuple[Array, Array]:

@@ -28,6 +28,8 @@ _BOOT = (
     "main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])"
 )
 STOPPED_SECONDS = 5  # a worker that someone else keeps stopped for this long is given up
+# Python and numpy do not end so by themselves. glibc aborts when it finds its heap overwritten.
+_SIGNS_OF_DAMAGE = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS)
 
 
 class WorkerDied(Exception):
@@ -133,6 +135,8 @@ class Worker:
         how = _signal_name(-code) if code < 0 else f"exit status {code}"
         if code == -signal.SIGKILL:
             return Fault(FaultKind.WORKER_KILLED, answer=how)
+        if phase == "benchpy" and self._page.has_executed and -code in _SIGNS_OF_DAMAGE:
+            return Fault(FaultKind.DAMAGED_HEAP, answer=how)
         if phase == "benchpy":
             return Fault(FaultKind.WORKER_DIED, answer=how)
         return Fault(FaultKind.CRASH, call=phase, answer=how, detail=self._page.note[1])

@@ -34,11 +34,12 @@ class Verifier:
     def run(self, jobs: Iterable[Job]) -> Generator[tuple[Job, Outcome], None, None]:
         """Yields each job with its outcome, in order.
 
-        A job that a worker died on is tried once more, alone in a fresh worker.
+        A job that a worker died on is tried once more, alone in a fresh worker. One that
+        needs more than a worker's share of the memory runs alone too.
         """
         source = map(_Entry._make, enumerate(jobs))
         order: deque[_Entry] = deque()
-        schedule = _Schedule(self._workers, self._size, self._share)
+        schedule = _Schedule(self._workers, self._size, self._share, self._allowance.memory)
         try:
             while True:
                 for entry in islice(source, _LOOKAHEAD - len(order)):
@@ -46,9 +47,10 @@ class Verifier:
                     schedule.add(entry)
                 if not order:
                     return
-                while schedule.deaths and not schedule.is_busy:
-                    (place, job), death = schedule.deaths.pop()
-                    schedule.outcomes[place] = self._retry(job, death)
+                while schedule.alone and not schedule.is_busy:
+                    (place, job), death = schedule.alone.pop()
+                    outcome = self._retry(job, death) if death else self._with_all_memory(job)
+                    schedule.outcomes[place] = outcome
                 schedule.dispatch()
                 while order and order[0].place in schedule.outcomes:
                     place, job = order.popleft()
@@ -67,9 +69,16 @@ class Verifier:
         except WorkerDied as death:
             return death.outcome
 
+    def _with_all_memory(self, job: Job) -> Outcome:
+        self._workers.discard_idle()  # they keep some of theirs
+        try:
+            return self._alone(job, self._allowance, fresh=True, keep=False)
+        except WorkerDied as death:
+            return self._retry(job, death)
+
     def _retry(self, job: Job, first: WorkerDied) -> Outcome:
         try:
-            return first.after_retry(self._alone(job, self._share, fresh=True, keep=False))
+            return first.after_retry(self._alone(job, self._allowance, fresh=True, keep=False))
         except WorkerDied as second:
             return second.outcome
 
@@ -90,13 +99,15 @@ class Verifier:
 class _Schedule:
     """The jobs of one run that are waiting, in a worker, or done."""
 
-    def __init__(self, workers: Workers, size: int, allowance: Allowance):
-        self._workers, self._size, self._allowance = workers, size, allowance
+    def __init__(self, workers: Workers, size: int, share: Allowance, all_memory: int):
+        self._workers, self._size, self._allowance = workers, size, share
+        self._all_memory = all_memory
         self._waiting: defaultdict[Target, list[_Entry]] = defaultdict(list)  # heaps
         self._busy: dict[Worker, tuple[Verify, list[_Entry]]] = {}
         self._batch_limit = StatusPage.MAX_POSITIONS
         self.outcomes: dict[int, Outcome] = {}  # by place
-        self.deaths: list[tuple[_Entry, WorkerDied]] = []
+        # Jobs that need the machine to themselves: after a worker's death, or for its memory.
+        self.alone: list[tuple[_Entry, WorkerDied | None]] = []
 
     @property
     def is_busy(self) -> bool:
@@ -109,8 +120,8 @@ class _Schedule:
             heapq.heappush(self._waiting[entry.job.target], entry)
 
     def dispatch(self) -> None:
-        """Hands out the earliest jobs, unless a retry waits to have the machine to itself."""
-        while not self.deaths and len(self._busy) < self._size and any(self._waiting.values()):
+        """Hands out the earliest jobs, unless one waits to have the machine to itself."""
+        while not self.alone and len(self._busy) < self._size and any(self._waiting.values()):
             queue = min(filter(None, self._waiting.values()), key=lambda heap: heap[0].place)
             count = min(-(-len(queue) // (2 * self._size)), self._batch_limit)
             batch = [heapq.heappop(queue) for _ in range(count)]
@@ -126,7 +137,7 @@ class _Schedule:
             try:
                 finished = worker.receive(message)
             except WorkerDied as death:
-                self.deaths.append((batch.pop(min(death.position, len(batch) - 1)), death))
+                self.alone.append((batch.pop(min(death.position, len(batch) - 1)), death))
                 finished = []
             del self._busy[worker]
             # A worker answers after a short while, and what it did not get to was sent in vain.
@@ -136,7 +147,10 @@ class _Schedule:
             else:
                 self._workers.discard(worker)
             for entry, outcome in zip(batch, finished, strict=False):
-                self.outcomes[entry.place] = outcome
+                if outcome.needed_bytes and outcome.needed_bytes <= self._all_memory:
+                    self.alone.append((entry, None))
+                else:
+                    self.outcomes[entry.place] = outcome
             for entry in batch[len(finished) :]:
                 self.add(entry)
 

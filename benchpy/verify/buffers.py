@@ -11,6 +11,7 @@ from benchpy.ref.storage import Array
 
 _GUARD = 1 << 20  # inaccessible bytes on either side
 _CANARY = bytes((0xA5 + 37 * i) % 256 for i in range(1024))
+_BEFORE = 0x45  # a finite number in every type
 _HUGE_PAGE = 2 << 20
 _KEPT_BYTES = 384 << 20  # mappings are reused, since fresh pages are slow, up to this total
 
@@ -21,7 +22,23 @@ class Buffer:
     def __init__(self, name: str, region: mmap.mmap, base: int, offset: int, size: int):
         self.name, self.address = name, base + offset
         self.raw: Array = np.frombuffer(region, np.uint8, size, offset)
+        self.before = self.raw[:0]  # for a sub-memory, the bytes from `address` up to `raw`
         self._region, self._offset = region, offset
+
+    def behind(self, count: int) -> "Buffer":
+        """The buffer of a sub-memory that starts `count` bytes in, behind garbage."""
+        if not count:
+            return self
+        inner = copy(self)
+        inner.before, inner.raw = self.raw[:count], self.raw[count:]
+        inner.before.fill(_BEFORE)
+        return inner
+
+    def with_what_is_before(self) -> "Buffer":
+        whole, size = copy(self), len(self.before) + len(self.raw)
+        if len(self.before):
+            whole.raw = np.frombuffer(self._region, np.uint8, size, self._offset)
+        return whole
 
     def part(self, offset: int, size: int) -> "Buffer":
         """Some of the same bytes, behind the same guards."""
@@ -34,10 +51,13 @@ class Buffer:
 
     def underrun(self) -> int:
         """How many bytes before the start the nearest stray write lies, or 0."""
+        if len(self.before) and not self.before.min() == self.before.max() == _BEFORE:
+            return 1 + int(np.argmax(self.before[::-1] != _BEFORE))
         found = self._region[self._offset - len(_CANARY) : self._offset]
         if found == _CANARY:
             return 0
-        return next(i for i in range(1, len(_CANARY) + 1) if found[-i] != _CANARY[-i])
+        distance = next(i for i in range(1, len(_CANARY) + 1) if found[-i] != _CANARY[-i])
+        return len(self.before) + distance
 
 
 class Allocator(Protocol):

@@ -1,6 +1,6 @@
 """Verifies one case from end to end."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from contextlib import suppress
 from math import prod
 
@@ -9,46 +9,70 @@ import numpy as np
 from benchpy.model.errors import FaultFound, Refused, RunError
 from benchpy.model.fault import Fault
 from benchpy.model.outcome import Outcome
+from benchpy.model.plan import Plan
 from benchpy.model.records import replace
 from benchpy.model.settings import Mode
 from benchpy.model.status import Status
-from benchpy.ref.bounded import bounded
-from benchpy.ref.storage import Array
 from benchpy.verify import real_data
 from benchpy.verify.buffers import Allocator
+from benchpy.verify.case import PRIVATE, Case
 from benchpy.verify.compare import OutputCheck
 from benchpy.verify.diagnosis import diagnose
 from benchpy.verify.execution import Executions
-from benchpy.verify.loading import Case, Loaded, as_inputs, load
+from benchpy.verify.expectation import expected_parts, judged_outputs
+from benchpy.verify.loading import Loaded, load
+from benchpy.verify.memory import LARGEST_DUMP
+from benchpy.verify.meters import LEAST_TELLING_SHARE
 
-_SLICE = 1 << 18  # elements of the largest tensor that a reference takes at a time
-_LEAST_INFORMATIVE_SHARE = 0.02
+_LOOSEST_TRUSTED = 0.1
 
 
 def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
     """`outcome`, with what verification finds."""
     with np.errstate(all="ignore"):
         loaded = load(case, allocator)
-        executions = Executions(loaded)
         try:
-            executions.check()
+            Executions(loaded).check()
         except Refused:
             raise
         except FaultFound as found:
-            return _failed(outcome, found.fault, _dump(loaded, executions.outputs))
+            return _failed(outcome, found.fault, _dump(loaded))
         if case.settings.mode is Mode.BITWISE:
             return replace(outcome, reason="a second execution was bitwise equal")
-        checks = _compare(loaded, executions.outputs)
+        checks = compare_outputs(loaded)
         if measured := {check.name: check.accuracy.figures() for check in checks if check.accuracy}:
             outcome = replace(outcome, error=measured)
-        if wrong := next((check for check in checks if check.wrong), None):
-            dump = _dump(loaded, executions.outputs)  # the diagnosis changes the inputs
+        if wrong := next((check for check in checks if check.fails), None):
+            dump = _dump(loaded)  # the diagnosis changes the inputs
             return _failed(outcome, diagnose(loaded, wrong, lambda: _is_right_again(loaded)), dump)
-    sampled = sum(check.sampled for check in checks) * case.plan.telling_share
-    if sum(check.informative for check in checks) < _LEAST_INFORMATIVE_SHARE * sampled:
+    return _as_far_as_trusted(outcome, checks, case.plan)
+
+
+def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
+    """Judges what the buffers hold."""
+    case, checks = loaded.case, {}
+    for name in judged_outputs(case):
+        dtype = loaded.kernel.layouts[name].dtype
+        checks[name] = OutputCheck(
+            name, dtype, case.plan.zeros_are_informative, not loaded.data.is_own
+        )
+    for name, region, expected, _ in expected_parts(case, loaded.data, loaded.read):
+        checks[name].add(expected, loaded.read(name, region), region)
+    return [check for check in checks.values() if check.count]
+
+
+def _as_far_as_trusted(outcome: Outcome, checks: Sequence[OutputCheck], plan: Plan) -> Outcome:
+    """The outcome of a result that equals the reference."""
+    sampled = sum(check.sample.sampled for check in checks) * plan.telling_share
+    if sum(check.sample.informative for check in checks) < LEAST_TELLING_SHARE * sampled:
         reason = "nearly all of the output is zero, saturated or too uncertain to judge"
         return replace(outcome, status=Status.MISTRUSTED, reason=reason)
-    return replace(outcome, status=Status.PASSED)
+    loosest, name = max(((check.tightness, check.name) for check in checks), default=(0, ""))
+    tightness = float(f"{min(loosest, 1):.2g}")
+    if tightness >= _LOOSEST_TRUSTED:
+        reason = f"the bounds of {name} are too wide to show an error of {tightness:.0%}"
+        return replace(outcome, status=Status.MISTRUSTED, reason=reason, tightness=tightness)
+    return replace(outcome, status=Status.PASSED, tightness=tightness)
 
 
 def _failed(outcome: Outcome, fault: Fault, dump: str | None) -> Outcome:
@@ -58,65 +82,30 @@ def _failed(outcome: Outcome, fault: Fault, dump: str | None) -> Outcome:
 
 def _is_right_again(loaded: Loaded) -> bool:
     loaded.store_inputs()
-    executions = Executions(loaded)
     with suppress(FaultFound):
-        executions.check()
-        return not any(check.wrong for check in _compare(loaded, executions.outputs))
+        Executions(loaded).check()
+        return not any(check.fails for check in compare_outputs(loaded))
     return False
 
 
-def _dump(loaded: Loaded, outputs: list[str]) -> str | None:
+def _dump(loaded: Loaded) -> str | None:
     """Saves the tensors, if --dump asks for that. Returns the file, or why there is none."""
-    case = loaded.case
+    case, tensors = loaded.case, loaded.case.plan.tensors
     if not case.settings.dump:
         return None
-    inputs, tensors = as_inputs(case, loaded.data, loaded.has_own_data), case.plan.tensors
-    expected = case.plan.reference(inputs)
-    arrays = {name: x for name, x in inputs.items() if real_data.is_replaceable(tensors[name])}
-    for name in outputs:
-        arrays[f"expected.{name}"] = bounded(expected[name]).value
-        arrays[f"actual.{name}"] = loaded.unpacker(name).values()
+    if sum(prod(tensor.dims) for tensor in tensors.values()) > LARGEST_DUMP:
+        return f"none, since the tensors have over {LARGEST_DUMP:,} elements"
+    arrays = {
+        name: values[()]
+        for name, values in loaded.data.values.items()
+        if name not in PRIVATE and real_data.is_replaceable(tensors[name])
+    }
+    for name in judged_outputs(case):
+        arrays[f"expected.{name}"] = np.zeros(tensors[name].dims)
+        arrays[f"actual.{name}"] = loaded.read(name, ())
+    for name, region, expected, _ in expected_parts(case, loaded.data, loaded.read):
+        arrays[f"expected.{name}"][region] = expected.value
     try:
         return str(real_data.dump(case.settings.dump, case.problem, arrays))
     except RunError as error:
         return str(error)
-
-
-def _compare(loaded: Loaded, outputs: list[str]) -> list[OutputCheck]:
-    plan, layouts = loaded.case.plan, loaded.kernel.layouts
-    checks = [
-        OutputCheck(name, layouts[name].dtype, plan.zeros_are_informative, not loaded.has_own_data)
-        for name in outputs
-        if 0 not in layouts[name].dims
-    ]
-    if not checks:
-        return []
-    unpackers = {c.name: loaded.unpacker(c.name) for c in checks}
-    for data, first, last in _slices(loaded, checks[0].name):
-        expected = plan.reference(as_inputs(loaded.case, data, loaded.has_own_data))
-        for check in checks:
-            name = check.name
-            axis = plan.split.axes[name] if plan.split else 0
-            got = unpackers[name].values(axis, first, last)
-            check.add(bounded(expected[name]), got, axis, first)
-    return checks
-
-
-def _slices(loaded: Loaded, output: str) -> Iterator[tuple[dict[str, Array], int, int | None]]:
-    """The inputs of each slice, and its bounds along the outputs' split axis."""
-    split, layouts = loaded.case.plan.split, loaded.kernel.layouts
-    largest = max(prod(layouts[n].dims) for n in split.axes if n in layouts) if split else 0
-    if not split or largest <= _SLICE:
-        yield loaded.data, 0, None
-        return
-    extent = layouts[output].dims[split.axes[output]]
-    # Each slice reads the uncut inputs again, so it should not be smaller than they are.
-    uncut = sum(values.size for name, values in loaded.data.items() if name not in split.axes)
-    step = -(-extent * max(_SLICE, uncut) // largest // split.granule) * split.granule
-    for first in range(0, extent, step):
-        data = dict(loaded.data)
-        for name, axis in split.axes.items():
-            if name in data and (size := data[name].shape[axis]) > 1:
-                cut = slice(first * size // extent, (first + step) * size // extent)
-                data[name] = data[name][(*[slice(None)] * axis, cut)]
-        yield data, first, first + step

@@ -1,15 +1,22 @@
 """Runs a kernel twice over different garbage, and checks all that needs no reference."""
 
+from collections import Counter
+from math import prod
+
 import numpy as np
+from xxhash import xxh3_64
 from xxhash import xxh3_64_intdigest as digest
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import FaultFound
 from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.layout import Layout
 from benchpy.model.operation import Role
 from benchpy.ref.storage import Array
-from benchpy.verify.loading import PRIVATE, Loaded
-from benchpy.verify.packing import POISON, Unpacker, gap_bytes, geometry
+from benchpy.verify.case import PRIVATE
+from benchpy.verify.expectation import judged_outputs
+from benchpy.verify.loading import Loaded
+from benchpy.verify.packing import POISON, Unpacker, gaps, geometry, regions_of
 
 OTHER_POISON = 0x4B  # a finite number in every type
 
@@ -18,7 +25,7 @@ class Executions:
     def __init__(self, loaded: Loaded):
         self.loaded, self.layouts = loaded, loaded.kernel.layouts
         tensors = loaded.kernel.tensors.values()
-        self.outputs = [t.name for t in tensors if t.role is not Role.IN and t.name not in PRIVATE]
+        self.outputs = judged_outputs(loaded.case)
         shared = [t.shares for t in tensors if t.shares]
         self._poisoned = [t.name for t in tensors if t.role is Role.OUT and not t.shares]
         # What a run may overwrite, and must find restored.
@@ -70,21 +77,25 @@ class Executions:
                     self._raw(name)[max(ends) :] = 0
             elif geometry(layout).has_gaps:
                 self._check_gaps(name, poison if name in self._poisoned else POISON)
-        return {name: digest(self._result_bytes(name).data) for name in self.outputs}
+        return {name: self._digest(name) for name in self.outputs}
 
-    def _result_bytes(self, name: str) -> Array:
+    def _digest(self, name: str) -> int:
         layout = self.layouts[name]
-        if DTYPES[layout.dtype].bits > 4 or not layout.size:
-            return self._raw(name)
+        if DTYPES[layout.dtype].bits > 4:
+            return digest(self._raw(name).data)
         # The other half of an element's byte may belong to nothing, and keep its garbage.
-        return np.ascontiguousarray(self.loaded.unpacker(name).stored()).view(np.uint8)
+        total, unpacker = xxh3_64(), self.loaded.unpacker(name)
+        for region in regions_of(layout):
+            total.update(unpacker.stored(region).tobytes())
+        return total.intdigest()
 
     def _check_gaps(self, name: str, poison: int) -> None:
-        raw, gaps = self._raw(name), gap_bytes(self.layouts[name])
-        if len(written := np.flatnonzero(gaps & (raw != poison))):
-            detail = f"first at byte {written[0]}"
-            raise FaultFound(Fault(FaultKind.WRITE_INTO_GAPS, name, detail=detail))
-        raw[gaps] = 0  # so that runs over different poisons compare equal
+        for run, is_gap in gaps(self.layouts[name]):
+            raw = self._raw(name)[run]
+            if len(written := np.flatnonzero(is_gap & (raw != poison))):
+                detail = f"first at byte {run.start + written[0]}"
+                raise FaultFound(Fault(FaultKind.WRITE_INTO_GAPS, name, detail=detail))
+            raw[is_gap] = 0  # so that runs over different poisons compare equal
 
     def _check_padding(self, name: str) -> None:
         if geometry(self.layouts[name]).has_padding and self.layouts[name].size:
@@ -95,28 +106,37 @@ class Executions:
 
     def _why_they_differ(self, first: dict[str, int], second: dict[str, int]) -> Fault:
         name = next(name for name in first if first[name] != second[name])
-        over_other = self._raw(name).copy()
-        repeats = self._run(POISON) == first
-        over_poison = self._raw(name).copy()
-        if not repeats or self._run(OTHER_POISON) != second:
+        if self._run(POISON) != first or self._run(OTHER_POISON) != second:
             return Fault(FaultKind.NOT_REPEATABLE, name)
+        over_other = self._raw(name).copy()
         if "scratchpad" in self._poisoned and self._run(POISON, scratchpad=OTHER_POISON) != first:
             return Fault(FaultKind.READS_OLD_SCRATCHPAD, name)
         if self._run(POISON, registers=OTHER_POISON) != first:
             return Fault(FaultKind.READS_OLD_REGISTERS, name)
-        self._raw(name)[:] = over_poison
-        self._check_padding(name)
-        layout = self.layouts[name]
+        self._check_padding(name)  # the last run was over `POISON`, and gave the first result
+        return _dependence_on_old_output(name, self.layouts[name], self._raw(name), over_other)
 
-        def bits(raw: Array) -> Array:
-            stored = Unpacker(raw, layout).stored()
-            return stored.view(f"u{stored.itemsize}")
 
-        a, b = bits(over_poison), bits(over_other)
-        untouched = (a == bits(np.full_like(over_poison, POISON))) & (
-            b == bits(np.full_like(over_other, OTHER_POISON))
-        )
-        spots = np.argwhere(untouched if untouched.any() else a != b)
-        kind = FaultKind.UNWRITTEN if untouched.any() else FaultKind.READS_OLD_OUTPUT
-        detail = f"first at {spots[0].tolist()}" if len(spots) else ""
-        return Fault(kind, name, wrong=len(spots), total=a.size, detail=detail)
+def _dependence_on_old_output(
+    name: str, layout: Layout, over_poison: Array, over_other: Array
+) -> Fault:
+    """Counts the elements that kept both poisons or, if there are none, those that differ."""
+    bits = DTYPES[layout.dtype].bits
+    counts: Counter[FaultKind] = Counter()
+    firsts: dict[FaultKind, list[int]] = {}
+    for region in regions_of(layout):
+        a, b = (Unpacker(raw, layout).stored(region) for raw in (over_poison, over_other))
+        a, b = a.view(f"u{a.itemsize}"), b.view(f"u{b.itemsize}")
+        if bits == 4:
+            untouched = (a == POISON & 15) & np.isin(b, divmod(OTHER_POISON, 16))
+        else:
+            each_byte = (2**bits - 1) // 255
+            untouched = (a == POISON * each_byte) & (b == OTHER_POISON * each_byte)
+        for kind, mask in ((FaultKind.UNWRITTEN, untouched), (FaultKind.READS_OLD_OUTPUT, a != b)):
+            if found := int(np.count_nonzero(mask)):
+                place = (np.argwhere(mask)[0] + [part.start for part in region]).tolist()
+                counts[kind] += found
+                firsts[kind] = min(firsts.get(kind, place), place)
+    kind = FaultKind.UNWRITTEN if counts[FaultKind.UNWRITTEN] else FaultKind.READS_OLD_OUTPUT
+    detail = f"first at {firsts[kind]}" if counts[kind] else ""
+    return Fault(kind, name, wrong=counts[kind], total=prod(layout.dims), detail=detail)

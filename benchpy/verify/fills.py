@@ -1,73 +1,175 @@
 """Input data: a pure function of the seed and the tensor's name, dimensions, type and recipe."""
 
-from functools import lru_cache
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
 from math import ceil, floor, prod
 
 import numpy as np
 import xxhash
+from numpy.lib.stride_tricks import sliding_window_view
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.fills import Computed, Fill, Integers, OneOf, Random, Reals, Wide
+from benchpy.model.fills import Computed, Fill, Integers, OneOf, Random, Reals, Shaped, Wide
 from benchpy.model.operation import Tensor
-from benchpy.model.shapes import Dims
+from benchpy.model.shapes import Dims, Region, extents
 from benchpy.ref.storage import Array, round_to, working_type
+from benchpy.verify.values import LARGEST_HELD, Unheld, Values, values_from, with_spots
 
 SMALL = 1 << 16  # elements; such tensors recur across a sweep, and are kept
 # Larger tensors repeat this many values. It is a prime, so no stride of a kernel matches it.
 _PERIOD = 262_139
 
 
-def generate(tensor: Tensor, fill: Fill | None, seed: int) -> Array:
-    """Read-only values that the tensor's type holds exactly, in any compact numpy type."""
+def generate(tensor: Tensor, fill: Fill | None, seed: int) -> Values:
+    """Read-only values that the tensor's type holds exactly."""
     assert fill is not None and not isinstance(fill, Computed)
     make = _kept if prod(tensor.dims) <= SMALL else _generate
     return make(tensor.name, tensor.dims, tensor.fill_dtype or tensor.dtype, fill, seed)
 
 
-def _generate(name: str, dims: Dims, dtype: str, fill: Fill, seed: int) -> Array:
+def _generate(name: str, dims: Dims, dtype: str, fill: Fill, seed: int) -> Values:
     rng = np.random.default_rng([seed, xxhash.xxh32_intdigest(f"{name}{dims}".encode())])
-    size = prod(dims)
-    count = min(size, _PERIOD)
-    values: Array
-    match fill:
-        case Integers():
-            values = _integers(rng, count, dtype, fill)
-        case OneOf():
-            values = np.resize(rng.permutation(fill.values), count)
-            rng.shuffle(values)
-        case Reals():
-            values = rng.uniform(fill.low, fill.high, count)
-            spots = rng.choice(count, min(count // 2, 4 * len(fill.specials)), replace=False)
-            values[spots] = np.resize(rng.permutation(fill.specials), len(spots))
-        case Random():
-            values = _random(rng, count, dtype, fill)
-    values = values.astype(np.int64) if dtype == "s64" else round_to(values, dtype)
-    wide = fill.wide if isinstance(fill, Integers) else None
-    if size > SMALL and isinstance(fill, Integers) and fill.step >= 1:
-        reach = abs(fill.center) + fill.step * max(
-            -fill.low, fill.high, wide.magnitude if wide else 0
-        )
-        values = values.astype(np.min_scalar_type(-int(reach) - 1))
-    values = (np.resize(values, size) if size > count else values).reshape(dims)
-    if wide and size:
-        assert isinstance(fill, Integers)
-        _place_wide(rng, values, dtype, fill, wide)
-    values.flags.writeable = False
+    base = fill.base if isinstance(fill, Shaped) else fill
+    table = _draw(rng, min(prod(dims), _PERIOD), dtype, base)
+    if not table.size:
+        return table.reshape(dims)
+    repeated = _Repeated(table)
+
+    def make(region: Region) -> Array:
+        patch = _Patch(dims, region, repeated)
+        if isinstance(base, Integers) and base.ends:
+            _raise_ends(patch, dtype, base)
+        if isinstance(fill, Shaped):
+            return round_to(np.broadcast_to(fill.shape(patch), extents(region)), dtype)
+        return patch.values
+
+    values = values_from(dims, make)
+    if isinstance(base, Integers) and base.wide and base.wide.spots:
+        values = _with_wide(rng, values, dtype, base, base.wide)
+    if not isinstance(values, Unheld):
+        values.flags.writeable = False
     return values
 
 
 _kept = lru_cache(maxsize=512, typed=True)(_generate)
 
 
-def _integers(rng: np.random.Generator, count: int, dtype: str, fill: Integers) -> Array:
-    info = DTYPES[dtype]
-    step = max(fill.step, 1) if info.is_integer else fill.step
+class _Repeated:
+    """A table of values, over and over."""
+
+    def __init__(self, table: Array):
+        self.table = self._copies = table
+
+    def runs(self, starts: Array, length: int) -> Array:
+        """A new array with a row for each start."""
+        copies = self._copies
+        if len(copies) < len(self.table) + length:
+            copies = np.resize(self.table, len(self.table) + length)
+            if length <= LARGEST_HELD:
+                self._copies = copies
+        return sliding_window_view(copies, length)[starts % len(self.table)]
+
+
+class _Patch:
+    """A region of a tensor that is filled in row-major order."""
+
+    def __init__(self, dims: Dims, region: Region, source: _Repeated):
+        self.dims, self.region, self._source = dims, region, source
+
+    @cached_property
+    def values(self) -> Array:
+        shape = extents(self.region)
+        if shape == self.dims:
+            return np.resize(self._source.table, shape)
+        # From the last axis that is cut onward, the region consists of unbroken runs.
+        cut = max(axis for axis, size in enumerate(shape) if size < self.dims[axis])
+        inner = prod(self.dims[cut + 1 :])
+        starts = (self.flat(range(cut)) * self.dims[cut] + self.region[cut].start) * inner
+        return self._source.runs(starts.ravel(), shape[cut] * inner).reshape(shape)
+
+    def flat(self, axes: Iterable[int]) -> Array:
+        rank = len(self.dims)
+        index = np.zeros((1,) * rank, np.int64)
+        for axis in axes:
+            along = np.arange(self.region[axis].start, self.region[axis].stop)
+            index = index * self.dims[axis] + along.reshape(-1, *[1] * (rank - 1 - axis))
+        return index
+
+    def drawn(self, *places: Array) -> Array:
+        table = self._source.table
+        return table.take(sum(place % len(table) for place in places), mode="wrap")
+
+
+def _draw(rng: np.random.Generator, count: int, dtype: str, fill: Fill) -> Array:
+    values: Array
+    match fill:
+        case Integers():
+            values = _integers(rng, count, dtype, fill)
+        case OneOf():
+            values = rng.permutation(fill.values)
+            values = np.resize(np.append(fill.first, values) if fill.first else values, count)
+            rng.shuffle(values)
+        case Reals():
+            values = rng.uniform(fill.low, fill.high, count)
+            if fill.step:
+                values = np.rint(values / fill.step) * fill.step
+            if fill.density < 1:
+                values[rng.random(count, np.float32) >= fill.density] = 0
+            spots = rng.choice(count, min(count // 2, 4 * len(fill.specials)), replace=False)
+            values[spots] = np.resize(rng.permutation(fill.specials), len(spots))
+        case Random():
+            values = _random(rng, count, dtype, fill)
+    return values.astype(np.int64) if dtype == "s64" else round_to(values, dtype)
+
+
+def _step(dtype: str, fill: Integers) -> float:
+    return max(fill.step, 1) if DTYPES[dtype].is_integer else fill.step
+
+
+def _limits(dtype: str, fill: Integers) -> tuple[int, int]:
+    """The least and the greatest number of steps that the recipe and the type both allow."""
+    info, step = DTYPES[dtype], _step(dtype, fill)
     low = ceil(max(fill.low, (info.lowest - fill.center) / step))
-    high = floor(min(fill.high, (info.highest - fill.center) / step))
-    values = rng.integers(low, high, count, endpoint=True).astype(working_type(dtype))
+    return low, floor(min(fill.high, (info.highest - fill.center) / step))
+
+
+def _integers(rng: np.random.Generator, count: int, dtype: str, fill: Integers) -> Array:
+    low, high = _limits(dtype, fill)
+    if fill.avoids_zero and low <= 0 < high:
+        steps = rng.integers(low, high, count)
+        steps += steps >= 0
+    else:
+        steps = rng.integers(low, high, count, endpoint=True)
+    values = steps.astype(working_type(dtype))
     if fill.density < 1:
-        values[rng.random(count) >= fill.density] = 0
-    return values * step + fill.center
+        values[rng.random(count, np.float32) >= fill.density] = 0
+    return values * _step(dtype, fill) + fill.center
+
+
+def _raise_ends(patch: _Patch, dtype: str, fill: Integers) -> None:
+    assert fill.ends
+    axes, least, are_negative = fill.ends
+    distance, (low, high) = least * _step(dtype, fill), _limits(dtype, fill)
+    others = [axis for axis in range(len(patch.dims)) if axis not in axes]
+    # The signs come from the places alone, by a multiplicative hash.
+    mixed = patch.flat(others) * 0x9E3779B1
+    for bit, end in ((20, [0] * len(patch.dims)), (27, [size - 1 for size in patch.dims])):
+        if not all(
+            patch.region[axis].start <= end[axis] < patch.region[axis].stop for axis in axes
+        ):
+            continue
+        index = [slice(None)] * len(patch.dims)
+        for axis in axes:
+            at = end[axis] - patch.region[axis].start
+            index[axis] = slice(at, at + 1)
+        terms = patch.values[tuple(index)]
+        if are_negative and low < 0:
+            lowered = fill.center - np.maximum(np.abs(terms - fill.center), distance)
+            terms[...] = round_to(lowered, dtype)
+            continue
+        is_negative = mixed >> bit & 1 if min(-low, high) >= least else int(-low > high)
+        raised = round_to(np.asarray(fill.center + distance * (1.0 - 2 * is_negative)), dtype)
+        np.copyto(terms, raised, where=np.abs(terms - fill.center) < distance)
 
 
 def _random(rng: np.random.Generator, count: int, dtype: str, fill: Random) -> Array:
@@ -87,16 +189,16 @@ def _random(rng: np.random.Generator, count: int, dtype: str, fill: Random) -> A
     return np.trunc(values / 2) * 2 if fill.even else values
 
 
-def _place_wide(
-    rng: np.random.Generator, values: Array, dtype: str, fill: Integers, wide: Wide
-) -> None:
-    extents = [values.shape[axis] for axis in wide.axes]
-    if not (places := len(range(wide.parity, prod(extents), 2))):
-        return
-    index = [rng.integers(0, size, wide.spots) for size in values.shape]
+def _with_wide(
+    rng: np.random.Generator, values: Values, dtype: str, fill: Integers, wide: Wide
+) -> Values:
+    sizes = [values.shape[axis] for axis in wide.axes]
+    if not (places := len(range(wide.parity, prod(sizes), 2))):
+        return values
+    index = rng.integers(0, values.shape, (wide.spots, len(values.shape))).T
     if wide.axes:
         flat = rng.integers(0, places, wide.spots) * 2 + wide.parity
-        for axis, positions in zip(wide.axes, np.unravel_index(flat, extents), strict=True):
-            index[axis] = positions
-    signs = rng.choice((-1, 1), wide.spots) if DTYPES[dtype].lowest < 0 else 1
-    values[tuple(index)] = fill.center + fill.step * wide.magnitude * signs
+        index[list(wide.axes)] = np.unravel_index(flat, sizes)
+    signs = rng.choice((-1, 1), wide.spots) if DTYPES[dtype].lowest < 0 else np.ones(wide.spots)
+    wide_values = fill.center + _step(dtype, fill) * wide.magnitude * signs
+    return with_spots(values, index, round_to(wide_values, dtype))

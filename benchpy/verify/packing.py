@@ -1,7 +1,11 @@
-"""Moves values between logical arrays and a layout's bytes, with numpy alone."""
+"""Moves values between logical arrays and a layout's bytes, with numpy alone.
 
-from collections.abc import Iterator
+All of it goes slab by slab, which stays in cache and needs no second copy of a large tensor.
+"""
+
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import product
 from math import prod
 from typing import Any, NamedTuple
 
@@ -9,11 +13,12 @@ import numpy as np
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.layout import Layout
-from benchpy.model.shapes import Dims
+from benchpy.model.shapes import Dims, Region, extents, whole_region
 from benchpy.ref.storage import Array, decode, encode, numpy_type
+from benchpy.verify.values import Values
 
 POISON = 0xFF  # a NaN in every floating-point type that has one
-_SLAB = 1 << 18  # elements moved at a time, to stay in cache
+_SLAB = 1 << 18  # elements, with the gaps between them
 
 
 class Geometry(NamedTuple):
@@ -45,99 +50,165 @@ def geometry(layout: Layout) -> Geometry:
     return Geometry(shape, strides, tuple(outer_axes), is_plain, has_padding, has_gaps)
 
 
-def _cells(raw: Array, layout: Layout) -> Array:
-    """The buffer with whole bytes for each element: a copy only for 4-bit types."""
-    if DTYPES[layout.dtype].bits > 4:
-        return raw
-    return np.stack((raw & 15, raw >> 4), axis=1).reshape(-1)
+class _Blocks(NamedTuple):
+    """The whole blocks that hold a region, as a strided array of cells. A cell is an element."""
+
+    region: Region  # theirs, in padded coordinates
+    first: int  # the first cell
+    shape: Dims
+    strides: Dims
+
+    @property
+    def span(self) -> int:
+        return 1 + sum((n - 1) * step for n, step in zip(self.shape, self.strides, strict=True))
+
+    def view(self, cells: Array, dtype: np.dtype[Any], first: int) -> Array:
+        strides = [stride * dtype.itemsize for stride in self.strides]
+        return np.ndarray(self.shape, dtype, cells.data, first * dtype.itemsize, strides)
 
 
-def _view(cells: Array, layout: Layout, dtype: np.dtype[Any]) -> Array:
+@lru_cache(maxsize=4096)
+def _all_blocks(layout: Layout) -> _Blocks:
     form = geometry(layout)
-    strides = [stride * dtype.itemsize for stride in form.strides]
-    return np.ndarray(form.shape, dtype, cells.data, 0, strides)
+    return _Blocks(whole_region(layout.padded_dims), 0, form.shape, form.strides)
 
 
-def _slabs(layout: Layout) -> Iterator[tuple[slice, slice]]:
-    """Runs of the first axis, in outer blocks and in elements."""
-    block, count = layout.block(0), geometry(layout).shape[0]
-    step = max(1, _SLAB // (block * prod(layout.padded_dims[1:])))
-    for first in range(0, count, step):
-        yield slice(first, first + step), slice(first * block, (first + step) * block)
+def _blocks(layout: Layout, region: Region) -> _Blocks:
+    form = geometry(layout)
+    shape, first, covered = list(form.shape), 0, []
+    for axis, part in enumerate(region):
+        block = layout.block(axis)
+        start, stop = part.start // block, -(-part.stop // block)
+        shape[form.outer_axes[axis]] = stop - start
+        first += start * layout.strides[axis]
+        covered.append(slice(start * block, stop * block))
+    return _Blocks(tuple(covered), first, tuple(shape), form.strides)
 
 
-def pack(raw: Array, layout: Layout, values: Array) -> None:
+def _slabs(layout: Layout) -> Iterable[_Blocks]:
+    """All blocks, a few at a time, in the order in which they lie in memory."""
+    if layout.size <= _SLAB:
+        return [_all_blocks(layout)] if 0 not in layout.dims else []
+    order = sorted(range(len(layout.dims)), key=lambda axis: -layout.strides[axis])
+    runs = []
+    for axis in order:
+        size = layout.padded_dims[axis]
+        step = max(1, _SLAB // max(layout.strides[axis], 1)) * layout.block(axis)
+        runs.append([slice(first, min(first + step, size)) for first in range(0, size, step)])
+    places = [order.index(axis) for axis in range(len(order))]
+    return (_blocks(layout, tuple(parts[i] for i in places)) for parts in product(*runs))
+
+
+def _clipped(region: Region, dims: Dims) -> Region:
+    pairs = zip(region, dims, strict=True)
+    return tuple(slice(min(part.start, size), min(part.stop, size)) for part, size in pairs)
+
+
+def regions_of(layout: Layout) -> Iterator[Region]:
+    """Small regions that together hold each element once."""
+    return (_clipped(slab.region, layout.dims) for slab in _slabs(layout))
+
+
+def pack(raw: Array, layout: Layout, values: Values) -> None:
     """Stores `values`, which the type must hold exactly. Padding is zero and gaps are poison."""
-    if not values.size:
-        return
     form, dtype = geometry(layout), numpy_type(layout.dtype)
     is_nibbles = DTYPES[layout.dtype].bits == 4
-    cells = np.zeros(2 * len(raw), np.uint8) if is_nibbles else raw
-    if form.has_gaps:
-        cells.fill(POISON)
-    view = _view(cells, layout, dtype)
-    for blocks, rows in _slabs(layout):
-        target, part = view[blocks], values[rows]
+    if form.has_gaps or is_nibbles:
+        raw.fill(POISON if form.has_gaps else 0)
+    for slab in _slabs(layout):
         if form.has_padding:
-            padded = np.zeros((len(target) * layout.block(0), *layout.padded_dims[1:]), part.dtype)
-            padded[tuple(map(slice, part.shape))] = part
-            part = padded
+            inside = values[_clipped(slab.region, layout.dims)]
+            part = np.zeros(extents(slab.region), inside.dtype)
+            part[whole_region(inside.shape)] = inside
+        else:
+            part = values[slab.region]
         if layout.dtype == "f4_e3m0":
             part = encode(part, layout.dtype)
-        target[...] = part.astype(dtype, copy=False).reshape(target.shape)
-    if is_nibbles:
-        raw[:] = cells[0::2] & 15 | cells[1::2] << 4
+        part = part.astype(dtype, copy=False).reshape(slab.shape)
+        if not is_nibbles:
+            slab.view(raw, dtype, slab.first)[...] = part
+            continue
+        held = raw[slab.first // 2 : (slab.first + slab.span + 1) // 2]
+        cells = np.stack((held & 15, held >> 4), axis=1).reshape(-1)
+        slab.view(cells, dtype, slab.first % 2)[...] = part
+        held[:] = cells[0::2] & 15 | cells[1::2] << 4
 
 
 class Unpacker:
     """Reads a buffer's values."""
 
     def __init__(self, raw: Array, layout: Layout):
-        self.layout = layout
-        self._view = _view(_cells(raw, layout), layout, numpy_type(layout.dtype))
+        self.layout, self._raw = layout, raw
 
-    def stored(self, axis: int = 0, first: int = 0, last: int | None = None) -> Array:
-        """The elements `first:last` along `axis`, in the type that they are stored in."""
-        layout, block = self.layout, self.layout.block(axis)
-        last = layout.dims[axis] if last is None else min(last, layout.dims[axis])
-        before = (slice(None),) * geometry(layout).outer_axes[axis]
-        part = self._view[(*before, slice(first // block, -(-last // block)))]
-        if not layout.blocks and layout.dims == layout.padded_dims:
+    def stored(self, region: Region = ()) -> Array:
+        """The elements of a region, or all, in the type that they are stored in."""
+        layout, dtype = self.layout, numpy_type(self.layout.dtype)
+        whole = whole_region(layout.dims)
+        region = region or whole
+        blocks = _all_blocks(layout) if region == whole else _blocks(layout, region)
+        if 0 in blocks.shape:
+            return np.zeros(extents(region), dtype)
+        if DTYPES[layout.dtype].bits > 4:
+            part = blocks.view(self._raw, dtype, blocks.first)
+        else:
+            steps = zip(np.indices(blocks.shape, sparse=True), blocks.strides, strict=True)
+            cells = np.asarray(blocks.first + sum(index * stride for index, stride in steps))
+            halves = (cells & 1).astype(np.uint8) * np.uint8(4)
+            part = (self._raw[cells >> 1] >> halves & 15).view(dtype)
+        if not layout.blocks and blocks.region == region:
             return part
-        shape = *layout.padded_dims[:axis], -1, *layout.padded_dims[axis + 1 :]
-        index = list(map(slice, layout.dims))
-        index[axis] = slice(first % block, first % block + last - first)
-        return part.reshape(shape)[tuple(index)]
+        pairs = zip(region, blocks.region, strict=True)
+        inside = tuple(slice(own.start - held.start, own.stop - held.start) for own, held in pairs)
+        return part.reshape(extents(blocks.region))[inside]
 
-    def values(self, axis: int = 0, first: int = 0, last: int | None = None) -> Array:
-        return decode(self.stored(axis, first, last), self.layout.dtype)
+    def values(self, region: Region = ()) -> Array:
+        return decode(self.stored(region), self.layout.dtype)
 
     def dirty_padding(self) -> tuple[int, Dims]:
         """How many padding elements are not zero, and the index of one."""
         layout, count, example = self.layout, 0, ()
-        for axis, (size, padded_size) in enumerate(
-            zip(layout.dims, layout.padded_dims, strict=True)
-        ):
-            if size == padded_size:
-                continue
-            block, before = layout.block(axis), (slice(None),) * geometry(layout).outer_axes[axis]
-            shape = *layout.padded_dims[:axis], -1, *layout.padded_dims[axis + 1 :]
-            tail = self._view[(*before, slice(size // block, None))].reshape(shape)
-            tail = tail[(*map(slice, layout.dims[:axis]), slice(size % block, None))]
-            # e8m0 has no zero: its padding is judged by its bits.
-            dirty = tail.view(np.uint8) if layout.dtype == "e8m0" else decode(tail, layout.dtype)
-            if found := int(np.count_nonzero(dirty)):
-                index = np.argwhere(dirty)[0]
-                index[axis] += size
-                count, example = count + found, example or tuple(index.tolist())
+        for slab in _slabs(layout):
+            inside = _clipped(slab.region, layout.dims)
+            for axis, part in enumerate(slab.region):
+                if part.stop <= layout.dims[axis]:
+                    continue
+                beyond = slice(max(part.start, layout.dims[axis]), part.stop)
+                region = (*inside[:axis], beyond, *slab.region[axis + 1 :])
+                tail = self.stored(region)
+                # e8m0 has no zero: its padding is judged by its bits.
+                is_e8m0 = layout.dtype == "e8m0"
+                dirty = tail.view(np.uint8) if is_e8m0 else decode(tail, layout.dtype)
+                if found := int(np.count_nonzero(dirty)):
+                    index = np.argwhere(dirty)[0] + [each.start for each in region]
+                    count, example = count + found, example or tuple(index.tolist())
         return count, example
 
 
+def gaps(layout: Layout) -> Iterator[tuple[slice, Array]]:
+    """Runs of the buffer's bytes, each with a mask of those that belong to no element."""
+    bits, done = DTYPES[layout.dtype].bits, 0
+    for slab in _slabs(layout):
+        first = slab.first * bits // 8
+        yield from _unused(done, first)
+        mask = _gap_mask(slab.shape, slab.strides, slab.span, bits, slab.first % 2)
+        done = first + len(mask)
+        yield slice(first, done), mask
+    yield from _unused(done, layout.size)
+
+
+def _unused(first: int, last: int) -> Iterator[tuple[slice, Array]]:
+    for start in range(first, last, 4 * _SLAB):
+        count = min(4 * _SLAB, last - start)
+        yield slice(start, start + count), np.ones(count, bool)
+
+
 @lru_cache(maxsize=8)
-def gap_bytes(layout: Layout) -> Array:
-    """A mask of the bytes that belong to no element, not even a padding one."""
-    width = numpy_type(layout.dtype).itemsize
-    mask = np.ones(len(_cells(np.empty(layout.size, np.uint8), layout)), np.uint8)
-    _view(mask, layout, np.dtype(f"u{width}"))[...] = 0
-    gaps = mask != 0
-    return gaps[0::2] & gaps[1::2] if len(mask) > layout.size else gaps
+def _gap_mask(shape: Dims, strides: Dims, span: int, bits: int, half: int) -> Array:
+    blocks = _Blocks((), 0, shape, strides)
+    if bits > 4:
+        mask = np.ones(span * bits // 8, np.uint8)
+        blocks.view(mask, np.dtype(f"u{bits // 8}"), 0)[...] = 0
+        return mask != 0
+    mask = np.ones((half + span + 1) // 2 * 2, np.uint8)
+    blocks.view(mask, mask.dtype, half)[...] = 0
+    return (mask[0::2] & mask[1::2]) != 0

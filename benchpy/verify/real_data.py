@@ -21,7 +21,8 @@ _NOT_INPUTS = ("expected.", "actual.", "problem")  # the rest of a dump
 
 def refilled(tensor: Tensor, distribution: str) -> Fill | None:
     """The tensor's recipe under --fill."""
-    if distribution == "default" or not tensor.is_data or isinstance(tensor.fill, Computed):
+    is_drawn = tensor.is_data and not isinstance(tensor.fill, Computed)
+    if distribution in ("default", "special") or not is_drawn:
         return tensor.fill
     even = isinstance(tensor.fill, Integers) and tensor.fill.step == 2
     return Random(distribution, even)

@@ -46,7 +46,7 @@ def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies
     if wanted.tensors == "none" or settings.mode is Mode.TIME_ONCE:
         return None
     cold = {
-        name: buffer
+        name: buffer.with_what_is_before()
         for name, buffer in loaded.buffers.items()
         if (name != "scratchpad" if wanted.tensors == "all" else _is_weights(name))
         and len(buffer.raw)

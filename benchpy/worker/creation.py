@@ -1,14 +1,15 @@
 """What settings add to the creation of a kernel, in a worker."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
 from time import perf_counter
 
+from benchpy.drivers import get_driver
 from benchpy.model.attributes import NO_ATTRIBUTES, Depthwise
-from benchpy.model.errors import FaultFound, Unsupported
+from benchpy.model.errors import FaultFound, ProblemEnded, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.operation import Operation
 from benchpy.model.plan import Plan
@@ -20,8 +21,47 @@ from benchpy.native.kernel import Kernel
 from benchpy.native.primitive import ImplFilter
 from benchpy.native.switches import Switches
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, impl_filter
+from benchpy.verify.case import Case
 
+_USUAL_CACHE_CAPACITY = 1024
 _MODES_THAT_TIME_CREATION = (Mode.TIME, Mode.VERIFY_AND_TIME, Mode.TIME_BRIEFLY, Mode.CREATE)
+
+
+def planned(problem: Problem, guards_scratchpad: bool) -> Plan:
+    """Only a scratchpad that benchpy provides can be guarded. The kernels are the same."""
+    plan = get_driver(problem.driver).plan_with_offsets(problem)
+    if not guards_scratchpad:
+        return plan
+    forward = plan.forward and plan.forward.with_user_scratchpad()
+    return replace(plan, operation=plan.operation.with_user_scratchpad(), forward=forward)
+
+
+def leave_in_cache(api: Api, owner: ExitStack, problem: Problem, settings: Settings) -> None:
+    """Creates another problem's kernel with the primitive cache on. Raises `Skipped` if none."""
+    switches = Switches(api.library)
+    if not switches.cache_capacity:
+        owner.callback(switches.set_cache_capacity, 0)
+        switches.set_cache_capacity(_USUAL_CACHE_CAPACITY)
+    try:
+        plan = planned(problem, guards_scratchpad=True)
+        forward = make_kernel(api, owner, plan.forward) if plan.forward else None
+        accepts = impl_filter(problem, settings.nth_impl)
+        kernel = make_kernel(api, owner, plan.operation, accepts, forward)
+    except ProblemEnded as ending:
+        raise Skipped(f"{problem} has no kernel: {ending}") from None
+    kernel.create()
+
+
+def create_and_destroy(
+    api: Api, problem: Problem, case: Case, addresses: Mapping[str, int]
+) -> None:
+    """A kernel's whole life, with one execution on the buffers of another like it."""
+    with ExitStack() as owner:
+        accepts = impl_filter(problem, case.settings.nth_impl)
+        kernel = make_kernel(api, owner, case.plan.operation, accepts, case.forward)
+        kernel.create()
+        kernel.bind(owner, addresses).run()
+    Switches(api.library).empty_cache()
 
 
 @contextmanager
@@ -98,7 +138,7 @@ def _check_same_implementation(
     api: Api, operation: Operation, accepts: ImplFilter, hint: Kernel | None, impl: str
 ) -> None:
     """Raises `FaultFound` if the operation gets another implementation without its attributes."""
-    attributes = operation.attributes
+    attributes = replace(operation.attributes, scratchpad=NO_ATTRIBUTES.scratchpad)
     if attributes == NO_ATTRIBUTES or any(isinstance(op, Depthwise) for op in attributes.post_ops):
         return
     bare = replace(operation, attributes=NO_ATTRIBUTES)

@@ -4,7 +4,6 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from itertools import count
 
 from benchpy.drivers import get_driver
@@ -22,7 +21,7 @@ def inspect(api: Api, problem: Problem, in_detail: bool) -> Choices:
     messages: list[str] = []
     try:
         with ExitStack() as owner:
-            plan = get_driver(problem.driver).plan(problem)
+            plan = get_driver(problem.driver).plan_with_offsets(problem)
             with _captured([]):
                 hint = make_kernel(api, owner, plan.forward) if plan.forward else None
 
@@ -56,7 +55,7 @@ def _names(make: _Maker, operation: Operation) -> list[str]:
 
 def _described(make: _Maker, operation: Operation) -> Iterator[Implementation]:
     # The library tells a scratchpad's size only to a user who has to provide it.
-    operation = replace(operation, attributes=replace(operation.attributes, scratchpad="user"))
+    operation = operation.with_user_scratchpad()
     for position in range(len(_names(make, operation))):
         kernel = make(operation, _only_at(position))
         yield Implementation(kernel.impl, dict(kernel.layouts))

@@ -6,11 +6,10 @@ import signal
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
-from math import prod
 from time import perf_counter
 from typing import Any
 
-from benchpy.drivers import get_driver, parse_problem
+from benchpy.drivers import parse_problem
 from benchpy.model.choices import Choices
 from benchpy.model.errors import FaultFound, ProblemEnded, Skipped
 from benchpy.model.fault import Fault, FaultKind
@@ -27,12 +26,23 @@ from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
 from benchpy.parsers.options import CHECK_REF_IMPL, impl_filter
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
+from benchpy.verify.case import PRIVATE, Case
 from benchpy.verify.check import verify
-from benchpy.verify.loading import PRIVATE, Case, Loaded, load
+from benchpy.verify.loading import Loaded, load
+from benchpy.verify.memory import bytes_needed, least_bytes
 from benchpy.worker import messages, timing_loop
 from benchpy.worker.cold import make_cold
-from benchpy.worker.creation import create_again, library_switches, milliseconds
+from benchpy.worker.creation import (
+    create_again,
+    create_and_destroy,
+    leave_in_cache,
+    library_switches,
+    milliseconds,
+    planned,
+)
+from benchpy.worker.further_checks import USUAL, Variant, with_further_checks
 from benchpy.worker.inspection import inspect
+from benchpy.worker.leaks import check_for_leak
 from benchpy.worker.messages import Allowance, Message, Task
 from benchpy.worker.packing_cost import with_packing_cost
 from benchpy.worker.status_page import Phase, StatusPage
@@ -95,7 +105,7 @@ class Service:
         deadline = perf_counter() + _BATCH_SECONDS
         for position, task in enumerate(tasks):
             self._page.position = position
-            outcomes.append(self._attempt(task, self._run_untimed))
+            outcomes.append(self._verified(task))
             self.release()
             if perf_counter() > deadline or outcomes[-1].breaks_worker:
                 break
@@ -133,32 +143,52 @@ class Service:
         self._memory = allowance.memory
         os.chdir(allowance.folder)
 
+    def _verified(self, task: Task) -> Outcome:
+        outcome, settings = self._attempt(task, self._run_untimed), task[1]
+        if not (settings.check and settings.mode.verifies and outcome.impl):
+            return outcome
+
+        def again(variant: Variant) -> Outcome:
+            self.release()
+            finish = self._look_for_leaks if variant.looks_for_leaks else self._run_untimed
+            return self._attempt(task, finish, variant=variant)
+
+        return with_further_checks(settings.check, parse_problem(task[0]), outcome, again)
+
     def _attempt(
-        self, task: Task, finish: Callable[[Case], Outcome], timed: bool = False
+        self,
+        task: Task,
+        finish: Callable[[Case], Outcome],
+        timed: bool = False,
+        variant: Variant = USUAL,
     ) -> Outcome:
         line, settings = task
         self._so_far, self._clock.remaining = Outcome(), settings.timeout
         self._page.begin("")
         try:
-            problem = parse_problem(line)
-            plan = get_driver(problem.driver).plan(problem)
-            checked = settings.mode.verifies and not timed
+            problem, checked = parse_problem(line), settings.mode.verifies and not timed
+            plan = planned(problem, guards_scratchpad=checked and variant.guards_scratchpad)
             if settings.mem_check and settings.mode is not Mode.CREATE:
-                self._check_memory(_bytes_needed(plan, checked))
-            return finish(self._create(problem, plan, settings, checked))
+                self._check_memory(least_bytes(plan))
+            return finish(self._create(problem, plan, settings, checked, variant.after))
         except Exception as error:
             return _ended_by(error, self._so_far)
 
     def _check_memory(self, needed: int) -> None:
         if needed > self._memory:
+            self._so_far = replace(self._so_far, needed_bytes=needed)
             sizes = f"{needed / 2**30:,.2f} GiB of memory; a worker has {self._memory / 2**30:,.2f}"
-            raise Skipped(f"needs about {sizes} (see --jobs and --mem-check)", SkipCause.MEMORY)
+            raise Skipped(f"needs about {sizes} (see --mem-check)", SkipCause.MEMORY)
 
-    def _create(self, problem: Problem, plan: Plan, settings: Settings, checked: bool) -> Case:
+    def _create(
+        self, problem: Problem, plan: Plan, settings: Settings, checked: bool, after: Problem | None
+    ) -> Case:
         accepts = impl_filter(problem, settings.nth_impl)
         api, owner, clock = self._api, self._owner, self._clock
         clock.remaining, clock.phase = settings.timeout, "creation"
         with clock, library_switches(api, owner, problem, settings) as dumped_code:
+            if after:
+                leave_in_cache(api, owner, after, settings)
             forward = make_kernel(api, owner, plan.forward) if plan.forward else None
             start = perf_counter()
             kernel = make_kernel(api, owner, plan.operation, accepts, forward)
@@ -166,8 +196,8 @@ class Service:
             self._page.begin(kernel.impl)
             self._so_far = Outcome(impl=kernel.impl)
             if settings.mem_check and settings.mode is not Mode.CREATE:
-                self._check_memory(sum(layout.size for layout in kernel.layouts.values()))
-            # The library allocates its own scratchpad here; fresh pages would be all zero.
+                self._check_memory(bytes_needed(plan, kernel, forward, settings, checked))
+            # What the library allocates here would be all zero, if it came from fresh pages.
             with dirty_heap() if checked else nullcontext():
                 kernel.create()
             created = perf_counter()
@@ -194,8 +224,25 @@ class Service:
             load(case, self._guarded).run()
         return self._so_far
 
+    def _look_for_leaks(self, case: Case) -> Outcome:
+        loaded, problem = load(case, self._guarded), parse_problem(case.problem)
+        addresses = {name: buffer.address for name, buffer in loaded.buffers.items()}
+
+        def execute() -> None:
+            self._clock.remaining = case.settings.timeout
+            loaded.run()
+
+        def create() -> None:
+            self._clock.remaining = case.settings.timeout
+            with self._clock:
+                create_and_destroy(self._api, problem, case, addresses)
+
+        check_for_leak("execution", execute)
+        check_for_leak("creation", create)
+        return self._so_far
+
     def _load_for_timing(self, case: Case) -> Outcome:
-        self._prepared = load(case, AlignedAllocator())
+        self._prepared = load(case, AlignedAllocator(), is_timed=True)
         with self._clock:
             cost = timing_loop.call_cost(self._prepared.execution)
             outcome = with_packing_cost(self._so_far, self._prepared.execution)
@@ -218,17 +265,6 @@ def _is_lack_of_memory(error: Exception) -> bool:
     if isinstance(error, ValueError):  # numpy's answer to a size beyond the address space
         return str(error).startswith(("array is too big", "broadcast dimensions too large"))
     return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
-
-
-def _bytes_needed(plan: Plan, with_reference: bool) -> int:
-    """An estimate from above: the buffers, the logical inputs and the reference's arrays."""
-    total = 0
-    for tensor in (*plan.operation.tensors, *(plan.forward.tensors if plan.forward else ())):
-        per_element = 0 if tensor.role is Role.OUT else 4
-        if with_reference and not (plan.split and tensor.name in plan.split.axes):
-            per_element += 16 if tensor.role is Role.IN else 64
-        total += tensor.nbytes + per_element * prod(tensor.dims)
-    return total
 
 
 def _traffic(kernel: Kernel) -> tuple[int, int]:

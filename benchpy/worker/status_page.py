@@ -6,7 +6,7 @@ from typing import Literal
 SIZE = 4096
 Phase = Literal["benchpy", "creation", "execution", "destruction"]
 _PHASES: tuple[Phase, ...] = ("benchpy", "creation", "execution", "destruction")
-_POSITION, _PHASE, _NOTE = 0, 1, 2
+_POSITION, _PHASE, _HAS_EXECUTED, _NOTE = 0, 1, 2, 3
 
 
 class StatusPage:
@@ -31,6 +31,13 @@ class StatusPage:
     @phase.setter
     def phase(self, phase: Phase) -> None:
         self._page[_PHASE] = _PHASES.index(phase)
+        if phase == "execution":
+            self._page[_HAS_EXECUTED] = 1
+
+    @property
+    def has_executed(self) -> bool:
+        """Whether the library has ever run a kernel in this worker."""
+        return bool(self._page[_HAS_EXECUTED])
 
     def begin(self, impl: str) -> None:
         """Names the implementation that is running, if any, and forgets the last one's note."""

@@ -41,6 +41,7 @@ class _OwnSettings(CpuKeywords, ReportKeywords, total=False):
     seed: int
     timeout: float
     fill: str
+    check: str
     data: File | Mapping[str, Any] | None
     dump: File | None
     primitive_cache_capacity: int | None

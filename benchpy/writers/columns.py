@@ -140,6 +140,7 @@ RESULT_COLUMNS = (
     _OfResult("runs", lambda r: r.record.runs),
     _OfResult("ops", lambda r: r.record.ops),
     _OfResult("count", lambda r: repeat_count(r.record.name)),
+    _OfResult("tightness", lambda r: r.record.tightness),
 )
 
 CHANGE = _OfComparison("verdict", lambda r: r.record.verdict, title="verdict")

@@ -4,6 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 
 from benchpy.drivers.common.base import check_layout
+from benchpy.drivers.common.quantization_data import (
+    SLOPES,
+    old_result_fill,
+    operand_fill,
+    scale_fill,
+    zero_point_fill,
+)
 from benchpy.model.attributes import (
     NO_ATTRIBUTES,
     Attributes,
@@ -17,16 +24,14 @@ from benchpy.model.attributes import (
 )
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, Skipped
-from benchpy.model.fills import Computed, Fill, Integers, OneOf
+from benchpy.model.fills import Computed, OneOf
 from benchpy.model.operation import Passing, Role, Tensor
-from benchpy.model.plan import Split
 from benchpy.model.shapes import Dims, masked
 from benchpy.ref.epilogue import DYNAMIC_POLICIES
 
 # The mask that a named policy means for an argument of some rank, or None for the usual one.
 MaskRule = Callable[[str, str, int], int | None]
 
-SMALL_INTEGERS = Integers(-8, 8)
 _MASKS = {
     "common": 0,
     "host_scalar": 0,
@@ -39,11 +44,6 @@ _MASKS = {
     "per_dim_3": 8,
 }
 _TENSOR_NAMES = {"attr_post_op_dw_wei": "dw.wei", "attr_post_op_dw_dst": "dw.dst"}
-# Powers of two keep the arithmetic exact.
-_SCALES = OneOf((0.25, 0.5, 1, 2))
-_DST_SCALES = OneOf((0.5, 1, 2))
-_ZERO_POINTS = Integers(-2, 2)
-_SLOPES = OneOf((-0.5, 0.25, 0.5, 2))
 
 
 def mask_of(policy: Policy, arg: str, rank: int, rule: MaskRule | None = None) -> int:
@@ -58,10 +58,12 @@ def with_attributes(
     tensors: list[Tensor],
     rule: MaskRule | None = None,
     aliases: Mapping[str, Dims] | None = None,
+    scales_terms: bool = False,
 ) -> tuple[tuple[Tensor, ...], Attributes]:
     """The last two fields of an `Operation`: all its tensors, and its attributes with masks.
 
-    `aliases` has the dimensions of quantized arguments that are not among `tensors`.
+    `aliases` has the dimensions of quantized arguments that are not among `tensors`. With
+    `scales_terms`, the scales go into a sum of products, which they must leave exact.
     """
     if attributes == NO_ATTRIBUTES:
         return tuple(tensors), attributes
@@ -70,11 +72,14 @@ def with_attributes(
         raise Skipped("only a forward convolution can fuse a depthwise one, and only one")
     dims = {tensor.name.removeprefix("diff_"): tensor.dims for tensor in tensors}
     dims |= aliases or {}
+    dtypes = {tensor.name.removeprefix("diff_"): tensor.dtype for tensor in tensors}
     tensors = [_summed_into(t, attributes) if t.name == "dst" else t for t in tensors]
     quantizations = {}
     for kind in ("scales", "zero_points", "precomputed_reductions"):
         entries = [_resolved(entry, dims, rule) for entry in getattr(attributes, kind)]
-        tensors += [_quantization_tensor(kind, entry, dims[entry.arg]) for entry in entries]
+        for entry in entries:
+            of = Tensor(entry.arg, dims[entry.arg], dtypes.get(entry.arg, "s8"))
+            tensors.append(_quantization_tensor(kind, entry, of, scales_terms))
         quantizations[kind] = tuple(entries)
     post_ops = []
     result = dims.get("dst", ())
@@ -119,7 +124,9 @@ def _summed_into(dst: Tensor, attributes: Attributes) -> Tensor:
     if dst.shares:
         raise Skipped("in-place, a sum post-op would add the source to its own result")
     old_dtype = "" if dtype == dst.dtype else dtype
-    return dst._replace(role=Role.IN_OUT, fill=SMALL_INTEGERS, fill_dtype=old_dtype)
+    return dst._replace(
+        role=Role.IN_OUT, fill=old_result_fill(dst.dims, dtype), fill_dtype=old_dtype
+    )
 
 
 def _resolved(entry: Quantization, dims: Mapping[str, Dims], rule: MaskRule | None) -> Quantization:
@@ -133,26 +140,27 @@ def _resolved(entry: Quantization, dims: Mapping[str, Dims], rule: MaskRule | No
     return Quantization(arg, entry.policy, entry.dtype, entry.value, entry.groups, mask)
 
 
-def _quantization_tensor(kind: str, entry: Quantization, of: Dims) -> Tensor:
-    name = f"{kind}.{entry.arg}"
+def _quantization_tensor(kind: str, entry: Quantization, of: Tensor, scales_terms: bool) -> Tensor:
+    name, rank = f"{kind}.{entry.arg}", len(of.dims)
     if entry.value is not None:
-        return scalar(name, entry.dtype, entry.value, entry.policy == "host_scalar", len(of))
-    groups = (1,) * (len(of) - len(entry.groups)) + entry.groups
-    dims = tuple(
-        -(-size // group) for size, group in zip(masked(of, entry.mask), groups, strict=False)
-    )
+        return scalar(name, entry.dtype, entry.value, entry.policy == "host_scalar", rank)
+    groups = (1,) * (rank - len(entry.groups)) + entry.groups
+    sizes = zip(masked(of.dims, entry.mask), groups, strict=False)
+    dims = tuple(-(-size // group) for size, group in sizes)
     tensor = Tensor(name, dims, entry.dtype, "abx", passing=Passing.FLAT, is_data=False)
     if name == "scales.dst" and entry.policy in DYNAMIC_POLICIES:
         return tensor._replace(role=Role.OUT)
-    scales = _DST_SCALES if entry.arg.endswith("dst") else _SCALES
-    fills: dict[str, Fill] = {"scales": scales, "zero_points": _ZERO_POINTS}
-    return tensor._replace(fill=fills.get(kind, Computed.BY_DRIVER))
+    if kind == "scales":
+        return tensor._replace(fill=scale_fill(entry, scales_terms or entry.arg == "dw.wei"))
+    if kind == "zero_points":
+        return tensor._replace(fill=zero_point_fill(entry, of.dtype))
+    return tensor._replace(fill=Computed.BY_DRIVER)
 
 
 def _operands(prefix: str, op: PostOp, result: Dims, rule: MaskRule | None) -> Iterator[Tensor]:
     if isinstance(op, Prelu):
         dims = masked(result, op.mask)
-        yield Tensor(f"{prefix}.wei", dims, "f32", "axb", _SLOPES, passing=Passing.PLAIN)
+        yield Tensor(f"{prefix}.wei", dims, "f32", "axb", SLOPES, passing=Passing.PLAIN)
     elif isinstance(op, Binary):
         dims = masked(result, mask_of(op.policy, "post_op", len(result), rule))
         # A lone negative number could turn all of an unsigned or clamped result to 0.
@@ -171,35 +179,3 @@ def _check_fit(what: str, rank: int, tag: str, strides: Dims = ()) -> None:
         check_layout(what, rank, tag, strides, usual_tag=tag)
     except InputError as error:
         raise Skipped(str(error)) from None
-
-
-def operand_fill(alg: str, dtype: str, signed: bool = True) -> Fill:
-    """For the second operand of a binary operation. It is never zero, which would say nothing."""
-    signs = (1, -1) if signed and DTYPES[dtype].lowest < 0 else (1,)
-    sizes: tuple[float, ...] = (1, 2, 3, 4)
-    if alg in ("mul", "div"):
-        sizes = (1, 2, 3) if DTYPES[dtype].is_integer else (0.5, 1, 1.5, 2)
-    return OneOf(tuple(sign * size for sign in signs for size in sizes))
-
-
-def split_along(
-    axis: int, tensors: tuple[Tensor, ...], *names: str, granule: int = 1
-) -> Split | None:
-    """Cuts the named tensors along `axis`, and the attributes' tensors with them.
-
-    None where an attribute depends on an element's neighbours, or its place in the whole tensor.
-    """
-    for tensor in tensors:
-        if tensor.name in ("rounding_seed", "dropout_seed"):
-            return None
-        if tensor.name == "scales.dst" and tensor.role is Role.OUT:
-            return None
-    quantized = {name.removeprefix("diff_") for name in names}
-    axes = {
-        tensor.name: axis
-        for tensor in tensors
-        if tensor.name in names
-        or tensor.name.startswith("post_op")
-        or tensor.name.partition(".")[2] in quantized
-    }
-    return Split(axes, granule)

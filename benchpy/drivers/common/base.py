@@ -2,11 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar
 
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import Quantization
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, Skipped
+from benchpy.model.operation import Passing
 from benchpy.model.plan import Plan
 from benchpy.model.problem import OptionKey, OptionValues, Problem
 from benchpy.model.shapes import Dims
@@ -15,7 +17,7 @@ from benchpy.parsers.attribute_options import POST_OPS, SCALES
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.older import as_post_op
-from benchpy.parsers.options import OLD_OUTPUT_SCALE, Option, Scope
+from benchpy.parsers.options import OFFSET, OLD_OUTPUT_SCALE, Option, Scope
 from benchpy.parsers.values import BOOLEAN, COUNT, DIMS, TAG, Choice, Each
 
 LoggedOptions = dict[OptionKey[Any], str]  # an empty text leaves the option's default
@@ -36,6 +38,25 @@ class Driver(Grammar, ABC):
     @abstractmethod
     def plan(self, problem: Problem) -> Plan:
         """What to run and what must come out. Raises `Skipped` for a meaningless combination."""
+
+    def plan_with_offsets(self, problem: Problem) -> Plan:
+        """The plan as the library is asked for it: with the sub-memories of --offset."""
+        plan = self.plan(problem)
+        if not problem[OFFSET]:
+            return plan
+        tensors = plan.operation.by_name
+        for name, _ in problem[OFFSET]:
+            if name not in tensors:
+                raise Skipped(f"--offset names {name}, but this problem has {', '.join(tensors)}")
+            if tensors[name].passing is Passing.HOST_SCALAR:
+                raise Skipped(f"{name} is a host scalar, which has no offset")
+        offsets = dict(problem[OFFSET])
+        for output in (tensor for tensor in tensors.values() if tensor.shares):
+            given = {offsets[name] for name in (output.name, output.shares) if name in offsets}
+            if len(given) > 1:
+                raise Skipped(f"in-place needs one offset for {output.shares} and {output.name}")
+            offsets |= {name: n for name in (output.name, output.shares) for n in given}
+        return replace(plan, operation=replace(plan.operation, offsets=tuple(offsets.items())))
 
     @abstractmethod
     def from_log(self, call: LoggedCall) -> LoggedOptions:

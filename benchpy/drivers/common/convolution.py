@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from benchpy.drivers.common.base import LoggedOptions
 from benchpy.drivers.common.field_shapes import Fields, Windows, window_fields
-from benchpy.drivers.common.weighted import Layer, WeightedDriver
+from benchpy.drivers.common.weighted import Layer, Products, WeightedDriver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import OptionKey, Problem
 from benchpy.model.shapes import Window, real_taps
@@ -122,10 +122,17 @@ def convolution_layer(shape: ConvShape, alg: str, transposed: bool) -> Layer:
     def as_convolution(wei: Array) -> Array:
         return wei.reshape(grouped_dims).swapaxes(1, 2) if transposed else wei.reshape(grouped_dims)
 
-    def backward_weights(src: Array, diff_dst: Array) -> Array:
-        if transposed:
-            return correlate(diff_dst, src, groups, window).swapaxes(1, 2).reshape(wei_dims)
-        return correlate(src, diff_dst, groups, window).reshape(wei_dims)
+    def products(part: Window) -> Products:
+        def backward_weights(src: Array, diff_dst: Array) -> Array:
+            if transposed:
+                return correlate(diff_dst, src, groups, part).swapaxes(1, 2).reshape(wei_dims)
+            return correlate(src, diff_dst, groups, part).reshape(wei_dims)
+
+        return Products(
+            lambda src, wei: onward(src, as_convolution(wei), part),
+            lambda diff_dst, wei: back(diff_dst, as_convolution(wei), part),
+            backward_weights,
+        )
 
     return Layer(
         (shape.mb, shape.ic, *src_size),
@@ -133,7 +140,7 @@ def convolution_layer(shape: ConvShape, alg: str, transposed: bool) -> Layer:
         (shape.mb, shape.oc, *dst_size),
         shape.mb * shape.oc * shape.ic // groups * real_taps(window),
         arguments,
-        lambda src, wei: onward(src, as_convolution(wei), window),
-        lambda diff_dst, wei: back(diff_dst, as_convolution(wei), window),
-        backward_weights,
+        products,
+        window,
+        transposed,
     )

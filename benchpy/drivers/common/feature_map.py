@@ -1,16 +1,18 @@
 """What pool, lrn, resampling and the normalizations share: descriptors, data and plans."""
 
 from collections.abc import Callable, Mapping
+from math import ceil, log2
 from typing import Any
 
-from benchpy.drivers.common.attribute_tensors import split_along, with_attributes
+from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import DIR, forward_kind, is_forward
+from benchpy.drivers.common.splits import Splits, split_along, split_window
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.fills import Reals
+from benchpy.model.fills import Fill, Reals
 from benchpy.model.operation import Operation, Role, Tensor
-from benchpy.model.plan import Inputs, Plan
+from benchpy.model.plan import Inputs, Plan, Unpromised
 from benchpy.model.problem import Problem
-from benchpy.model.shapes import Dims
+from benchpy.model.shapes import Dims, Window
 from benchpy.native.signatures import Passes
 from benchpy.parsers.descriptors import format_minibatch, format_spatial, require, spatial_axes
 from benchpy.parsers.values import REAL
@@ -50,6 +52,11 @@ def values_for(*dtypes: str) -> Reals:
     return Reals(0 if types[0].lowest >= 0 else -size, 2 * size)
 
 
+def exact_step(largest: float, terms: int) -> float:
+    """The least step of values up to `largest` at which f32 holds every sum of so many."""
+    return 2.0 ** (ceil(log2(largest * max(terms, 1))) - 23)
+
+
 def gradient_of(tensor: Tensor, **changes: Any) -> Tensor:
     return tensor._replace(name=f"diff_{tensor.name}", **changes)
 
@@ -61,20 +68,37 @@ def plan_map(
     ends: tuple[Tensor, Tensor],
     forward: Callable[[Inputs], Bounded],
     backward: Callable[[Inputs], Bounded],
+    *,
+    independent_axes: tuple[int, ...] = (1,),
+    window: Window = (),
+    exact: bool = False,
     gradient_tag: str = "any",
+    gradient_fill: Fill | None = None,
     backward_reads_src: bool = False,
+    unpromised: Unpromised | None = None,
 ) -> Plan:
-    """A primitive from `src` to `dst` that treats each sample of the minibatch by itself."""
+    """A primitive from `src` to `dst` that treats each sample of the minibatch by itself.
+
+    So it does each index of `independent_axes`. Forward, it can also be cut along its `window`.
+    """
     src, dst = ends[0], ends[1]._replace(role=Role.OUT)
     arguments = {**arguments, "prop": forward_kind(problem[DIR])}
+
+    def splits(tensors: tuple[Tensor, ...], along_window: Splits = ()) -> Splits:
+        names = "src", "dst", "diff_src", "diff_dst"
+        others = (split_along(axis, tensors, *names) for axis in independent_axes)
+        return split_along(0, tensors, *names) + along_window + sum(others, ())
+
     if is_forward(problem[DIR]):
         tensors, attributes = with_attributes(problem.attributes, [src, dst])
         return Plan(
             Operation(passes.forward, arguments, tensors, attributes),
             reference=lambda inputs: finish(forward(inputs), attributes, inputs),
-            split=split_along(0, tensors, "src", "dst"),
+            exact=exact,
+            splits=splits(tensors, split_window(window, tensors, "dst", "src")),
+            unpromised=unpromised,
         )
-    fill = values_for(dst.dtype, src.dtype)
+    fill = gradient_fill or values_for(dst.dtype, src.dtype)
     gradients = [
         gradient_of(dst, role=Role.IN, tag=gradient_tag, fill=fill),
         gradient_of(src, role=Role.OUT, tag="any", fill=None),
@@ -84,7 +108,8 @@ def plan_map(
     return Plan(
         Operation(passes.backward, arguments, tensors, attributes),
         reference=lambda inputs: {"diff_src": backward(inputs)},
-        split=split_along(0, (src, *tensors), "src", "diff_src", "diff_dst"),
+        splits=splits((src, dst, *tensors)),
+        unpromised=unpromised,
         forward=Operation(passes.forward, arguments, (src, dst)),
         zeros_are_informative=True,  # they show where no gradient may go
     )

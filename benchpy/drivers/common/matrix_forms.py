@@ -88,7 +88,9 @@ class Indexed(Packed):
             yield tensor._replace(fill=fill._replace(wide=None))
             return
         wide = fill.wide and fill.wide._replace(axes=(), parity=0)
-        yield tensor._replace(dims=(count,), fill=fill._replace(wide=wide), encoding=self.encoding)
+        yield tensor._replace(
+            dims=(count,), fill=fill._replace(wide=wide, ends=None), encoding=self.encoding
+        )
         yield _index(self.name, 1, count)
         yield _index(self.name, 2, dims[0] + 1 if kind == "csr" else count)
 

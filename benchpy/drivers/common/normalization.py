@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from benchpy.drivers.common.attribute_tensors import MaskRule, split_along, with_attributes
+from benchpy.drivers.common.attribute_tensors import MaskRule, with_attributes
 from benchpy.drivers.common.base import DIR, INPLACE, direction_option, forward_kind, is_forward
 from benchpy.drivers.common.feature_map import gradient_of, values_for
+from benchpy.drivers.common.normalization_data import Groups, SourceData, gradient_data, source_data
+from benchpy.drivers.common.splits import Splits, split_along
 from benchpy.drivers.common.streaming import overwriting
 from benchpy.model.attributes import Attributes
 from benchpy.model.dtypes import DTYPES, is_integer
@@ -33,6 +35,7 @@ from benchpy.ref.storage import Array
 DIRECTION = direction_option("FWD_D", "FWD_I", "BWD_D", "BWD_DW")
 DEFAULT_EPS = 1 / 16
 FLAGS: OptionKey[str] = OptionKey("flags")
+_ALONG_CHANNELS = ("mean", "variance", "scale", "shift", "diff_scale", "diff_shift")
 _MEANINGS = {
     "G": ("use_global_stats", "given statistics"),
     "C": ("use_scale", "scale"),
@@ -91,11 +94,26 @@ class Norm:
     def flags(self) -> str:
         return self.problem[FLAGS]
 
+    @property
+    def _channels(self) -> int:
+        return self.src.dims[self.channel_axis]
+
+    @property
+    def _groups(self) -> Groups:
+        return Groups(self.src.dims, self.channel_axis, self.groups)
+
     @cached_property
-    def formula(self) -> Normalization:
-        axes = (2, 3) if self.groups else (0, 2, 3)
+    def _source_data(self) -> SourceData:
+        centred, has_sums = "M" not in self.flags, "G" not in self.flags
+        return source_data(self._groups, self.src.dtype, centred, has_sums)
+
+    def _formula(self, inputs: Inputs) -> Normalization:
         return Normalization(
-            axes, self.eps, "M" not in self.flags, DTYPES[self.src.dtype].is_integer
+            (2, 3) if self.groups else (0, 2, 3),
+            self.eps,
+            centred="M" not in self.flags,
+            inexact_terms=self._source_data.inexact_terms if inputs.is_own else None,
+            may_drift=not inputs.is_own,
         )
 
     def plan(self) -> Plan:
@@ -108,7 +126,7 @@ class Norm:
         return Plan(
             self._operation(self.passes.forward, prop, tensors, attributes),
             reference=partial(self._forward, attributes),
-            split=self._split(tensors),
+            splits=self._splits(tensors),
         )
 
     def _plan_backward(self) -> Plan:
@@ -118,7 +136,9 @@ class Norm:
         if "G" not in self.flags:
             for name in inputs.keys() & {"mean", "variance"}:
                 inputs[name] = inputs[name]._replace(role=Role.IN, fill=Computed.BY_DRIVER)
-        diff_dst = gradient_of(self.dst, fill=values_for(self.dst.dtype, self.src.dtype))
+        diff_dst = gradient_of(
+            self.dst, fill=gradient_data(self._groups, self.dst.dtype, self.src.dtype)
+        )
         diff_src = gradient_of(self.src, role=Role.OUT, tag=self.gradient_tag)
         if self.problem[INPLACE] and diff_dst.tag == "any":
             diff_dst = diff_dst._replace(tag=diff_src.tag)
@@ -132,15 +152,15 @@ class Norm:
         tensors, attributes = with_attributes(
             self.problem.attributes, [*inputs.values(), *gradients], self.mask_rule
         )
-        sums_over_samples = self.groups and {"C", "H"} & set(self.flags)
         prop = "backward" if learns else "backward_data"
         return Plan(
             self._operation(self.passes.backward, prop, tensors, attributes),
             reference=self._backward,
-            split=None if sums_over_samples else self._split((*forward, *tensors)),
+            splits=self._splits((*forward, *tensors)),
             forward=self._operation(self.passes.forward, "forward_training", tuple(forward)),
             derive=None if "G" in self.flags else self._derive_statistics,
-            zeros_are_informative=0 in self.src.dims,  # sums of nothing
+            derives_by_slice=True,
+            zeros_are_informative=True,  # of sums of nothing, and where no gradient comes in
         )
 
     def _operation(self, kind: OperationKind, prop: str, *rest: Any) -> Operation:
@@ -150,7 +170,7 @@ class Norm:
 
     def _forward_tensors(self, in_place: bool) -> list[Tensor]:
         data = values_for(self.src.dtype)
-        src, dst = self.src._replace(fill=data), self.dst._replace(role=Role.OUT)
+        src, dst = self.src._replace(fill=self._source_data.fill), self.dst._replace(role=Role.OUT)
         tensors = [src, overwriting(dst, src, in_place)]
         statistics = {
             "mean": Reals(data.low / 2, data.high / 2),
@@ -175,20 +195,38 @@ class Norm:
             if letter in self.flags
         ]
         if "A" in self.flags:
-            tensors.append(src._replace(name="src1"))
+            tensors.append(src._replace(name="src1", fill=data))
         return tensors
 
-    def _split(self, tensors: tuple[Tensor, ...]) -> Split | None:
-        data = "src", "src1", "dst", "diff_src", "diff_src1", "diff_dst"
-        if self.groups:
-            return split_along(0, tensors, *data, "mean", "variance")
-        split = split_along(1, tensors, *data)
-        per_channel = {tensor.name: 0 for tensor in tensors if len(tensor.dims) == 1}
-        return split and Split({**split.axes, **per_channel})
+    def _splits(self, tensors: tuple[Tensor, ...]) -> Splits:
+        """Between samples, and then between groups."""
+        data, axis = ("src", "src1", "dst", "diff_src", "diff_src1", "diff_dst"), self.channel_axis
+        splits: Splits = ()
+        for sample_axis in range(axis if self.groups else 0):
+            splits += split_along(sample_axis, tensors, *data, "mean", "variance")
+        if self.groups == 1:
+            return splits
+        per_channel = {t.name: len(t.dims) - 1 for t in tensors if t.name in _ALONG_CHANNELS}
+        granule = max(1, self._channels // self.groups) if self.groups else 1
+        by_group = split_along(axis, tensors, *data)
+        return splits + tuple(Split({**split.axes, **per_channel}, granule) for split in by_group)
+
+    def _groups_in(self, dims: Dims) -> int:
+        """In one sample of a slice."""
+        channels = dims[self.channel_axis]
+        return self.groups * channels // self._channels if self.groups else channels
+
+    def _statistics_of(self, dims: Dims) -> Dims:
+        """Their shape for a slice of the source."""
+        if 0 in dims:
+            return self.statistic.dims
+        samples = dims[: self.channel_axis] if self.groups else ()
+        has_group_axis = len(self.statistic.dims) > len(samples)
+        return (*samples, self._groups_in(dims)) if has_group_axis else samples
 
     def _views(self, inputs: Inputs) -> dict[str, Array]:
         dims, axis = inputs["src"].shape, self.channel_axis
-        groups = self.groups or dims[axis]
+        groups = self._groups_in(dims)
         data = prod(dims[:axis]), groups, dims[axis] // groups, prod(dims[axis + 1 :])
         shapes = {
             **dict.fromkeys(("src", "src1", "diff_dst"), data),
@@ -198,13 +236,16 @@ class Norm:
         absent = {"scale": np.ones(1, "f"), "shift": np.zeros(1, "f"), "mean": np.zeros(1, "f")}
         return absent | {n: inputs[n].reshape(shape) for n, shape in shapes.items() if n in inputs}
 
-    def _normalized(self, views: Mapping[str, Array]) -> tuple[Bounded, Bounded, Bounded]:
+    def _normalized(
+        self, inputs: Inputs, views: Mapping[str, Array]
+    ) -> tuple[Bounded, Bounded, Bounded]:
         """The result before any ReLU, the mean and the variance."""
+        formula = self._formula(inputs)
         if "G" in self.flags:
             mean, variance = Bounded(views["mean"]), Bounded(views["variance"])
         else:
-            mean, variance = self.formula.statistics(views["src"])
-        dst = self.formula.forward(views["src"], mean, variance, views["scale"], views["shift"])
+            mean, variance = formula.statistics(views["src"])
+        dst = formula.forward(views["src"], mean, variance, views["scale"], views["shift"])
         return dst + views["src1"] if "src1" in views else dst, mean, variance
 
     def _forward(self, attributes: Attributes, inputs: Inputs) -> dict[str, Bounded]:
@@ -213,13 +254,13 @@ class Norm:
             return dict.fromkeys(
                 ("mean", "variance"), Bounded(np.ones(self.statistic.dims), np.inf)
             )
-        dst, mean, variance = self._normalized(self._views(inputs))
+        dst, mean, variance = self._normalized(inputs, self._views(inputs))
         dst = _shaped(dst, dims)
         if "R" in self.flags or "A" in self.flags:
             dst = eltwise("relu", dst)
         if "scales.src" in inputs:  # it scales the normalized value, or it would cancel out
             dst = dst * inputs["scales.src"]
-        form = -1, *self.statistic.dims[1:]
+        form = self._statistics_of(dims)
         statistics = {"mean": mean, "variance": variance} if "G" not in self.flags else {}
         if "M" in self.flags:
             statistics.pop("mean", None)
@@ -228,10 +269,11 @@ class Norm:
         }
 
     def _derive_statistics(self, inputs: Inputs) -> dict[str, Array]:
-        dims = self.statistic.dims
+        dims = self._statistics_of(inputs["src"].shape)
         mean, variance = np.ones(dims), np.ones(dims)
         if inputs["src"].size:
-            mean, variance = (s.value for s in self.formula.statistics(self._views(inputs)["src"]))
+            statistics = self._formula(inputs).statistics(self._views(inputs)["src"])
+            mean, variance = (statistic.value for statistic in statistics)
         derived = {"variance": variance} | ({} if "M" in self.flags else {"mean": mean})
         return {name: values.reshape(dims) for name, values in derived.items()}
 
@@ -245,14 +287,15 @@ class Norm:
         views = self._views(inputs)
         diff_dst = Bounded(views["diff_dst"])
         if "R" in self.flags or "A" in self.flags:
-            diff_dst = through_relu(views["diff_dst"], self._normalized(views)[0])
-        diff_src, *parameters = self.formula.backward(
+            diff_dst = through_relu(views["diff_dst"], self._normalized(inputs, views)[0])
+        diff_src, *parameters = self._formula(inputs).backward(
             views["src"],
             diff_dst,
             (views["mean"], views["variance"]),
             views["scale"],
             "G" in self.flags,
             (0, 3) if learns and {"C", "H"} & set(self.flags) else None,
+            slices=prod(self.src.dims) / prod(dims) * dims[self.channel_axis] / self._channels,
         )
         gradients |= {"diff_src": _shaped(diff_src, dims), "diff_src1": _shaped(diff_dst, dims)}
         for name, gradient in zip(("diff_scale", "diff_shift"), parameters, strict=False):

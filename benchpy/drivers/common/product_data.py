@@ -1,16 +1,24 @@
 """Chooses the data of a sum of products.
 
-Small integers make every sum exact in any order, so that comparison needs no tolerance. Their
-range and density keep results where the destination type still shows one wrong term.
+Small integers make every sum exact in any order, so that comparison needs no tolerance. None of
+them is 0, so every term counts, unless the sums would outgrow what the destination's type can
+show. Then one operand is thinned out, but never at the first or the last term.
 """
 
-from math import ceil, log2, prod
+from math import ceil, floor, inf, log2, prod
 from typing import NamedTuple
 
+from benchpy.drivers.common.attribute_tensors import MaskRule, mask_of
+from benchpy.drivers.common.quantization_data import (
+    SHORT_SCALE_DIGITS,
+    SHORT_SCALE_RANGE,
+    zero_point_fill,
+)
 from benchpy.model.attributes import Attributes, Eltwise
-from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS
-from benchpy.model.fills import Integers, Wide
+from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, accumulator_digits
+from benchpy.model.fills import Ends, Integers, Wide
 from benchpy.model.shapes import Dims
+from benchpy.ref.epilogue import DYNAMIC_POLICIES
 
 _EXACT_LIMIT = 2**23  # half of f32's range of integers, which leaves room for the bias
 _RANGES = ((8, 8), (8, 4), (4, 4), (4, 2), (2, 2))
@@ -20,9 +28,17 @@ _NIBBLE_RANGES = {
 }
 _MAX_WIDE = 64
 _WIDE_DIGITS = 12  # one more than tf32 and f16 have
-# The standard deviation of results that suits each type; others take any.
-_SPREADS = {"f16": 256, "bf16": 64, "s8": 40, "u8": 60, "f8_e4m3": 8, "f8_e5m2": 6}
-_SPREADS |= dict.fromkeys(("s4", "u4", "f4_e2m1", "f4_e3m0"), 3)
+# The standard deviation of results that suits each type, and the most before data is thinned.
+# Other types take any.
+_SPREADS = {
+    "f16": (1024, 2048),
+    "bf16": (128, 512),
+    "s8": (40, 60),
+    "u8": (60, 120),
+    "f8_e4m3": (8, 32),
+    "f8_e5m2": (6, 24),
+    **dict.fromkeys(("s4", "u4", "f4_e2m1", "f4_e3m0"), (3, 3)),
+}
 # These are flat or infinite except near zero.
 _NARROW_FUNCTIONS = ("tanh", "logistic", "exp", "hardsigmoid")
 _NARROW_SPREAD = 3
@@ -33,13 +49,20 @@ class Operand(NamedTuple):
     dtype: str
     dims: Dims
     paired_axes: tuple[int, ...]  # their flat index is equal in the two factors of each product
+    summed_axes: tuple[int, ...]
+    is_scaled_after: bool = False  # its reference can apply scales to the sums, not the terms
 
 
 class ProductFills(NamedTuple):
     a: Integers
     b: Integers
-    bias: Integers
+    float_bias: Integers
+    whole_bias: Integers
     exact: bool
+    scales_terms: bool  # a vector of scales is applied to the terms, and not to their sums
+
+    def bias(self, dtype: str) -> Integers:
+        return self.whole_bias if DTYPES[dtype].is_integer else self.float_bias
 
 
 class _Range(NamedTuple):
@@ -51,7 +74,13 @@ class _Range(NamedTuple):
         return size * self.step + self.offset
 
     def power(self, size: int) -> float:
-        return size * (size + 1) / 3 * self.step**2 + self.offset**2
+        return (size + 1) * (2 * size + 1) / 6 * self.step**2 + self.offset**2 / 2
+
+
+class _Spreads(NamedTuple):
+    usual: float
+    most: float
+    narrow: float  # what suits the post-ops
 
 
 def product_fills(
@@ -60,42 +89,91 @@ def product_fills(
     result_dtype: str,
     terms: int,
     attributes: Attributes,
+    *,
     even: bool = False,
+    mask_rule: MaskRule | None = None,
+    is_winograd: bool = False,
 ) -> ProductFills:
     """`terms` products make a result. With `even`, so is all of `b`."""
     terms = max(terms, 1)
     first, second = _range(a, attributes, 1), _range(b, attributes, 2 if even else 1)
-    # Scales that vary within a sum spread its terms over more binary places.
-    room = _EXACT_LIMIT / prod(
-        8 for scale in attributes.scales if scale.groups and scale.arg != "dst"
-    )
-    spread, narrow_spread = _spreads(result_dtype, attributes)
+    scales_of_terms = _scales_of_terms(a, b, attributes, mask_rule)
+    # Such scales spread the terms of a sum over more binary places.
+    room = _EXACT_LIMIT / SHORT_SCALE_RANGE**scales_of_terms
+    spread, most, narrow_spread = _spreads(result_dtype, attributes)
     scalable = not DTYPES[b.dtype].is_integer and DTYPES[b.dtype].bits >= 16
     if not scalable:
-        spread = min(spread, narrow_spread)
+        spread, most = min(spread, narrow_spread), min(most, narrow_spread)
+    digits = accumulator_digits(attributes.acc_mode, a.dtype, result_dtype)
+    is_roomy = digits == 24
     for size_a, size_b in _NIBBLE_RANGES.get(b.dtype, _RANGES):
         variance = terms * first.power(size_a) * second.power(size_b)
         worst = terms * first.reach(size_a) * second.reach(size_b)
-        if variance <= spread**2 and worst <= room / 2:
+        if variance <= spread**2 and worst <= (room / 2 if is_roomy else 2**digits):
             break
-    density = min(1, max(spread**2 / variance, 8 / terms))
+    density = most**2 / variance
+    if not is_roomy:  # so that the terms of one sign still add up exactly
+        density = min(density, 2**digits / (variance * terms) ** 0.5)
+    density = min(1, max(density, 8 / terms))
     step: float = second.step
     if scalable and (variance * density) ** 0.5 > narrow_spread:
         step /= 2 ** min(10, ceil(log2((variance * density) ** 0.5 / narrow_spread)))
-    wide_a = _wide(a, b, first, terms, result_dtype, attributes, parity=0)
-    wide_b = _wide(b, a, second, terms, result_dtype, attributes, parity=1)
+    wide_a = _wide(a, b, first, terms, result_dtype, attributes, 0, bool(scales_of_terms))
+    wide_b = _wide(b, a, second, terms, result_dtype, attributes, 1, bool(scales_of_terms))
     extra = wide_a.spots * wide_a.magnitude * second.reach(size_b)
     extra += wide_b.spots * wide_b.magnitude * second.step * first.reach(size_a)
-    fits = worst + extra <= room
-    # Zeros are only zero terms in an operand that is centred on its zero point.
-    density_a, density_b = (1, density) if first.offset else (density, 1)
-    bias = 8 if min(spread, narrow_spread) > 8 else 2
-    return ProductFills(
-        Integers(-size_a, size_a, 1, density_a, first.center, wide_a if fits else None),
-        Integers(-size_b, size_b, step, density_b, second.center, wide_b if fits else None),
-        Integers(-bias, bias),
-        exact=worst <= room and attributes.acc_mode not in ("f16", "relaxed", "any"),
+    # Winograd spreads the error of a large term over its tile, and a dynamic scale over its group.
+    has_wide = worst + extra <= room and is_roomy
+    has_wide &= not is_winograd and not _has_dynamic_scale(attributes)
+    # Zeros are only zero terms in an operand that is centred on its zero point. Otherwise, more
+    # terms keep a product in the operand that serves more sums.
+    thins_b = bool(first.offset) or (not second.offset and _sums(b) > _sums(a))
+    least = 2 if most >= 16 else 1
+    fill_a, fill_b = (
+        Integers(
+            -size,
+            size,
+            own_step,
+            density if is_thinned else 1,
+            around.center,
+            wide if has_wide else None,
+            Ends(operand.summed_axes, min(least, size)),
+            avoids_zero=operand.dtype not in _NIBBLE_RANGES,
+        )
+        for operand, size, own_step, around, wide, is_thinned in (
+            (a, size_a, 1, first, wide_a, not thins_b),
+            (b, size_b, step, second, wide_b, thins_b),
+        )
     )
+    spare = room / (worst + extra * has_wide) if is_roomy else 1
+    size = 8 if min(spread, narrow_spread) > 8 else 2
+    may_be_large = is_roomy and spread == narrow_spread == inf
+    return ProductFills(
+        fill_a,
+        fill_b,
+        float_bias=_bias(size, spare / min(step, 1), may_be_large),
+        whole_bias=_bias(size, 1, may_be_large),
+        exact=worst <= room and is_roomy,
+        scales_terms=bool(scales_of_terms),
+    )
+
+
+def _sums(operand: Operand) -> int:
+    return prod(size for axis, size in enumerate(operand.dims) if axis not in operand.summed_axes)
+
+
+def _scales_of_terms(a: Operand, b: Operand, attributes: Attributes, rule: MaskRule | None) -> int:
+    """How many vectors of scales a kernel may apply before it sums. If one, then all."""
+    entries = *attributes.scales, *attributes.zero_points
+    decompresses = DTYPES[b.dtype].bits <= 8 < DTYPES[a.dtype].bits
+    vectors, is_early = 0, decompresses or any(entry.groups for entry in entries)
+    for operand in (a, b):
+        if operand.name != "dst" and (scale := attributes.scale(operand.name)):
+            mask = mask_of(scale.policy, operand.name, len(operand.dims), rule)
+            varies = any(mask >> axis & 1 for axis in operand.summed_axes)
+            vectors += scale.value is None
+            is_early |= scale.value is None and (varies or not operand.is_scaled_after)
+    return vectors if is_early else 0
 
 
 def _range(operand: Operand, attributes: Attributes, step: int) -> _Range:
@@ -103,14 +181,20 @@ def _range(operand: Operand, attributes: Attributes, step: int) -> _Range:
     if zero_point is None:
         return _Range(0, 0, step)
     if zero_point.value is None:
-        return _Range(0, 2, step)
+        fill = zero_point_fill(zero_point, operand.dtype)
+        return _Range(fill.center, max(-fill.low, fill.high), step)
     center = int(min(max(zero_point.value, info.lowest), info.highest - 8)) // step * step
+    center = 0 if info.bits == 4 else center
     return _Range(center, abs(int(zero_point.value) - center), step)
 
 
-def _spreads(result_dtype: str, attributes: Attributes) -> tuple[float, float]:
-    """The spread of sums that suits the result's type, and the one that suits its post-ops."""
-    gain, narrow = 1.0, float("inf")
+def _has_dynamic_scale(attributes: Attributes) -> bool:
+    scale = attributes.scale("dst")
+    return scale is not None and scale.policy in DYNAMIC_POLICIES
+
+
+def _spreads(result_dtype: str, attributes: Attributes) -> _Spreads:
+    gain, narrow = 1.0, inf
     for scale in attributes.scales:
         if scale.arg in ("src", "wei"):
             gain *= abs(scale.value or 1)
@@ -121,11 +205,23 @@ def _spreads(result_dtype: str, attributes: Attributes) -> tuple[float, float]:
             narrow = min(narrow, _NARROW_SPREAD / gain)
     dst_scale = attributes.scale("dst")
     gain /= abs(dst_scale.value or 1) if dst_scale else 1
-    spread = _SPREADS.get(result_dtype, float("inf"))
+    usual, most = _SPREADS.get(result_dtype, (inf, inf))
+    if _has_dynamic_scale(attributes):  # the scale fits the sums to the type
+        usual, most = _SPREADS["s8"]
     if attributes.rounding_mode:  # it shows only in sums with more digits than the type has
-        return float("inf"), min(narrow, spread / gain)
+        return _Spreads(inf, inf, min(narrow, usual / gain))
     # A scale moves a float's exponent only: it changes nothing that a wide float can show.
-    return (spread if result_dtype in ("f16", "bf16") and gain < 1 else spread / gain), narrow
+    if result_dtype in ("f16", "bf16") and gain < 1:
+        return _Spreads(usual, most, narrow)
+    return _Spreads(usual / gain, most / gain, narrow)
+
+
+def _bias(size: int, finest: float, may_be_large: bool) -> Integers:
+    """With more digits than tf32 has: in up to `finest` parts of 1, or else with a large value."""
+    parts = 2 ** min(floor(log2(max(finest, 1))), 10)
+    is_short = size * parts < 2**_WIDE_DIGITS
+    wide = Wide(1, 2 ** (_WIDE_DIGITS - 1) + 1) if is_short and may_be_large else None
+    return Integers(-size * parts, size * parts, 1 / parts, wide=wide, avoids_zero=True)
 
 
 def _wide(
@@ -136,17 +232,28 @@ def _wide(
     result_dtype: str,
     attributes: Attributes,
     parity: int,
+    is_scaled: bool,
 ) -> Wide:
-    info = DTYPES[operand.dtype]
-    if info.is_integer:
+    info, other_info = DTYPES[operand.dtype], DTYPES[other.dtype]
+    digits = min(FPMATH_DIGITS[attributes.fpmath.mode], _WIDE_DIGITS)
+    if not info.is_integer:
+        magnitude = 2 ** (min(digits, info.digits) - 1) + 1
+    elif other_info.is_integer:
         # Without VNNI two int8 products are summed in 16 bits; weights below 64 cannot overflow.
-        highest = min(info.highest, 63 if parity and DTYPES[other.dtype].is_integer else 255)
+        highest = min(info.highest, 63 if parity else 255)
         magnitude = max(0, int(highest - abs(around.center) - around.offset)) // around.step
     else:
-        digits = min(info.digits, FPMATH_DIGITS[attributes.fpmath.mode], _WIDE_DIGITS)
-        magnitude = 2 ** (digits - 1) + 1
+        magnitude = max(0, int(min(info.highest, 255) - abs(around.center) - around.offset))
+        if is_scaled:  # times its scale, it must fit the type that it is decompressed to
+            free = max(0, min(digits, other_info.digits) - SHORT_SCALE_DIGITS)
+            cut = max(0, magnitude.bit_length() - free)
+            magnitude = (
+                min(magnitude, 2**free - around.offset)
+                if around.offset
+                else magnitude >> cut << cut
+            )
     # A wide term hides the others in a narrow result, so there only one sum in eight has one.
     least = 0 if result_dtype in _SPREADS else 4
     size = prod(operand.dims)
     count = min(max(size // (8 * terms), least), _MAX_WIDE, -(-size // 4))
-    return Wide(count, magnitude, operand.paired_axes, parity)
+    return Wide(count if magnitude > 0 else 0, magnitude, operand.paired_axes, parity)

@@ -1,17 +1,13 @@
 """Primitives that pass over plain tensors once, such as eltwise, binary and concat."""
 
-from collections.abc import Collection
-from math import prod
 from typing import Any
 
-from benchpy.drivers.common.attribute_tensors import split_along
 from benchpy.drivers.common.base import INPLACE, Driver, check_layout
 from benchpy.drivers.common.tensor_shapes import Broadcast, OneTensor
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.fills import Computed, OneOf, Reals
 from benchpy.model.operation import Operation, OperationKind, Role, Tensor
-from benchpy.model.plan import Split
 from benchpy.model.shapes import Dims
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
@@ -20,7 +16,6 @@ from benchpy.parsers.values import COUNT, DTYPE, T
 
 ATTRIBUTES_THEN_INPLACE = (*ATTRIBUTE_OPTIONS, INPLACE)  # in benchdnn's order of nesting
 AXIS = Option("axis", COUNT, "1", "The dimension to work along, counted from 0.")
-_SLAB = 1 << 18  # elements
 
 
 class OneShapeDriver(Driver):
@@ -99,17 +94,6 @@ def hint(kind: OperationKind, arguments: dict[str, Any], *tensors: Tensor) -> Op
     return Operation(kind, arguments | {"prop": "forward_training"}, unfilled)
 
 
-def split_across(
-    dims: Dims, tensors: tuple[Tensor, ...], whole: Collection[int] = ()
-) -> Split | None:
-    """Cuts all tensors along the outermost axis that gives small slices and is not `whole`."""
-    axes = [axis for axis, size in enumerate(dims) if size > 1 and axis not in whole]
-    if not axes:
-        return None
-    axis = min(axes, key=lambda axis: max(prod(dims) // dims[axis], _SLAB))
-    return split_along(axis, tensors, *(tensor.name for tensor in tensors))
-
-
 def spread_values(dtype: str, reach: float = 12) -> Reals:
     """Values up to `reach` with all of the type's digits, and a few that saturate 8 bits."""
     info = DTYPES[dtype]
@@ -119,7 +103,12 @@ def spread_values(dtype: str, reach: float = 12) -> Reals:
         rare += (0.5, -1.5, 2.5, 127, -128, 255, -301)  # halves show how ties are rounded
     if info.is_integer and info.bits > 8:
         rare += (2**22 + 1, -(2**22) - 3)  # kernels compute in f32
-    return Reals(max(-reach, info.lowest), reach, rare)
+    return Reals(max(-reach, info.lowest), reach, rare + subnormals(dtype))
+
+
+def subnormals(dtype: str) -> tuple[float, ...]:
+    """One for the floats of 16 bits or more, whose usual data comes nowhere near them."""
+    return {"f32": (-1e-40,), "bf16": (-(2.0**-130),), "f16": (-3 * 2.0**-24,)}.get(dtype, ())
 
 
 def nonzero_values(dtype: str, signed: bool = True) -> OneOf:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from benchpy.model.compensation import Compensation
@@ -14,6 +15,7 @@ from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.native import enums
 from benchpy.native.api import Api
+from benchpy.native.derived_descriptors import derived
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, address_for, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS
 from benchpy.native.v2 import attributes2, descriptor2, enums2, scales2, signatures2
@@ -36,6 +38,9 @@ def _in_f32(value: Any) -> Any:
 
 PROTOTYPES = {
     "memory_set_data_handle": Prototype("pp"),
+    "memory_desc_init_submemory": Prototype("pppp"),
+    "memory_desc_reshape": Prototype("ppip"),
+    "memory_desc_permute_axes": Prototype("ppp"),
     "memory_desc_get_size": Prototype("p", "z"),
     "primitive_desc_iterator_create": Prototype("ppppp"),
     "primitive_desc_iterator_next": Prototype("p"),
@@ -71,6 +76,11 @@ class Api2(Api):
         return address_for(owner, self._struct(tensor))
 
     def _struct(self, tensor: Tensor) -> MemoryDesc:
+        if tensor.offset or tensor.view:
+            with ExitStack() as owner:
+                describe, derive = partial(self.descriptor, owner), partial(self._derive, owner)
+                struct = MemoryDesc.from_address(derived(tensor, describe, derive))
+                return MemoryDesc.from_buffer_copy(struct)
         if tensor.passing is Passing.HOST_SCALAR:
             self.library.require("3.10", "a host scalar")
         if isinstance(tensor.encoding, Compensation):
@@ -84,6 +94,11 @@ class Api2(Api):
         if tensor.encoding:
             self.library.require("3.0", "this encoding")
         return descriptor2.describe(tensor, self.enum(tensor.dtype))
+
+    def _derive(self, owner: ExitStack, how: str, *arguments: Any) -> int:
+        name = "memory_desc_init_submemory" if how == "submemory" else f"memory_desc_{how}"
+        self.library.call(name, result := address_for(owner, MemoryDesc()), *arguments)
+        return result
 
     def layout(self, descriptor: int) -> Layout | None:
         if not descriptor or not (struct := MemoryDesc.from_address(descriptor)).ndims:

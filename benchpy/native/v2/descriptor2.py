@@ -80,4 +80,4 @@ def read(descriptor: MemoryDesc, dtype: str, size: int) -> Layout:
     count = blocking.inner_nblks
     blocks = tuple(zip(blocking.inner_idxs[:count], blocking.inner_blks[:count], strict=True))
     padded, strides = tuple(descriptor.padded_dims[:rank]), tuple(blocking.strides[:rank])
-    return Layout(dims, dtype, size, padded, strides, blocks)
+    return Layout(dims, dtype, size, padded, strides, blocks).at(descriptor.offset0)

@@ -47,6 +47,12 @@ class Primitive2(Primitive):
         self._scales: scales2.Values = {}
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
+        for name, tensor in self.tensors.items():
+            # benchpy itself reads these for the old API, from the start of their buffers.
+            is_read = name.startswith("scales.") or name.endswith(("scale", "shift"))
+            has_scales = self._operation.attributes.scales
+            if tensor.offset and (is_read or (name.endswith("bia") and has_scales)):
+                self.api.library.require("3.0", f"an offset for {name}")
         self._adopt_scales(addresses)
         addresses = dict(addresses)
         for stage in scales2.stages(self._operation, self._scales):
@@ -110,7 +116,7 @@ class Primitive2(Primitive):
         if has_rows and layout.strides[-1] != 1:
             raise Unsupported("a transposed bias with scales by channel needs oneDNN 3")
         values = zip(self._floats(stage.bias, address), cycle(stage.bias_divisors))
-        # The divisors are powers of two, so a bf16 quotient is the upper half of the f32 one.
+        # A bf16 quotient is the upper half of the f32 one. The reference allows for what is lost.
         width = 2 if tensor.dtype == "bf16" else 4
         raw = b"".join(struct.pack("f", bias / divisor)[-width:] for bias, divisor in values)
         return _buffer(owner, raw, layout.size)

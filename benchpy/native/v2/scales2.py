@@ -92,8 +92,8 @@ class _Scaling(NamedTuple):
         bias = self.operation.by_name[name]
         if bias.dtype not in ("f32", "bf16"):
             _refuse(f"a {bias.dtype} bias that is added after the scales")
-        if not all(map(_is_power_of_two, gains)):
-            _refuse("a bias that is added after a scale other than a power of two")
+        if not all(gains):
+            _refuse("a bias that is added after a scale of 0")
         if len(gains) > 1 and bias.dims[-1] != len(gains):
             _refuse("one bias for channels of different scales")
 

@@ -3,6 +3,7 @@
 import ctypes
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 from benchpy.model.compensation import Compensation
@@ -13,6 +14,7 @@ from benchpy.model.sparse import Sparse
 from benchpy.model.tags import letter_tag
 from benchpy.native import enums, signatures
 from benchpy.native.api import Api
+from benchpy.native.derived_descriptors import derived
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, creator
 from benchpy.native.v3 import attributes3, compensation, sparse
@@ -25,6 +27,9 @@ PROTOTYPES = {
     "memory_desc_create_with_string_tag": Prototype("pipis"),  # exported, but in no header
     "memory_desc_create_with_strides": Prototype("pipip"),
     "memory_desc_create_host_scalar": Prototype("pi", since="3.10"),
+    "memory_desc_create_submemory": Prototype("pppp"),
+    "memory_desc_reshape": Prototype("ppip"),
+    "memory_desc_permute_axes": Prototype("ppp"),
     "memory_desc_destroy": Prototype("p"),
     "memory_desc_query": Prototype("pip"),
     "memory_desc_get_size": Prototype("p", "z"),
@@ -45,7 +50,7 @@ class Api3(Api):
         library.declare(PROTOTYPES | attributes3.PROTOTYPES)
         super().__init__(library)
         self._enums = enums.ENUMS | enums.INTERNAL_ENUMS | {"undef": 0}
-        self._number = ctypes.c_int()
+        self._number, self._offset = ctypes.c_int(), ctypes.c_int64()
         self._array = ctypes.POINTER(ctypes.c_int64)()
 
     def enum(self, name: str) -> int:
@@ -58,6 +63,8 @@ class Api3(Api):
             name = f"memory_desc_create_{how}"
             return self.library.create(owner, "memory_desc_destroy", name, *arguments)
 
+        if tensor.offset or tensor.view:
+            return derived(tensor, partial(self.descriptor, owner), partial(self._derive, owner))
         if isinstance(tensor.encoding, Sparse):
             return sparse.descriptor(self, owner, tensor)
         if isinstance(tensor.encoding, Compensation):
@@ -75,6 +82,10 @@ class Api3(Api):
             return create("with_tag", *shape, self.enum("format_tag_any"))
         return create("with_string_tag", *shape, letter_tag(tensor.tag, len(dims)).encode())
 
+    def _derive(self, owner: ExitStack, how: str, *arguments: Any) -> int:
+        name = "memory_desc_create_submemory" if how == "submemory" else f"memory_desc_{how}"
+        return self.library.create(owner, "memory_desc_destroy", name, *arguments)
+
     def layout(self, descriptor: int) -> Layout | None:
         rank = self._query_number(descriptor, "query_ndims_s32") if descriptor else 0
         if not rank:
@@ -86,11 +97,14 @@ class Api3(Api):
             return Layout(dims, dtype, size)
         padded = self._query_array(descriptor, "query_padded_dims", rank)
         strides = self._query_array(descriptor, "query_strides", rank)
+        what, result = self._enums["query_submemory_offset_s64"], ctypes.byref(self._offset)
+        self.library.call("memory_desc_query", descriptor, what, result)
         if not (count := self._query_number(descriptor, "query_inner_nblks_s32")):
-            return Layout(dims, dtype, size, padded, strides)
+            return Layout(dims, dtype, size, padded, strides).at(self._offset.value)
         axes = self._query_array(descriptor, "query_inner_idxs", count)
         sizes = self._query_array(descriptor, "query_inner_blks", count)
-        return Layout(dims, dtype, size, padded, strides, tuple(zip(axes, sizes, strict=True)))
+        blocks = tuple(zip(axes, sizes, strict=True))
+        return Layout(dims, dtype, size, padded, strides, blocks).at(self._offset.value)
 
     def _query_number(self, descriptor: int, what: str) -> int:
         result = ctypes.byref(self._number)

@@ -1,0 +1,32 @@
+"""A problem that is ready to be loaded and run."""
+
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+from benchpy.model.fills import Computed
+from benchpy.model.plan import Plan
+from benchpy.model.settings import Settings
+from benchpy.native.kernel import Kernel
+
+PRIVATE = ("workspace", "scratchpad")  # only the library understands their contents
+
+
+@dataclass(frozen=True)
+class Case:
+    """A plan whose kernels exist."""
+
+    plan: Plan
+    kernel: Kernel
+    forward: Kernel | None
+    settings: Settings
+    owner: ExitStack
+    in_library: AbstractContextManager[Any]  # surrounds library calls, to time them out
+    problem: str
+    isa: str
+
+
+def runs_forward_pass(plan: Plan, kernel: Kernel) -> bool:
+    """Whether a backward kernel needs what its forward one gives, and not only its descriptor."""
+    borrows = any(tensor.fill is Computed.BY_FORWARD_PASS for tensor in plan.tensors.values())
+    return borrows or "workspace" in kernel.tensors

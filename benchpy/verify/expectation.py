@@ -1,0 +1,100 @@
+"""Runs a plan's reference, slice by slice."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from benchpy.model.operation import Role
+from benchpy.model.plan import Inputs, Split
+from benchpy.model.shapes import Region
+from benchpy.native.habits import habits_of
+from benchpy.ref.bounded import Bounded, bounded
+from benchpy.ref.eltwise import unspecified
+from benchpy.ref.storage import Array, working_type
+from benchpy.verify.case import PRIVATE, Case
+from benchpy.verify.slices import slices
+from benchpy.verify.values import Values
+
+# Instructions for bf16 take a subnormal operand as 0. This allows for one times a large factor.
+_FLUSHED_TERM = 2.0**-100
+Reader = Callable[[str, Region], Array]  # of a part of an output
+
+
+@dataclass
+class InputData:
+    values: dict[str, Values]
+    is_own: bool  # all are the driver's fills, as those of a dump may be
+    # Under --fill=special, the inputs with NaN in place of each infinity that it added.
+    tainted: dict[str, Values] = field(default_factory=dict)
+
+
+class Part(NamedTuple):
+    """What a region of an output should hold."""
+
+    name: str
+    region: Region
+    expected: Bounded
+    inputs: Inputs  # of the slice, or of the last one that was added to it
+
+
+def judged_outputs(case: Case) -> list[str]:
+    tensors = case.kernel.tensors.values()
+    return [t.name for t in tensors if t.role is not Role.IN and t.name not in PRIVATE]
+
+
+def sliced_inputs(case: Case, data: InputData, splits: Sequence[Split]) -> Iterator[Inputs]:
+    """The data as references take it."""
+    plan, kernel = case.plan, case.kernel
+    shapes = {name: tensor.dims for name, tensor in plan.tensors.items()}
+    for regions in slices(splits, shapes):
+        inputs = Inputs()
+        for name, values in (data.values | data.tainted).items():
+            if name not in PRIVATE:
+                dtype = plan.tensors[name].fill_dtype or plan.tensors[name].dtype
+                part = values[regions[name]]
+                wanted = part.dtype if dtype == "s64" else working_type(dtype)
+                inputs[name] = part.astype(wanted, copy=False)
+        inputs.is_own, inputs.exact = data.is_own, plan.exact and data.is_own
+        inputs.impl, inputs.layouts, inputs.regions = kernel.impl, kernel.layouts, regions
+        inputs.habits = habits_of(kernel.version)
+        yield inputs
+
+
+def expected_parts(case: Case, data: InputData, read: Reader | None = None) -> Iterator[Part]:
+    """Parts that cover each output once. With `read`, they follow the library's free choices."""
+    plan = case.plan
+    names = [name for name in judged_outputs(case) if 0 not in plan.tensors[name].dims]
+    summed = {name for name in names for split in plan.splits if name not in split.axes}
+    sums: dict[tuple[object, ...], Part] = {}
+    for inputs in sliced_inputs(case, data, plan.splits) if names else ():
+        if read and "scales.dst" in names:
+            inputs.chosen = {"scales.dst": read("scales.dst", inputs.regions["scales.dst"])}
+        results = plan.reference(inputs)
+        for name in names:
+            part = Part(name, inputs.regions[name], bounded(results[name]), inputs)
+            if name not in summed:
+                yield _finished(part, data.tainted)
+                continue
+            place = (name, *(each.start for each in part.region))
+            if place in sums:
+                part = part._replace(expected=_added(sums[place].expected, part.expected))
+            sums[place] = part
+    yield from (_finished(part, data.tainted) for part in sums.values())
+
+
+def _added(a: Bounded, b: Bounded) -> Bounded:
+    """Two shares of one sum. Their bounds already allow for all of its additions."""
+    total = Bounded(a.wide + b.value, a.error + b.error)
+    if a.typical is not None and b.typical is not None:
+        total.typical = np.hypot(a.typical, b.typical)
+    return total
+
+
+def _finished(part: Part, tainted: Mapping[str, Values]) -> Part:
+    """Any result is right for an element that depends on a NaN or an infinity."""
+    if not tainted:
+        return part
+    expected = Bounded(part.expected.value, part.expected.error + _FLUSHED_TERM)
+    return part._replace(expected=unspecified(expected, np.isnan(expected.value)))
