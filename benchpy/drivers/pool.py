@@ -1,7 +1,7 @@
 """Max and average pooling."""
 
 from dataclasses import dataclass
-from math import floor, log2, prod
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +18,9 @@ from benchpy.drivers.common.base import (
 from benchpy.drivers.common.convolution import window_arguments
 from benchpy.drivers.common.feature_map import (
     SPATIAL_FORM,
-    exact_step,
     format_map,
     plan_map,
+    summed_values,
     values_for,
 )
 from benchpy.drivers.common.field_shapes import (
@@ -158,16 +158,8 @@ def _source_values(alg: str, window: Window, src_type: str, dst_type: str) -> tu
     terms = prod(min(slide.kernel, slide.source) for slide in window)
     if is_global and DTYPES[dst_type].is_integer and terms in NEAR_A_TIE:
         return means_near_a_tie(axes), DTYPES[src_type].digits >= 7
-    step = exact_step(usual.high, terms)
-    # A corner is large enough to show in the mean of a large window.
-    corner = 2 ** floor(log2(usual.high / 2))
-    if DTYPES[src_type].is_integer:
-        step = max(step, 1)
-    elif DTYPES[src_type].bits > 8 and not DTYPES[dst_type].is_integer:
-        corner *= 2 ** min(max(terms.bit_length() - 6, 0), 12)
-    low, high, least = int(usual.low / step), int(usual.high / step), max(1, int(corner / step))
-    is_exact = step <= usual.high / 2 and DTYPES[src_type].digits > 1
-    return Integers(low, high, step, ends=Ends(axes, least)) if is_exact else usual, is_exact
+    summed = summed_values((src_type, dst_type), 2 + len(window), terms)
+    return summed or usual, summed is not None
 
 
 @dataclass(frozen=True)

@@ -133,7 +133,10 @@ def _exact_terms(
         steps = 2 ** max(0, min(spare_bits, source.digits - 3))
     magnitude = int(min(source.highest, 2 ** (min(source.digits, 12) - 1) + 1))
     wide = Wide(2, magnitude) if result.bits > 16 and magnitude > 4 * steps else None
-    ends = Ends(axes, 4 * steps) if terms > _SHORT else None
+    least = 4 * steps
+    if not cancels and source.bits > 8 and not source.is_integer:  # to show beside so many others
+        least *= 2 ** max(0, int(log2(nonzero / 2**12) / p))
+    ends = Ends(axes, least) if terms > _SHORT else None
     size, density = 4 * steps, nonzero / terms
     return Integers(-size, size, 1 / steps, density, wide=wide, ends=ends, avoids_zero=True)
 

@@ -14,9 +14,9 @@ from benchpy.drivers.common.base import (
 )
 from benchpy.drivers.common.feature_map import (
     SPATIAL_FORM,
-    exact_step,
     format_map,
     plan_map,
+    summed_values,
     values_for,
 )
 from benchpy.drivers.common.field_shapes import (
@@ -100,12 +100,10 @@ class Resampling(Driver):
         (mb, ic, sources, results), alg = problem.shape, problem[_ALG]
         fill = values_for(problem[_SDT], problem[_DDT])
         src = Tensor("src", (mb, ic, *sources), problem[_SDT], problem[_TAG], fill)
-        gradients, ties = values_for(problem[_DDT], problem[_SDT]), None
+        terms = prod(-(-result // source) for source, result in zip(sources, results, strict=True))
+        gradients = summed_values((problem[_DDT], problem[_SDT]), 2 + len(sources), terms)
+        ties = None
         if alg == "nearest":
-            terms = prod(
-                -(-result // source) for source, result in zip(sources, results, strict=True)
-            )
-            gradients = gradients._replace(step=exact_step(gradients.high, terms))
             back = not is_forward(problem[DIR])
             what = "which of two sources that are equally near is taken"
             ties = Unpromised(what, lambda _: nearest_ties(sources, results, back))

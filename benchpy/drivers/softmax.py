@@ -31,7 +31,7 @@ from benchpy.drivers.common.streaming import (
     overwriting,
 )
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.fills import Patch, Reals, Shaped
+from benchpy.model.fills import Ends, Integers, Patch, Reals, Shaped, Wide
 from benchpy.model.habits import Habit
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
@@ -141,13 +141,16 @@ def _plan_backward(problem: Problem, forward: Operation) -> Plan:
     dims, alg, axis, dtype = problem.shape, problem[_ALG], problem[AXIS], problem[_DDT]
     share = 1 / max(dims[axis], 2)
     # The gradient's mean is not 0, so that the sum over a row matters.
-    fill, gradients = Reals(share / 8, 2 * share), Reals(-2, 4)
+    fill, ends = Reals(share / 8, 2 * share), Ends((axis,), 2**19)
+    gradients = Integers(-(2**21), 2**22, 2.0**-20, ends=ends if dims[axis] > _SHORT_ROW else None)
     if dims[axis] > _HEAVY_TERMS:
         # So few levels that a row adds up exactly, but for some values with all their digits.
         levels = 2 ** max(1, isqrt(2**23 // dims[axis]).bit_length() - 1)
         top = 2.0 ** (1 - dims[axis].bit_length())
         fill = Reals(top / levels, top, (top / 3,), step=top / levels)
-        gradients = Reals(-2, 4, (1 / 3,), step=4 / levels)
+        wide = Wide(4, 2**11 + 1) if dtype == "f32" else None
+        ends = Ends((axis,), levels // 2)
+        gradients = Integers(-levels // 2, levels, 4 / levels, wide=wide, ends=ends)
     if alg == "LOGSOFTMAX":
         fill = Reals(log(share) - 2, log(2 * share))
     tag = problem[_STAG] if problem[_DTAG] == "any" else problem[_DTAG]

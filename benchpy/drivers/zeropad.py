@@ -4,8 +4,9 @@ import numpy as np
 
 from benchpy.drivers.common.base import LoggedOptions, tag_option
 from benchpy.drivers.common.streaming import OneShapeDriver, check_tags
+from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError
-from benchpy.model.fills import Integers
+from benchpy.model.fills import Reals
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
@@ -37,7 +38,15 @@ class ZeroPad(OneShapeDriver):
         dims, dtype, tag = problem.shape, problem[_DT], problem[_TAG]
         # To us the padding is data, and none of it is zero before the call.
         padded = layout_of_tag(dims, dtype, tag).padded_dims
-        dst = Tensor("dst", padded, dtype, tag, Integers(1, 100), Role.IN_OUT, is_data=False)
+        dst = Tensor(
+            "dst",
+            padded,
+            dtype,
+            tag,
+            Reals(1, min(100, DTYPES[dtype].highest)),
+            Role.IN_OUT,
+            is_data=False,
+        )
         inside = tuple(map(slice, dims))
 
         def reference(inputs: Inputs) -> dict[str, Bounded]:

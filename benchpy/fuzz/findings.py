@@ -11,6 +11,7 @@ from benchpy.drivers.common.base import DIR, is_forward
 from benchpy.fuzz.simpler import simpler
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.finding import Finding
+from benchpy.model.records import replace as replace_record
 from benchpy.model.result import Result
 from benchpy.model.status import Status
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
@@ -44,7 +45,7 @@ class Symptom(NamedTuple):
 
 def traits(job: Job) -> set[str]:
     """The options that a problem sets and the kinds of its attributes, but not their numbers."""
-    problem, found = job.problem, set[str]()
+    problem, found = job.problem, set(job.check_words)
     for option in get_driver(problem.driver).problem_options:
         value = problem[option]
         if not option.word(value):
@@ -63,6 +64,9 @@ class JobFinding(Finding):
     """A Finding with the job that repeats it."""
 
     job: Job = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        self.settings = self.job.check_words
 
     def explains(self, job: Job, result: Result) -> bool:
         """Whether another failure shows the same symptom, and has all that this one needs."""
@@ -106,6 +110,9 @@ def _steps(job: Job) -> Iterator[Job]:
     for threads in (1, 2):
         if threads < target.threads and target.library.runtime == "OpenMP":
             yield job._replace(target=replace(target, threads=threads))
+    if job.problem.controls and job.check_words:  # they were drawn, or came from a batch file
+        usual = replace_record(job.settings, fill="default", check=())
+        yield job._replace(problem=job.problem.replace(controls=()), settings=usual)
     yield from (job._replace(problem=problem) for problem in simpler(job.problem))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from benchpy.drivers.common.base import Driver
 from benchpy.fuzz.options import OptionDrawer, odd_strides
+from benchpy.fuzz.rarities import with_rarities
 from benchpy.model.edge_random import EdgeRandom
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.plan import Plan
@@ -40,7 +41,7 @@ class ProblemGenerator:
         for _ in range(_ATTEMPTS):
             try:
                 if problem := self._attempt(rng, limit):
-                    return problem
+                    return with_rarities(rng, problem, {option.name for option in self._pins})
             except (InputError, ProblemEnded) as error:
                 obstacle = str(error)
         raise InputError(

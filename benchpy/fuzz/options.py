@@ -12,7 +12,18 @@ from benchpy.model.shapes import Dims
 from benchpy.model.tags import SPECIAL_TAGS
 from benchpy.parsers.attribute_options import SCRATCHPAD, PostOps, Quantizations
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import DIMS, DTYPE, TAG, Boolean, Choice, Each, Flags, Integer, Kind
+from benchpy.parsers.values import (
+    DIMS,
+    DTYPE,
+    TAG,
+    Boolean,
+    ByTensor,
+    Choice,
+    Each,
+    Flags,
+    Integer,
+    Kind,
+)
 
 _TAGS = {"abx": 5, "axb": 6, "aBx16b": 3, "aBx8b": 2, "aBx4b": 0.5, "ABx16a16b": 0.3, "": 2}
 _COMMON_DTYPES = {"f32": 4, "bf16": 2, "s8": 2, "u8": 2, "s32": 1, "f16": 0.5}
@@ -43,7 +54,7 @@ class OptionDrawer:
         for option in self._options:
             old, kind = values[option.name], option.item_kind
             seen = self._seen[option, forward]
-            if kind is DIMS:  # strides suit one shape only
+            if kind is DIMS or isinstance(kind, ByTensor):  # strides and views suit one shape only
                 values[option.name] = option.defaults[0]
             elif kind is TAG:
                 old = rng.choice(seen) if rng.chance(0.1) else old

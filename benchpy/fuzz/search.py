@@ -9,9 +9,12 @@ from benchpy.model.target import Target
 
 ROUND = 128  # problems on one target: enough to pay for starting its workers
 THREADS = (2, 1, 3, 4, 7)
+MANY_THREADS = (32, 56, 64, 128)  # as on a server; here they are slow, so one round in eight
 
 
-def rotation(targets: Sequence[Target], threads: Sequence[int], seed: int) -> Iterator[Target]:
+def rotation(
+    targets: Sequence[Target], threads: Sequence[int], seed: int, many_threads: Sequence[int] = ()
+) -> Iterator[Target]:
     """A target for each round. Every other one has its library's newest ISA, as most users do."""
     rng = EdgeRandom(f"targets {seed}")
     newest = list({target.library: target for target in targets}.values())
@@ -23,4 +26,6 @@ def rotation(targets: Sequence[Target], threads: Sequence[int], seed: int) -> It
         # Only OpenMP builds take their thread count from the environment.
         if threads and target.library.runtime == "OpenMP":
             target = replace(target, threads=rng.choice(threads))
+            if many_threads and turn % 16 in (4, 11):
+                target = replace(target, threads=rng.choice(many_threads))
         yield target

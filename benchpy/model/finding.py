@@ -14,3 +14,4 @@ class Finding:
     count: int = 1  # of the failures that it stands for
     repeats: bool = True  # alone in a fresh worker
     minimal: bool = False  # no single step makes it simpler
+    settings: tuple[str, ...] = ()  # the --fill and --check that it needs

@@ -71,15 +71,15 @@ class Summaries:
 class Checks:
     """The further checks that are switched on."""
 
-    _check = Choice("check", ("cache", "leaks", "own-scratchpad"))
+    _check = Choice("check", ("cache", "leaks", "own-scratchpad", "none"))
     usage = f"{_check.usage}[,...]"
 
     def parse(self, text: str) -> tuple[str, ...]:
-        wanted = {self._check.parse(entry) for entry in text.split(",")} if text else set()
+        wanted = {self._check.parse(entry) for entry in text.split(",")} - {"none"}
         return tuple(name for name in self._check.names if name in wanted)
 
     def format(self, value: tuple[str, ...]) -> str:
-        return ",".join(value)
+        return ",".join(value) or "none"
 
 
 class Unset:
@@ -141,7 +141,7 @@ SETTING_OPTIONS: tuple[Option[Any], ...] = (
     control(
         "check",
         Checks(),
-        "",
+        "none",
         "Verify also after similar problems with the primitive cache on, look for memory leaks, "
         "or verify also with the library's own scratchpad.",
     ),

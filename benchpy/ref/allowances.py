@@ -25,5 +25,8 @@ SHORTEST_GEMM_BLOCK = 32
 # Winograd's F(4x4, 3x3) transforms have row sums up to 10, 1 and 19 on each of two axes. Its
 # error follows the largest product in a tile, not the sum that it stands for.
 WINOGRAD_WORST = (10 * 19) ** 2 / 36 * _ULP
-# The root mean square of its errors, as a share of that of the results, for short sums.
-WINOGRAD_TYPICAL = 64 * _ULP
+# With the drivers' own data those errors partly cancel. On oneDNN 2.6.3, with sums of 144 to
+# 100,352 terms, no element used a fifth of the first of these, and no error's norm a fifth of the
+# second, which is for the root mean square.
+WINOGRAD_WORST_OF_RANDOM = WINOGRAD_WORST / 4
+WINOGRAD_TYPICAL = 32 * _ULP

@@ -136,7 +136,7 @@ class Bounded:
         if self.exact and not may_round_twice(dtype):
             return Bounded(value)
         low, high = stored_range(self.wide, self.error, dtype)
-        error = np.maximum(value - low, high - value)
+        error = np.where(np.isnan(self.error), np.nan, np.maximum(value - low, high - value))
         return Bounded(value, error if error.any() else 0.0)
 
 

@@ -9,7 +9,7 @@ from benchpy.model.attributes import Attributes
 from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, accumulator_digits, is_integer
 from benchpy.model.habits import Habit
 from benchpy.model.plan import Inputs
-from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST
+from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST, WINOGRAD_WORST_OF_RANDOM
 from benchpy.ref.bounded import TINY, ULP, Bounded, lowest_bit, rounding_of_sum, sums_exactly
 from benchpy.ref.epilogue import spread
 from benchpy.ref.storage import Array
@@ -158,10 +158,14 @@ def _lost_by_operands(
 
 def _by_winograd(sums: _Sums, ulp: float, lost: float) -> Bounded:
     """The error of one element follows the whole tile, of which the whole tensor stands in."""
-    sizes = sums.walk() if sums.are_random else sums.mass()
-    largest_term = np.abs(sums.a).max(initial=0) * np.abs(sums.b).max(initial=0)
-    largest = np.maximum(sizes.max(initial=0), largest_term)
-    growth = ulp / ULP * (1 + sums.terms**0.5 / 32)  # the transformed terms are summed too
-    usual = np.sqrt(np.square(sizes).mean() + largest_term**2 / sizes.size)
-    error = (WINOGRAD_WORST * growth + lost) * largest + TINY
+    if sums.are_random:
+        sizes, worst = sums.walk(), WINOGRAD_WORST_OF_RANDOM
+        largest = sizes.max(initial=0)
+    else:  # it multiplies values that are near each other, and not only those of one term
+        sizes, worst = sums.mass(), WINOGRAD_WORST
+        largest = np.abs(sums.a).max(initial=0) * np.abs(sums.b).max(initial=0)
+        largest = np.maximum(largest, sizes.max(initial=0))
+    growth = ulp / ULP * (1 + sums.terms**0.5 / 128)  # the transformed terms are summed too
+    usual = np.sqrt(np.square(sizes).mean() + largest**2 / sizes.size)
+    error = (worst * growth + lost) * largest + TINY
     return Bounded(sums.value, error, (WINOGRAD_TYPICAL * growth + lost) * usual + TINY)

@@ -145,7 +145,7 @@ class Arithmetic:
         value, error = y.wide, y.error
         if function == "relu":
             either = (np.abs(value) <= error) * abs(1 - self.relu_slope)
-            return Bounded(np.where(value > 0, 1, self.relu_slope) + 0 * value, either)
+            return Bounded(np.where(value > 0, 1, self.relu_slope), either + 0 * (value + error))
         if function == "tanh":
             slope, steepness = 1 - value * value, 2 * value
         else:

@@ -37,6 +37,12 @@ class Job(NamedTuple):
         return str(self.problem), self.settings
 
     @property
+    def check_words(self) -> tuple[str, ...]:
+        """Its --fill and --check, unless they are the defaults."""
+        words = repro_flags(self.settings)
+        return tuple(word for word in words if word.startswith(("--fill=", "--check=")))
+
+    @property
     def foregone(self) -> Outcome | None:
         """The outcome of a job that no worker is to run."""
         if self.is_before_start:

@@ -22,8 +22,8 @@ from benchpy.verify.execution import Executions
 from benchpy.verify.expectation import expected_parts, judged_outputs
 from benchpy.verify.loading import Loaded, load
 from benchpy.verify.memory import LARGEST_DUMP
-from benchpy.verify.meters import LEAST_TELLING_SHARE
 
+_LEAST_INFORMATIVE_SHARE = 0.02
 _LOOSEST_TRUSTED = 0.1
 
 
@@ -64,7 +64,7 @@ def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
 def _as_far_as_trusted(outcome: Outcome, checks: Sequence[OutputCheck], plan: Plan) -> Outcome:
     """The outcome of a result that equals the reference."""
     sampled = sum(check.sample.sampled for check in checks) * plan.telling_share
-    if sum(check.sample.informative for check in checks) < LEAST_TELLING_SHARE * sampled:
+    if sum(check.sample.informative for check in checks) < _LEAST_INFORMATIVE_SHARE * sampled:
         reason = "nearly all of the output is zero, saturated or too uncertain to judge"
         return replace(outcome, status=Status.MISTRUSTED, reason=reason)
     loosest, name = max(((check.tightness, check.name) for check in checks), default=(0, ""))

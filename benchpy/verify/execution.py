@@ -12,11 +12,13 @@ from benchpy.model.errors import FaultFound
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Role
+from benchpy.model.records import replace
 from benchpy.ref.storage import Array
 from benchpy.verify.case import PRIVATE
 from benchpy.verify.expectation import judged_outputs
 from benchpy.verify.loading import Loaded
 from benchpy.verify.packing import POISON, Unpacker, gaps, geometry, regions_of
+from benchpy.verify.unpromised import NAN_INPUTS, has_nan
 
 OTHER_POISON = 0x4B  # a finite number in every type
 
@@ -63,6 +65,8 @@ class Executions:
         for name, buffer in self.loaded.buffers.items():
             if distance := buffer.underrun():
                 detail = f"{distance} bytes from it"
+                if distance <= len(buffer.before):
+                    detail += f", inside its offset of {self.layouts[name].offset} elements"
                 raise FaultFound(Fault(FaultKind.WRITE_BEFORE_START, name, detail=detail))
         for name, before in self._inputs.items():
             if digest(self._raw(name).data) != before:
@@ -98,11 +102,16 @@ class Executions:
             raw[is_gap] = 0  # so that runs over different poisons compare equal
 
     def _check_padding(self, name: str) -> None:
-        if geometry(self.layouts[name]).has_padding and self.layouts[name].size:
-            count, example = self.loaded.unpacker(name).dirty_padding()
-            if count:
-                detail = f"as {list(example)}"
-                raise FaultFound(Fault(FaultKind.DIRTY_PADDING, name, wrong=count, detail=detail))
+        if not (geometry(self.layouts[name]).has_padding and self.layouts[name].size):
+            return
+        # Kernels compute padding as a product with 0, so it too may depend on a NaN.
+        unpacker, data = self.loaded.unpacker(name), self.loaded.data
+        count, example = unpacker.dirty_padding(may_be_nan=bool(data.tainted))
+        if count:
+            fault = Fault(FaultKind.DIRTY_PADDING, name, wrong=count, detail=f"as {list(example)}")
+            if not data.is_own and has_nan(data) and not unpacker.dirty_padding(may_be_nan=True)[0]:
+                fault = replace(fault, unpromised=NAN_INPUTS)
+            raise FaultFound(fault)
 
     def _why_they_differ(self, first: dict[str, int], second: dict[str, int]) -> Fault:
         name = next(name for name in first if first[name] != second[name])

@@ -11,7 +11,7 @@ from benchpy.model.outcome import Accuracy
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.storage import Array, spacing
 
-LEAST_TELLING_SHARE = 0.02  # of an output's elements; what fewer show does not count
+_TIGHTEST_SHARE = 0.002  # of an output's elements; what still fewer would show does not count
 _SAMPLE, _ALL_SAMPLES = 1024, 1 << 14  # elements of each slice, and of all
 
 
@@ -120,5 +120,5 @@ class TightnessMeter:
         if not self._shares:
             return 0
         shares = np.concatenate(self._shares)
-        rank = int(LEAST_TELLING_SHARE * (len(shares) + self._exact)) - self._exact
+        rank = int(_TIGHTEST_SHARE * (len(shares) + self._exact)) - self._exact
         return float(np.partition(shares, rank)[rank]) if 0 <= rank < len(shares) else 0

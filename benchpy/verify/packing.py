@@ -164,7 +164,7 @@ class Unpacker:
     def values(self, region: Region = ()) -> Array:
         return decode(self.stored(region), self.layout.dtype)
 
-    def dirty_padding(self) -> tuple[int, Dims]:
+    def dirty_padding(self, may_be_nan: bool = False) -> tuple[int, Dims]:
         """How many padding elements are not zero, and the index of one."""
         layout, count, example = self.layout, 0, ()
         for slab in _slabs(layout):
@@ -178,6 +178,8 @@ class Unpacker:
                 # e8m0 has no zero: its padding is judged by its bits.
                 is_e8m0 = layout.dtype == "e8m0"
                 dirty = tail.view(np.uint8) if is_e8m0 else decode(tail, layout.dtype)
+                if may_be_nan:
+                    dirty = np.where(np.isnan(dirty), 0, dirty)
                 if found := int(np.count_nonzero(dirty)):
                     index = np.argwhere(dirty)[0] + [each.start for each in region]
                     count, example = count + found, example or tuple(index.tolist())

@@ -1,6 +1,7 @@
 """What settings add to the creation of a kernel, in a worker."""
 
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -47,9 +48,11 @@ def leave_in_cache(api: Api, owner: ExitStack, problem: Problem, settings: Setti
         forward = make_kernel(api, owner, plan.forward) if plan.forward else None
         accepts = impl_filter(problem, settings.nth_impl)
         kernel = make_kernel(api, owner, plan.operation, accepts, forward)
+        # Once a thread has failed to generate a kernel, it fails on all later ones.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(kernel.create).result()
     except ProblemEnded as ending:
         raise Skipped(f"{problem} has no kernel: {ending}") from None
-    kernel.create()
 
 
 def create_and_destroy(

@@ -10,7 +10,7 @@ from benchpy.model.fault import Fault, FaultKind
 from benchpy.native.system import heap_in_use
 
 # The first round only warms up. Pools and free lists fill in some rounds, but a leak grows in all.
-_ROUNDS = (8, 8, 8, 16, 32)
+_ROUNDS = (8, 8, 16, 32, 64, 256)
 _LEAST_LEAK = 16  # bytes each time: less than malloc ever takes
 
 

@@ -188,7 +188,9 @@ class Service:
         clock.remaining, clock.phase = settings.timeout, "creation"
         with clock, library_switches(api, owner, problem, settings) as dumped_code:
             if after:
+                self._page.add_bad_access(f"not of this problem, but of its neighbour {after}")
                 leave_in_cache(api, owner, after, settings)
+                self._page.begin("")
             forward = make_kernel(api, owner, plan.forward) if plan.forward else None
             start = perf_counter()
             kernel = make_kernel(api, owner, plan.operation, accepts, forward)

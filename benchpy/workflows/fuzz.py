@@ -11,7 +11,7 @@ from time import monotonic
 from benchpy.drivers import require_driver
 from benchpy.drivers.common.base import Driver
 from benchpy.fuzz.generator import Pins, ProblemGenerator
-from benchpy.fuzz.search import ROUND, THREADS, rotation
+from benchpy.fuzz.search import MANY_THREADS, ROUND, THREADS, rotation
 from benchpy.model.errors import InputError
 from benchpy.model.finding import Finding
 from benchpy.model.problem import Problem
@@ -110,7 +110,9 @@ class _Search:
         request = context.request
         self._context, self._usable = context, _usable_targets(context)
         self._threads = request.threads or THREADS
-        varied = [dataclasses.replace(t, threads=n) for t in self._usable for n in self._threads]
+        self._many_threads = () if request.threads else MANY_THREADS
+        counts = *self._threads, *self._many_threads
+        varied = [dataclasses.replace(t, threads=n) for t in self._usable for n in counts]
         self._targets = list(dict.fromkeys([*self._usable, *varied]))
         self._seconds = request.seconds or (inf if request.count else DEFAULT_FUZZ_SECONDS)
         # Only a count that no time limit can cut short is a promise.
@@ -126,7 +128,8 @@ class _Search:
 
     def results(self, problems: Iterator[Problem]) -> Generator[Result, None, None]:
         engine, _, request = context = self._context
-        for target in rotation(self._usable, self._threads, request.settings.seed):
+        seed = request.settings.seed
+        for target in rotation(self._usable, self._threads, seed, self._many_threads):
             if not (drawn := list(islice(problems, ROUND))):
                 return
             if request.all_impls:

@@ -26,7 +26,10 @@ def save_batch(findings: Sequence[Finding], path: Path) -> None:
     for finding in findings:
         comments = [*_description(finding), *(finding.result.repro or "").splitlines()]
         lines += ["", *(f"# {comment}" for comment in comments)]
-        lines.append(f"--reset {finding.result.problem.partition(' ')[2]}")
+        words = "--reset", *finding.settings, finding.result.problem.partition(" ")[2]
+        lines.append(" ".join(words))
+        if finding.settings:  # --reset would leave them in force
+            lines.append(" ".join(word.partition("=")[0] + "=" for word in finding.settings))
     with writing_to(path):
         path.write_text("\n".join(lines) + "\n", encoding="utf-8", errors="backslashreplace")
 

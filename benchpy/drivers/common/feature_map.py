@@ -1,14 +1,14 @@
 """What pool, lrn, resampling and the normalizations share: descriptors, data and plans."""
 
 from collections.abc import Callable, Mapping
-from math import ceil, log2
+from math import ceil, floor, log2
 from typing import Any
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import DIR, forward_kind, is_forward
 from benchpy.drivers.common.splits import Splits, split_along, split_window
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.fills import Fill, Reals
+from benchpy.model.fills import Ends, Fill, Integers, Reals, Wide
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan, Unpromised
 from benchpy.model.problem import Problem
@@ -52,9 +52,24 @@ def values_for(*dtypes: str) -> Reals:
     return Reals(0 if types[0].lowest >= 0 else -size, 2 * size)
 
 
-def exact_step(largest: float, terms: int) -> float:
-    """The least step of values up to `largest` at which f32 holds every sum of so many."""
-    return 2.0 ** (ceil(log2(largest * max(terms, 1))) - 23)
+def summed_values(dtypes: tuple[str, str], rank: int, terms: int) -> Integers | None:
+    """Like `values_for`, but f32 holds every sum of so many, and no corner of an image is near 0.
+
+    None where the first type has no such values.
+    """
+    usual, (source, result) = values_for(*dtypes), (DTYPES[dtype] for dtype in dtypes)
+    step = 2.0 ** (ceil(log2(usual.high * max(terms, 1))) - 23)
+    if source.is_integer:
+        step = max(step, 1)
+    if step > usual.high / 2 or source.digits == 1:
+        return None
+    corner = 2 ** floor(log2(usual.high / 2))
+    if not (source.is_integer or result.is_integer) and min(source.bits, result.bits) > 8:
+        corner *= 2 ** min(max(terms.bit_length() - 6, 0), 12)  # to show in a large window
+    ends = Ends(tuple(range(2, rank)), max(1, int(corner / step)))
+    low, high = int(usual.low / step), int(usual.high / step)
+    wide = Wide(4, 2**12 + 1) if high <= 2**12 and dtypes == ("f32", "f32") else None
+    return Integers(low, high, step, wide=wide, ends=ends)
 
 
 def gradient_of(tensor: Tensor, **changes: Any) -> Tensor:

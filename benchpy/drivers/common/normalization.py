@@ -104,8 +104,10 @@ class Norm:
 
     @cached_property
     def _source_data(self) -> SourceData:
-        centred, has_sums = "M" not in self.flags, "G" not in self.flags
-        return source_data(self._groups, self.src.dtype, centred, has_sums)
+        # Going backward, only a fused ReLU makes the library work out the statistics.
+        runs_forward = is_forward(self.problem[DIR]) or bool({"R", "A"} & set(self.flags))
+        has_sums = runs_forward and "G" not in self.flags
+        return source_data(self._groups, self.src.dtype, "M" not in self.flags, has_sums)
 
     def _formula(self, inputs: Inputs) -> Normalization:
         return Normalization(

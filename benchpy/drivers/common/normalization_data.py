@@ -123,21 +123,27 @@ class _Paired:
         length, pairs = self.groups.length, (places - 1) >> 1
         signs = self.groups.signs(places)
         is_inner = (places > 0) & (places <= (length - 2) // 2 * 2)
+        is_end = (places == 0) | (places == length - 1)
+        # One pair in 64 lies further out, where a narrow result shows a small error best.
+        turn, rest = np.divmod(pairs, 64 * self.spacing)
+        further = (rest == 3) * (turn % (1 + min(4 * self.size, self.end - self.size)))
         # An odd length leaves one element without a partner, which the first makes up for.
-        fixed = np.where(is_inner, 0.0, np.where(places == length - 1, self.end, 1.0))
-        fixed[places == 0] = self.end - length % 2
+        fixed = np.where(is_inner, further, 1.0 - is_end) - (places == 0) * (length % 2)
         if self.has_fine_pairs:
             fixed += (is_inner & (pairs % (length // 2 // _FINE_PAIRS) == 1)) / 3
         values = patch.drawn(pairs, groups * APART)
         values *= is_inner & (pairs % self.spacing == 0)
         values += fixed.astype(np.float32)
-        values *= signs * np.float32(self.unit)
+        values *= signs
+        # Their ends give the groups different variances.
+        ends = self.end - np.floor(scattered(groups + 1) * (self.end - self.size) / 2)
+        np.add(values, ends * signs, out=values, where=is_end)
         values *= scattered_signs(groups)
         means = np.ceil(scattered(groups * APART) * self.means / 2 + self.means / 2)
         if self.far_mean:
             means[groups % 8 == 5] = self.far_mean
         means = means + self.lift if self.lift else means * scattered_signs(groups + APART)
-        return values + means * np.float32(self.unit)
+        return (values + means) * np.float32(self.unit)
 
 
 def _paired(groups: Groups, dtype: str, centred: bool) -> _Paired | None:
@@ -162,7 +168,7 @@ def _paired(groups: Groups, dtype: str, centred: bool) -> _Paired | None:
         size,
         end,
         means,
-        far_mean=min(18 * size, share) if is_f32 and centred else 0,
+        far_mean=min(48 * size, share) if is_f32 and centred else 0,
         lift=lift,
         spacing=-(-length // _BUDGET),
         unit=1 if info.is_integer else 2.0 ** (1 - round(log2(size))),

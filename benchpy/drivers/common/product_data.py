@@ -253,7 +253,9 @@ def _wide(
                 else magnitude >> cut << cut
             )
     # A wide term hides the others in a narrow result, so there only one sum in eight has one.
-    least = 0 if result_dtype in _SPREADS else 4
+    least = 4
+    if result_dtype in _SPREADS:
+        least = int(DTYPES[result_dtype].bits == 16 and _sums(operand) >= 3)
     size = prod(operand.dims)
     count = min(max(size // (8 * terms), least), _MAX_WIDE, -(-size // 4))
     return Wide(count if magnitude > 0 else 0, magnitude, operand.paired_axes, parity)

@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from benchpy.model.fills import Fill, Integers, Reals
+from benchpy.model.fills import Ends, Fill, Integers, Reals
 from benchpy.model.plan import Inputs
 from benchpy.model.rnn import LinearGates, RnnQuantization
 from benchpy.ref.storage import Array
@@ -18,14 +18,17 @@ RELU_SLOPE = 0.3125
 _GAINS = {"wei_layer": 0.5, "wei_iter": 0.4, "wei_projection": 1.0}
 _UNIT = Reals(-1, 1)
 _FILLS: dict[str, Fill] = {
-    "src_layer": Reals(-3, 3),
+    "src_layer": Integers(-3 * 2**20, 3 * 2**20, 2.0**-20, ends=Ends((2,), 2**19)),
     "src_iter_c": Reals(-2, 2),
     "attention": Reals(0, 1),
     "wei_peephole": Reals(-0.5, 0.5),
 }
 # States in -1..1 take half of the codes, so that the sum of two directions does not saturate.
 _STATE_SCALE, _SHIFTS = 63.5, {"u8": 64, "s8": 0}
-_SOURCE_CODES = {"u8": Integers(0, 191), "s8": Integers(-128, 127)}
+_SOURCE_CODES = {
+    "u8": Integers(-64, 127, center=64, ends=Ends((2,), 32)),
+    "s8": Integers(-128, 127, ends=Ends((2,), 32)),
+}
 # A weight's code stays within 64, so that two products fit 16 bits on CPUs without VNNI.
 _WEIGHT_SCALE, _PROJECTION_SCALE = 315, 157
 _GRADIENT_ROWS = 64
@@ -83,14 +86,13 @@ def _concentrated(uniform: Array) -> Array:
     """Columns of mean mass 1, of which two entries hold 0.6.
 
     An even spread would carry errors by the sum of its entries, but data only by the root of
-    that. The small entries are there so that every product counts.
+    that. The small entries are there so that every product counts. The large ones lie
+    equally far from both ends, so that the first and the last row have some.
     """
     rows, columns = uniform.shape[2:]
     period = -(-rows // 2)
-    large = (
-        np.arange(rows)[:, None] % period
-        == (np.arange(columns) + np.arange(columns) // rows) % period
-    )
+    from_an_end = np.minimum(np.arange(rows), np.arange(rows)[::-1])[:, None]
+    large = from_an_end == (np.arange(columns) + np.arange(columns) // rows) % period
     return np.where(large, (uniform + np.sign(uniform)) * 0.2, uniform * (0.8 / rows))
 
 
