@@ -53,7 +53,7 @@ from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option, Scope
 from benchpy.parsers.values import COUNT
 from benchpy.parsers.verbose_tensors import LoggedTensor
-from benchpy.ref.rnn import BATCH_AXES, Network
+from benchpy.ref.rnn import BATCH_AXES, Network, rows_at_a_time
 from benchpy.ref.rnn_arithmetic import Arithmetic
 
 _KEYS = ("l", "t", "mb", "sic", "slc", "dhc", "dic")  # in the order of `RnnShape`
@@ -136,12 +136,16 @@ class Rnn(Driver):
         forward = Operation(cell.passes.forward, arguments, tensors, problem.attributes)
         derive = partial(rnn_data.shaped_weights, quantized=quantization)
         operations = _operations(forward, problem.shape)
+        layers, steps, mb, _, _, dhc, _ = problem.shape
+        # Each step's objects take as much as some more channels would.
+        directions, width = forward.by_name["bia"].dims[1], dhc + 16
         if problem[PROP] != "BWD_DW":
             return Plan(
                 forward,
                 reference=lambda inputs: _for_data(network, inputs).forward(inputs),
                 operations=operations,
-                splits=(Split(BATCH_AXES),),
+                splits=(Split({**BATCH_AXES, "gates": 1}),),
+                intermediates={"gates": (steps, mb, directions * cell.gates * width)},
                 derive=derive,
             )
         backward = replace(
@@ -150,11 +154,13 @@ class Rnn(Driver):
             arguments=arguments | {"prop": "backward"},
             tensors=backward_tensors(problem, tensors),
         )
+        rows = min(mb, rows_at_a_time(layers * directions * steps * dhc))
         return Plan(
             backward,
             reference=lambda inputs: _for_data(network, inputs).backward(inputs),
             operations=2 * operations,
             forward=forward,
+            intermediates={"history": (layers, directions, steps, rows, 8 * width)},
             derive=derive,
         )
 

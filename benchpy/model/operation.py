@@ -60,6 +60,11 @@ class Tensor(NamedTuple):
     view: View | None = None
 
     @property
+    def seen_dims(self) -> Dims:
+        """As the library sees them."""
+        return self.view.dims if self.view else self.dims
+
+    @property
     def nbytes(self) -> int:
         return -(-prod(self.dims) * DTYPES[self.dtype].bits // 8)
 

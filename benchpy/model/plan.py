@@ -1,7 +1,7 @@
 """A driver's whole answer for one problem: what to run, and what must come out."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from benchpy.model.habits import Habits
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Role, Tensor
-from benchpy.model.shapes import Region, Slide
+from benchpy.model.shapes import Dims, Region, Slide
 
 
 class Inputs(dict[str, Any]):
@@ -82,12 +82,18 @@ class Plan:
     derive: Callable[[Inputs], Mapping[str, Any]] | None = None
     derives_by_slice: bool = False  # `derive` can run on the slices of `splits`
     unpromised: Unpromised | None = None
-    working_bytes: int = 0  # what the reference holds besides some copies of its slice
+    # The shapes of the reference's own arrays, where they can be larger than any tensor.
+    intermediates: Mapping[str, Dims] = field(default_factory=dict)
     defines_special_values: bool = False  # also what depends on a NaN or an infinity is judged
     zeros_are_informative: bool = False  # as in the results of a comparison
     traffic: tuple[int, int] | None = None  # bytes read and written, if not whole tensors
     # The share of the output that any data could keep from 0 or saturation, as in an int8 softmax.
     telling_share: float = 1
+
+    @property
+    def shapes(self) -> dict[str, Dims]:
+        """Of all that `splits` can cut."""
+        return {**self.intermediates, **{name: t.dims for name, t in self.tensors.items()}}
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:

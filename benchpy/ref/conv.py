@@ -78,8 +78,13 @@ def _add_products_with_padding(result: Array, wei: Array, summed_axis: int) -> N
 
 
 def _patches_are_too_large(src: Array, window: Window) -> bool:
-    """Those of a single image."""
-    return src.shape[1] * prod(slide.result * slide.kernel for slide in window) > _PATCH_ELEMENTS
+    """Those of a single image, or the padded image that they are taken from."""
+    return src.shape[1] * _patch_positions(window) > _PATCH_ELEMENTS
+
+
+def _patch_positions(window: Window) -> int:
+    padded = prod((slide.result - 1) * slide.stride + slide.span for slide in window)
+    return max(padded, prod(slide.result * slide.kernel for slide in window))
 
 
 def _by_group(x: Array, groups: int) -> Array:
@@ -91,7 +96,7 @@ def _by_group(x: Array, groups: int) -> Array:
 def _patches(src: Array, groups: int, window: Window) -> Iterator[tuple[slice, Array]]:
     """For a few images at a time: (groups, result positions, taps and channels)."""
     width = prod(slide.kernel for slide in window) * src.shape[1] // groups
-    step = max(1, _PATCH_ELEMENTS // (prod(slide.result for slide in window) * width * groups))
+    step = max(1, _PATCH_ELEMENTS // (_patch_positions(window) * src.shape[1]))
     for first in range(0, len(src), step):
         images = slice(first, first + step)
         view = windows(_by_group(src[images], groups), window)

@@ -7,6 +7,7 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
 from benchpy.ref.bounded import Bounded, where
+from benchpy.ref.eltwise import unspecified
 from benchpy.ref.philox import positions, random_words
 from benchpy.ref.storage import LEAST_EXPONENTS, Array
 
@@ -18,8 +19,9 @@ def dropped_out(
     places = positions(layout)
     words = random_words(places.max() + 1, dropout.seed, dropout.offset, habits)[places]
     kept = words > dropout.probability * (2**32 - 1)
-    dropped = Bounded(np.where(np.isnan(x.value), np.nan, 0))  # the guide multiplies by the mask
-    return where(kept, x / (1 - Bounded(dropout.probability)), dropped), kept
+    result = where(kept, x / (1 - Bounded(dropout.probability)), 0.0)
+    # The guide multiplies by the mask, and kernels select by it.
+    return unspecified(result, ~kept & ~np.isfinite(x.value)), kept
 
 
 def rounded_at_random(x: Bounded, seed: int, layout: Layout, habits: Habits) -> Bounded:

@@ -64,7 +64,7 @@ class Network:
             old = inputs.get(f"diff_{name}", np.zeros(inputs[name].shape, np.float32))
             results[name] = Bounded(old, np.abs(old) * sum_error(terms))
         layers, directions, _, width = inputs["bia"].shape
-        rows = max(1, _REMEMBERED // (layers * directions * steps * width))
+        rows = rows_at_a_time(layers * directions * steps * width)
         pieces: dict[str, list[Bounded]] = {}
         for first in range(0, batch, rows):
             some = _some_rows(inputs, slice(first, first + rows))
@@ -160,6 +160,11 @@ class Network:
         if attention := [step.attention for step in history if step.attention]:
             results["attention"] = joined(attention, 0)
         return results
+
+
+def rows_at_a_time(hidden_values: int) -> int:
+    """How much of the minibatch the backward pass takes, if each row has so many."""
+    return max(1, _REMEMBERED // hidden_values)
 
 
 def _summed_over_steps(history: Sequence[Gradient], terms: int) -> dict[str, Bounded]:

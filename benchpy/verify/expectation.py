@@ -47,8 +47,7 @@ def judged_outputs(case: Case) -> list[str]:
 def sliced_inputs(case: Case, data: InputData, splits: Sequence[Split]) -> Iterator[Inputs]:
     """The data as references take it."""
     plan, kernel = case.plan, case.kernel
-    shapes = {name: tensor.dims for name, tensor in plan.tensors.items()}
-    for regions in slices(splits, shapes):
+    for regions in slices(splits, plan.shapes):
         inputs = Inputs()
         for name, values in (data.values | data.tainted).items():
             if name not in PRIVATE:

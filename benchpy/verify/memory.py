@@ -17,7 +17,7 @@ LARGEST_DUMP = 1 << 28  # elements of all tensors
 _IN_A_SLICE = 112  # the reference's arrays of f64, with their bounds, and the comparison's
 _WHOLE = 32  # of a tensor that exists whole: derived, read from a file or dumped
 _HELD = 48  # of a fill, while it is drawn and shaped
-_FIXED = 64 << 20  # the slabs of packing, and what the library allocates besides its scratchpad
+_FIXED = 128 << 20  # a convolution's patches, the slabs of packing, and the library's own objects
 
 
 def least_bytes(plan: Plan) -> int:
@@ -46,8 +46,8 @@ def bytes_needed(
     total += _WHOLE * sum(sizes[tensor.name] for tensor in whole)
     if not (checked or plan.derives_by_slice or settings.fill == "special"):
         return total + largest_copy
-    in_a_slice = largest_slice(plan.splits, {n: t.dims for n, t in plan.tensors.items()})
-    return total + max(largest_copy, _IN_A_SLICE * sum(in_a_slice.values()) + plan.working_bytes)
+    in_a_slice = largest_slice(plan.splits, plan.shapes)
+    return total + max(largest_copy, _IN_A_SLICE * sum(in_a_slice.values()))
 
 
 def _exists_whole(plan: Plan, tensor: Tensor, settings: Settings) -> bool:

@@ -4,34 +4,34 @@ settings:
 runs:
   - driver: reorder
     options: --sdt=s8 --ddt=s8 --stag=abx --dtag=axb
-    shapes: 33x64x1024x1024
+    problems: 33x64x1024x1024
   - driver: eltwise
     options: --dt=f32 --alg=relu --inplace=true
-    shapes: 1x1073742851
+    problems: 1x1073742851
   - driver: binary
     options: --sdt=s8:s8 --ddt=s8 --alg=max --stag=axb
-    shapes: 33x64x1024x1024:1x64x1x1
+    problems: 33x64x1024x1024:1x64x1x1
   - driver: concat
     options: --sdt=s8 --stag=axb
-    shapes: 33x32x1024x1024:33x32x1024x1024
+    problems: 33x32x1024x1024:33x32x1024x1024
   - driver: pool
     options: --dir=FWD_I --dt=s8 --tag=axb
-    shapes: mb1ic64ih5888kh2sh2
+    problems: mb33ic64ih1024kh2sh2
   - driver: reduction
     options: --sdt=s8 --ddt=s32 --alg=sum
-    shapes: 524289x4096:524289x1
+    problems: 524289x4096:524289x1
   - driver: conv
     options: --dir=FWD_I --dt=u8:s8:s8
-    shapes: mb1ic64ih5888oc16kh2sh2
+    problems: mb1ic64ih5888oc16kh2sh2
   - driver: conv
     options: --dir=BWD_W --stag=axb --dtag=axb
-    shapes: mb65ic16ih1024oc4kh1
+    problems: mb65ic16ih1024oc4kh1
   - driver: matmul
     options: --dt=u8:s8:s8
-    shapes: 65600x16:16x32768
+    problems: 65600x16:16x32768
   - driver: matmul
     options: --stag=ab --wtag=ab
-    shapes: 262145x4096:4096x4
+    problems: 262145x4096:4096x4
   - driver: bnorm
     options: --dir=FWD_I --flags=G --tag=axb --inplace=true
-    shapes: mb2ic512ih1025
+    problems: mb65ic64ih512

@@ -10,7 +10,7 @@ from benchpy.drivers.common.splits import Splits, split_along, split_window
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Ends, Fill, Integers, Reals, Wide
 from benchpy.model.operation import Operation, Role, Tensor
-from benchpy.model.plan import Inputs, Plan, Unpromised
+from benchpy.model.plan import Inputs, Plan, Split, Unpromised
 from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims, Window
 from benchpy.native.signatures import Passes
@@ -99,10 +99,19 @@ def plan_map(
     src, dst = ends[0], ends[1]._replace(role=Role.OUT)
     arguments = {**arguments, "prop": forward_kind(problem[DIR])}
 
+    # Going axis by axis, some axes have their new size and others still the old one.
+    intermediates = {} if window else {"between": tuple(map(max, src.dims, dst.dims))}
+
     def splits(tensors: tuple[Tensor, ...], along_window: Splits = ()) -> Splits:
         names = "src", "dst", "diff_src", "diff_dst"
-        others = (split_along(axis, tensors, *names) for axis in independent_axes)
-        return split_along(0, tensors, *names) + along_window + sum(others, ())
+        first, *others = (
+            tuple(
+                Split({**split.axes, "between": axis})
+                for split in split_along(axis, tensors, *names)
+            )
+            for axis in (0, *independent_axes)
+        )
+        return sum(others, first + along_window)
 
     if is_forward(problem[DIR]):
         tensors, attributes = with_attributes(problem.attributes, [src, dst])
@@ -110,6 +119,7 @@ def plan_map(
             Operation(passes.forward, arguments, tensors, attributes),
             reference=lambda inputs: finish(forward(inputs), attributes, inputs),
             exact=exact,
+            intermediates=intermediates,
             splits=splits(tensors, split_window(window, tensors, "dst", "src")),
             unpromised=unpromised,
         )
@@ -124,6 +134,7 @@ def plan_map(
         Operation(passes.backward, arguments, tensors, attributes),
         reference=lambda inputs: {"diff_src": backward(inputs)},
         splits=splits((src, dst, *tensors)),
+        intermediates=intermediates,
         unpromised=unpromised,
         forward=Operation(passes.forward, arguments, (src, dst)),
         zeros_are_informative=True,  # they show where no gradient may go

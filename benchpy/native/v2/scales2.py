@@ -114,7 +114,7 @@ class _Scaling(NamedTuple):
         _refuse(f"a scale for {entry.arg} with mask {entry.mask}")
 
     def _extents(self, mask: int) -> list[int]:
-        dims = self.operation.by_name["dst"].dims if mask else ()
+        dims = self.operation.by_name["dst"].seen_dims if mask else ()
         return [size if mask >> axis & 1 else 1 for axis, size in enumerate(dims)]
 
     def _spread(self, entry: Quantization, mask: int) -> Iterator[float]:
