@@ -44,7 +44,7 @@ from benchpy.drivers.common.rnn_tensors import (
 )
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.operation import Operation
-from benchpy.model.plan import Inputs, Plan, Split
+from benchpy.model.plan import Plan, Split
 from benchpy.model.problem import Options, Problem
 from benchpy.model.rnn import RnnQuantization
 from benchpy.parsers.attribute_options import DETERMINISTIC, FPMATH, SCRATCHPAD
@@ -142,7 +142,7 @@ class Rnn(Driver):
         if problem[PROP] != "BWD_DW":
             return Plan(
                 forward,
-                reference=lambda inputs: _for_data(network, inputs).forward(inputs),
+                reference=network.forward,
                 operations=operations,
                 splits=(Split({**BATCH_AXES, "gates": 1}),),
                 intermediates={"gates": (steps, mb, directions * cell.gates * width)},
@@ -157,7 +157,7 @@ class Rnn(Driver):
         rows = min(mb, rows_at_a_time(layers * directions * steps * dhc))
         return Plan(
             backward,
-            reference=lambda inputs: _for_data(network, inputs).backward(inputs),
+            reference=network.backward,
             operations=2 * operations,
             forward=forward,
             intermediates={"history": (layers, directions, steps, rows, 8 * width)},
@@ -190,12 +190,6 @@ class Rnn(Driver):
             TRIVIAL_STRIDES: str(not src.strides),
             FLAGS: call.auxiliary.get("flags", ""),
         }
-
-
-def _for_data(network: Network, inputs: Inputs) -> Network:
-    if inputs.is_own:
-        return network
-    return replace(network, math=replace(network.math, may_drift=True))
 
 
 def _logged_configuration(call: LoggedCall, src: LoggedTensor, dst: LoggedTensor) -> str:

@@ -1,5 +1,6 @@
 """Local response normalization: dst = src * (k + alpha * mean of nearby src^2) ** -beta."""
 
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -31,17 +32,22 @@ class Lrn(NamedTuple):
     def base(self, src: Array) -> Array:
         return self.k + self.alpha * self.nearby(np.square(src, dtype=np.float64))
 
-    def share(self, power: float) -> float:
+    def added(self, shape: tuple[int, ...]) -> int:
+        """The most terms of a neighbourhood that lie inside a tensor."""
+        return prod(min(self.size, shape[axis]) for axis in self.axes)
+
+    def share(self, power: float, added: int = 0) -> float:
         """The relative error of a product with `base ** -power`.
 
         The base is a sum of positive terms and four more operations; the power multiplies that
         error. Roots, a reciprocal and the products take four more.
         """
-        return power * (sum_error(self.terms) + drift(self.terms) + 4 * ULP) + 4 * ULP
+        added = added or self.terms
+        return power * (sum_error(added) + drift(added) + 4 * ULP) + 4 * ULP
 
     def forward(self, src: Array) -> Bounded:
         dst = src * self.base(src) ** -self.beta
-        return Bounded(dst, np.abs(dst) * self.share(self.beta) + TINY)
+        return Bounded(dst, np.abs(dst) * self.share(self.beta, self.added(src.shape)) + TINY)
 
     def backward(self, src: Array, diff_dst: Array, workspace_ulp: float = 0) -> Bounded:
         """A workspace keeps the base and the forward result, each rounded to its type."""
@@ -49,6 +55,7 @@ class Lrn(NamedTuple):
         direct = diff_dst * base**-self.beta
         passed_on, factor = direct * src / base, 2 * self.alpha * self.beta * src
         mass = np.abs(direct) + np.abs(factor) * self.nearby(np.abs(passed_on))
-        share = self.share(self.beta + 1) + sum_error(self.terms) + 4 * ULP
+        added = self.added(src.shape)
+        share = self.share(self.beta + 1, added) + sum_error(added) + 4 * ULP
         share += (self.beta + 2) * workspace_ulp / 2
         return Bounded(direct - factor * self.nearby(passed_on), mass * share + TINY)

@@ -5,11 +5,12 @@ sequence is (direction, time * minibatch, channels), each direction in its own o
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from benchpy.model.plan import Inputs
 from benchpy.ref.bounded import TINY, Bounded, drift, sum_error
 from benchpy.ref.rnn_arithmetic import Arithmetic, joined, outer_sum, part
 from benchpy.ref.rnn_cells import CELLS, Cell, Gradient, State
@@ -44,6 +45,8 @@ class Network:
     dst_dtype: str = "f32"
 
     def forward(self, inputs: Tensors) -> dict[str, Bounded]:
+        if drifting := self._allowing_drift(inputs):
+            return drifting.forward(inputs)
         finals, sequence = [], None
         for index in range(len(inputs["bia"])):
             layer = self._run_layer(inputs, index, sequence, remember=False)
@@ -57,6 +60,8 @@ class Network:
 
     def backward(self, inputs: Tensors) -> dict[str, Bounded]:
         """The gradients. Those of parameters add to any old ones among `inputs`."""
+        if drifting := self._allowing_drift(inputs):
+            return drifting.backward(inputs)
         steps, batch, _ = inputs["src_layer"].shape
         terms = steps * batch + 1
         results = {}
@@ -77,6 +82,12 @@ class Network:
             total.error = total.error + drift(terms) * np.abs(total.value)
         results |= {name: joined(parts, BATCH_AXES[name]) for name, parts in pieces.items()}
         return {f"diff_{name}": gradient for name, gradient in results.items()}
+
+    def _allowing_drift(self, inputs: Tensors) -> "Network | None":
+        """The network for a user's data, unless this is it or the data is the driver's."""
+        if self.math.may_drift or not isinstance(inputs, Inputs) or inputs.is_own:
+            return None
+        return replace(self, math=replace(self.math, may_drift=True))
 
     def _run_layer(
         self, inputs: Tensors, index: int, below: Bounded | None, remember: bool

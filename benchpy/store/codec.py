@@ -56,6 +56,8 @@ def encode(record: RunInfo | Record) -> str:
     fields |= msgspec.to_builtins(record)
     if "pack_ms" in fields:
         fields.setdefault("break_even_calls", None)  # null says that packing never pays
+    if isinstance(record, RunInfo) and record.settings and not record.settings.check:
+        del fields["settings"]["check"]  # so that an older file's header is written as it was
     extra = fields.pop("extra", {})
     return json.dumps(fields | extra) + "\n"
 

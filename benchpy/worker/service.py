@@ -178,7 +178,7 @@ class Service:
         if needed > self._memory:
             self._so_far = replace(self._so_far, needed_bytes=needed)
             sizes = f"{needed / 2**30:,.2f} GiB of memory; a worker has {self._memory / 2**30:,.2f}"
-            raise Skipped(f"needs about {sizes} (see --mem-check)", SkipCause.MEMORY)
+            raise Skipped(f"needs about {sizes} (see --jobs and --mem-check)", SkipCause.MEMORY)
 
     def _create(
         self, problem: Problem, plan: Plan, settings: Settings, checked: bool, after: Problem | None

@@ -153,7 +153,7 @@ def test_a_worker_that_is_stopped_from_outside_is_given_up():
         ("matmul --attr-dropout=0.5:1:abc 2x3:3x2", "skipped", "dropout mask: tag abc has 3"),
         (f"pool --alg=avg_np ic1iw9ow{2**63 - 1}kw2pw0", "skipped", "wholly in the padding"),
         (f"pool --alg=avg_np ic1iw{2**62}kw2", "skipped", "GiB of memory"),
-        ("conv ic1ih9oc1oh5kh3sh2147483647ph0", "skipped", "out of memory"),
+        ("conv ic1ih9oc1oh5kh3sh2147483647ph0", "passed", ""),
         (f"binary {2**63 - 1}x4:1x4", "skipped", "out of memory"),
         ("lrn ic3iw9ls2147483647", "passed", ""),
     ],

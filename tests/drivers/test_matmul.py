@@ -84,8 +84,10 @@ def test_packed_weights_have_the_stated_number_of_values():
 def test_mx_scales_put_each_groups_peak_in_the_top_binade():
     x, out = evaluate("matmul --dt=f32:f32:f4_e2m1 --attr-scales=dst:mx:e8m0:1x32 3x8:8x64")
     peaks = abs(out["dst"]).reshape(3, 2, 32).max(2)
-    assert ((peaks >= 4) & (peaks < 8)).all()
-    assert (out["dst"] * out["scales.dst"].repeat(32, 1) == x["src"] @ x["wei"]).all()
+    assert ((peaks >= 4) & (peaks <= 6)).all()
+    scaled = x["src"] @ x["wei"] / out["scales.dst"].repeat(32, 1)
+    assert abs(scaled).max() > 6
+    assert (out["dst"] == scaled.clip(-6, 6)).all()
 
 
 def test_bias_masks_multiply_only_with_a_bias():

@@ -41,7 +41,7 @@ def test_scales_by_channel_can_be_timed():
 
 def test_what_cannot_be_restated_is_unsupported():
     reasons = {
-        "--dt=u8:s8:f32 --attr-scales=src:common:0.3": "power of two",
+        "--dt=u8:s8:f32 --attr-scales=src:common:0": "a scale of 0",
         "--dt=u8:s8:f32 --bia-dt=s32 --attr-scales=src:common:2": "s32 bias",
         "--dt=u8:s8:f32 --attr-scales=wei:per_oc:bf16": "another type",
         "--dt=f32:f16:f32": "these types",

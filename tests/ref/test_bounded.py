@@ -37,3 +37,16 @@ def test_rounding_is_to_even_and_integers_saturate():
     assert round_to(values, "s32")[-1] == 2**31 - 1
     assert round_to(values, "bf16")[-2] == 256
     assert round_to(values, "f4_e2m1").tolist() == [-6, -2, 0.5, 1.5, 6, 6]
+
+
+@given(st.integers(0, 2**32), st.sampled_from([100, 3000, 50_000]), st.sampled_from([1, 8, 64]))
+def test_a_sum_in_f32_stays_within_its_bound(seed, terms, lanes):
+    """Few distinct terms of one sign, tiny ones, and whole numbers with a few that are not."""
+    rng = np.random.default_rng(seed)
+    levels = rng.uniform(0, 1, rng.integers(1, 4)) * 10.0 ** rng.integers(-9, 1)
+    x = rng.choice([*levels, *rng.integers(0, 3, rng.integers(0, 3))], terms // lanes * lanes)
+    x[rng.integers(0, len(x), 3)] = rng.uniform(-1, 3, 3)
+    x = x.astype(np.float32)
+    in_f32 = x.reshape(-1, lanes).cumsum(0, np.float32)[-1].cumsum(dtype=np.float32)[-1]
+    total = Bounded(x).sum(0)
+    assert abs(in_f32 - total.value) <= total.error

@@ -77,13 +77,17 @@ def layer_of(line):
 
 def test_deconvolution_spreads_each_input_over_its_kernel():
     layer = layer_of("--deconv mb1ic1iw2oc1kw3sw2")
-    result = layer.forward(np.array([[[1.0, 10]]]), np.array([[[1.0, 2, 3]]]))
+    result = layer.products(layer.window).forward(
+        np.array([[[1.0, 10]]]), np.array([[[1.0, 2, 3]]])
+    )
     assert result.tolist() == [[[1, 2, 13, 20, 30]]]
 
 
 def test_inner_product_sums_over_channels_and_space():
     layer = layer_of("--ip mb1ic2iw2oc1")
-    result = layer.forward(np.array([[[1.0, 2], [3, 4]]]), np.array([[[1.0, 10], [100, 1000]]]))
+    result = layer.products(()).forward(
+        np.array([[[1.0, 2], [3, 4]]]), np.array([[[1.0, 10], [100, 1000]]])
+    )
     assert result.tolist() == [[4321]]
 
 
@@ -92,9 +96,10 @@ def test_each_layers_gradients_are_those_of_its_forward_pass():
     for line in ("--deconv g2ic4ih3iw4oc6kh3kw2sh2sw1ph1pw0", "--ip mb3ic4ih2iw3oc5"):
         layer = layer_of(line)
         src, wei, diff_dst = (integers(rng, *dims) for dims in layer[:3])
-        loss = (layer.forward(src, wei) * diff_dst).sum()
-        assert (layer.backward_data(diff_dst, wei) * src).sum() == loss
-        assert (layer.backward_weights(src, diff_dst) * wei).sum() == loss
+        products = layer.products(layer.window)
+        loss = (products.forward(src, wei) * diff_dst).sum()
+        assert (products.backward_data(diff_dst, wei) * src).sum() == loss
+        assert (products.backward_weights(src, diff_dst) * wei).sum() == loss
 
 
 def test_padding_is_no_operation():

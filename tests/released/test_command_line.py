@@ -10,13 +10,15 @@ from tests.support import benchpy
 FILES = Path(__file__).with_name("files")
 TRANSCRIPTS = re.findall(r"(?ms)^\$ (.*?)\n(.*?)^exit (\d+)$", (FILES / "dropin.txt").read_text())
 VARYING = r"\(\d+ ms\)|(?<=\(ms\):)\S+|[\d.]+s\b|(?<=s )\(\d+%\)|(?<=worker has )[\d.]+"
+ESTIMATE = r"(?<=needs about )[\d.,]+"
 FAILING = "--impl=ref --check-ref-impl=true 2x3:3x4"
 
 
 @pytest.mark.parametrize(("line", "text", "status"), TRANSCRIPTS, ids=range(len(TRANSCRIPTS)))
 def test_the_dropins_text(line, text, status):
     run = benchpy("--isa=sse41 --threads=1", line)
-    assert (re.sub(VARYING, "#", run.out), run.code) == (text, int(status))
+    found = re.sub(VARYING, "#", run.out)
+    assert (re.sub(ESTIMATE, "#", found), run.code) == (re.sub(ESTIMATE, "#", text), int(status))
 
 
 def test_the_dropins_csv_templates():

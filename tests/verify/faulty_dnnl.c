@@ -6,12 +6,14 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 typedef struct { int arg; void *memory; } exec_arg;
 typedef struct { char *bytes; size_t size; } buffer;
-enum { SRC = 1, DST = 17, WEIGHTS = 33, SCRATCHPAD = 80, MULTIPLE_SRC = 1024 };
+enum { SRC = 1, DST = 17, WEIGHTS = 33, SCRATCHPAD = 80, DIFF_SRC = 129, MULTIPLE_SRC = 1024 };
 
 int dnnl_memory_get_data_handle(void *memory, void **handle);
 int dnnl_memory_get_memory_desc(void *memory, void **descriptor);
@@ -35,6 +37,54 @@ static void keep_digits(buffer b, int digits) {
     for (size_t i = 0; i < b.size / 4; i++) bits[i] = (bits[i] + unit / 2) & -unit;
 }
 
+static void *volatile leaked;
+static void *kept; /* by the planted cache, whose key is nothing but the destination's size */
+static size_t kept_size;
+
+void *dnnl_primitive_desc_query_md(void *primitive_desc, int what, int index);
+
+int dnnl_set_primitive_cache_capacity(int capacity) {
+    int (*real)(int) = dlsym(RTLD_NEXT, "dnnl_set_primitive_cache_capacity");
+    if (!capacity) kept = NULL;
+    return real(capacity);
+}
+
+int dnnl_primitive_create(void **primitive, void *primitive_desc) {
+    int (*real)(void **, void *) = dlsym(RTLD_NEXT, "dnnl_primitive_create");
+    if (is("leaks_in_creation")) leaked = malloc(24);
+    if (is("leaks_code")) leaked = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (!is("stale_cache")) return real(primitive, primitive_desc);
+    size_t size = dnnl_memory_desc_get_size(dnnl_primitive_desc_query_md(primitive_desc, 255, DST));
+    if (!kept || size != kept_size) {
+        int status = real(&kept, primitive_desc);
+        if (status) return status;
+        kept_size = size;
+    }
+    *primitive = kept;
+    return 0;
+}
+
+int dnnl_primitive_destroy(void *primitive) {
+    int (*real)(void *) = dlsym(RTLD_NEXT, "dnnl_primitive_destroy");
+    return is("stale_cache") ? 0 : real(primitive);
+}
+
+/* As a kernel does that reads past K, in a row-major matmul with 6 rows. */
+static void add_zero_times_next_row(buffer src, buffer dst) {
+    size_t k = src.size / 4 / 6, n = dst.size / 4 / 6;
+    for (size_t i = 0; i < 5 * n; i++)
+        ((float *)dst.bytes)[i] += 0.f * ((float *)src.bytes)[(i / n + 1) * k];
+}
+
+/* As glibc does when it next meets a damaged heap, which may be long after the call. */
+static void abort_soon(void) {
+    timer_t timer;
+    struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGABRT};
+    struct itimerspec soon = {.it_value.tv_nsec = 20 * 1000 * 1000};
+    timer_create(CLOCK_PROCESS_CPUTIME_ID, &event, &timer);
+    timer_settime(timer, 0, &soon, NULL);
+}
+
 int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_arg *args) {
     uint32_t stale = 0;
 #ifdef __x86_64__
@@ -45,6 +95,12 @@ int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_
     if (!primitive) return real(primitive, stream, count, args);
     buffer src = find(SRC, count, args), dst = find(DST, count, args);
     buffer scratchpad = find(SCRATCHPAD, count, args);
+    if (is("swaps_gradients") && find(DIFF_SRC, count, args).size) {
+        int status = real(primitive, stream, count, args);
+        float *two = (float *)find(DIFF_SRC, count, args).bytes, first = two[0];
+        two[0] = two[1], two[1] = first;
+        return status;
+    }
     if (!src.size) src = find(MULTIPLE_SRC, count, args);
     if (!dst.size || dst.size == (size_t)atol(getenv("SPARED_SIZE") ?: "0"))
         return real(primitive, stream, count, args);
@@ -72,6 +128,20 @@ int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_
     if (is("reads_after")) (void)*(volatile char *)(src.bytes + src.size);
     if (is("reads_wildly")) (void)*(volatile char *)0x4B4B4B4B4B4B4B4B;
     if (is("writes_gap") || is("dirty_padding")) *last = 1;
+    if (is("overruns_scratchpad") && scratchpad.size) scratchpad.bytes[scratchpad.size] = 0;
+    if (is("wrong_with_own_scratchpad") && !scratchpad.size) *last += 1;
+    if (is("leaks_in_execution")) leaked = malloc(24);
+    if (is("reads_next_row")) add_zero_times_next_row(src, dst);
+    if (is("damages_heap") && previous == primitive) abort_soon();
+    if (is("truncates_to_s8"))
+        for (size_t i = 0; i < dst.size; i++) {
+            float x = ((float *)src.bytes)[i];
+            if (x > -128 && x < 127) dst.bytes[i] = (signed char)x;
+        }
+    if (is("all_a_little_off"))
+        for (float *x = out; x <= last; x++) *x *= 1.00002f;
+    if (is("saturates_e4m3")) /* its NaN is the code after its largest number */
+        for (size_t i = 0; i < dst.size; i++) dst.bytes[i] -= (dst.bytes[i] & 127) == 127;
     if (is("second_differs") && previous == primitive) *out += 1;
     previous = primitive;
     if (is("aborts") || (is("aborts_once") && !mkdir(getenv("ONCE"), 0700))) abort();

@@ -45,7 +45,9 @@ def test_any_slice_reads_back(dims, tag, dtype, data):
     first = data.draw(st.integers(0, dims[axis] - 1))
     unpacker = Unpacker(*packed(dims, dtype, tag, values))
     expected = values.take(range(first, min(first + 3, dims[axis])), axis)
-    assert np.array_equal(unpacker.values(axis, first, first + 3), expected)
+    region = [slice(0, size) for size in dims]
+    region[axis] = slice(first, min(first + 3, dims[axis]))
+    assert np.array_equal(unpacker.values(tuple(region)), expected)
     assert unpacker.dirty_padding()[0] == 0
 
 

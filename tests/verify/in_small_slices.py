@@ -1,0 +1,44 @@
+"""Prints the smoke problems that fail once every slice is tiny, and the drivers that cut none.
+
+Run as a program, since the library must be loaded before numpy.
+"""
+
+import json
+import tempfile
+
+from benchpy.libraries.discovery import find_library
+from benchpy.native.backend import open_library
+
+API = open_library(str(find_library("3.13")))
+
+from benchpy.drivers import driver_summaries, get_driver  # noqa: E402
+from benchpy.model.settings import Mode, Settings  # noqa: E402
+from benchpy.model.status import FAILURES  # noqa: E402
+from benchpy.parsers.batch import Batch  # noqa: E402
+from benchpy.ref import conv  # noqa: E402
+from benchpy.verify import fills, packing, slices, values  # noqa: E402
+from benchpy.worker.messages import Allowance  # noqa: E402
+from benchpy.worker.service import Service  # noqa: E402
+from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402
+
+
+def main():
+    with tempfile.TemporaryFile() as page:
+        page.truncate(SIZE)
+        service = Service(API, StatusPage(page.fileno()))
+    slices._IN_CACHE, slices._IN_MEMORY, packing._SLAB, conv._PATCH_ELEMENTS = 64, 96, 256, 128
+    fills.SMALL = values.LARGEST_HELD = 32
+    failures, cut = {}, {}
+    for name in driver_summaries():
+        for problem in list(Batch(get_driver(name), ["--batch=smoke"]))[::3]:
+            task = str(problem), Settings(mode=Mode.VERIFY)
+            (outcome,) = service.verify([task], Allowance(2**33, "."))
+            if outcome.status in FAILURES:
+                failures[str(problem)] = outcome.reason
+            elif outcome.status == "passed":
+                plan = get_driver(name).plan(problem)
+                cut[name] = cut.get(name) or len(list(slices.slices(plan.splits, plan.shapes))) > 1
+    print(json.dumps({"failures": failures, "uncut": [name for name in cut if not cut[name]]}))
+
+
+main()
