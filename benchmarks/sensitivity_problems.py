@@ -37,7 +37,7 @@ FAMILIES = (
     Family("conv --dir=FWD_B --attr-acc-mode=relaxed", FLOATS, *CONV, True),
     Family("conv --dir=BWD_D", FLOATS, *CONV, True),
     Family("conv --dir=BWD_WB", FLOATS, *CONV, True),
-    Family("deconv --dir=FWD_B", SCALED, *DECONV, True),
+    Family("deconv --dir=FWD_B", PRODUCT, *DECONV, True),
     Family("deconv --dir=BWD_D", FLOATS, *DECONV, True),
     Family("deconv --dir=BWD_WB", FLOATS, *DECONV, True),
     Family("ip --dir=FWD_B", PRODUCT, *IP, True),

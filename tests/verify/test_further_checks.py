@@ -1,5 +1,7 @@
 """The scratchpad's guard, --check and --fill=special, each proved with a planted fault."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -68,6 +70,16 @@ def test_the_real_cache_confuses_two_layouts():
     assert_caught(run, "failed", "the primitive cache confuses it with --lnorm")
 
 
+def test_a_real_leak_of_generated_code():
+    if "avx512_core_vnni" not in usable_isas():
+        pytest.skip("the leak is in a kernel for VNNI")
+    problem = "conv --dt=u8:s8:u8 --stag=axb --attr-post-ops=sum+relu ic8ih5oc8kh3ph1"
+    targets = "--lib=bundled,3.13 --isa=avx512_core_vnni --threads=2"
+    run = recorded(problem, "--mode=C --check=leaks", targets)
+    assert run.statuses == ["failed", "passed"] and "leak in creation" in run.results[0]["reason"]
+
+
+@pytest.mark.parametrize("lib", ["2.6", "3.13"])
 def test_a_sound_library_passes_all_checks(lib):
     problems = "--stag=abx,axb --dt=f32,u8:s8:u8 --attr-post-ops=,sum+relu ic8ih5oc8kh3ph1"
     run = recorded(f"conv --mode=C --lib={lib} --check=cache,leaks,own-scratchpad", problems)
@@ -101,11 +113,13 @@ def test_only_special_values_show_a_product_with_zero(faulty):
 @pytest.mark.parametrize("driver", sorted(driver_summaries().keys() - {"zeropad"}))
 def test_special_values_leave_the_rest_of_the_output_judged(driver):
     """The portable kernels read no more than they need, so nothing spreads in them."""
-    words = "" if driver in ("gemm", "reorder", "concat", "sum") else "--global-impl=ref,simple"
+    words = "--global-impl=ref,simple"
+    if driver in ("deconv", "gemm", "reorder", "concat", "sum"):  # these have no such choice
+        words = "--isa=sse41" if driver == "deconv" else ""
     run = recorded(driver, "--mode=C --lib=3.13 --fill=special", words, "--batch=smoke")
     failures = [r for r in run.results if r["status"] in ("failed", "crashed", "error")]
-    # oneDNN converts bf16 to s8 by way of s32, which an infinity overflows.
-    assert all("--sdt=bf16 --ddt=s8" in r["problem"] for r in failures), run.out
+    # oneDNN converts bf16 to int8 by way of s32, which an infinity overflows.
+    assert all(re.search("--sdt=bf16 --ddt=[su]8", r["problem"]) for r in failures), run.out
     assert run.statuses.count("passed") > 4 * run.statuses.count("mistrusted")
 
 
@@ -113,7 +127,7 @@ def test_special_values_are_all_there(faulty, tmp_path):
     run = run_with(
         faulty,
         "changes_source",
-        "eltwise --alg=abs --dt=f32 --attr-post-ops=relu 64x64",
+        "lnorm 64x64",
         "--fill=special --dump",
         tmp_path,
     )
