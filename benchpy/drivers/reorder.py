@@ -6,6 +6,8 @@ from copy import copy
 from functools import partial
 from string import ascii_lowercase
 
+import numpy as np
+
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import (
     STRIDES,
@@ -41,7 +43,7 @@ from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, MASK, Choice
-from benchpy.ref.bounded import Bounded, rounded
+from benchpy.ref.bounded import Bounded, rounded, where
 from benchpy.ref.epilogue import dequantized, finish
 from benchpy.ref.reorder import compensation
 
@@ -134,14 +136,24 @@ class Reorder(OneShapeDriver):
             if src.dtype == "s32":  # it may pass through f32, the type of all steps between
                 x = rounded(x.wide, x.error)
             result = finish(x, attributes, inputs)["dst"]
+            # Near a tie the library may store either neighbour, but must sum what it stored.
+            stored = result
+            if "dst" in inputs.chosen:
+                stored = where(np.isnan(result.value), result, inputs.chosen["dst"])
             return {"dst": result.moved(partial(behind_view, dst))} | {
-                t.name: compensation(t.name, result, request.masks[t.name], t.dims) for t in sums
+                t.name: compensation(t.name, stored, request.masks[t.name], t.dims) for t in sums
             }
 
         is_grouped = any(entry.groups for entry in (*attributes.scales, *attributes.zero_points))
         splits = () if sums or is_grouped or src.view or dst.view else split_across(dims, tensors)
         operation = Operation(signatures.REORDER, {}, tensors, attributes)
-        return Plan(operation, reference=reference, splits=splits, defines_special_values=True)
+        return Plan(
+            operation,
+            reference=reference,
+            splits=splits,
+            follows=("dst",) if sums else (),
+            defines_special_values=True,
+        )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         src, dst = call.one("src"), call.one("dst")

@@ -82,6 +82,7 @@ class Plan:
     derive: Callable[[Inputs], Mapping[str, Any]] | None = None
     derives_by_slice: bool = False  # `derive` can run on the slices of `splits`
     unpromised: Unpromised | None = None
+    follows: tuple[str, ...] = ()  # outputs for `Inputs.chosen`, besides dynamic scales
     # The shapes of the reference's own arrays, where they can be larger than any tensor.
     intermediates: Mapping[str, Dims] = field(default_factory=dict)
     defines_special_values: bool = False  # also what depends on a NaN or an infinity is judged

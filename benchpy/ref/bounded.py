@@ -72,9 +72,14 @@ class Bounded:
             error = self.error * (np.abs(other.value) + other.error)
         if not other.exact:
             error = error + other.error * np.abs(self.value)
+        if other.value.size < self.value.size:  # scales, of which some may be powers of two
+            return rounded(self.wide * other.value, error, other._is_no_power_of_two())
         return rounded(self.wide * other.value, error)
 
     __radd__, __rmul__ = __add__, __mul__
+
+    def _is_no_power_of_two(self) -> Array:
+        return (np.abs(np.frexp(self.wide)[0]) != 0.5) | (self.error > TINY)
 
     def __truediv__(self, other: Any) -> "Bounded":
         """As a product with the reciprocal, which is how many kernels divide."""
@@ -85,7 +90,12 @@ class Bounded:
 
     def reciprocal(self) -> "Bounded":
         if self.exact:
-            return rounded(1 / self.wide)
+            result = rounded(1 / self.wide, 0.0, self._is_no_power_of_two())
+            # That of a subnormal number may overflow, where a true division would not.
+            is_subnormal = (self.value != 0) & (np.abs(self.wide) < TINY)
+            return (
+                where(is_subnormal, Bounded(1.0, np.nan), result) if is_subnormal.any() else result
+            )
         nearest = np.maximum(np.abs(self.wide) - self.error, 0)
         return rounded(1 / self.wide, 1 / nearest - 1 / np.abs(self.wide))
 
@@ -144,11 +154,11 @@ def bounded(value: Any) -> Bounded:
     return value if type(value) is Bounded else Bounded(value)
 
 
-def rounded(value: Array, error: Array | float = 0.0) -> Bounded:
+def rounded(value: Array, error: Array | float = 0.0, may_round: Array | bool = True) -> Bounded:
     """The result of one f32 operation, whose operands brought `error`."""
     if type(error) is float and error == 0 and (value.astype(np.float32) == value).all():
         return Bounded(value)
-    return Bounded(value, np.abs(value) * ULP + (error + TINY))
+    return Bounded(value, np.abs(value) * (ULP * may_round) + (error + TINY))
 
 
 def where(condition: Array, chosen: Any, otherwise: Any) -> Bounded:

@@ -66,10 +66,11 @@ def expected_parts(case: Case, data: InputData, read: Reader | None = None) -> I
     plan = case.plan
     names = [name for name in judged_outputs(case) if 0 not in plan.tensors[name].dims]
     summed = {name for name in names for split in plan.splits if name not in split.axes}
+    followed = [name for name in ("scales.dst", *plan.follows) if name in names]
     sums: dict[tuple[object, ...], Part] = {}
     for inputs in sliced_inputs(case, data, plan.splits) if names else ():
-        if read and "scales.dst" in names:
-            inputs.chosen = {"scales.dst": read("scales.dst", inputs.regions["scales.dst"])}
+        if read and followed:
+            inputs.chosen = {name: read(name, inputs.regions[name]) for name in followed}
         results = plan.reference(inputs)
         for name in names:
             part = Part(name, inputs.regions[name], bounded(results[name]), inputs)

@@ -23,14 +23,21 @@ def input_data(case: Case, is_timed: bool = False) -> InputData:
         data.is_own &= given is None or np.array_equal(given, values[()], equal_nan=True)
         data.values[tensor.name] = values if given is None else given
 
+    def derive() -> None:
+        for name, values in _derived(case, data).items():
+            tensor = plan.tensors[name]
+            add(tensor, round_to(values, tensor.fill_dtype or tensor.dtype))
+
     for tensor in plan.tensors.values():
         if tensor.role is not Role.OUT and not isinstance(tensor.fill, Computed):
             fill = refilled(tensor, settings.fill)
             add(tensor, generate(tensor, _for_timing(fill) if is_timed else fill, settings.seed))
-    for name, values in _derived(case, data).items():
-        tensor = plan.tensors[name]
-        add(tensor, round_to(values, tensor.fill_dtype or tensor.dtype))
-    return with_special_values(case, data) if settings.fill == "special" else data
+    derive()
+    if settings.fill == "special":
+        data = with_special_values(case, data)
+        if plan.derives_by_slice:  # statistics, which must stay those of the source
+            derive()
+    return data
 
 
 def _for_timing(fill: Fill | None) -> Fill | None:

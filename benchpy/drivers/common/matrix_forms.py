@@ -101,9 +101,17 @@ class Indexed(Packed):
     def formula(self, inputs: Inputs) -> Bilinear:
         first, second = (inputs[index_name(self.name, i)] for i in (1, 2))
         matrix = partial(sparse_matrix, self.encoding, first=first, second=second)
-        if self.name == "src":
-            return lambda src, wei: matrix(src) @ wei
-        return lambda src, wei: src @ matrix(wei)
+
+        def times(values: Array, dense: Array) -> Array:
+            return matrix(values) @ dense if self.name == "src" else dense @ matrix(values)
+
+        def formula(src: Array, wei: Array) -> Array:
+            values, dense = (src, wei) if self.name == "src" else (wei, src)
+            if np.isnan(dense).any():  # scipy passes over a stored 0, but times NaN it is NaN
+                return times(values, dense) + 0 * times(np.ones_like(values), dense)
+            return times(values, dense)
+
+        return formula
 
 
 class Grouped(Dense):

@@ -146,6 +146,9 @@ def product_fills(
         )
     )
     spare = room / (worst + extra * has_wide) if is_roomy else 1
+    # Compressed weights are scaled, and then rounded to bf16 at the least.
+    fits_when_scaled = second.reach(size_b) <= 2 ** (DTYPES["bf16"].digits - SHORT_SCALE_DIGITS)
+    fits_when_scaled |= not scales_of_terms or DTYPES[a.dtype].is_integer
     size = 8 if min(spread, narrow_spread) > 8 else 2
     may_be_large = is_roomy and spread == narrow_spread == inf
     return ProductFills(
@@ -153,7 +156,7 @@ def product_fills(
         fill_b,
         float_bias=_bias(size, spare / min(step, 1), may_be_large),
         whole_bias=_bias(size, 1, may_be_large),
-        exact=worst <= room and is_roomy,
+        exact=worst <= room and is_roomy and fits_when_scaled,
         scales_terms=bool(scales_of_terms),
     )
 
@@ -237,7 +240,10 @@ def _wide(
     info, other_info = DTYPES[operand.dtype], DTYPES[other.dtype]
     digits = min(FPMATH_DIGITS[attributes.fpmath.mode], _WIDE_DIGITS)
     if not info.is_integer:
-        magnitude = 2 ** (min(digits, info.digits) - 1) + 1
+        digits = min(digits, info.digits)
+        if is_scaled and parity and digits >= 8:  # scaled weights may be rounded to their type
+            digits -= SHORT_SCALE_DIGITS
+        magnitude = 2 ** (digits - 1) + 1
     elif other_info.is_integer:
         # Without VNNI two int8 products are summed in 16 bits; weights below 64 cannot overflow.
         highest = min(info.highest, 63 if parity else 255)
