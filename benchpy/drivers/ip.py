@@ -1,5 +1,6 @@
 """Inner product, or fully connected layer."""
 
+from functools import lru_cache
 from math import prod
 from typing import NamedTuple
 
@@ -61,15 +62,20 @@ class InnerProduct(WeightedDriver):
         return 2 + len(shape.spatial), 2 + len(shape.spatial), 2
 
     def layer(self, problem: Problem) -> Layer:
-        mb, ic, spatial, oc = problem.shape
-        width = ic * prod(spatial)
-        products = Products(
-            lambda src, wei: src.reshape(-1, width) @ wei.reshape(oc, width).T,
-            lambda diff_dst, wei: (diff_dst @ wei.reshape(oc, width)).reshape(-1, ic, *spatial),
-            lambda src, diff_dst: (diff_dst.T @ src.reshape(-1, width)).reshape(oc, ic, *spatial),
-        )
-        src, wei = (mb, ic, *spatial), (oc, ic, *spatial)
-        return Layer(src, wei, (mb, oc), mb * oc * width, {}, lambda _: products)
+        return _layer(problem.shape)
+
+
+@lru_cache(maxsize=256)  # the same functions, so that their results can be remembered
+def _layer(shape: IpShape) -> Layer:
+    mb, ic, spatial, oc = shape
+    width = ic * prod(spatial)
+    products = Products(
+        lambda src, wei: src.reshape(-1, width) @ wei.reshape(oc, width).T,
+        lambda diff_dst, wei: (diff_dst @ wei.reshape(oc, width)).reshape(-1, ic, *spatial),
+        lambda src, diff_dst: (diff_dst.T @ src.reshape(-1, width)).reshape(oc, ic, *spatial),
+    )
+    src, wei = (mb, ic, *spatial), (oc, ic, *spatial)
+    return Layer(src, wei, (mb, oc), mb * oc * width, {}, lambda _: products)
 
 
 DRIVER = InnerProduct()

@@ -53,6 +53,7 @@ _LIBRARY_NAMES = {
 }
 _ALGORITHM = Choice("algorithm", _LIBRARY_NAMES, {v: k for k, v in _LIBRARY_NAMES.items()})
 _SHORT_ROW = 4  # each of so few terms has weight, and their maximum is anywhere
+_SPIKE = 120  # so far that the other terms are 0, and not subnormal numbers that slow a timed run
 _HEAVY_TERMS = 512  # of a long row
 
 
@@ -219,7 +220,7 @@ class _Rows:
             values = np.where((places == 0) | (places == length - 1), ends, values)
         if length > _SHORT_ROW:
             values = np.where(
-                (rows % 4 == 1) & (places == peak), np.float32(self.top + 100), values
+                (rows % 4 == 1) & (places == peak), np.float32(self.top + _SPIKE), values
             )
         return np.where(rows % 3 == 1, -inf, values) if self.masks else values
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import prod
 from typing import Any, NamedTuple, NewType
 
@@ -102,4 +102,9 @@ class Operation:
         return replace(self, arguments=arguments, tensors=tuple(map(current, self.tensors)))
 
     def with_user_scratchpad(self) -> "Operation":
-        return replace(self, attributes=replace(self.attributes, scratchpad="user"))
+        return replace(self, attributes=_with_user_scratchpad(self.attributes))
+
+
+@lru_cache(maxsize=256)
+def _with_user_scratchpad(attributes: Attributes) -> Attributes:
+    return replace(attributes, scratchpad="user")

@@ -20,6 +20,7 @@ class Inputs(dict[str, Any]):
     impl: str = ""
     habits: Habits = frozenset()  # of the library
     layouts: Mapping[str, Layout]
+    is_slice: bool = False  # and not all of the problem
     # Where the arrays, and the outputs that are wanted, lie in their tensors.
     regions: Mapping[str, Region] = MappingProxyType({})
     # Outputs that the library has some freedom in, and that other outputs follow from.
@@ -91,7 +92,7 @@ class Plan:
     # The share of the output that any data could keep from 0 or saturation, as in an int8 softmax.
     telling_share: float = 1
 
-    @property
+    @cached_property
     def shapes(self) -> dict[str, Dims]:
         """Of all that `splits` can cut."""
         return {**self.intermediates, **{name: t.dims for name, t in self.tensors.items()}}

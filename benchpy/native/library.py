@@ -91,6 +91,7 @@ class Library:
             raise InputError(f"{path} is no oneDNN library: it has no dnnl_version")
         self.prototypes = dict(PROTOTYPES)
         self._functions: dict[str, Callable[..., Any]] = {}
+        self._untyped: dict[str, Callable[..., Any]] = {}
         info = _VersionInfo.from_address(self.function("version")())
         self.version: Version = (info.major, info.minor, info.patch)
         self.version_text = ".".join(map(str, self.version))
@@ -123,7 +124,9 @@ class Library:
         self.function(name)  # raises where the library lacks it
         typed = zip(self.prototypes[name].arguments, arguments, strict=True)
         converted = (C_TYPES[letter].from_param(value) for letter, value in typed)
-        return partial(self.handle[_symbol(name)], *converted)
+        if name not in self._untyped:
+            self._untyped[name] = self.handle[_symbol(name)]
+        return partial(self._untyped[name], *converted)
 
     def require(self, since: str, feature: str) -> None:
         if self.feature_level < tuple(map(int, since.split("."))):

@@ -18,6 +18,9 @@ _ARITHMETIC = {
 
 
 def binary(alg: str, a: Bounded, b: Bounded, condition: Array | None = None) -> Bounded:
+    if alg == "div" and not a.exact and not b.value.all():
+        # Over 0, a number within its error of 0 may give NaN or either infinity.
+        return unspecified(a / b, (b.value == 0) & ~(np.abs(a.value) > a.error))
     if alg in _ARITHMETIC:
         return _ARITHMETIC[alg](a, b)
     if alg == "select":

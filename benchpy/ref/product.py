@@ -1,7 +1,7 @@
 """Sums of products: the core of convolution, inner product and matmul."""
 
 from collections.abc import Callable, Mapping
-from math import frexp, prod
+from math import prod
 
 import numpy as np
 
@@ -12,9 +12,11 @@ from benchpy.model.plan import Inputs
 from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST, WINOGRAD_WORST_OF_RANDOM
 from benchpy.ref.bounded import TINY, ULP, Bounded, lowest_bit, rounding_of_sum, sums_exactly
 from benchpy.ref.epilogue import spread
+from benchpy.ref.remembered import RememberedProducts
 from benchpy.ref.storage import Array
 
 Bilinear = Callable[[Array, Array], Array]
+_REMEMBERED = RememberedProducts()
 _RESULTS = ("dst", "diff_src", "diff_wei")
 
 
@@ -37,16 +39,17 @@ def product(
     scalars = {name: scale.reshape(()) for name, scale in given.items() if scale.size == 1}
     after = {**(scales_of_sums or {}), **scalars}
     a, b = (_operand(inputs, name, is_scaled=name in given and name not in after) for name in names)
-    # A scalar may be applied to each term, or each group of terms, unless one integer sums them.
+    # A scale may be applied to each term, or each group of terms, unless one integer sums them.
     entries = *attributes.scales, *attributes.zero_points
     has_groups = any(entry.groups for entry in entries)
     in_parts = has_groups or not is_integer(inputs.layouts[names[0]].dtype)
-    rounds_terms = in_parts and any(abs(frexp(s)[0]) not in (0, 0.5) for s in scalars.values())
+    in_parts |= Habit.PORTABLE_INT8_SCALES_TERMS in inputs.habits and "ref" in inputs.impl
+    rounds_terms = in_parts and not all(map(_are_powers_of_two, after.values()))
     if inputs.exact and not rounds_terms and "wino" not in inputs.impl:
-        total = Bounded(formula(a, b))
+        value = _REMEMBERED.of(formula, a, b)
         if bias is not None and not after:
-            total.value += bias
-            return total
+            return Bounded(np.add(value, bias, out=value if value.flags.writeable else None))
+        total = Bounded(value)
     else:
         sums = _Sums(formula, a, b, terms, inputs.is_own)
         # A kernel may start from the bias, or keep a scaled sum in its narrow accumulator.
@@ -79,11 +82,15 @@ def _operand(inputs: Inputs, name: str, is_scaled: bool) -> Array:
     return x * spread(inputs[f"scales.{name}"], x.shape) if is_scaled else x
 
 
+def _are_powers_of_two(scales: Array) -> bool:
+    return bool((np.frexp(scales)[0] % 0.5 == 0).all())
+
+
 def _as_added(bias: Array, inputs: Inputs, scales: list[Array]) -> Bounded:
     """oneDNN 2 gets the bias divided by the scales, and so rounded to its type once more."""
     if Habit.SCALES_THE_BIAS not in inputs.habits:
         return Bounded(bias)
-    if all((np.abs(np.frexp(scale)[0]) == 0.5).all() for scale in scales):
+    if all(map(_are_powers_of_two, scales)):
         return Bounded(bias)
     step = 2.0 ** (1 - DTYPES[inputs.layouts["bia"].dtype].digits)
     return Bounded(bias, np.abs(bias) * (step + 2 * ULP))

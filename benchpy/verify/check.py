@@ -66,7 +66,7 @@ def _as_far_as_trusted(outcome: Outcome, checks: Sequence[OutputCheck], plan: Pl
     sampled = sum(check.sample.sampled for check in checks) * plan.telling_share
     if sum(check.sample.informative for check in checks) < _LEAST_INFORMATIVE_SHARE * sampled:
         reason = "nearly all of the output is zero, saturated or too uncertain to judge"
-        return replace(outcome, status=Status.MISTRUSTED, reason=reason)
+        return replace(outcome, status=Status.MISTRUSTED, reason=reason, tightness=1)
     loosest, name = max(((check.tightness, check.name) for check in checks), default=(0, ""))
     tightness = float(f"{min(loosest, 1):.2g}")
     if tightness >= _LOOSEST_TRUSTED:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from benchpy.model.operation import Role
 from benchpy.model.plan import Inputs, Split
-from benchpy.model.shapes import Region
+from benchpy.model.shapes import Region, whole_region
 from benchpy.native.habits import habits_of
 from benchpy.ref.bounded import Bounded, bounded
 from benchpy.ref.eltwise import unspecified
@@ -47,12 +47,15 @@ def judged_outputs(case: Case) -> list[str]:
 def sliced_inputs(case: Case, data: InputData, splits: Sequence[Split]) -> Iterator[Inputs]:
     """The data as references take it."""
     plan, kernel = case.plan, case.kernel
+    whole = {name: whole_region(dims) for name, dims in plan.shapes.items()}
     for regions in slices(splits, plan.shapes):
         inputs = Inputs()
+        inputs.is_slice = regions != whole
         for name, values in (data.values | data.tainted).items():
             if name not in PRIVATE:
                 dtype = plan.tensors[name].fill_dtype or plan.tensors[name].dtype
-                part = values[regions[name]]
+                is_whole = not inputs.is_slice and isinstance(values, np.ndarray)
+                part: Any = values if is_whole else values[regions[name]]
                 wanted = part.dtype if dtype == "s64" else working_type(dtype)
                 inputs[name] = part.astype(wanted, copy=False)
         inputs.is_own, inputs.exact = data.is_own, plan.exact and data.is_own

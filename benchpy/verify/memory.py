@@ -25,6 +25,16 @@ def least_bytes(plan: Plan) -> int:
     return sum(t.nbytes for t in plan.operation.tensors if not t.shares and not t.within)
 
 
+def is_small(plan: Plan, kernel: Kernel, memory: int) -> bool:
+    """Whether a problem fits by far, which is much quicker to tell than `bytes_needed`."""
+    elements = sum(map(prod, plan.shapes.values()))
+    buffers = sum(layout.size + layout.offset_bytes for layout in kernel.layouts.values())
+    return (
+        not plan.forward
+        and _FIXED + 5 * buffers + (_IN_A_SLICE + _WHOLE + _HELD) * elements < memory
+    )
+
+
 def bytes_needed(
     plan: Plan, main: Kernel, forward: Kernel | None, settings: Settings, checked: bool
 ) -> int:

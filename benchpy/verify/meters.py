@@ -97,7 +97,8 @@ class TightnessMeter:
             return
         # A step that divided a dimension would sample one column only.
         step = next(n for n in count(nearest.size // _SAMPLE + 1) if gcd(n, nearest.size) == 1)
-        sizes = np.abs(nearest.flat[::step])
+        # Without bounds to match, the order in memory will do, which is quicker.
+        sizes = np.abs(nearest.ravel("K")[::step] if expected.exact else nearest.flat[::step])
         telling = sizes < DTYPES[self.dtype].highest
         scalable = telling & (sizes != 0)
         if not self.zeros_are_informative:

@@ -29,7 +29,7 @@ from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
 from benchpy.verify.case import PRIVATE, Case
 from benchpy.verify.check import verify
 from benchpy.verify.loading import Loaded, load
-from benchpy.verify.memory import bytes_needed, least_bytes
+from benchpy.verify.memory import bytes_needed, is_small, least_bytes
 from benchpy.worker import messages, timing_loop
 from benchpy.worker.cold import make_cold
 from benchpy.worker.creation import (
@@ -197,7 +197,8 @@ class Service:
             described = perf_counter()
             self._page.begin(kernel.impl)
             self._so_far = Outcome(impl=kernel.impl)
-            if settings.mem_check and settings.mode is not Mode.CREATE:
+            counts_memory = settings.mem_check and settings.mode is not Mode.CREATE
+            if counts_memory and not is_small(plan, kernel, self._memory):
                 self._check_memory(bytes_needed(plan, kernel, forward, settings, checked))
             # What the library allocates here would be all zero, if it came from fresh pages.
             with dirty_heap() if checked else nullcontext():

@@ -122,6 +122,7 @@ def convolution_layer(shape: ConvShape, alg: str, transposed: bool) -> Layer:
     def as_convolution(wei: Array) -> Array:
         return wei.reshape(grouped_dims).swapaxes(1, 2) if transposed else wei.reshape(grouped_dims)
 
+    @lru_cache(maxsize=4)  # the same functions, so that their results can be remembered
     def products(part: Window) -> Products:
         def backward_weights(src: Array, diff_dst: Array) -> Array:
             if transposed:

@@ -5,6 +5,7 @@ them is 0, so every term counts, unless the sums would outgrow what the destinat
 show. Then one operand is thinned out, but never at the first or the last term.
 """
 
+from functools import lru_cache
 from math import ceil, floor, inf, log2, prod
 from typing import NamedTuple
 
@@ -95,9 +96,22 @@ def product_fills(
     is_winograd: bool = False,
 ) -> ProductFills:
     """`terms` products make a result. With `even`, so is all of `b`."""
-    terms = max(terms, 1)
+    scales_of_terms = _scales_of_terms(a, b, attributes, mask_rule) if attributes.scales else 0
+    return _fills(a, b, result_dtype, max(terms, 1), attributes, even, scales_of_terms, is_winograd)
+
+
+@lru_cache(maxsize=4096)  # a sweep over layouts asks the same again and again
+def _fills(
+    a: Operand,
+    b: Operand,
+    result_dtype: str,
+    terms: int,
+    attributes: Attributes,
+    even: bool,
+    scales_of_terms: int,
+    is_winograd: bool,
+) -> ProductFills:
     first, second = _range(a, attributes, 1), _range(b, attributes, 2 if even else 1)
-    scales_of_terms = _scales_of_terms(a, b, attributes, mask_rule)
     # Such scales spread the terms of a sum over more binary places.
     room = _EXACT_LIMIT / SHORT_SCALE_RANGE**scales_of_terms
     spread, most, narrow_spread = _spreads(result_dtype, attributes)
@@ -168,8 +182,8 @@ def _sums(operand: Operand) -> int:
 def _scales_of_terms(a: Operand, b: Operand, attributes: Attributes, rule: MaskRule | None) -> int:
     """How many vectors of scales a kernel may apply before it sums. If one, then all."""
     entries = *attributes.scales, *attributes.zero_points
-    decompresses = DTYPES[b.dtype].bits <= 8 < DTYPES[a.dtype].bits
-    vectors, is_early = 0, decompresses or any(entry.groups for entry in entries)
+    sums_in_integers = DTYPES[a.dtype].is_integer and not any(entry.groups for entry in entries)
+    vectors, is_early = 0, not sums_in_integers
     for operand in (a, b):
         if operand.name != "dst" and (scale := attributes.scale(operand.name)):
             mask = mask_of(scale.policy, operand.name, len(operand.dims), rule)

@@ -48,18 +48,19 @@ def split_window(
     window: Window, tensors: tuple[Tensor, ...], cut: str, read: str, reads_results: bool = False
 ) -> Splits:
     """Cuts one tensor along each spatial axis, and another as far as the window reaches."""
-    splits = []
-    for axis, slide in enumerate(window, 2):
-        for split in split_along(axis, tensors, cut, read):
-            own = (read, read.removeprefix("diff_"))
-            names = tuple(n for n in split.axes if n == read or n.partition(".")[2] in own)
-            splits.append(split._replace(halo=Halo(names, slide, reads_results)))
-    return tuple(splits)
+    own = read, read.removeprefix("diff_")
+    for split in split_along(0, tensors, cut, read):
+        names = tuple(name for name in split.axes if name == read or name.partition(".")[2] in own)
+        return tuple(
+            Split(dict.fromkeys(split.axes, axis), halo=Halo(names, slide, reads_results))
+            for axis, slide in enumerate(window, 2)
+        )
+    return ()
 
 
 def window_of_slice(window: Window, inputs: Inputs, source: str, result: str) -> Window:
     """The window between the parts of two tensors that a slice holds."""
-    if not inputs.regions:
+    if not inputs.is_slice:
         return window
     parts = zip(window, inputs.regions[source][2:], inputs.regions[result][2:], strict=True)
     return tuple(slide.between(sources, results) for slide, sources, results in parts)

@@ -20,6 +20,7 @@ from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, cre
 from benchpy.native.v3 import attributes3, compensation, sparse
 
 RUNTIME_DIM = -(2**63)
+_MOST_KEPT = 4096
 _DTYPE_NAMES = {enums.ENUMS[name]: name for name in DTYPES}
 
 PROTOTYPES = {
@@ -51,6 +52,7 @@ class Api3(Api):
         super().__init__(library)
         self._enums = enums.ENUMS | enums.INTERNAL_ENUMS | {"undef": 0}
         self._number, self._offset = ctypes.c_int(), ctypes.c_int64()
+        self._kept: dict[tuple[object, ...], int] = {}
         self._array = ctypes.POINTER(ctypes.c_int64)()
 
     def enum(self, name: str) -> int:
@@ -59,6 +61,17 @@ class Api3(Api):
         return self._enums[name]
 
     def descriptor(self, owner: ExitStack, tensor: Tensor) -> int:
+        """Plain descriptors recur across a sweep, so the first few thousand are kept for good."""
+        if tensor.offset or tensor.view or tensor.encoding or tensor.runtime_mask:
+            return self._descriptor(owner, tensor)
+        key = tensor.dims, tensor.dtype, tensor.tag, tensor.strides, tensor.passing
+        if key not in self._kept:
+            if len(self._kept) >= _MOST_KEPT:
+                return self._descriptor(owner, tensor)
+            self._kept[key] = self._descriptor(self._owner, tensor)
+        return self._kept[key]
+
+    def _descriptor(self, owner: ExitStack, tensor: Tensor) -> int:
         def create(how: str, *arguments: Any) -> int:
             name = f"memory_desc_create_{how}"
             return self.library.create(owner, "memory_desc_destroy", name, *arguments)
