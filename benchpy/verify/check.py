@@ -50,11 +50,11 @@ def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
 
 def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
     """Judges what the buffers hold."""
-    case, checks = loaded.case, {}
+    case, plan, checks = loaded.case, loaded.case.plan, {}
     for name in judged_outputs(case):
         dtype = loaded.kernel.layouts[name].dtype
         checks[name] = OutputCheck(
-            name, dtype, case.plan.zeros_are_informative, not loaded.data.is_own
+            name, dtype, plan.zeros_are_informative, not loaded.data.is_own, plan.telling_share
         )
     for name, region, expected, _ in expected_parts(case, loaded.data, loaded.read):
         checks[name].add(expected, loaded.read(name, region), region)

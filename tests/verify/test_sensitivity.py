@@ -63,6 +63,13 @@ def test_an_output_whose_check_cannot_see_a_tenth_is_mistrusted():
     assert "bounds of diff_shift are too wide" in result.reason
 
 
+def test_the_one_telling_element_of_each_long_row_is_not_overlooked():
+    """With this scale all of a row but its peak saturates."""
+    options = "--ddt=s8 --alg=LOGSOFTMAX --axis=0 --attr-scales=src:common:64+dst:common:0.5"
+    run = recorded("softmax --mode=C --lib=3.13", options, "255x10 256x10 4000x10 50000x3")
+    assert run.statuses == ["passed"] * 4, run.out
+
+
 @pytest.mark.parametrize("fill", ["default", "normal"])
 def test_long_sums_that_round_one_way_are_no_fault(fill):
     problems = "--sdt=bf16 1x128256x2 --reset --axis=0 262144x2"
