@@ -21,6 +21,8 @@ UNLOGGED = {
     "bundled": r"--sum .*--scales=|--concat .*x0\b",
     "3.13": r"--sum .*--scales=",
 }
+# Every log says that a tensor has an offset, but none says how large it is.
+NEVER_LOGGED = "--offset="
 # Reorders into an RNN's private formats, and sizes that older versions log as `*`.
 NOT_REPLAYABLE = r"quantizes for an RNN|(rnn_packed|opaque|wino|sparse) format|run-time sizes"
 
@@ -45,7 +47,7 @@ def test_smoke_sets_come_back_from_their_log(lib, tmp_path):
         problem
         for driver in driver_summaries()
         for problem in Batch(get_driver(driver), ["--batch=smoke"])
-        if not re.search(UNLOGGED[lib], str(problem))
+        if not re.search(f"{UNLOGGED[lib]}|{NEVER_LOGGED}", str(problem))
     ]
     first, log = run_verbosely(smoke, lib, tmp_path / "smoke")
     workload = workload_of("log", log)
