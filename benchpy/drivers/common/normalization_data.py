@@ -58,11 +58,14 @@ class Groups(NamedTuple):
         samples = patch.flat(range(axis))
         return samples * self.per_sample + groups if self.per_sample > 1 else samples, places
 
+    def is_inner(self, places: Array) -> Array:
+        """Whether each place belongs to one of the pairs between the two ends."""
+        return (places > 0) & (places <= (self.length - 2) // 2 * 2)
+
     def signs(self, places: Array) -> Array:
         """Of the deviations, up to that of the group. The two ends make a pair too."""
-        is_inner = (places > 0) & (places <= (self.length - 2) // 2 * 2)
         unpaired = np.where(places == max(self.length - 1, 1), np.float32(-1), np.float32(1))
-        return np.where(is_inner, opposite_signs(places - 1), unpaired)
+        return np.where(self.is_inner(places), opposite_signs(places - 1), unpaired)
 
 
 class SourceData(NamedTuple):
@@ -122,7 +125,7 @@ class _Paired:
         groups, places = self.groups.locate(patch)
         length, pairs = self.groups.length, (places - 1) >> 1
         signs = self.groups.signs(places)
-        is_inner = (places > 0) & (places <= (length - 2) // 2 * 2)
+        is_inner = self.groups.is_inner(places)
         is_end = (places == 0) | (places == length - 1)
         # One pair in 64 lies further out, where a narrow result shows a small error best.
         turn, rest = np.divmod(pairs, 64 * self.spacing)

@@ -103,11 +103,11 @@ def _zero_point(api: Api, operation: Operation, entry: Quantization) -> int:
 def _append(
     api: Api, owner: ExitStack, chain: int, op: PostOp, prefix: str, operation: Operation
 ) -> None:
-    call, dtypes = api.library.call, {tensor.name: tensor.dtype for tensor in operation.tensors}
+    call, dst = api.library.call, operation.by_name.get("dst")
     match op:
         case Sum() if op.zero_point:
             call("post_ops_append_sum_v3", chain, op.scale, op.zero_point, api.enum(op.dtype))
-        case Sum() if op.dtype != "undef" and op.dtype != dtypes.get("dst"):
+        case Sum() if op.dtype != "undef" and (dst is None or op.dtype != dst.dtype):
             call("post_ops_append_sum_v2", chain, op.scale, api.enum(op.dtype))
         case Sum():
             call("post_ops_append_sum", chain, op.scale)
