@@ -66,9 +66,7 @@ class Subject:
         ]
         loaded.run()
         self.right = {name: loaded.read(name, ()).copy() for name in self.outputs}
-        checks = compare_outputs(loaded)
-        self.passes = not any(check.fails for check in checks)
-        self.tightness = max(check.tightness for check in checks)
+        self.passes = not self._fails()
         self.inputs = [
             name
             for name, tensor in tensors.items()

@@ -59,7 +59,8 @@ def resample(alg: str, x: Array, sources: Dims, results: Dims, back: bool = Fals
         along = (-1, *[1] * (x.ndim - 1 - axis))
         weights = [weight.reshape(along) for weight in weights]
         move = partial(_scatter, axis, indices, source) if back else partial(_gather, axis, indices)
-        error = move(error, weights)
+        if not is_exact:
+            error = move(error, weights)
         if alg == "linear":
             error += move(mass, [slack.reshape(along)] * 2)
             mass = move(mass, weights) if axis > 2 else mass
