@@ -48,14 +48,14 @@ def split_window(
     window: Window, tensors: tuple[Tensor, ...], cut: str, read: str, reads_results: bool = False
 ) -> Splits:
     """Cuts one tensor along each spatial axis, and another as far as the window reaches."""
-    own = read, read.removeprefix("diff_")
-    for split in split_along(0, tensors, cut, read):
-        names = tuple(name for name in split.axes if name == read or name.partition(".")[2] in own)
-        return tuple(
-            Split(dict.fromkeys(split.axes, axis), halo=Halo(names, slide, reads_results))
-            for axis, slide in enumerate(window, 2)
-        )
-    return ()
+    if not (by_sample := split_along(0, tensors, cut, read)):
+        return ()
+    names, own = by_sample[0].axes, (read, read.removeprefix("diff_"))
+    overlapping = tuple(name for name in names if name == read or name.partition(".")[2] in own)
+    return tuple(
+        Split(dict.fromkeys(names, axis), halo=Halo(overlapping, slide, reads_results))
+        for axis, slide in enumerate(window, 2)
+    )
 
 
 def window_of_slice(window: Window, inputs: Inputs, source: str, result: str) -> Window:
