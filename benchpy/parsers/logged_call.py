@@ -27,6 +27,8 @@ class LoggedCall:
         if any(not tensor.dtype for tensor in self.tensors):
             self.assumed.add("data types are f32")
             self.tensors = [t._replace(dtype=t.dtype or "f32") for t in self.tensors]
+        if any(tensor.has_offset for tensor in self.tensors):
+            self.assumed.add("a sub-memory starts at offset 0")
 
     def __getitem__(self, key: str) -> str:
         if key not in self.auxiliary:

@@ -25,6 +25,7 @@ class LoggedTensor(NamedTuple):
     strides: str = ""  # only where there are gaps
     extra: str = ""
     asked_any: bool | None = None  # logs tell from 3.2 on
+    has_offset: bool = False  # logs do not tell how large it is
 
     @property
     def has_blocks(self) -> bool:
@@ -50,7 +51,7 @@ def _tensor(word: str) -> LoggedTensor:
         asked_any = None if strides is None else "a" in flags
         # Compensation sums after the elements make a dense tensor print its strides.
         gaps = strides if strides and extra.startswith("f0") else ""
-        return LoggedTensor(name, dtype, kind, tag, gaps, extra, asked_any)
+        return LoggedTensor(name, dtype, kind, tag, gaps, extra, asked_any, "0" in flags)
     if found := _NAMED.fullmatch(word):
         return _named(*(part for part in found.groups() if part is not None))
     raise InputError(MANGLED)

@@ -75,6 +75,12 @@ def test_smoke_sets_come_back_from_their_log(lib, tmp_path):
     assert lost == []
 
 
+def test_an_offset_that_the_log_leaves_open_is_named(tmp_path):
+    problem = get_driver("eltwise").problem("--alg=relu --offset=src:16+dst:16 2x8")
+    _, log = run_verbosely([problem], "3.13", tmp_path)
+    assert workload_of("log", log).assumed == {"a sub-memory starts at offset 0": 1}
+
+
 def is_replayed(record, lib):
     try:
         problem, _ = translate(record)
