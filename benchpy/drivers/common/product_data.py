@@ -120,11 +120,8 @@ def _fills(
         spread, most = min(spread, narrow_spread), min(most, narrow_spread)
     digits = accumulator_digits(attributes.acc_mode, a.dtype, result_dtype)
     is_roomy = digits == 24
-    for size_a, size_b in _NIBBLE_RANGES.get(b.dtype, _RANGES):
-        variance = terms * first.power(size_a) * second.power(size_b)
-        worst = terms * first.reach(size_a) * second.reach(size_b)
-        if variance <= spread**2 and worst <= (room / 2 if is_roomy else 2**digits):
-            break
+    limit = room / 2 if is_roomy else 2**digits
+    size_a, size_b, variance, worst = _sizes(first, second, b.dtype, terms, spread, limit)
     density = most**2 / variance
     if not is_roomy:  # so that the terms of one sign still add up exactly
         density = min(density, 2**digits / (variance * terms) ** 0.5)
@@ -143,22 +140,10 @@ def _fills(
     # terms keep a product in the operand that serves more sums.
     thins_b = bool(first.offset) or (not second.offset and _sums(b) > _sums(a))
     least = 2 if most >= 16 else 1
-    fill_a, fill_b = (
-        Integers(
-            -size,
-            size,
-            own_step,
-            density if is_thinned else 1,
-            around.center,
-            wide if has_wide else None,
-            Ends(operand.summed_axes, min(least, size)),
-            avoids_zero=operand.dtype not in _NIBBLE_RANGES,
-        )
-        for operand, size, own_step, around, wide, is_thinned in (
-            (a, size_a, 1, first, wide_a, not thins_b),
-            (b, size_b, step, second, wide_b, thins_b),
-        )
-    )
+    fill_a = _fill(a, first, size_a, least)._replace(density=1 if thins_b else density)
+    fill_b = _fill(b, second, size_b, least)._replace(density=density if thins_b else 1, step=step)
+    if has_wide:
+        fill_a, fill_b = fill_a._replace(wide=wide_a), fill_b._replace(wide=wide_b)
     spare = room / (worst + extra * has_wide) if is_roomy else 1
     # Compressed weights are scaled, and then rounded to bf16 at the least.
     fits_when_scaled = second.reach(size_b) <= 2 ** (DTYPES["bf16"].digits - SHORT_SCALE_DIGITS)
@@ -172,6 +157,31 @@ def _fills(
         whole_bias=_bias(size, 1, may_be_large),
         exact=worst <= room and is_roomy and fits_when_scaled,
         scales_terms=bool(scales_of_terms),
+    )
+
+
+def _sizes(
+    first: _Range, second: _Range, second_dtype: str, terms: int, spread: float, limit: float
+) -> tuple[int, int, float, int]:
+    """The largest sizes whose sums keep to `spread` and `limit`, or else the smallest.
+
+    The variance of those sums follows, and the most that one can be.
+    """
+    for size_a, size_b in _NIBBLE_RANGES.get(second_dtype, _RANGES):
+        variance = terms * first.power(size_a) * second.power(size_b)
+        worst = terms * first.reach(size_a) * second.reach(size_b)
+        if variance <= spread**2 and worst <= limit:
+            break
+    return size_a, size_b, variance, worst
+
+
+def _fill(operand: Operand, around: _Range, size: int, least_at_ends: int) -> Integers:
+    return Integers(
+        -size,
+        size,
+        center=around.center,
+        ends=Ends(operand.summed_axes, min(least_at_ends, size)),
+        avoids_zero=operand.dtype not in _NIBBLE_RANGES,
     )
 
 
