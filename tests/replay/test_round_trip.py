@@ -61,8 +61,11 @@ def test_smoke_sets_come_back_from_their_log(lib, tmp_path):
 
     problems = [entry.problem for entry in workload.entries]
     second, again = run_verbosely(problems, lib, tmp_path / "replayed")
-    # benchpy cannot ask 3.2 for a reorder with compensation; there the library made its own.
+    # 3.2 logs a gemm call also where it refuses it, as it does bf16 without AVX-512.
+    as_before = {r["reason"] for r in first.results if r["driver"] == "gemm" and r["reason"]}
     refused = [r for r in second.results if r["status"] != "unchecked"]
+    refused = [r for r in refused if r["reason"] not in as_before]
+    # benchpy cannot ask 3.2 for a reorder with compensation; there the library made its own.
     assert [r for r in refused if lib != "bundled" or "--oflag" not in r["problem"]] == []
     left_out = sum(lines.count for lines in log.left_out.values())
     assert left_out < len(problems) / 20
