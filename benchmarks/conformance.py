@@ -8,6 +8,7 @@ import argparse
 import csv
 import fnmatch
 import gzip
+import os
 import sys
 import time
 from collections import Counter, defaultdict
@@ -19,6 +20,7 @@ from benchpy.drivers import find_driver, get_driver, parse_problem
 from benchpy.model.errors import InputError
 from benchpy.model.status import FAILURES, Status
 from benchpy.parsers.batch import Batch
+from benchpy.parsers.words import Word
 
 MISTRUSTED_SHARE = 0.01
 COLUMNS = ("problems", "benchdnn passes", "passed", "mistrusted", "type absent", "not passed")
@@ -55,7 +57,11 @@ def read_repro(line):
     """benchdnn prints its common options before the driver; ours follow it."""
     words = line.split()
     driver = next(word for word in words if "=" not in word)
-    return parse_problem(" ".join([driver, *(word for word in words if word != driver)]))
+    words.remove(driver)
+    if driver == "--graph":  # as in the batch file that it came from
+        (problem,) = Batch(get_driver("graph"), [Word(word, Path("verdicts")) for word in words])
+        return problem
+    return parse_problem(" ".join([driver, *words]))
 
 
 def check_file(arguments, session, file, rows):
@@ -94,7 +100,7 @@ def classify(verdict, impl, result, other_cpu):
     yield "benchdnn passes"
     if result.status in (Status.PASSED, Status.MISTRUSTED):
         yield str(result.status)
-        if result.impl != impl and not other_cpu:
+        if impl and result.impl != impl and not other_cpu:
             yield "other impl"
     elif result.status is Status.UNSUPPORTED and other_cpu:
         yield "type absent"
@@ -145,6 +151,9 @@ def main():
         help="the verdicts are from another CPU or version: count unsupported problems apart",
     )
     arguments = parser.parse_args()
+    # The recorded lines of graphs name their files from there.
+    arguments.folder = arguments.folder.resolve()
+    os.chdir(arguments.folder / "inputs" / "graph")
     check = check_counts if arguments.check == "counts" else check_verdicts
     sys.exit(0 if check(arguments) else 1)
 

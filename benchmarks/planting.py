@@ -12,11 +12,12 @@ from benchpy.drivers import parse_problem
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.operation import Role
 from benchpy.model.settings import Mode, Settings
+from benchpy.model.tensor_names import is_private
 from benchpy.native.backend import make_kernel
 from benchpy.parsers.options import impl_filter
 from benchpy.ref.storage import round_to, spacing
 from benchpy.verify.buffers import GuardedAllocator
-from benchpy.verify.case import PRIVATE, Case
+from benchpy.verify.case import Case
 from benchpy.verify.check import compare_outputs
 from benchpy.verify.expectation import expected_parts, judged_outputs
 from benchpy.verify.loading import load
@@ -70,7 +71,7 @@ class Subject:
         self.inputs = [
             name
             for name, tensor in tensors.items()
-            if tensor.role is not Role.OUT and name not in PRIVATE
+            if tensor.role is not Role.OUT and not is_private(name)
             if tensor.role is Role.IN or name in self.outputs
         ]
 

@@ -2,6 +2,7 @@
 
 BENCHDNN names the program. It must be linked to the library that --lib names. FOLDER holds
 benchdnn's `inputs/` and the `verdicts/` whose problems make the last row.
+The row `graph-ci` needs a benchdnn with its graph driver.
 """
 
 import argparse
@@ -20,7 +21,6 @@ from statistics import median
 import psutil
 
 from benchpy import Session
-from benchpy.drivers import find_driver
 
 BENCHPY = [sys.executable, "-m", "benchpy"]
 RESNET = "--batch={inputs}/conv/shapes_resnet_50"
@@ -31,6 +31,7 @@ WORK = {
     "resnet-int8": ("C", f"--mb=50 --dt=u8:s8:u8 {RESNET}"),
     "conv-ci": ("C", "--batch={inputs}/conv/test_conv_ci"),
     "listing": ("L", "--batch={inputs}/conv/test_conv_ci"),
+    "graph-ci": ("C", "--batch={inputs}/graph/test_graph_ci"),
 }
 # Square products, of about 1 us to 100 ms.
 LATENCIES = tuple(f"{n}x{n}:{n}x{n}" for n in (32, 64, 96, 192, 512, 1024, 2560))
@@ -84,7 +85,7 @@ def verdict_batches(arguments, folder):
             for number, row in enumerate(table):
                 words = row.rstrip("\n").split("\t")[2].split()
                 driver = next(word for word in words if "=" not in word)
-                if number // 16 % arguments.every == 0 and find_driver(driver[2:]):
+                if number // 16 % arguments.every == 0 and driver != "--graph":
                     lines[driver[2:]].append(
                         " ".join(["--reset", *(w for w in words if w != driver)])
                     )
@@ -145,6 +146,7 @@ def main():
         "--every", type=int, default=1, help="run a share of the verdicts' problems"
     )
     arguments = parser.parse_args()
+    arguments.folder = arguments.folder.resolve()
     if {*WORK, "verdicts"}.intersection(arguments.work):
         print("| work | benchdnn | benchpy | speed-up | benchdnn's memory | benchpy's |")
     for name in arguments.work:
@@ -166,7 +168,7 @@ def main():
         else:
             mode, text = WORK[name]
             words = [word.format(inputs=arguments.folder / "inputs") for word in text.split()]
-            compare(arguments, name, mode, [("conv", words)])
+            compare(arguments, name, mode, [("graph" if name == "graph-ci" else "conv", words)])
 
 
 if __name__ == "__main__":

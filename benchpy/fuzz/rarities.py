@@ -11,6 +11,7 @@ from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.shapes import Dims
 from benchpy.model.tensor_names import is_tensor_name
+from benchpy.native.signatures import GRAPH
 from benchpy.parsers.options import OFFSET
 
 _CONTROLS: dict[Controls, float] = {
@@ -31,8 +32,10 @@ def with_rarities(rng: EdgeRandom, problem: Problem, pinned: Collection[str]) ->
         if has_views and rng.chance(0.2):
             return problem.replace(_view(rng, problem.shape))
         if OFFSET.name not in pinned and rng.chance(0.03):
-            tensors = [t for t in driver.plan(problem).operation.tensors if is_tensor_name(t.name)]
-            tensor = rng.choice(tensors)
+            operation = driver.plan(problem).operation
+            if operation.kind == GRAPH:  # it has no sub-memories
+                return problem
+            tensor = rng.choice([t for t in operation.tensors if is_tensor_name(t.name)])
             # Blocked layouts take only whole rows of blocks.
             offset = rng.choice((2, 16, 16 * prod(tensor.dims[1:])))
             return problem.replace({OFFSET.name: f"{tensor.name}:{offset}"})

@@ -8,6 +8,7 @@ from typing import Any
 
 from benchpy.drivers import get_driver
 from benchpy.drivers.common.streaming import AXIS
+from benchpy.fuzz.graphs import SIZE_OPTIONS, graph_in_file, input_sizes, with_smaller_sizes
 from benchpy.model.attributes import Binary, Eltwise, PostOp, Prelu, Sum
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
@@ -22,6 +23,10 @@ def complexity(problem: Problem) -> tuple[int, int, int, int, int, str]:
     """An order of problems in which every step goes down, so that shrinking ends."""
     shapes, words = get_driver(problem.driver).shapes, problem.options.text
     sizes, text = shapes.sizes(problem.shape), shapes.format(problem.shape)
+    if graph := graph_in_file(problem):  # its sizes stand in options
+        sizes, text = input_sizes(graph), words
+        sizing = [option.word(problem[option]) for option in SIZE_OPTIONS]
+        words = " ".join(word for word in words.split() if word not in sizing)
     parts = len(re.findall(r" |\+", words))
     return parts, len(words), sum(sizes), len(sizes), len(text), text
 
@@ -40,6 +45,8 @@ def simpler(problem: Problem) -> Iterator[Problem]:
             candidate = problem.replace(changes, shape=new_shape, name="")
             if complexity(candidate) < bound:
                 yield candidate
+    if graph := graph_in_file(problem):
+        yield from (each for each in with_smaller_sizes(problem, graph) if complexity(each) < bound)
 
 
 def _simpler_options(options: tuple[Option[Any], ...], values: Values) -> Iterator[Values]:

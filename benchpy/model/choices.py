@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from benchpy.model.layout import Layout
+from benchpy.model.outcome import Partition
 from benchpy.model.status import Status
 from benchpy.model.target import Target
 
@@ -13,6 +14,7 @@ from benchpy.model.target import Target
 class Implementation:
     name: str
     layouts: Mapping[str, Layout] = field(default_factory=dict)  # with workspace and scratchpad
+    partitions: Sequence[Partition] = ()  # of a graph
 
 
 @dataclass(frozen=True)

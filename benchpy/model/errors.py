@@ -38,6 +38,10 @@ class Unsupported(ProblemEnded):
     status = Status.UNSUPPORTED
 
 
+class LibraryTooOld(Unsupported):
+    """A newer oneDNN may run the problem."""
+
+
 class FaultFound(ProblemEnded):
     fault: "Fault"
 

@@ -28,8 +28,10 @@ class FaultKind(StrEnum):
     LEAK = "leak"
     REFERENCE_IMPL = "reference_impl"
     ATTRIBUTES_CHANGE_IMPL = "attributes_change_impl"
+    PARTITION_COUNT = "partition_count"
     REFUSED = "refused"
     CRASH = "crash"
+    EXCEPTION = "exception"
     DAMAGED_HEAP = "damaged_heap"
     TIMEOUT = "timeout"
     WORKER_KILLED = "worker_killed"
@@ -70,8 +72,10 @@ _TEXTS = {
     FaultKind.LEAK: "memory leak in {call}: {detail}",
     FaultKind.REFERENCE_IMPL: "fell to the reference implementation {detail} (--check-ref-impl)",
     FaultKind.ATTRIBUTES_CHANGE_IMPL: "the attributes change {detail} (--attr-same-pd-check)",
+    FaultKind.PARTITION_COUNT: "the graph has {detail} (--expected-n-partitions; 0 takes any)",
     FaultKind.REFUSED: "{call} answered {answer}",
     FaultKind.CRASH: "{answer} in {call}: {detail}",
+    FaultKind.EXCEPTION: "a C++ exception escaped from the C API in {call}: {detail} ({answer})",
     FaultKind.DAMAGED_HEAP: (
         "{answer} after the library had run, most likely since it damaged the heap, "
         "for this problem or an earlier one"
@@ -85,6 +89,7 @@ _TEXTS = {
 _STATUSES = {
     FaultKind.REFUSED: Status.INVALID,
     FaultKind.CRASH: Status.CRASHED,
+    FaultKind.EXCEPTION: Status.CRASHED,
     FaultKind.DAMAGED_HEAP: Status.CRASHED,
     FaultKind.TIMEOUT: Status.TIMEOUT,
     FaultKind.WORKER_KILLED: Status.ERROR,

@@ -64,3 +64,12 @@ def layout_of_tag(dims: Dims, dtype: str, tag: str) -> Layout:
         stride *= max(1, padded[axis] // block[axis])
     size = -(-prod(padded) * DTYPES[dtype].bits // 8)
     return Layout(dims, dtype, size, padded, tuple(strides), tuple(blocks))
+
+
+def layout_of_strides(dims: Dims, dtype: str, strides: Dims) -> Layout:
+    """Without strides it is row-major. That of an axis of size 1 means nothing."""
+    if not strides:
+        return layout_of_tag(dims, dtype, "abx")
+    strides = tuple(stride if size > 1 else 1 for size, stride in zip(dims, strides, strict=True))
+    layout = Layout(dims, dtype, 0, dims, strides)
+    return layout._replace(size=layout.element_bytes)

@@ -58,6 +58,7 @@ class Tensor(NamedTuple):
     encoding: Any = None  # a sparse encoding or compensation request, for `native/`
     offset: int = 0  # of a sub-memory, in elements
     view: View | None = None
+    is_weights: bool = False  # for --cold-cache=wei, where its name does not tell
 
     @property
     def seen_dims(self) -> Dims:

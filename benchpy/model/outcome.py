@@ -4,7 +4,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from benchpy.model.errors import ProblemEnded
+from benchpy.model.errors import LibraryTooOld, ProblemEnded
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.records import Amount, Count, Positive, replace
 from benchpy.model.status import SkipCause, Status
@@ -51,6 +51,15 @@ class ColdCopies(Struct, frozen=True):
     copies: int
 
 
+class Partition(Struct, frozen=True, omit_defaults=True):
+    """Ops of a graph that the library runs as one kernel."""
+
+    ops: tuple[str, ...]  # each as its id and kind, such as `3:SoftMax`
+    kernel: str
+    primitives: tuple[str, ...] = ()  # those inside it, each as its kind and implementation
+    ms: Amount | None = None  # its least time
+
+
 class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     status: Status = Status.UNCHECKED
     reason: str = ""  # for people; programs read `fault` and `skip_cause`
@@ -82,6 +91,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     unpacked_ms: float | None = None
     break_even_calls: int | None = None
     note: str | None = None
+    partitions: tuple[Partition, ...] | None = None  # of a graph, in the order in which they run
+    needs_newer_library: bool | None = None  # the likely cause of an `unsupported`
 
     @property
     def uses_reference_kernel(self) -> bool:
@@ -105,6 +116,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
             reason=str(ending),
             fault=ending.fault,
             skip_cause=ending.skip_cause,
+            needs_newer_library=isinstance(ending, LibraryTooOld) or None,
         )
 
     def with_timing(self, timed: "Outcome") -> Self:
@@ -120,4 +132,6 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
         }
         if timed.status is Status.UNCHECKED:
             del known["status"]
+        if timed.time_ms and timed.partitions and len(timed.partitions) == 1:
+            known["partitions"] = (replace(timed.partitions[0], ms=timed.time_ms.min),)
         return replace(self, **known)

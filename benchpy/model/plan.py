@@ -53,6 +53,7 @@ class Split(NamedTuple):
     axes: Mapping[str, int]
     granule: int = 1  # slices start at multiples of this
     halo: Halo | None = None
+    aims_at_cache: bool = False  # as the first split always does
 
 
 class Unpromised(NamedTuple):

@@ -20,3 +20,8 @@ def is_tensor_name(name: str) -> bool:
     """Names compose with dots, as in `scales.dw.wei`, `scales.msrc1` and `post_op2.src1`."""
     last = re.sub(f"^({_PREFIX})*", "", name)
     return last in PLAIN_NAMES or re.fullmatch(r"msrc\d+", last) is not None
+
+
+def is_private(name: str) -> bool:
+    """Whether only the library understands a buffer. `workspace.t3` lies between partitions."""
+    return name.startswith(("workspace", "scratchpad"))

@@ -4,14 +4,15 @@ from contextlib import ExitStack
 from dataclasses import replace
 from importlib import import_module
 
-from benchpy.model.errors import InputError, ProblemEnded
+from benchpy.model.errors import InputError, ProblemEnded, Skipped
 from benchpy.model.operation import Operation
+from benchpy.model.status import SkipCause
 from benchpy.model.tags import SPECIAL_TAGS
 from benchpy.native.api import Api
 from benchpy.native.kernel import Kernel
 from benchpy.native.library import Library
 from benchpy.native.primitive import ImplFilter, Primitive
-from benchpy.native.signatures import FUNCTIONS
+from benchpy.native.signatures import FUNCTIONS, GRAPH
 from benchpy.native.v2.api2 import Api2
 from benchpy.native.v2.primitive2 import Primitive2
 from benchpy.native.v3.api3 import Api3
@@ -35,6 +36,8 @@ def make_kernel(
     accepts: ImplFilter | None = None,
     hint: Kernel | None = None,
 ) -> Kernel:
+    if operation.kind == GRAPH:
+        return _graph_kernel(api, owner, operation, accepts)
     if operation.offsets:
         operation = _with_sub_memories(api, operation, hint)
     if operation.kind in FUNCTIONS:
@@ -46,6 +49,17 @@ def make_kernel(
     if isinstance(api, Api2):
         return Primitive2(api, owner, operation, accepts, forward)
     return Primitive(api, owner, operation, accepts, forward)
+
+
+def _graph_kernel(
+    api: Api, owner: ExitStack, operation: Operation, accepts: ImplFilter | None
+) -> Kernel:
+    from benchpy.native.graph.kernel import GraphKernel  # most workers never need it
+
+    kernel = GraphKernel(api, owner, operation)
+    if accepts and not accepts(kernel.impl):
+        raise Skipped(f"the implementation filter passed over {kernel.impl}", SkipCause.FILTER)
+    return kernel
 
 
 def _with_sub_memories(api: Api, operation: Operation, hint: Kernel | None) -> Operation:

@@ -1,12 +1,13 @@
 """An operation that is ready to run, whatever carries it out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Tensor
+from benchpy.model.outcome import Partition
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Execution:
     check: Callable[[int], None]
     idle_call: Callable[[], int] | None = None  # costs what `call` costs outside the library
     packing: Packing | None = None
+    steps: Sequence[Callable[[], int]] = ()  # what `call` consists of, one for each partition
 
     def run(self) -> None:
         self.check(self.call())
@@ -37,6 +39,7 @@ class Kernel(ABC):
     version: tuple[int, ...] = ()  # of the library
     tensors: dict[str, Tensor]  # the operation's, and any workspace or scratchpad
     layouts: dict[str, Layout]
+    partitions: tuple[Partition, ...] = ()  # of a graph
 
     def create(self) -> None:  # noqa: B027 (optional)
         """The costly part of creation, such as generating code."""

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchpy.model.errors import InputError, Refused, Skipped, Unsupported
+from benchpy.model.errors import InputError, LibraryTooOld, Refused, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.status import SkipCause
 from benchpy.model.target import ISA_ALIASES
@@ -130,7 +130,7 @@ class Library:
 
     def require(self, since: str, feature: str) -> None:
         if self.feature_level < tuple(map(int, since.split("."))):
-            raise Unsupported(f"{feature} needs oneDNN {since}; this is {self.version_text}")
+            raise LibraryTooOld(f"{feature} needs oneDNN {since}; this is {self.version_text}")
 
     def call(self, name: str, *arguments: Any) -> None:
         if status := self.function(name)(*arguments):

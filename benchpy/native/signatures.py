@@ -126,6 +126,7 @@ LBR_GRU = _cell("lbr_gru", _RNN)
 AUGRU = _cell("augru", _AUGRU)
 LBR_AUGRU = _cell("lbr_augru", _AUGRU)
 # Plain functions, not primitives. Each has a module of its name with `make(api, owner, operation)`.
+GRAPH = OperationKind("graph")
 GEMM, ZERO_PAD = FUNCTIONS = OperationKind("gemm"), OperationKind("zeropad")
 
 

@@ -5,10 +5,15 @@ import ctypes
 from benchpy.model.errors import Unsupported
 from benchpy.native.library import Library, Prototype
 
+_CPU = 1
 _PROFILER_FLAGS = {"none": 0, "vtune": 1, "perf-map": 2, "jitdump": 4}
 _PROTOTYPES = {
     "get_primitive_cache_capacity": Prototype("p", since="1.5"),
     "set_primitive_cache_capacity": Prototype("i", since="1.5"),
+    "graph_get_compiled_partition_cache_capacity": Prototype("p", since="3.0"),
+    "graph_set_compiled_partition_cache_capacity": Prototype("i", since="3.0"),
+    "graph_get_constant_tensor_cache_capacity": Prototype("ip", since="3.4"),
+    "graph_set_constant_tensor_cache_capacity": Prototype("iz", since="3.4"),
     "set_jit_dump": Prototype("i"),
     "set_jit_profiling_flags": Prototype("i", since="1.2"),
 }
@@ -33,6 +38,18 @@ class Switches:
         if capacity := self.cache_capacity:
             self.set_cache_capacity(0)
             self.set_cache_capacity(capacity)
+        if "graph_partition_compile" in self._library.prototypes:  # a graph has been compiled
+            self._empty_graph_caches()
+
+    def _empty_graph_caches(self) -> None:
+        """Those of compiled partitions, and of the constant tensors that they have prepared."""
+        library, capacity, megabytes = self._library, ctypes.c_int(), ctypes.c_size_t()
+        library.call("graph_get_compiled_partition_cache_capacity", ctypes.byref(capacity))
+        for entries in (0, capacity.value):
+            library.call("graph_set_compiled_partition_cache_capacity", entries)
+        if library.has("graph_get_constant_tensor_cache_capacity"):
+            library.call("graph_get_constant_tensor_cache_capacity", _CPU, ctypes.byref(megabytes))
+            library.call("graph_set_constant_tensor_cache_capacity", _CPU, megabytes.value)
 
     def set_jit_dump(self, on: bool) -> None:
         self._library.call("set_jit_dump", on)

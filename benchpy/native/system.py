@@ -2,9 +2,11 @@
 
 import ctypes
 import mmap
+import os
 import platform
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -91,3 +93,18 @@ def on_segfault(report: Callable[[int | None, str], None]) -> None:
     _handlers.append(_Handler(handle))
     action = _SigAction(handler=_handlers[-1], flags=_SA_SIGINFO | _SA_RESETHAND)
     _libc.sigaction(signal.SIGSEGV, ctypes.byref(action), None)
+
+
+@contextmanager
+def captured_output(lines: list[str]) -> Iterator[None]:
+    """Adds to `lines` what the library prints meanwhile."""
+    saved = os.dup(1)
+    with tempfile.TemporaryFile("w+", errors="replace") as file:
+        os.dup2(file.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(saved, 1)
+            os.close(saved)
+            file.seek(0)
+            lines += file.read().splitlines()

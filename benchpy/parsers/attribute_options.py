@@ -290,6 +290,7 @@ SCRATCHPAD = Option(
     "Who allocates the scratchpad.",
 )
 FPMATH = Option("attr-fpmath", _FpMath(), "strict", "The type that inputs may be rounded to.")
+DROPOUT = Option("attr-dropout", _Dropout(), "", "Dropout before the post-ops.")
 DETERMINISTIC = Option("attr-deterministic", BOOLEAN, "false", "Ask for run-to-run determinism.")
 ATTRIBUTE_OPTIONS: tuple[Option[Any], ...] = (
     SCALES,
@@ -311,5 +312,5 @@ ATTRIBUTE_OPTIONS: tuple[Option[Any], ...] = (
     ),
     Option("attr-rounding-mode", _Rounding(), "", "Stochastic rounding of an output."),
     DETERMINISTIC,
-    Option("attr-dropout", _Dropout(), "", "Dropout before the post-ops."),
+    DROPOUT,
 )

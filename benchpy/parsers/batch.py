@@ -10,7 +10,6 @@ from typing import Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Options, Problem
-from benchpy.parsers.descriptors import split_name
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.options import MATCH, Option, Scope
 from benchpy.parsers.settings import EXPANSION_OPTIONS, SETTING_OPTIONS
@@ -69,7 +68,7 @@ class Batch:
                 raise word.error(f"the input expands to more than {MAX_PROBLEMS:,} problems")
         for sweep, word in self._descriptors(Survey()):
             try:
-                for options, (shape, _, _) in sweep.pairs(word.text):
+                for options, (shape, _, _) in sweep.pairs(word, survey.warnings.append):
                     sweep.grammar.check(options, shape)
                     survey.count += sweep.repeats
                 survey.drivers[sweep.grammar.name] = survey.controls[sweep.controls] = None
@@ -83,7 +82,7 @@ class Batch:
         for sweep, word in self._descriptors(Survey()):
             driver, controls = sweep.grammar.name, sweep.controls
             try:
-                for options, (shape, name, text) in sweep.pairs(word.text):
+                for options, (shape, name, text) in sweep.pairs(word, lambda _: None):
                     problem = Problem(
                         driver, options, shape, text, name, controls, is_checked=is_checked
                     )
@@ -96,16 +95,16 @@ class Batch:
         state = _State(self.grammar, self.defaults, survey)
         batch_reads, started = 0, False
         given = (word if isinstance(word, Word) else Word(word) for word in self.args)
-        words = with_batches(given, lambda: state.grammar.name, survey.files)
+        words = with_batches(given, lambda: state.grammar, survey.files)
         for count, word in enumerate(words):
             if count > MAX_WORDS:
                 raise word.error(f"the input has more than {MAX_WORDS:,} words")
             if word.text.startswith("--batch="):
                 if (batch_reads := batch_reads + 1) > MAX_BATCH_READS:
                     raise word.error(f"more than {MAX_BATCH_READS:,} batch files are included")
-            elif not word.text.startswith("-"):
+            elif state.grammar.is_descriptor(word.text):
                 started = True
-                yield state.sweep(), word
+                yield state.sweep(), state.grammar.located(word)
             elif not (grammar := self._named_driver(word.text)):
                 state.apply(word)
             elif started or word.file or grammar is not state.grammar:
@@ -206,11 +205,18 @@ class _Sweep:
         self.repeats: int = named.get("repeats-per-prb", 1)
         self.size = prod(map(len, values.values())) * self.repeats
 
-    def pairs(self, descriptor: str) -> Iterator[tuple[Options, _NamedShape]]:
-        shapes = list(self._shapes(descriptor))
+    def pairs(
+        self, word: Word, warn: Callable[[str], None]
+    ) -> Iterator[tuple[Options, _NamedShape]]:
+        def warn_here(message: str) -> None:
+            warn(f"{word.place}: {message}")
+
+        shapes = list(self._shapes(word.text))
         kept = self.size <= _MAX_KEPT_COMBINATIONS
         combinations: Iterable[Options] = self._kept if kept else self._combinations()
         for options in combinations:
+            if word.file:
+                options = self.grammar.as_in_a_file(options, shapes[0][0], warn_here)
             for named_shape in shapes:
                 if not self._pattern or self._pattern.is_in(f"{options.text} {named_shape[2]}"):
                     yield options, named_shape
@@ -234,7 +240,7 @@ class _Sweep:
         """The shape under each value of options such as --mb."""
         if descriptor.split() != [descriptor] or not descriptor.isprintable():
             raise InputError("a descriptor is one word, without blanks or control characters")
-        text, name = split_name(self.grammar.shapes.modernize(descriptor))
+        text, name = self.grammar.split_name(self.grammar.shapes.modernize(descriptor))
         written, _ = self.grammar.validated(text, name)
         for values in product(*self._overrides.values()):
             shape = written

@@ -1,6 +1,6 @@
 """What the batch language needs to know about a driver."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
@@ -16,6 +16,7 @@ from benchpy.parsers.options import COMMON_OPTIONS, ENUM_TAGS_ONLY, Option, Scop
 from benchpy.parsers.settings import CONTROL_OPTIONS
 from benchpy.parsers.shape_family import ShapeFamily
 from benchpy.parsers.values import TAG
+from benchpy.parsers.words import Word
 
 
 class Grammar:
@@ -34,6 +35,24 @@ class Grammar:
 
     def check(self, options: Options, shape: Any) -> None:
         """Raises `InputError` where the options cannot apply to the shape. Must be quick."""
+
+    def is_descriptor(self, word: str) -> bool:
+        return not word.startswith("-")
+
+    def located(self, word: Word) -> Word:
+        """A descriptor that names a file, with the path at which a worker will find it."""
+        return word
+
+    def words_of_folder(self, folder: Path) -> list[str]:
+        """What `--batch=FOLDER` stands for. It is empty where a folder is no batch."""
+        return []
+
+    def as_in_a_file(self, options: Options, shape: Any, warn: Callable[[str], None]) -> Options:
+        """The options less what benchdnn passes over in batch files, and a command line may not."""
+        return options
+
+    def split_name(self, descriptor: str) -> tuple[str, str]:
+        return split_name(descriptor)
 
     def parse_shape(self, text: str) -> Any:
         return self.shapes.parse(text)
@@ -128,7 +147,7 @@ class Grammar:
             return shape, text
         if " " in name or not name.isprintable():
             raise InputError("a name is one word, without blanks or control characters")
-        separator = "_" if text[0].isdigit() else ""
+        separator = "" if text[0].isalpha() else "_"
         return shape, f'{text}{separator}n"{name}"'
 
     def describe(self, shape: Any, name: str) -> str:
@@ -143,7 +162,7 @@ class Grammar:
     def problem(self, line: str) -> Problem:
         """The problem of a canonical line. Raises `InputError`."""
         options, _, descriptor = line.partition(" ")[2].rpartition(" ")
-        shape, name = split_name(descriptor)
+        shape, name = self.split_name(descriptor)
         return Problem(self.name, self._read_options(options), shape, name=name)
 
     @lru_cache(maxsize=4096)  # noqa: B019

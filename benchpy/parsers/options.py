@@ -34,6 +34,7 @@ class Option(OptionKey[T]):
     aliases: tuple[str, ...] = ()
     clears: str = ""  # the option that this one replaces
     only_with: str = ""  # its list multiplies only where that option is off its default
+    side_by_side: bool = False  # problems that differ only in this are timed in turns
 
     @cached_property
     def defaults(self) -> tuple[T, ...]:

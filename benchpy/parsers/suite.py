@@ -19,7 +19,7 @@ from benchpy.model.status import Status
 from benchpy.model.target import Selection
 from benchpy.parsers.settings import SETTING_OPTIONS
 from benchpy.parsers.values import ISA, PERCENT, THREADS, Choice, Kind, T, Text
-from benchpy.parsers.words import BUNDLED_INPUTS, Word
+from benchpy.parsers.words import BUNDLED_INPUTS, Word, with_values_joined
 
 MAX_BYTES = 1 << 20
 MAX_WRITTEN_OUT = 2_000_000  # characters, with each alias replaced by its value
@@ -219,7 +219,7 @@ def _runs(value: _Value, drivers: Collection[str], room: int) -> list[SuiteRun]:
     for driver in drivers if "all" in named else named:
         command_lines = []
         for key, item in sources:
-            own = [_batch(item, driver)] if key == "batch" else item.split()
+            own = [_batch(item, driver)] if key == "batch" else _problem_words(item)
             command_lines.append([*options, *own])
             if (room := room - len(command_lines[-1])) < 0:
                 raise value.error(f"the suite's runs come to more than {MAX_WORDS:,} words")
@@ -234,6 +234,17 @@ def _options(value: _Value) -> list[Word]:
     for name, setting in value.fields(None).items():
         texts = ",".join(item.parsed(_TEXT) for item in setting.items())
         words.append(setting.word(f"--{name.removeprefix('--')}={texts}"))
+    return words
+
+
+def _problem_words(value: _Value) -> list[Word]:
+    """A graph's file may lie beside the suite."""
+    words = []
+    for word in with_values_joined(value.split()):
+        option, _, name = word.text.partition("=")
+        if option == "--case":
+            word = word._replace(text=f"{option}={_beside(value.path, name)}")
+        words.append(word)
     return words
 
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -35,6 +35,15 @@ class LoggedLine(NamedTuple):
     attributes: str
     auxiliary: str
     problem: str
+
+
+class LoggedPartition(NamedTuple):
+    """What a line says about a graph's partition."""
+
+    kind: str
+    ops: str  # their names
+    tensors: str
+    kernel: str
 
 
 @dataclass(slots=True)
@@ -85,11 +94,16 @@ class Executions:
 @dataclass
 class Log:
     executions: dict[LoggedLine, Executions] = field(default_factory=dict)
+    # Their nested time is that of the primitives inside them, which have lines of their own.
+    partitions: dict[LoggedPartition, Executions] = field(default_factory=dict)
     creations: int = 0
     creation_ms: float = 0.0
     diagnostics: int = 0
     left_out: defaultdict[str, Lines] = field(default_factory=lambda: defaultdict(Lines))
     header: dict[str, str] = field(default_factory=dict)  # version and threads, where given
+
+
+_Timed = tuple[Executions, float, str | None]  # one execution: its tally, its ms and its start
 
 
 class _Execution(NamedTuple):
@@ -119,7 +133,8 @@ class _Reader:
     def __init__(self) -> None:
         self.log = Log()
         self.known: dict[str, _Execution | _Creation] = {}
-        self._gemms: list[tuple[Executions, float, str | None]] = []  # since the last primitive
+        self._gemms: list[_Timed] = []  # since the last primitive
+        self._primitives: deque[_Timed] = deque(maxlen=_MOST_REMEMBERED)  # since the last partition
 
     def read(self, number: int, line: str) -> None:
         """Two processes that share a file can write into each other's lines."""
@@ -142,8 +157,12 @@ class _Reader:
                 self.log.header |= {k: v for k, v in fact.groupdict().items() if v}
         elif operation != "exec" and not creation and fields and _DIAGNOSTIC.fullmatch(operation):
             self.log.diagnostics += 1
-        elif component in ("graph", "ukernel"):
-            raise InputError(f"of the {component} API, which benchpy does not run")
+        elif component == "ukernel":
+            raise InputError("of the ukernel API, which benchpy does not run")
+        elif component == "graph" and operation == "exec":
+            self._count_partition(number, *_partition(fields), stamp)
+        elif component == "graph" and operation.startswith("compile"):
+            self.log.creations += 1  # its time is mostly that of the primitives that it creates
         elif operation != "exec" and not creation:
             raise InputError(MANGLED)
         else:
@@ -153,7 +172,7 @@ class _Reader:
             event = _Creation(bool(creation[1])) if creation else self._execution(record)
             if "," not in rest and len(self.known) < _MOST_REMEMBERED:
                 self.known[text.rpartition(",")[0]] = event
-            self.count(event, number, float(time[1].replace(",", ".")), stamp)
+            self.count(event, number, _number(time[1]), stamp)
 
     def _execution(self, record: LoggedLine) -> _Execution:
         tally = self.log.executions.setdefault(record, Executions())
@@ -175,17 +194,42 @@ class _Reader:
                 if len(self._gemms) == _MOST_REMEMBERED:
                     del self._gemms[: _MOST_REMEMBERED // 2]
                 self._gemms.append((tally, ms, stamp))
-            elif self._gemms:
+                return
+            self._primitives.append((tally, ms, stamp))
+            if self._gemms:
                 self._adopt_gemms(event, ms, stamp)
         elif not event.is_nested:  # a nested creation's time is part of its parent's
             self.log.creations += 1
             self.log.creation_ms += ms
 
+    def _count_partition(
+        self, number: int, partition: LoggedPartition, ms: float, stamp: str | None
+    ) -> None:
+        """Its primitives stand before it: those that started in it, or else that fit its time."""
+        tally = self.log.partitions.setdefault(partition, Executions())
+        tally.merge(Executions(Lines(1, [number]), ms, ms))
+        # A decomposed kernel runs primitives on all threads at once.
+        threads = int(self.log.header.get("threads", 1)) if "decomp" in partition.kernel else 1
+        inner, inner_ms = [], 0.0
+        for primitive, primitive_ms, start in reversed(self._primitives):
+            if stamp and start:
+                is_inside = _number(start) >= _number(stamp)
+            else:
+                is_inside = inner_ms + primitive_ms <= ms * threads
+            if not is_inside:
+                break
+            inner.append((primitive, primitive_ms))
+            inner_ms += primitive_ms
+        self._primitives.clear()
+        tally.nested_ms += min(inner_ms, ms)
+        for primitive, primitive_ms in inner if inner_ms > ms else ():
+            primitive.nested_ms += primitive_ms * (1 - ms / inner_ms)  # what overlapped
+
     def _adopt_gemms(self, caller: _Execution, ms: float, stamp: str | None) -> None:
         """A line is written when its call ends, so a primitive's gemm calls stand before it."""
         for tally, gemm_ms, gemm_stamp in reversed(self._gemms):
             if stamp and gemm_stamp:
-                inside = float(gemm_stamp.replace(",", ".")) >= float(stamp.replace(",", "."))
+                inside = _number(gemm_stamp) >= _number(stamp)
             else:
                 inside = caller.calls_gemm
             if not inside or gemm_ms > ms:
@@ -207,6 +251,23 @@ def _record(fields: list[str]) -> tuple[LoggedLine, str]:
     if len(fields) < 8 or not _is_problem(fields[6]):
         raise InputError(MANGLED)
     return LoggedLine(*(text.strip() for text in fields[:7])), ",".join(fields[7:])
+
+
+def _partition(fields: list[str]) -> tuple[LoggedPartition, float]:
+    """The partition in the fields after the operation, and its time."""
+    if fields and fields[0].startswith("gpu"):
+        raise InputError("for a GPU")
+    backend = next((i for i, text in enumerate(fields) if text.endswith("_backend")), 0)
+    time = _TIME.match(",".join(fields[backend + 1 :]))
+    if backend < 6 or not time or _number(time[1]) == math.inf:
+        raise InputError(MANGLED)
+    kernel = "" if ":" in fields[backend - 1] else fields[backend - 1]  # older logs name none
+    tensors = next((text for text in fields if text.startswith("in0_")), "")
+    return LoggedPartition(fields[2], fields[3], tensors, kernel), _number(time[1])
+
+
+def _number(text: str) -> float:
+    return float(text.replace(",", "."))
 
 
 def _is_problem(text: str) -> bool:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 from benchpy.model.errors import InputError, suggest
 
@@ -64,9 +64,26 @@ def file_words(path: Path) -> Iterator[Word]:
         yield held
 
 
+def with_values_joined(words: Iterable[Word]) -> Iterator[Word]:
+    """The options that name a file may have a blank in place of the `=`."""
+    words = iter(words)
+    for word in words:
+        if word.text in ("--batch", "--case"):
+            word = word._replace(text=f"{word.text}={next(words, Word('')).text}")
+        yield word
+
+
+class BatchReader(Protocol):
+    """What reading batches asks of a driver."""
+
+    name: ClassVar[str]
+
+    def words_of_folder(self, folder: Path) -> list[str]: ...
+
+
 def with_batches(
     words: Iterable[Word],
-    driver: Callable[[], str],
+    driver: Callable[[], BatchReader],
     files: dict[Path, None],
     including: tuple[Path, ...] = (),
 ) -> Iterator[Word]:
@@ -75,15 +92,15 @@ def with_batches(
     `driver` gives the driver in force, whose bundled inputs are searched. Each file that is read
     is added to `files`.
     """
-    words = iter(words)
-    for word in words:
-        if word.text == "--batch":
-            word = word._replace(text="--batch=" + next(words, Word("")).text)
+    for word in with_values_joined(words):
         yield word
         if not word.text.startswith("--batch="):
             continue
         try:
-            path = _locate(word, driver())
+            if in_folder := _words_of_folder(word, driver()):
+                yield from (word._replace(text=text) for text in in_folder)
+                continue
+            path = _locate(word, driver().name)
             if (real := path.resolve()) in including:
                 chain = " -> ".join(p.name for p in (*including[including.index(real) :], real))
                 raise word.error(f"batch files include each other: {chain}")
@@ -97,15 +114,32 @@ def with_batches(
             raise word.error(error.strerror) from None
 
 
-def _locate(word: Word, driver: str) -> Path:
-    name = re.sub(r"""^(["'])(.*)\1$""", r"\2", word.text.removeprefix("--batch="))
+def named_file(word: Word) -> str:
+    """The file that an option such as --batch names."""
+    name = re.sub(r"""^(["'])(.*)\1$""", r"\2", word.text.partition("=")[2])
     if not name:
         raise word.error("needs a file name")
+    return os.path.expanduser(name)
+
+
+def search_path(word: Word, driver: str) -> list[Path]:
+    """The folders in which that file is sought. The last has the driver's bundled inputs."""
     folders = [Path(), *([word.file.parent] if word.file else []), BUNDLED_INPUTS / driver]
     if word.file and word.file.is_relative_to(BUNDLED_INPUTS):
         del folders[0]  # a bundled input means the same in every folder
+    return folders
+
+
+def _words_of_folder(word: Word, driver: BatchReader) -> list[str]:
+    paths = (folder / named_file(word) for folder in search_path(word, driver.name))
+    folder = next(filter(os.path.exists, paths), None)
+    return driver.words_of_folder(folder) if folder and folder.is_dir() else []
+
+
+def _locate(word: Word, driver: str) -> Path:
+    name, folders = named_file(word), search_path(word, driver)
     for folder in folders:
-        if os.path.exists(path := folder / os.path.expanduser(name)) and not path.is_dir():
+        if os.path.exists(path := folder / name) and not path.is_dir():
             if not path.is_file():  # it is read twice: once to check it, once to run it
                 raise word.error("a batch must be a regular file, not a pipe or a device")
             return path

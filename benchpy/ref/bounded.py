@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from benchpy.ref.storage import Array, may_round_twice, round_to, stored_range
+from benchpy.model.dtypes import DTYPES
+from benchpy.ref.storage import LEAST_EXPONENTS, Array, may_round_twice, round_to, stored_range
 
 ULP = 2.0**-23
 TINY = 2.0**-126  # kernels may flush subnormal results to zero
@@ -161,6 +162,25 @@ def rounded(value: Array, error: Array | float = 0.0, may_round: Array | bool = 
     return Bounded(value, np.abs(value) * (ULP * may_round) + (error + TINY))
 
 
+def perhaps_rounded(x: Bounded, digits: int, least_exponent: int | None = None) -> Bounded:
+    """`x`, which a kernel may or may not have rounded to that many digits.
+
+    Below 2**least_exponent the type has a fixed spacing. Without it, 11 digits are taken as f16's.
+    """
+    if digits >= 24:
+        return x
+    if least_exponent is None:
+        least_exponent = LEAST_EXPONENTS["f16"] if digits == DTYPES["f16"].digits else -126
+    size, least = np.abs(x.value), 2.0**least_exponent
+    if not x.exact:
+        return Bounded(x.value, x.error + (size + x.error + least) * 2.0**-digits)
+    lost_digits = size.astype(np.float32).view(np.uint32) & np.uint32(2 ** (24 - digits) - 1)
+    rounds = (lost_digits != 0) | ((size < least) & (size != 0))
+    if not rounds.any():
+        return x
+    return Bounded(x.value, np.where(rounds, (size.astype(float) + least) * 2.0**-digits, 0))
+
+
 def where(condition: Array, chosen: Any, otherwise: Any) -> Bounded:
     a, b = bounded(chosen), bounded(otherwise)
     error = 0.0 if a.exact and b.exact else np.where(condition, a.error, b.error)
@@ -208,8 +228,19 @@ def lowest_bit(values: Array) -> float:
     """The largest power of two that divides all `values`, or 0 if they span over 53 bits."""
     if not (largest := float(np.abs(values).max(initial=0))):
         return np.inf
+    if not np.isfinite(largest):
+        return 0
+    if values.dtype == np.float32 and 2.0**-90 < largest < 2.0**90:  # most span far fewer bits
+        scale = 2.0 ** (24 - int(np.frexp(largest)[1]))
+        if bits := _bits_of(values * np.float32(scale), np.int32):
+            return (bits & -bits) / scale
     scale = 2.0 ** (53 - max(int(np.frexp(largest)[1]), -900))
-    steps = values.astype(np.float64, copy=False) * scale
-    whole = steps.astype(np.int64)
-    bits = int(np.bitwise_or.reduce(whole, axis=None)) if (whole == steps).all() else 0
+    bits = _bits_of(values.astype(np.float64, copy=False) * scale, np.int64)
     return (bits & -bits) / scale
+
+
+def _bits_of(steps: Array, integer: type[np.signedinteger[Any]]) -> int:
+    """All the bits that are set in any of the numbers, or 0 unless they are whole."""
+    whole = np.asarray(steps).astype(integer)
+    is_whole = (whole.astype(steps.dtype) == steps).all()
+    return int(np.bitwise_or.reduce(whole, axis=None)) if is_whole else 0

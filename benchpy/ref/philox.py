@@ -10,6 +10,7 @@ import numpy as np
 
 from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
+from benchpy.model.shapes import Region, extents, whole_region
 from benchpy.ref.storage import Array
 
 _LOW = 2**32 - 1
@@ -27,9 +28,9 @@ def philox(counter: Sequence[Array | int], key: Sequence[int]) -> Array:
     return np.stack((a, b, c, d), -1).astype(np.uint32)
 
 
-def random_words(count: int, seed: int, offset: int, habits: Habits) -> Array:
-    """The first `count` or more words of the library's stream."""
-    first = np.arange(0, count, 4, dtype=np.uint64)
+def random_words(count: int, seed: int, offset: int, habits: Habits, start: int = 0) -> Array:
+    """The library's stream up to word `count` or further, from `start`, a multiple of 4."""
+    first = np.arange(start, count, 4, dtype=np.uint64)
     if offset:
         return philox((offset, offset >> 32, first, first >> 32), (seed, seed >> 32)).reshape(-1)
     if Habit.SHARED_RANDOM_WORDS not in habits:
@@ -37,10 +38,11 @@ def random_words(count: int, seed: int, offset: int, habits: Habits) -> Array:
     return philox((first, first + 1, first, first + 3), (seed, seed))[:, 2].repeat(4)
 
 
-def positions(layout: Layout) -> Array:
+def positions(layout: Layout, region: Region = ()) -> Array:
     """Each element's place in its buffer, which is also its place in the random stream."""
-    indices = list(np.indices(layout.dims, sparse=True))
-    total, stride = np.zeros(layout.dims, np.int64), 1
+    region = region or whole_region(layout.dims)
+    indices = list(np.ix_(*(np.arange(part.start, part.stop) for part in region)))
+    total, stride = np.zeros(extents(region), np.int64), 1
     for axis, size in reversed(layout.blocks):
         indices[axis], within = np.divmod(indices[axis], size)
         total += within * stride

@@ -10,7 +10,7 @@ from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, accumulator_digits, is_i
 from benchpy.model.habits import Habit
 from benchpy.model.plan import Inputs
 from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST, WINOGRAD_WORST_OF_RANDOM
-from benchpy.ref.bounded import TINY, ULP, Bounded, lowest_bit, rounding_of_sum, sums_exactly
+from benchpy.ref.bounded import TINY, ULP, Bounded, drift, lowest_bit, rounding_of_sum, sum_error
 from benchpy.ref.epilogue import spread
 from benchpy.ref.remembered import RememberedProducts
 from benchpy.ref.storage import Array
@@ -64,14 +64,28 @@ def product(
     return total.then(finished)
 
 
-def of_bounded(formula: Bilinear, a: Bounded, b: Bounded, terms: int) -> Bounded:
-    """`formula` of two intermediate results, summed in f32."""
-    size_a, size_b = np.abs(a.wide), np.abs(b.wide)
-    value, mass = formula(a.wide, b.wide), formula(size_a, size_b)
-    if a.exact and b.exact and sums_exactly(mass, a.wide, b.wide):
-        return Bounded(value)
-    carried = 0 if a.exact and b.exact else formula(size_a + a.error, size_b + b.error) - mass
-    return Bounded(value, carried + rounding_of_sum(terms + 1, mass, value) + TINY)
+def of_bounded(formula: Bilinear, a: Bounded, b: Bounded, terms: int, digits: int = 24) -> Bounded:
+    """`formula` of two intermediate results, whose partial sums are kept to so many digits."""
+    size_a, size_b, ulp = np.abs(a.value), np.abs(b.value), 2.0 ** (1 - digits)
+    exact_up_to = 0.0
+    if a.exact and b.exact:
+        exact_up_to = 2.0**digits * lowest_bit(a.value) * lowest_bit(b.value)
+        if float(size_a.max(initial=0)) * float(size_b.max(initial=0)) * terms < exact_up_to:
+            return Bounded(formula(*(x.value.astype(np.float32, copy=False) for x in (a, b))))
+    size_a, size_b = size_a.astype(float, copy=False), size_b.astype(float, copy=False)
+    value, share = formula(a.wide, b.wide), sum_error(terms + 1, ulp)
+    if a.exact and b.exact:
+        mass = formula(size_a, size_b)
+        if mass.max(initial=0) < exact_up_to:
+            return Bounded(value)
+        error = share * mass
+    elif a.exact:
+        error = formula(size_a, size_b * share + b.error)
+    else:
+        error = formula(size_a * share + a.error, size_b if b.exact else size_b + b.error)
+        if not b.exact:
+            error = error + formula(size_a, np.broadcast_to(b.error, b.shape))
+    return Bounded(value, error + drift(terms + 1, ulp) * np.abs(value) + TINY)
 
 
 def _operand(inputs: Inputs, name: str, is_scaled: bool) -> Array:

@@ -6,6 +6,7 @@ from benchpy.model.attributes import Dropout
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
+from benchpy.model.shapes import Region
 from benchpy.ref.bounded import Bounded, where
 from benchpy.ref.eltwise import unspecified
 from benchpy.ref.philox import positions, random_words
@@ -13,12 +14,13 @@ from benchpy.ref.storage import LEAST_EXPONENTS, Array
 
 
 def dropped_out(
-    x: Bounded, dropout: Dropout, layout: Layout, habits: Habits
+    x: Bounded, dropout: Dropout, layout: Layout, habits: Habits, region: Region = ()
 ) -> tuple[Bounded, Array]:
-    """The result, and the mask of the elements that were kept."""
-    places = positions(layout)
-    words = random_words(places.max() + 1, dropout.seed, dropout.offset, habits)[places]
-    kept = words > dropout.probability * (2**32 - 1)
+    """The result, and the mask of the elements that were kept. `x` may be a `region` only."""
+    places = positions(layout, region)
+    start = int(places.min()) // 4 * 4
+    words = random_words(places.max() + 1, dropout.seed, dropout.offset, habits, start)
+    kept = words[places - start] > dropout.probability * (2**32 - 1)
     result = where(kept, x / (1 - Bounded(dropout.probability)), 0.0)
     # The guide multiplies by the mask, and kernels select by it.
     return unspecified(result, ~kept & ~np.isfinite(x.value)), kept

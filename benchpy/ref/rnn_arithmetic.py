@@ -8,18 +8,11 @@ import numpy as np
 
 from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS
 from benchpy.model.rnn import LinearGates, RnnQuantization
-from benchpy.ref.bounded import TINY, ULP, Bounded, drift, sum_error
+from benchpy.ref.bounded import TINY, ULP, Bounded, drift, perhaps_rounded, sum_error
 from benchpy.ref.eltwise import eltwise
 from benchpy.ref.storage import Array
 
 _F32_DIGITS, _F16_DIGITS = DTYPES["f32"].digits, DTYPES["f16"].digits
-
-
-def perhaps_rounded(x: Bounded, digits: int) -> Bounded:
-    """`x`, which a kernel may or may not have rounded to that many digits."""
-    if digits >= _F32_DIGITS:
-        return x
-    return Bounded(x.value, x.error + (_size(x.value, digits) + x.error) * 2.0**-digits)
 
 
 def _size(values: Array, digits: int) -> Array:

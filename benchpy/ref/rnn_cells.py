@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.ref.bounded import Bounded, sum_error
-from benchpy.ref.rnn_arithmetic import Arithmetic, joined, part, perhaps_rounded
+from benchpy.ref.bounded import Bounded, perhaps_rounded, sum_error
+from benchpy.ref.rnn_arithmetic import Arithmetic, joined, part
 from benchpy.ref.storage import Array
 
 State = tuple[Bounded, ...]  # the hidden state, and for an LSTM the cell state

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from textwrap import shorten
 
 from benchpy.model.problem import without_name
 from benchpy.model.records import replace
@@ -9,11 +10,15 @@ from benchpy.model.result import Logged, Result
 from benchpy.model.table import Section, Table
 from benchpy.model.target import TargetId
 from benchpy.model.wording import number
-from benchpy.replay.workload import LoggedProblem, Workload, driver_of
+from benchpy.replay.workload import HOW_TO_DUMP, LoggedProblem, Workload, driver_of
+
+_GRAPHS = "graph, outside its primitives"
+_SHOWN_PARTITIONS = 10
 
 
 def _total_ms(workload: Workload) -> float:
-    return sum(tally.own_ms for tally in workload.log.executions.values())
+    log = workload.log
+    return sum(tally.own_ms for tally in (*log.executions.values(), *log.partitions.values()))
 
 
 def _share(ms: float, total: float) -> str:
@@ -29,13 +34,42 @@ def overview(workload: Workload) -> list[Section]:
         driver = driver_of(record)
         times[driver] = times.get(driver, 0) + tally.own_ms
         calls[driver] += tally.lines.count
+    if partitions := workload.log.partitions.values():
+        times[_GRAPHS] = sum(tally.own_ms for tally in partitions)
+        calls[_GRAPHS] = sum(tally.lines.count for tally in partitions)
     rows = [
         (_share(ms, total), number(ms), f"{calls[driver]:,}", driver)
         for driver, ms in sorted(times.items(), key=lambda item: -item[1])
     ]
     rows.append((_share(total, total), number(total), f"{calls.total():,}", "total"))
     table = Table(rows, ("share", "ms", "calls", "primitive"), numeric=range(3))
-    return [_origin(workload), [table], [*_overheads(workload, times.get("reorder", 0))]]
+    overheads: Section = [*_overheads(workload, times.get("reorder", 0))]
+    return [_origin(workload), [table], overheads, *_graphs(workload)]
+
+
+def _graphs(workload: Workload) -> Iterator[Section]:
+    """The costliest partitions, each with the time of the primitives in it."""
+    found = sorted(workload.log.partitions.items(), key=lambda item: -item[1].total_ms)
+    if not found:
+        return
+    total = _total_ms(workload)
+    rows = [
+        (
+            _share(tally.total_ms, total),
+            number(tally.total_ms),
+            f"{tally.lines.count:,}",
+            str(tally.lines.numbers[0]),
+            partition.kernel or partition.kind,
+            shorten(partition.ops.replace(";", " "), 60, placeholder=" ..."),
+        )
+        for partition, tally in found[:_SHOWN_PARTITIONS]
+    ]
+    share = _share(sum(tally.total_ms for _, tally in found), total)
+    yield [
+        f"graph partitions: {len(found):,}, which take {share} of the time with their primitives",
+        Table(rows, ("share", "ms", "calls", "line", "kernel", "ops"), numeric=range(4)),
+        HOW_TO_DUMP,
+    ]
 
 
 def _origin(workload: Workload) -> Section:

@@ -18,6 +18,10 @@ from benchpy.parsers.verbose import MANGLED, MARKER, Executions, Lines, Log, Log
 
 ANY_TAG = "--allow-enum-tags-only=false"
 _HOW_TO_RECORD = "record one with: ONEDNN_VERBOSE=1 python model.py > model.log"
+HOW_TO_DUMP = (
+    "a log cannot give graphs back: run the application with ONEDNN_GRAPH_DUMP=subgraph, "
+    "and then `benchpy graph --batch FOLDER` on the folder with its dumps"
+)
 
 
 @dataclass(slots=True)
@@ -62,7 +66,8 @@ def read_workload(path: Path) -> Workload:
     workload = workload_of(name, read_log(text_lines(path)))
     if not workload.entries:
         cause = f"{name} has no execution of a CPU primitive; {_HOW_TO_RECORD}"
-        raise InputError("\n".join([cause, *workload.left_out()]))
+        graphs = [HOW_TO_DUMP] if workload.log.partitions else []
+        raise InputError("\n".join([cause, *graphs, *workload.left_out()]))
     return workload
 
 

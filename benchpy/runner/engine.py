@@ -19,6 +19,7 @@ from benchpy.runner.jobs import Job
 from benchpy.runner.machine import free_memory, usable_cores
 from benchpy.runner.peaks import Peaks
 from benchpy.runner.process import Launcher, WorkerDied
+from benchpy.runner.side_by_side import groups_of_rivals, with_comparisons
 from benchpy.runner.targets import library_specs, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
@@ -83,7 +84,7 @@ class Engine:
         try:
             return self.workers.ask(launch, message)
         except WorkerDied as death:
-            return Choices(status=death.fault.status, reason=str(death.fault))
+            return Choices(status=death.outcome.status, reason=death.outcome.reason)
 
     def run(
         self, problems: Iterable[tuple[int, Problem]], targets: Sequence[Target], controls: Controls
@@ -100,12 +101,13 @@ class Engine:
                 if settings.mode is Mode.LIST:
                     yield from starmap(_listed, group)
                     continue
-                rows = (_row(index, problem, targets, controls) for index, problem in group)
                 if settings.mode.times:
+                    rows = (_row(rivals, targets, controls) for rivals in groups_of_rivals(group))
                     while chunk := list(islice(rows, _CHUNK)):
                         yield from _verify_then_time(verifier, timer, chunk)
                     continue
-                with closing(verifier.run(job for row in rows for job in row)) as finished:
+                jobs = (job for entry in group for job in _row([entry], targets, controls))
+                with closing(verifier.run(jobs)) as finished:
                     yield from (job.result(outcome) for job, outcome in finished)
 
 
@@ -127,11 +129,15 @@ def _listed(index: int, problem: Problem) -> Result:
     )
 
 
-def _row(index: int, problem: Problem, targets: Sequence[Target], controls: Controls) -> list[Job]:
-    jobs = [Job.of(index, problem, target, controls) for target in targets]
-    if jobs and index < jobs[0].settings.start:
-        return [job._replace(is_before_start=True) for job in jobs]
-    return jobs
+def _row(
+    problems: Sequence[tuple[int, Problem]], targets: Sequence[Target], controls: Controls
+) -> list[Job]:
+    """The jobs that are timed side by side."""
+    jobs = (Job.of(index, each, target, controls) for index, each in problems for target in targets)
+    return [
+        job._replace(is_before_start=True) if job.number < job.settings.start else job
+        for job in jobs
+    ]
 
 
 def _verify_then_time(
@@ -144,7 +150,7 @@ def _verify_then_time(
         fit = [position for position, outcome in enumerate(found) if outcome.status in SUCCESSES]
         for position, timed in zip(fit, timer.time([row[p] for p in fit]), strict=True):
             found[position] = found[position].with_timing(timed)
-        yield from map(Job.result, row, found)
+        yield from map(Job.result, row, with_comparisons(row, found))
 
 
 def verified(

@@ -23,7 +23,7 @@ class Purpose(Enum):
     EXPLAIN = auto()
 
 
-_VERBOSITY = {Purpose.LIST_IMPLS: "0", Purpose.EXPLAIN: "dispatch,check"}
+_VERBOSITY = {Purpose.LIST_IMPLS: "0", Purpose.EXPLAIN: "dispatch,check,profile_create"}
 
 
 class Launch(NamedTuple):

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from benchpy.model.errors import RunError
+from benchpy.model.errors import RunError, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
@@ -40,7 +40,16 @@ class WorkerDied(Exception):
         self.position, self.fault, self.impl = position, fault, impl
 
     @property
+    def is_refusal(self) -> bool:
+        """Whether the library only had no kernel, which it tells a graph's caller by throwing."""
+        fault = self.fault
+        is_thrown = fault.kind is FaultKind.EXCEPTION and fault.call == "creation"
+        return is_thrown and fault.answer == "unimplemented"
+
+    @property
     def outcome(self) -> Outcome:
+        if self.is_refusal:
+            return Outcome().ended_by(Unsupported(f"the library {self.fault.detail}"))
         return Outcome(impl=self.impl).failed_with(self.fault)
 
     def after_retry(self, second: Outcome) -> Outcome:
@@ -92,7 +101,7 @@ class Worker:
                 answer: Answer | Exception = self.connection.recv()
             except (EOFError, OSError):
                 fault = self._cause_of_death()
-                raise WorkerDied(self._page.position, fault, self._page.note[0]) from None
+                raise WorkerDied(self._page.position, fault, self._page.note.impl) from None
             self._unanswered -= 1
             if isinstance(answer, Exception):
                 raise answer
@@ -132,6 +141,8 @@ class Worker:
             return Fault(FaultKind.WORKER_STOPPED, detail=f"{STOPPED_SECONDS} s")
         if code == -signal.SIGALRM:
             return Fault(FaultKind.TIMEOUT, call=phase)
+        if (note := self._page.note).thrown:
+            return Fault(FaultKind.EXCEPTION, call=phase, answer=note.thrown, detail=note.detail)
         how = _signal_name(-code) if code < 0 else f"exit status {code}"
         if code == -signal.SIGKILL:
             return Fault(FaultKind.WORKER_KILLED, answer=how)
@@ -139,7 +150,7 @@ class Worker:
             return Fault(FaultKind.DAMAGED_HEAP, answer=how)
         if phase == "benchpy":
             return Fault(FaultKind.WORKER_DIED, answer=how)
-        return Fault(FaultKind.CRASH, call=phase, answer=how, detail=self._page.note[1])
+        return Fault(FaultKind.CRASH, call=phase, answer=how, detail=self._page.note.detail)
 
 
 _Order = tuple[str, Mapping[str, str], SimpleQueue[Worker | Exception]]

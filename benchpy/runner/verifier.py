@@ -77,6 +77,8 @@ class Verifier:
             return self._retry(job, death)
 
     def _retry(self, job: Job, first: WorkerDied) -> Outcome:
+        if first.is_refusal:
+            return first.outcome
         try:
             return first.after_retry(self._alone(job, self._allowance, fresh=True, keep=False))
         except WorkerDied as second:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import xxhash
 
+from benchpy.drivers import get_driver
 from benchpy.model.coverage import Coverage
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
@@ -20,13 +21,14 @@ from benchpy.store.output_files import locked_output, writing_to
 
 
 def fingerprint(problems: Iterable[Problem]) -> str:
-    """A hash of what a command expands to, so that an edited batch file makes another command.
+    """A hash of what a command expands to, so that an edited batch or graph makes another command.
 
     Stored files hold it, so the text that is hashed must never change.
     """
     digest = xxhash.xxh3_128()
     for problem in problems:
-        digest.update(f"{problem}{problem.controls}\n".encode())
+        files = get_driver(problem.driver).digest_of_files(problem)
+        digest.update(f"{problem}{problem.controls}{files}\n".encode())
     return digest.hexdigest()
 
 

@@ -9,8 +9,6 @@ from benchpy.model.plan import Plan
 from benchpy.model.settings import Settings
 from benchpy.native.kernel import Kernel
 
-PRIVATE = ("workspace", "scratchpad")  # only the library understands their contents
-
 
 @dataclass(frozen=True)
 class Case:

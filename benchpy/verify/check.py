@@ -13,9 +13,10 @@ from benchpy.model.plan import Plan
 from benchpy.model.records import replace
 from benchpy.model.settings import Mode
 from benchpy.model.status import Status
+from benchpy.model.tensor_names import is_private
 from benchpy.verify import real_data
 from benchpy.verify.buffers import Allocator
-from benchpy.verify.case import PRIVATE, Case
+from benchpy.verify.case import Case
 from benchpy.verify.compare import OutputCheck
 from benchpy.verify.diagnosis import diagnose
 from benchpy.verify.execution import Executions
@@ -98,7 +99,7 @@ def _dump(loaded: Loaded) -> str | None:
     arrays = {
         name: values[()]
         for name, values in loaded.data.values.items()
-        if name not in PRIVATE and real_data.is_replaceable(tensors[name])
+        if not is_private(name) and real_data.is_replaceable(tensors[name])
     }
     for name in judged_outputs(case):
         arrays[f"expected.{name}"] = np.zeros(tensors[name].dims)

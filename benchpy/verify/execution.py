@@ -13,8 +13,8 @@ from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Role
 from benchpy.model.records import replace
+from benchpy.model.tensor_names import is_private
 from benchpy.ref.storage import Array
-from benchpy.verify.case import PRIVATE
 from benchpy.verify.expectation import judged_outputs
 from benchpy.verify.loading import Loaded
 from benchpy.verify.packing import POISON, Unpacker, gaps, geometry, regions_of
@@ -34,7 +34,7 @@ class Executions:
         self._consumed = shared + [
             t.name
             for t in tensors
-            if t.role is Role.IN_OUT or (t.role is Role.IN and t.name in PRIVATE)
+            if t.role is Role.IN_OUT or (t.role is Role.IN and is_private(t.name))
         ]
         self._inputs = {
             t.name: digest(self._raw(t.name).data)

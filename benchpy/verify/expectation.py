@@ -9,11 +9,12 @@ import numpy as np
 from benchpy.model.operation import Role
 from benchpy.model.plan import Inputs, Split
 from benchpy.model.shapes import Region, whole_region
+from benchpy.model.tensor_names import is_private
 from benchpy.native.habits import habits_of
 from benchpy.ref.bounded import Bounded, bounded
 from benchpy.ref.eltwise import unspecified
 from benchpy.ref.storage import Array, working_type
-from benchpy.verify.case import PRIVATE, Case
+from benchpy.verify.case import Case
 from benchpy.verify.slices import slices
 from benchpy.verify.values import Values
 
@@ -41,7 +42,7 @@ class Part(NamedTuple):
 
 def judged_outputs(case: Case) -> list[str]:
     tensors = case.kernel.tensors.values()
-    return [t.name for t in tensors if t.role is not Role.IN and t.name not in PRIVATE]
+    return [t.name for t in tensors if t.role is not Role.IN and not is_private(t.name)]
 
 
 def sliced_inputs(case: Case, data: InputData, splits: Sequence[Split]) -> Iterator[Inputs]:
@@ -52,7 +53,7 @@ def sliced_inputs(case: Case, data: InputData, splits: Sequence[Split]) -> Itera
         inputs = Inputs()
         inputs.is_slice = regions != whole
         for name, values in (data.values | data.tainted).items():
-            if name not in PRIVATE:
+            if not is_private(name):
                 dtype = plan.tensors[name].fill_dtype or plan.tensors[name].dtype
                 is_whole = not inputs.is_slice and isinstance(values, np.ndarray)
                 part: Any = values if is_whole else values[regions[name]]

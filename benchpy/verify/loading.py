@@ -7,11 +7,12 @@ from benchpy.model.fills import Computed
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Role
 from benchpy.model.shapes import Region
+from benchpy.model.tensor_names import is_private
 from benchpy.native.kernel import Kernel
 from benchpy.native.registers import dirty_registers
 from benchpy.ref.storage import Array
 from benchpy.verify.buffers import Allocator, Buffer
-from benchpy.verify.case import PRIVATE, Case, runs_forward_pass
+from benchpy.verify.case import Case, runs_forward_pass
 from benchpy.verify.expectation import InputData
 from benchpy.verify.fills import SMALL
 from benchpy.verify.input_data import input_data
@@ -58,7 +59,7 @@ class Loaded:
         raw, layout = self.buffers[name].raw, self.kernel.layouts[name]
         if tensor.fill_dtype:
             layout = layout._replace(dtype=tensor.fill_dtype)
-        if name in PRIVATE:
+        if is_private(name):
             raw[:] = values[()]
         elif not geometry(layout).is_plain or (tensor.fill_dtype and tensor.role is Role.IN):
             self._store_through_library(name, layout, values)

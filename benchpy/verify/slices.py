@@ -16,13 +16,13 @@ def slices(splits: Sequence[Split], shapes: Mapping[str, Dims]) -> Iterator[Slic
     whole = {name: whole_region(dims) for name, dims in shapes.items()}
     if max(map(prod, shapes.values()), default=0) <= _IN_CACHE:
         return iter([whole])
-    return _cut(splits, whole, _IN_CACHE)
+    return _cut(_with_targets(splits), whole)
 
 
 def largest_slice(splits: Sequence[Split], shapes: Mapping[str, Dims]) -> dict[str, int]:
     """The most elements of each tensor that one slice holds."""
     sizes = dict(shapes)
-    for split, target in zip(splits, (_IN_CACHE, *[_IN_MEMORY] * len(splits)), strict=False):
+    for split, target in _with_targets(splits):
         if not (cutting := _cutting(split, sizes, target)):
             continue
         axes, extent, step = cutting
@@ -35,13 +35,20 @@ def largest_slice(splits: Sequence[Split], shapes: Mapping[str, Dims]) -> dict[s
     return {name: prod(dims) for name, dims in sizes.items()}
 
 
-def _cut(splits: Sequence[Split], regions: Slice, target: int) -> Iterator[Slice]:
+def _with_targets(splits: Sequence[Split]) -> list[tuple[Split, int]]:
+    return [
+        (split, _IN_CACHE if split is splits[0] or split.aims_at_cache else _IN_MEMORY)
+        for split in splits
+    ]
+
+
+def _cut(splits: Sequence[tuple[Split, int]], regions: Slice) -> Iterator[Slice]:
     if not splits:
         yield regions
         return
-    split, sizes = splits[0], {name: extents(region) for name, region in regions.items()}
+    (split, target), sizes = splits[0], {name: extents(region) for name, region in regions.items()}
     if not (cutting := _cutting(split, sizes, target)):
-        yield from _cut(splits[1:], regions, _IN_MEMORY)
+        yield from _cut(splits[1:], regions)
         return
     axes, extent, step = cutting
     for first in range(0, extent, step):
@@ -52,7 +59,7 @@ def _cut(splits: Sequence[Split], regions: Slice, target: int) -> Iterator[Slice
             if split.halo and name in split.halo.names:
                 kept = split.halo.reach(slice(first, last))
             part[name] = (*part[name][:axis], kept, *part[name][axis + 1 :])
-        yield from _cut(splits[1:], part, _IN_MEMORY)
+        yield from _cut(splits[1:], part)
 
 
 def _cutting(

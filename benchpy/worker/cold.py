@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchpy.model.operation import Tensor
 from benchpy.model.outcome import ColdCopies
 from benchpy.model.settings import Mode
 from benchpy.native.kernel import Execution
@@ -42,13 +43,13 @@ def cache_bytes() -> int:
 def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies | None:
     """Gives `loaded` a `Rotation` if its settings ask for one. Returns what that holds."""
     settings = loaded.case.settings
-    wanted = settings.cold_cache
+    wanted, tensors = settings.cold_cache, loaded.kernel.tensors
     if wanted.tensors == "none" or settings.mode is Mode.TIME_ONCE:
         return None
     cold = {
         name: buffer.with_what_is_before()
         for name, buffer in loaded.buffers.items()
-        if (name != "scratchpad" if wanted.tensors == "all" else _is_weights(name))
+        if (name != "scratchpad" if wanted.tensors == "all" else _is_weights(tensors[name]))
         and len(buffer.raw)
     }
     if not cold:
@@ -75,8 +76,8 @@ def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies
     return ColdCopies(tuple(cold), copies)
 
 
-def _is_weights(name: str) -> bool:
-    return name.removeprefix("dw.").startswith("wei")
+def _is_weights(tensor: Tensor) -> bool:
+    return tensor.is_weights or tensor.name.removeprefix("dw.").startswith("wei")
 
 
 def _map(size: int, huge_pages: bool) -> mmap.mmap:

@@ -1,9 +1,7 @@
 """What the library would choose for a problem, found in a worker without executing anything."""
 
-import os
-import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 
 from benchpy.drivers import get_driver
@@ -14,6 +12,7 @@ from benchpy.model.problem import Problem
 from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.kernel import Kernel
+from benchpy.native.system import captured_output
 
 
 def inspect(api: Api, problem: Problem, in_detail: bool) -> Choices:
@@ -22,7 +21,7 @@ def inspect(api: Api, problem: Problem, in_detail: bool) -> Choices:
     try:
         with ExitStack() as owner:
             plan = get_driver(problem.driver).plan_with_offsets(problem)
-            with _captured([]):
+            with captured_output([]):
                 hint = make_kernel(api, owner, plan.forward) if plan.forward else None
 
             def make(operation: Operation, accepts: Callable[[str], bool]) -> Kernel:
@@ -30,9 +29,9 @@ def inspect(api: Api, problem: Problem, in_detail: bool) -> Choices:
 
             if not in_detail:
                 return Choices([Implementation(name) for name in _names(make, plan.operation)])
-            with _captured(messages):
+            with captured_output(messages):
                 make(plan.operation, lambda _: True)
-            with _captured([]):
+            with captured_output([]):
                 return Choices(list(_described(make, plan.operation)), messages)
     except ProblemEnded as ending:
         return Choices(messages=messages, status=ending.status, reason=str(ending))
@@ -58,24 +57,9 @@ def _described(make: _Maker, operation: Operation) -> Iterator[Implementation]:
     operation = operation.with_user_scratchpad()
     for position in range(len(_names(make, operation))):
         kernel = make(operation, _only_at(position))
-        yield Implementation(kernel.impl, dict(kernel.layouts))
+        yield Implementation(kernel.impl, dict(kernel.layouts), kernel.partitions)
 
 
 def _only_at(position: int) -> Callable[[str], bool]:
     positions = count()
     return lambda _: next(positions) == position
-
-
-@contextmanager
-def _captured(lines: list[str]) -> Iterator[None]:
-    """Adds to `lines` what the library prints meanwhile."""
-    saved = os.dup(1)
-    with tempfile.TemporaryFile("w+", errors="replace") as file:
-        os.dup2(file.fileno(), 1)
-        try:
-            yield
-        finally:
-            os.dup2(saved, 1)
-            os.close(saved)
-            file.seek(0)
-            lines += file.read().splitlines()

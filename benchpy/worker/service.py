@@ -20,13 +20,15 @@ from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.settings import Mode, Settings
 from benchpy.model.status import SkipCause
+from benchpy.model.tensor_names import is_private
 from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
+from benchpy.native.exceptions import on_uncaught_error
 from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
 from benchpy.parsers.options import CHECK_REF_IMPL, impl_filter
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
-from benchpy.verify.case import PRIVATE, Case
+from benchpy.verify.case import Case
 from benchpy.verify.check import verify
 from benchpy.verify.loading import Loaded, load
 from benchpy.verify.memory import bytes_needed, is_small, least_bytes
@@ -45,6 +47,7 @@ from benchpy.worker.inspection import inspect
 from benchpy.worker.leaks import check_for_leak
 from benchpy.worker.messages import Allowance, Message, Task
 from benchpy.worker.packing_cost import with_packing_cost
+from benchpy.worker.partition_times import with_partition_times
 from benchpy.worker.status_page import Phase, StatusPage
 
 _BATCH_SECONDS = 0.1  # then a batch is handed back, so that other workers can share its rest
@@ -78,6 +81,7 @@ class Service:
         self._so_far = Outcome()  # what is known of the running task, should a step end it
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         on_segfault(self._note_fault)
+        on_uncaught_error(api.library, page.add_thrown)
 
     def _note_fault(self, address: int | None, access: str) -> None:
         self._page.add_bad_access(self._guarded.explain(address, access))
@@ -215,6 +219,7 @@ class Service:
             create_ms=Creation(*milliseconds(start, described, created), *cached),
             jit_dump=tuple(dumped_code) if settings.jit_dump else None,
             worker_pid=os.getpid() if settings.jit_profile else None,  # it names the profile
+            partitions=kernel.partitions or None,
         )
         if problem[CHECK_REF_IMPL] and self._so_far.uses_reference_kernel:
             raise FaultFound(Fault(FaultKind.REFERENCE_IMPL, detail=kernel.impl))
@@ -249,6 +254,7 @@ class Service:
         with self._clock:
             cost = timing_loop.call_cost(self._prepared.execution)
             outcome = with_packing_cost(self._so_far, self._prepared.execution)
+            outcome = with_partition_times(outcome, self._prepared.execution)
         cold = make_cold(self._prepared, self._check_memory)
         return replace(outcome, call_cost_ns=cost, cold_cache=cold)
 
@@ -274,7 +280,7 @@ def _traffic(kernel: Kernel) -> tuple[int, int]:
     """The bytes that an execution must read and write at least once."""
     read = written = 0
     for name, tensor in kernel.tensors.items():
-        if name in PRIVATE or tensor.passing is Passing.HOST_SCALAR:
+        if is_private(name) or tensor.passing is Passing.HOST_SCALAR:
             continue
         size = tensor.nbytes
         if tensor.role is not Role.OUT:

@@ -1,12 +1,18 @@
 """A page that a worker keeps up to date, so that its parent can tell where it died."""
 
 import mmap
-from typing import Literal
+from typing import Literal, NamedTuple
 
 SIZE = 4096
 Phase = Literal["benchpy", "creation", "execution", "destruction"]
 _PHASES: tuple[Phase, ...] = ("benchpy", "creation", "execution", "destruction")
 _POSITION, _PHASE, _HAS_EXECUTED, _NOTE = 0, 1, 2, 3
+
+
+class Note(NamedTuple):
+    impl: str
+    detail: str = ""  # of a bad access to memory, or of an exception
+    thrown: str = ""  # the status in an exception that the library did not catch
 
 
 class StatusPage:
@@ -44,14 +50,15 @@ class StatusPage:
         self._write_note(impl)
 
     def add_bad_access(self, description: str) -> None:
-        self._write_note(f"{self.note[0]}\n{description}")
+        self._write_note(f"{self.note.impl}\n{description}")
+
+    def add_thrown(self, status: str, message: str) -> None:
+        self._write_note(f"{self.note.impl}\n{message}\n{status}")
 
     @property
-    def note(self) -> tuple[str, str]:
-        """The implementation, and the description of its bad access to memory, if it made one."""
+    def note(self) -> Note:
         text = self._page[_NOTE:].partition(b"\0")[0].decode(errors="replace")
-        impl, _, bad_access = text.partition("\n")
-        return impl, bad_access
+        return Note(*text.split("\n", 2))
 
     def _write_note(self, note: str) -> None:
         data = note.encode()[: SIZE - _NOTE - 1] + b"\0"

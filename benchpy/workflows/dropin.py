@@ -25,7 +25,7 @@ from benchpy.workflows.observer import Observer
 from benchpy.workflows.sources import batch_of, from_batches
 
 _LEAST_MS, _MOST_MS = 10, 60_000
-_ABSENT_DRIVERS = ("--graph", "--brgemm", "--sdpa", "--self")
+_ABSENT_DRIVERS = ("--brgemm", "--self")
 
 
 class PendingProblems:

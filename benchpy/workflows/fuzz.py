@@ -22,7 +22,7 @@ from benchpy.model.table import Section
 from benchpy.model.target import Target
 from benchpy.model.verdict import Tally, fails
 from benchpy.parsers.options import Scope
-from benchpy.parsers.words import Word
+from benchpy.parsers.words import Word, with_values_joined
 from benchpy.report import Stream
 from benchpy.runner.environment import default_option_values, library_variable
 from benchpy.runner.jobs import Job
@@ -49,8 +49,12 @@ def fuzz(context: Context, driver_name: str, words: Sequence[str]) -> Iterator[S
     request = dataclasses.replace(request, controls=(("timeout", _TIMEOUT), *request.controls))
     if data := request.settings.data:
         raise InputError(f"--data {data}: fuzz draws its own shapes, which no arrays would fit")
-    pins = _pins(driver, [Word(word, origin=context.observer.origin) for word in words])
-    generator = ProblemGenerator(driver, request.settings.seed, pins)
+    given = list(with_values_joined(Word(word, origin=context.observer.origin) for word in words))
+    graphs = [
+        word for word in given if word.text.startswith("--") and driver.is_descriptor(word.text)
+    ]
+    pins = _pins(driver, [word for word in given if word not in graphs])
+    generator = ProblemGenerator(driver, request.settings.seed, pins, graphs)
     sample = from_problems([generator.problem(0)])  # impossible pins are bad input
     if request.settings.mode is Mode.LIST:
         listed = from_problems(map(generator.problem, range(request.count or ROUND)))

@@ -4,16 +4,20 @@ from collections.abc import Iterable, Sequence
 from math import sqrt
 
 from benchpy.model.comparison import Comparison, Record
+from benchpy.model.outcome import Partition
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import TargetId
-from benchpy.model.wording import printable
+from benchpy.model.wording import number, printable
 
 PEAK_METHOD = (
     "Peak is measured here without an ISA cap: the library's best rate in a cached matmul or conv "
     "of the same type (cpu), or in a ReLU over about as many bytes (mem)."
 )
-SPEEDUP_METHOD = "Speed-ups are over the first target that ran; ± gives the 90% interval."
+SPEEDUP_METHOD = (
+    "Speed-ups are over the first target or variant that ran; ± gives the 90% interval."
+)
+_SHOWN_PARTITIONS = 25
 
 
 def joined(*parts: str | None, separator: str = "; ") -> str:
@@ -69,10 +73,24 @@ def impl(result: Result) -> str:
     return result.impl + (" (ref!)" if result.uses_reference_kernel else "")
 
 
+def partitions(found: Sequence[Partition]) -> str:
+    """Each one's ops, kernel and time. Of a lone one, the other columns tell enough."""
+    if len(found) < 2:
+        return ""
+    texts = []
+    for partition in found[:_SHOWN_PARTITIONS]:
+        time = f" {number(partition.ms)} ms" if partition.ms else ""
+        texts.append(f"{'+'.join(partition.ops)} in {partition.kernel}{time}")
+    if hidden := len(found) - len(texts):
+        texts.append(f"and {hidden:,} more, which a .jsonl file lists")
+    return f"partitions: {', '.join(texts)}"
+
+
 def note(result: Result) -> str:
     """What there is to say besides the reason for the status."""
     return joined(
         result.note,
+        partitions(result.partitions or ()),
         result.expected_failure and f"expected: {result.expected_failure}",
         result.now_passes and f"was expected to fail: {result.now_passes}",
     )

@@ -7,10 +7,9 @@ from benchpy.model.choices import Explanation, Implementation
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.status import Status
 from benchpy.model.table import Section, Table
+from benchpy.model.tensor_names import is_private
 from benchpy.parsers.values import DIMS
 from benchpy.writers.text import section_lines
-
-_PRIVATE = ("scratchpad", "workspace")
 
 
 def explanation_lines(explanations: Iterable[Explanation]) -> list[str]:
@@ -48,11 +47,16 @@ def _chosen_parts(chosen: Implementation) -> Iterator[str | Table]:
     yield f"Scratchpad: {_bytes(chosen, 'scratchpad')}"
     if "workspace" in chosen.layouts:
         yield f"Workspace: {_bytes(chosen, 'workspace')}"
+    if chosen.partitions:
+        yield "Partitions, with their kernels and the primitives in those:"
+        yield Table(
+            [(" ".join(p.ops), p.kernel, " ".join(p.primitives)) for p in chosen.partitions]
+        )
     yield "Layouts:"
     rows = [
         (name, layout.dtype, DIMS.format(layout.dims), layout.tag, *_storage(layout))
         for name, layout in chosen.layouts.items()
-        if name not in _PRIVATE
+        if not is_private(name)
     ]
     yield Table(rows)
 

@@ -1,10 +1,12 @@
 """What closes every run: the verdict, the counts and the first failures."""
 
+import os
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
 from math import exp, log
 
+from benchpy.libraries.discovery import bundled
 from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
@@ -29,6 +31,7 @@ class Summary:
         self._failures: list[Record] = []
         self._reasons: Counter[str] = Counter()
         self._expectations: Counter[str] = Counter()
+        self._too_old: set[str | None] = set()  # libraries that predate some problem
         self._reference_kernels = self._changed_impls = self._timed = 0
         self._log_ratio_sum = self._base_total = self._new_total = 0.0
 
@@ -46,6 +49,8 @@ class Summary:
 
     def _add_result(self, result: Result) -> None:
         self._reference_kernels += result.uses_reference_kernel
+        if result.needs_newer_library:
+            self._too_old.add(result.lib)
         if fails(self.info, result):
             if len(self._failures) < _SHOWN_FAILURES:
                 self._failures.append(result)
@@ -120,7 +125,17 @@ class Summary:
             # The counts say as much for a clean run, and for a listing, which runs nothing.
             if not self.verdict.passed or (self.verdict.caveats and self.info.targets):
                 lines.append(str(self.verdict))
-        return list(map(printable, lines))
+        return list(map(printable, [*lines, *self.advice()]))
+
+    def advice(self) -> list[str]:
+        """How to get a newer library, where the bundled one is too old for some problem."""
+        paths = [each.core_path for each in self.info.libraries if each.label in self._too_old]
+        if not paths or not (found := bundled()) or os.path.realpath(found.path) not in paths:
+            return []
+        return [
+            "The bundled oneDNN is too old for some problems. To run them with --lib latest:",
+            "  benchpy libs install latest",
+        ]
 
 
 def _told(failure: Record) -> tuple[str, str]:

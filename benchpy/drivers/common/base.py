@@ -58,9 +58,13 @@ class Driver(Grammar, ABC):
             offsets |= {name: n for name in (output.name, output.shares) for n in given}
         return replace(plan, operation=replace(plan.operation, offsets=tuple(offsets.items())))
 
-    @abstractmethod
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         """The options of a logged call, but for its attributes. It may mend the descriptor."""
+        raise NotImplementedError  # only drivers with `log_names` are asked
+
+    def digest_of_files(self, problem: Problem) -> str:
+        """A text that changes with the files that a problem's line names."""
+        return ""
 
     def modernize(self, values: OptionValues) -> None:
         """Restates oneDNN 2's output scale, which came after the bias, in today's attributes."""

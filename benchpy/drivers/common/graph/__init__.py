@@ -1,0 +1,1 @@
+"""What the drivers of the Graph API share."""

@@ -1,0 +1,77 @@
+"""What the ops of a graph ask of the values that reach them."""
+
+from math import inf, sqrt
+from typing import NamedTuple
+
+from benchpy.model.dtypes import is_integer
+from benchpy.model.graph.kinds import Family
+from benchpy.model.graph.structure import Graph, Op
+
+PRODUCTS = (Family.MATMUL, Family.CONVOLUTION)
+_LIVELY = 2.0  # the size at which activations and softmax are far from linear and from flat
+QUANTIZED_SIZE = 24  # in steps of an 8-bit integer, which leaves few results saturated
+_KEEPING_SIZE = ("Abs", "ReLU", "LeakyReLU")
+_NEEDING_POSITIVE = ("Sqrt", "Log", "Pow", "SqrtBackward")
+
+
+class Wish(NamedTuple):
+    size: float = inf  # the root mean square that suits the ops that follow; inf if any does
+    is_positive: bool = False
+    is_logit: bool = False  # it reaches a softmax, where -inf masks it
+    meets_activation: bool = False  # before any further product
+    meets_product: bool = False
+
+    def joined(self, other: "Wish") -> "Wish":
+        flags = (a or b for a, b in zip(self[1:], other[1:], strict=True))
+        return Wish(min(self.size, other.size), *map(bool, flags))
+
+
+def wishes(graph: Graph) -> dict[int, Wish]:
+    """For each tensor, from the graph's outputs backward."""
+    found = dict.fromkeys(graph.tensors, Wish())
+    for op in reversed(graph.ops):
+        after = found[op.outputs[0]] if op.outputs else Wish()
+        for position, tensor in enumerate(op.inputs):
+            found[tensor] = found[tensor].joined(_wish(graph, op, position, after))
+    return found
+
+
+def root_mean_square(values: tuple[float, ...]) -> float:
+    return sqrt(sum(value * value for value in values) / len(values)) or 1.0
+
+
+def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
+    if op.family in PRODUCTS:
+        return Wish(meets_product=True)
+    if op.family is Family.SOFTMAX and not op.is_backward:
+        return Wish(_LIVELY, is_logit=True, meets_activation=True)
+    if op.family is Family.UNARY or (op.family is Family.UNARY_GRADIENT and position == 0):
+        return _of_activation(op, after)
+    if op.kind == "Quantize":
+        steps = QUANTIZED_SIZE if is_integer(graph.storage_type(op.outputs[0])) else 4
+        return after._replace(size=min(after.size, steps * root_mean_square(op["scales"])))
+    if op.kind in ("Multiply", "Divide"):
+        return _of_factor(graph, op, position, after)
+    if op.family in (Family.NORMALIZATION, Family.REDUCTION) or op.kind == "DynamicQuantize":
+        return Wish(is_positive=after.is_positive and op.family is Family.REDUCTION)
+    return after
+
+
+def _of_activation(op: Op, after: Wish) -> Wish:
+    if op.kind in _KEEPING_SIZE:
+        return after._replace(is_positive=False, is_logit=False, meets_activation=True)
+    size = {"Round": 8.0, "Square": sqrt(after.size), "Sqrt": after.size**2}.get(op.kind, _LIVELY)
+    if op.has("min") and 0 < max(abs(op["min"]), abs(op["max"])) < 1e4:
+        size = max(abs(op["min"]), abs(op["max"]))
+    return Wish(size, op.kind in _NEEDING_POSITIVE, op.kind == "Exp", True, after.meets_product)
+
+
+def _of_factor(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
+    if op.kind == "Divide" and position == 1:
+        return Wish(is_positive=after.is_positive or after.is_logit)
+    other = op.inputs[1 - position]
+    if stated := graph.tensors[other].value:
+        return after._replace(size=after.size * (stated if op.kind == "Divide" else 1 / stated))
+    if other not in graph.producers and max(graph.dims(other), default=1) == 1:
+        return after._replace(size=after.size * 8)  # the scalar will make up for that
+    return after

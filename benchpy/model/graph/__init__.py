@@ -1,0 +1,1 @@
+"""Graphs of the Graph API as data: their ops, shapes and axes."""

@@ -1,0 +1,1 @@
+"""A reference for any graph, chained from those of the primitives."""

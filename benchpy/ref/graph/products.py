@@ -1,0 +1,97 @@
+"""A graph's matrix products and convolutions."""
+
+from functools import partial
+from math import prod
+
+import numpy as np
+
+from benchpy.model.dtypes import accumulator_digits
+from benchpy.model.graph.shapes import matrix_orders
+from benchpy.model.graph.structure import inverse
+from benchpy.model.graph.windows import OPERANDS, convolution, operand_order
+from benchpy.model.shapes import Window
+from benchpy.ref.bounded import Bounded, sum_error
+from benchpy.ref.conv import convolve, convolve_transposed, correlate
+from benchpy.ref.graph.node import Node, reshaped, transposed
+from benchpy.ref.product import Bilinear, of_bounded
+
+
+def matmul(node: Node, a: Bounded, b: Bounded, bias: Bounded | None = None) -> Bounded:
+    op, graph = node.op, node.graph
+    left, right = matrix_orders(op, a.shape, b.shape)
+    a, b = transposed(a, left), transposed(b, right)
+    terms = graph.dims(op.inputs[0])[left[-1]]
+    if terms == a.shape[-1] or node.inputs.is_own:
+        # Adding 0 is exact. Where slices share a sum, own data is equally dense in all of them.
+        slices = -(-terms // max(a.shape[-1], 1))
+        terms = min(terms, slices * _most_nonzero(b, max(len(b.shape) - 2, 0)))
+    types = (graph.storage_type(tensor) for tensor in (op.inputs[0], op.outputs[0]))
+    digits = accumulator_digits(op["accumulation_mode"], *types)
+    return _product(node, np.matmul, a, b, terms, bias, digits)
+
+
+def _most_nonzero(x: Bounded, axis: int) -> int:
+    if not x.exact:  # an error that is no more than a flushed subnormal number leaves a 0
+        x = Bounded((x.value != 0) | ~(np.asarray(x.error) < 2.0**-100))
+    return int(np.count_nonzero(x.value, axis).max(initial=0))
+
+
+def convolution_of(
+    node: Node, first: Bounded, second: Bounded, bias: Bounded | None = None
+) -> Bounded:
+    op, graph, rank = node.op, node.graph, len(first.shape)
+    names, groups, (output,) = OPERANDS[op.kind], op["groups"], op.outputs
+    whole = [graph.dims(tensor) for tensor in (*op.inputs[:2], output)]
+    window = convolution(op, *whole).window
+    operands = {
+        name: transposed(x, operand_order(op, name, rank))
+        for name, x in zip(names, (first, second), strict=False)
+    }
+    if "weights" in operands:
+        channels, *others = operands["weights"].shape
+        operands["weights"] = reshaped(operands["weights"], (groups, channels // groups, *others))
+    formula, a, b, terms = _formula(operands, groups, window, whole[0][0])
+    if bias is not None:
+        bias = reshaped(bias, (-1, *[1] * (rank - 2)))
+    result = _product(node, formula, a, b, terms, bias)
+    if names[2] == "weights":
+        result = reshaped(result, (prod(result.shape[:2]), *result.shape[2:]))
+    return transposed(result, inverse(operand_order(op, names[2], rank)))
+
+
+def _formula(
+    operands: dict[str, Bounded], groups: int, window: Window, batch: int
+) -> tuple[Bilinear, Bounded, Bounded, int]:
+    """What gives the operand that is missing, from which two, and the terms of each sum."""
+    if "weights" not in operands:
+        terms = batch * prod(slide.result for slide in window)
+        formula = partial(correlate, groups=groups, window=window)
+        return formula, operands["source"], operands["result"], terms
+    weights = operands["weights"]
+    _, result_channels, source_channels, *kernel = weights.shape
+    if "source" in operands:
+        terms = source_channels * prod(kernel)
+        return partial(convolve, window=window), operands["source"], weights, terms
+    terms = result_channels * prod(kernel)
+    return partial(convolve_transposed, window=window), operands["result"], weights, terms
+
+
+def _product(
+    node: Node,
+    formula: Bilinear,
+    a: Bounded,
+    b: Bounded,
+    terms: int,
+    bias: Bounded | None,
+    digits: int = 24,
+) -> Bounded:
+    a, b = map(node.as_factor, (a, b), node.op.inputs)
+    result = of_bounded(formula, a, b, terms, digits)
+    if bias is None:
+        return result
+    # A kernel may start its sum from the bias.
+    total = result + bias
+    if result.exact and total.exact:
+        return total
+    share = sum_error(terms + 1, 2.0 ** (1 - digits))
+    return Bounded(total.value, total.error + share * np.abs(bias.value))
