@@ -24,7 +24,7 @@ from benchpy.model.errors import InputError
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.words import BUNDLED_INPUTS
 
-OURS_ALONE = ("gemm",)
+OURS_ALONE = ("gemm", "mlp", "graph", "sdpa")
 FRESH = "--reset --check-ref-impl=false --allow-enum-tags-only=true"
 
 

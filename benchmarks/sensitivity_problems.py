@@ -29,6 +29,8 @@ GLOBAL_POOL = "mb2ic5ih3kh3", "mb8ic512ih56kh56"
 REDUCED = "2x3x9:2x3x1", "2x32x65536:2x32x1"
 RESAMPLED = "mb2ic5ih3oh7", "mb2ic64ih64oh128"
 LSTM = "l1t2mb2sic4", "l2t25mb16sic512"
+ATTENTION = "1x4x5x8:1x2x8x7:1x2x7x8", "1x32x512x128:1x8x128x512:1x8x512x128"
+CONV_RELU = "--case=graphs/conv_relu.json"
 RNN_TYPES = "--cfg=f32", "--cfg=bf16f32"
 
 FAMILIES = (
@@ -118,6 +120,11 @@ FAMILIES = (
     Family("rnn --alg=VANILLA_LSTM --prop=BWD_DW", RNN_TYPES, *LSTM),
     Family("rnn --alg=VANILLA_GRU --prop=FWD_I", RNN_TYPES, *LSTM),
     Family("rnn --alg=VANILLA_GRU --prop=BWD_DW", RNN_TYPES, *LSTM),
+    Family("sdpa --mask=causal_top_left", FLOATS, *ATTENTION),
+    Family("sdpa --mask=buffer", FLOATS, *ATTENTION),
+    Family("sdpa --dir=BWD_D", FLOATS, *ATTENTION),
+    Family("mlp --group=32", (*FLOATS, "--dt=bf16:u4:bf16"), "2x32:32x64", "4x4096:4096x14336"),
+    Family("graph", FLOATS, CONV_RELU, f"--in-shapes=0:8x256x28x28+1:32x256x3x3 {CONV_RELU}"),
 )
 
 
@@ -174,6 +181,8 @@ SUMS = (
     Sums("prelu --dir=BWD_DW 2x{n}:1x1", ("--sdt=f32", "--sdt=bf16"), 32768, {"src": (0, 1)}),
     Sums("lrn mb1ic{n}ih2", FLOATS, 96, {"src": (1,)}, only_in_sums=True),
     Sums("resampling --dir=BWD_D mb1ic2ih2oh{n}", ENDS[:2], 8, {"diff_dst": (2, 3)}),
+    Sums("sdpa 1x32x1x128:1x32x128x{n}:1x32x{n}x128", FLOATS, 2048, {"value": (2,), "key": (2,)}),
+    Sums("mlp 1x64:64x{n}", FLOATS, 14336, {"wei_down": (0,), "wei_up": (0,), "src": (1,)}),
     Sums(
         "rnn --alg=VANILLA_LSTM --prop=FWD_I l1t2mb2sic16slc{n}",
         (*RNN_TYPES, "--cfg=u8u8u8u8"),

@@ -14,6 +14,7 @@ from benchpy import Session
 from benchpy.model.status import FAILURES
 
 ROOT = Path(__file__).parents[1]
+GRAPH_DRIVERS = {"graph", "sdpa", "mlp"}
 COMMAND = [sys.executable, "-m", "benchpy"]
 
 
@@ -91,6 +92,8 @@ def unexpectedly_not_run(run):
         lacks_bf16 = not result["isa"].startswith(("avx512", "avx10"))
         if lacks_bf16 and "bf16" in result["problem"]:
             return True
+        if result["driver"] in GRAPH_DRIVERS and series != "3.13":
+            return result.get("needs_newer_library")
         return series in listed.get(result["problem"], ())
 
     return {

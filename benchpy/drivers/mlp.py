@@ -7,7 +7,7 @@ from benchpy.drivers.common.tensor_shapes import MatrixProduct
 from benchpy.model.attributes import FpMath
 from benchpy.model.dtypes import is_integer
 from benchpy.model.edge_random import EdgeRandom
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, Skipped
 from benchpy.model.graph.structure import Graph, GraphTensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, OptionValues, Problem
@@ -80,6 +80,8 @@ class Mlp(Driver):
             raise InputError(f"--group={group} must divide both K and N")
 
     def plan(self, problem: Problem) -> Plan:
+        if problem[_DT][1].endswith("4") and any(size % 2 for size in problem.shape[1]):
+            raise Skipped("rows of 4-bit weights must be whole bytes, so K and N must be even")
         return plan_of_graph(problem, _MlpBuilder(problem).graph())
 
 

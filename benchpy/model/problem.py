@@ -73,7 +73,8 @@ class Options:
     @cached_property
     def attributes(self) -> Attributes:
         named = {f.name: "attr-" + f.name.replace("_", "-") for f in fields(Attributes)}
-        return Attributes(**{k: self.values[v] for k, v in named.items() if v in self.values})
+        given = {name: self.values.get(option) for name, option in named.items()}
+        return Attributes(**{name: value for name, value in given.items() if value is not None})
 
 
 @dataclass(frozen=True, slots=True)

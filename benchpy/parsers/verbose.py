@@ -20,6 +20,7 @@ _HEADER = re.compile(
     r"(?:oneDNN|DNNL|MKL-DNN) v(?P<version>\d[\d.]*)|cpu,runtime:\w+,nthr:(?P<threads>\d+)"
 )
 _CALLS_GEMM = re.compile(r"(?<!br)gemm")
+_BACKEND = re.compile(r"dnnl|\w+_backend")
 _KEPT_LINE_NUMBERS = 10
 _MOST_REMEMBERED = 50_000
 MANGLED = "cut or mangled"
@@ -257,7 +258,7 @@ def _partition(fields: list[str]) -> tuple[LoggedPartition, float]:
     """The partition in the fields after the operation, and its time."""
     if fields and fields[0].startswith("gpu"):
         raise InputError("for a GPU")
-    backend = next((i for i, text in enumerate(fields) if text.endswith("_backend")), 0)
+    backend = next((i for i, text in enumerate(fields) if _BACKEND.fullmatch(text)), 0)
     time = _TIME.match(",".join(fields[backend + 1 :]))
     if backend < 6 or not time or _number(time[1]) == math.inf:
         raise InputError(MANGLED)

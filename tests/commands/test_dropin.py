@@ -89,7 +89,7 @@ def test_a_spelled_out_repro_line_gives_the_same_problem():
     ("line", "code", "message"),
     [
         (f"--engine=gpu --conv {SHAPE}", 2, "CPU engine only"),
-        ("--graph --case=x.json", 2, "no --graph driver"),
+        ("--brgemm 2x3:3x4", 2, "no --brgemm driver"),
         (f"--mode=P conv {SHAPE}", 2, "put the command first"),
         ("--conv", 0, "no problems to run"),
     ],

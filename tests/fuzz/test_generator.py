@@ -18,7 +18,8 @@ def drawn(driver, count=25, seed=1):
 @every_driver
 def test_drawn_problems_are_varied_and_read_back_as_input(driver):
     problems = drawn(driver)
-    assert len({problem.descriptor for problem in problems}) > 15
+    # A graph's sizes stand in its options.
+    assert len({p["in-shapes"] if driver == "graph" else p.descriptor for p in problems}) > 15
     assert len({problem.options.text for problem in problems}) > 10
     for problem in problems:
         assert list(Batch(get_driver(driver), str(problem).split())) == [problem]

@@ -13,7 +13,10 @@ import pytest
 
 from benchpy import native
 from benchpy.libraries.discovery import known_libraries
+from benchpy.model.graph.kinds import KINDS
 from benchpy.native import arguments, enums, library
+from benchpy.native.graph import enums as graph_enums
+from benchpy.native.graph.building import LogicalTensor
 from benchpy.native.primitive import _ExecArg
 from benchpy.native.signatures import SIGNATURES, creator
 from benchpy.native.v2 import api2, attributes2, descriptor2, enums2
@@ -27,6 +30,9 @@ HEAD = """
 #define DNNL_EXPERIMENTAL_GROUPED_MEMORY 1
 #include <dnnl.h>
 #include <dnnl_debug.h>
+#if __has_include(<oneapi/dnnl/dnnl_graph.h>)
+#include <oneapi/dnnl/dnnl_graph.h>
+#endif
 """
 # Exported, but declared in no public header.
 UNDECLARED = {"memory_desc_create_with_string_tag", "impl_zero_pad", "gemm_bf16bf16f32"}
@@ -119,7 +125,7 @@ def prototypes(is_old):
     """Those of every module in `native/` that serves this generation."""
     tables = {}
     for module in walk_packages(native.__path__, "benchpy.native."):
-        if (".v3" if is_old else ".v2") not in module.name:
+        if not re.search(r"\.v3|\.graph" if is_old else r"\.v2", module.name):
             names = vars(import_module(module.name))
             tables |= names.get("PROTOTYPES", {}) | names.get("_PROTOTYPES", {})
     return tables
@@ -138,6 +144,39 @@ def test_functions(headers):
         letters = "".join(headers.letter(c_type) for c_type, _ in parameters)
         assert prototype.arguments.replace("s", "p") == letters, name
         assert prototype.returns.replace("s", "p") == headers.letter(result), name
+
+
+def test_the_graph_apis_enumerators_and_struct(headers):
+    if headers.version < (3,):
+        assert "graph_op_create" not in headers.functions
+        return
+    declared = re.findall(r"dnnl_graph_op_(?!attr|kind)(\w+),", headers.text)
+    by_letters = {name.replace("_", ""): name for name in declared}
+    spellings = {
+        "BatchNormTrainingBackward": "BatchNormBackward",
+        "BiasAddBackprop": "BiasAddBackward",
+    }
+    expressions = {}
+    for kind, number in graph_enums.OP_KINDS.items():
+        name = by_letters.get(spellings.get(kind, kind).lower())
+        assert (name is None) == headers.predates(KINDS[kind].since), kind
+        if name:
+            expressions[f"dnnl_graph_op_{name}"] = number
+    for name, number in graph_enums.ATTRIBUTES.items():
+        if not headers.predates(graph_enums.ATTRIBUTES_SINCE.get(name)):
+            expressions[f"dnnl_graph_op_attr_{name}"] = number
+    for prefix, values in (
+        ("layout_type", graph_enums.LAYOUTS),
+        ("partition_policy", graph_enums.POLICIES),
+        ("tensor_property", graph_enums.PROPERTIES),
+    ):
+        names = {f"dnnl_graph_{prefix}_{name}": number for name, number in values.items()}
+        expressions |= {name: number for name, number in names.items() if name in headers.text}
+    for name, _ in LogicalTensor._fields_:
+        field = f"offsetof(dnnl_graph_logical_tensor_t, {'layout' if name == 'strides' else name})"
+        expressions[field] = getattr(LogicalTensor, name).offset
+    expressions["sizeof(dnnl_graph_logical_tensor_t)"] = ctypes.sizeof(LogicalTensor)
+    headers.assert_equal(expressions)
 
 
 def test_order_of_arguments(headers):

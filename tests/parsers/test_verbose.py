@@ -1,4 +1,5 @@
 import random
+import re
 
 import pytest
 
@@ -66,7 +67,30 @@ def test_other_lines_are_counted_by_kind():
     )
     assert log.header == {"version": "3.9.1", "threads": "8"}
     assert (log.executions, log.creations, log.creation_ms, log.diagnostics) == ({}, 1, 0.25, 2)
-    assert [lines.numbers for lines in log.left_out.values()] == [[7], [8]]
+    assert [lines.numbers for lines in log.left_out.values()] == [[7]]
+    assert list(log.partitions) == [("sdp", "matmul;softmax", "", "")]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "ms", "stamps", "inner", "total"),
+    [
+        ("conv_fwd_t", 0.6, ["", "", "", ""], 0.5, 0.85),  # the first primitive does not fit
+        ("conv_fwd_t", 0.9, ["1.0,", "5.1,", "5.4,", "5.0,"], 0.5, 1.15),
+        ("sdp_decomp_kernel_t", 0.4, ["", "", "", ""], 0.4, 0.4),  # on two threads at once
+    ],
+)
+def test_a_partitions_primitives_count_once(kernel, ms, stamps, inner, total):
+    graph = "onednn_verbose,v1,graph,exec,cpu,1,kind,a;b,,in0_f32,fpm:strict,"
+    graph += f"{kernel},dnnl_backend,{ms}"
+    lines = [
+        re.sub(r"_verbose,(v1,)?", rf"\g<0>{stamp}", line)
+        for line, stamp in zip([LINE, LINE, LINE, graph], stamps, strict=True)
+    ]
+    log = read_log(["onednn_verbose,v1,info,cpu,runtime:OpenMP,nthr:2", *lines])
+    (partition,), (primitive,) = log.partitions.values(), log.executions.values()
+    assert (partition.nested_ms, partition.own_ms + primitive.own_ms) == pytest.approx(
+        (inner, total)
+    )
 
 
 @pytest.mark.parametrize(

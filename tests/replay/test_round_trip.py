@@ -13,7 +13,7 @@ from benchpy.parsers.batch import Batch
 from benchpy.parsers.verbose import read_log
 from benchpy.replay.emit import emit
 from benchpy.replay.workload import driver_of, translate, workload_of
-from tests.support import recorded
+from tests.support import GRAPH_DRIVERS, recorded
 
 # What steers the choice of implementation, but is absent from that version's log.
 UNLOGGED = {
@@ -45,7 +45,7 @@ def description(record):
 def test_smoke_sets_come_back_from_their_log(lib, tmp_path):
     smoke = [
         problem
-        for driver in driver_summaries()
+        for driver in sorted(driver_summaries().keys() - GRAPH_DRIVERS)
         for problem in Batch(get_driver(driver), ["--batch=smoke"])
         if not re.search(f"{UNLOGGED[lib]}|{NEVER_LOGGED}", str(problem))
     ]

@@ -149,3 +149,37 @@ int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_
     if (is("hangs")) for (;;) pause();
     return is("refuses") ? 5 : status;
 }
+
+typedef struct { size_t id; char rest[216]; } logical_tensor;
+int dnnl_graph_tensor_get_data_handle(void *tensor, void **handle);
+int dnnl_graph_tensor_get_logical_tensor(void *tensor, logical_tensor *described);
+int dnnl_graph_logical_tensor_get_mem_size(logical_tensor *described, size_t *size);
+
+static buffer of_tensor(void *tensor) {
+    buffer found;
+    logical_tensor described;
+    dnnl_graph_tensor_get_data_handle(tensor, (void **)&found.bytes);
+    dnnl_graph_tensor_get_logical_tensor(tensor, &described);
+    dnnl_graph_logical_tensor_get_mem_size(&described, &found.size);
+    return found;
+}
+
+/* The older form of this function calls it too. */
+int dnnl_graph_compiled_partition_execute_v2(void *partition, void *stream, size_t inputs_count,
+        void **inputs, size_t outputs_count, void **outputs, void *scratchpad) {
+    int (*real)(void *, void *, size_t, void **, size_t, void **, void *)
+            = dlsym(RTLD_NEXT, "dnnl_graph_compiled_partition_execute_v2");
+    static void *previous;
+    buffer src = of_tensor(inputs[0]), dst = of_tensor(outputs[0]);
+    float *out = (float *)dst.bytes, *last = out + dst.size / 4 - 1, old_first = *out;
+    int status = real(partition, stream, inputs_count, inputs, outputs_count, outputs, scratchpad);
+    if (is("wrong")) *last *= 1.01f;
+    if (is("unwritten")) *out = old_first;
+    if (is("changes_source")) src.bytes[src.size / 2] ^= 1;
+    if (is("writes_before")) out[-1] = 0;
+    if (is("writes_after")) last[1] = 0;
+    if (is("overruns_scratchpad") && scratchpad) of_tensor(scratchpad).bytes[of_tensor(scratchpad).size] = 0;
+    if (is("second_differs") && previous == partition) *out += 1;
+    previous = partition;
+    return status;
+}

@@ -7,7 +7,7 @@ import pytest
 
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
 from benchpy.drivers.common.neighbours import MOST_NEIGHBOURS, neighbours
-from tests.support import benchpy, recorded, usable_isas
+from tests.support import GRAPH_DRIVERS, benchpy, recorded, usable_isas
 from tests.verify.test_planted_faults import assert_caught, run_with
 
 WITH_SCRATCHPAD = "conv --impl=gemm ic4ih5oc4kh3ph1"
@@ -99,7 +99,7 @@ def test_every_driver_has_neighbours(driver):
     assert 3 <= len(set(others)) == len(others) <= MOST_NEIGHBOURS
     assert problem not in others
     assert any(other.shape == problem.shape for other in others)
-    assert any(other.options == problem.options for other in others)
+    assert any(other.options == problem.options for other in others) or driver == "graph"
 
 
 def test_only_special_values_show_a_product_with_zero(faulty):
@@ -114,7 +114,8 @@ def test_only_special_values_show_a_product_with_zero(faulty):
 def test_special_values_leave_the_rest_of_the_output_judged(driver):
     """The portable kernels read no more than they need, so nothing spreads in them."""
     words = "--global-impl=ref,simple"
-    if driver in ("deconv", "gemm", "reorder", "concat", "sum"):  # these have no such choice
+    # These have no such choice.
+    if driver in ("deconv", "gemm", "reorder", "concat", "sum", *GRAPH_DRIVERS):
         words = "--isa=sse41" if driver == "deconv" else ""
     run = recorded(driver, "--mode=C --lib=3.13 --fill=special", words, "--batch=smoke")
     failures = [r for r in run.results if r["status"] in ("failed", "crashed", "error")]

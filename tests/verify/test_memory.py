@@ -64,6 +64,8 @@ def test_a_large_problem_takes_under_twice_its_tensors(line):
         "resampling --alg=linear mb1ic2ih2000iw1oh1ow2000",
         "rnn --alg=VANILLA_LSTM --with-projection=true l1t200mb8sic4slc4dhc1024dic4",
         "rnn --alg=LBR_GRU --prop=BWD_DW l2t64mb32sic128",
+        "sdpa --dir=BWD_D --mask=causal_top_left 1x1x1500x8:1x1x8x1500:1x1x1500x8",
+        "mlp --fusion=off 256x1024:1024x4096",
     ],
 )
 def test_the_estimate_is_from_above(line, monkeypatch):

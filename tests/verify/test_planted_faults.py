@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from benchpy.drivers import driver_summaries, get_driver
-from tests.support import benchpy, recorded, usable_isas
+from tests.support import GRAPH_DRIVERS, benchpy, recorded, usable_isas
 
+NO_PRIMITIVES = {"gemm", "zeropad", *GRAPH_DRIVERS}
 PROBLEMS = {
     "conv": "--stag=axb --dtag=axb mb1ic4ih3oc4kh3ph1 mb4ic64ih56oc64kh3ph1",
     "matmul": "--stag=ab --dtag=ab 2x4:4x3 700x600:600x800",
@@ -80,11 +81,26 @@ def test_dirty_padding(faulty):
     )
 
 
-@pytest.mark.parametrize("driver", sorted(driver_summaries().keys() - {"gemm", "zeropad"}))
+@pytest.mark.parametrize("driver", sorted(driver_summaries().keys() - NO_PRIMITIVES))
 def test_every_primitive_is_watched(faulty, driver):
-    """gemm and zeropad are plain functions, which this library does not intercept."""
     run = run_with(faulty, "writes_before", driver, get_driver(driver).example)
     assert any("write before the start of dst" in result["reason"] for result in run.results)
+
+
+GRAPH_FAULTS = ("wrong", "unwritten", "changes_source", "writes_before", "writes_after")
+
+
+@pytest.mark.parametrize("fault", [*GRAPH_FAULTS, "second_differs"])
+def test_a_graph_is_watched_like_any_kernel(faulty, fault):
+    status, reason = FAULTS[fault]
+    assert_caught(run_with(faulty, fault, "mlp 3x32:32x48"), status, reason.replace("src", ""))
+
+
+def test_what_lies_between_partitions_is_guarded(faulty):
+    run = run_with(faulty, "writes_after", "mlp --fusion=off 3x32:32x48")
+    assert_caught(run, "crashed", r"write past the end of workspace\.t\d")
+    run = run_with(faulty, "overruns_scratchpad", "mlp 3x32:32x48")
+    assert_caught(run, "crashed", "write past the end of scratchpad")
 
 
 def test_what_fpmath_allows_is_no_fault(faulty):

@@ -33,6 +33,11 @@ class Family(Enum):
     WILDCARD = auto()
 
 
+PRODUCTS = (Family.MATMUL, Family.CONVOLUTION)
+MOVES = (Family.COPY, Family.RESHAPE, Family.TRANSPOSE)
+CONVERSIONS = (*MOVES, Family.QUANTIZATION)
+
+
 class Kind(NamedTuple):
     family: Family
     inputs: tuple[int, ...]  # the numbers that it may have; empty for any

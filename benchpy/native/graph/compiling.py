@@ -16,7 +16,7 @@ from benchpy.native.system import captured_output
 
 _KERNEL = re.compile(r",graph,compile:.*,(\w+),\w+_backend,")
 _PRIMITIVE = re.compile(r",create:\w+,cpu,(\w+),([^,]+),")
-_CREATION = re.compile(r",(compile|create)(_nested)?:\w*cache")
+_ONLY_AT_LEVEL_2 = re.compile(r",(compile|create)(_nested)?:\w*cache|,debuginfo,")
 
 
 def compiled(
@@ -79,5 +79,5 @@ def _creations_logged(library: Library) -> Iterator[list[str]]:
             yield lines
     finally:
         for line in lines if level != "0" else ():
-            if not (is_switched and _CREATION.search(line)):
+            if not (is_switched and _ONLY_AT_LEVEL_2.search(line)):
                 os.write(1, f"{line}\n".encode())

@@ -6,8 +6,9 @@ import numpy as np
 
 from benchpy.model.graph.shapes import permutation, reduced_axes
 from benchpy.model.graph.structure import axis_of, channel_axis
+from benchpy.model.habits import Habit
 from benchpy.ref.bounded import Bounded
-from benchpy.ref.eltwise import eltwise
+from benchpy.ref.eltwise import eltwise, unspecified
 from benchpy.ref.graph.node import Node, errors_of, reshaped, transposed, widened
 from benchpy.ref.reduction import reduction
 from benchpy.ref.softmax import log_sum_exp, short_softmax, softmax, softmax_backward
@@ -21,11 +22,21 @@ def softmax_of(node: Node, x: Bounded, dst: Bounded | None = None) -> list[Bound
         return [softmax_backward(alg, dst, x, axis)]
     if op.has("mode") and op["mode"] == "inf_as_zero":
         alg = "SOFTMAX_INF_AS_ZERO"
-    kept_as = node.graph.storage_type(op.outputs[0])
-    if alg != "LOGSOFTMAX" and (short := short_softmax(x, axis, kept_as)):
-        # Without inf_as_zero, a row that is all masked has no probabilities.
-        if alg == "SOFTMAX_INF_AS_ZERO" or np.isfinite(short[1].value).all():
-            return list(short)
+    results = _forward(node, alg, x, axis)
+    if len(op.outputs) > 1:  # the guide does not say what a row that is all masked has
+        results[1] = unspecified(results[1], x.value.max(axis, keepdims=True) == -np.inf)
+    return results
+
+
+def _forward(node: Node, alg: str, x: Bounded, axis: int) -> list[Bounded]:
+    """The softmax and, if the op has that output, the logarithm of each row's total."""
+    op, kept_as = node.op, "f32"
+    if Habit.SOFTMAX_ROUNDS_TWICE in node.inputs.habits:
+        kept_as = node.graph.storage_type(op.outputs[0])
+    short = None if alg == "LOGSOFTMAX" else short_softmax(x, axis, kept_as)
+    # Without inf_as_zero, a row that is all masked has no probabilities.
+    if short and (alg == "SOFTMAX_INF_AS_ZERO" or np.isfinite(short[1].value).all()):
+        return list(short)
     results = [softmax(alg, x.value, axis, kept_as)]
     if len(op.outputs) > 1:
         results.append(log_sum_exp(x.value, axis))

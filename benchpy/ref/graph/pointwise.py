@@ -8,7 +8,7 @@ from benchpy.model.graph.structure import Op, axis_of
 from benchpy.model.layout import layout_of_strides
 from benchpy.ref.binary import binary
 from benchpy.ref.bounded import Bounded
-from benchpy.ref.eltwise import eltwise, leaky
+from benchpy.ref.eltwise import eltwise, leaky, unspecified
 from benchpy.ref.eltwise_backward import eltwise_backward
 from benchpy.ref.epilogue import spread
 from benchpy.ref.graph.node import Node, errors_of, reshaped, widened
@@ -72,6 +72,8 @@ def unary_gradient(node: Node, data: Bounded, gradient: Bounded) -> Bounded:
         below, above = (eltwise_backward(alg, end, np.ones(()), alpha, beta) for end in ends)
         reach = np.maximum(np.abs(below.value - slope.value), np.abs(above.value - slope.value))
         slope = widened(slope, reach)
+        if alg.startswith("sqrt"):  # its slope has a pole, which may lie between the two ends
+            slope = unspecified(slope, np.abs(data.value) <= data.error)
     return slope * gradient
 
 

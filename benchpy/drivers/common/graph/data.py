@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from benchpy.drivers.common.graph import recipes
 from benchpy.drivers.common.graph.recipes import Drawn, Mask, Request, ZeroPoints, power_of_two
-from benchpy.drivers.common.graph.wishes import PRODUCTS, QUANTIZED_SIZE, root_mean_square, wishes
+from benchpy.drivers.common.graph.wishes import QUANTIZED_SIZE, root_mean_square, wishes
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.fills import Fill, Integers, OneOf, Shaped
 from benchpy.model.graph.axes import axes_of_op
-from benchpy.model.graph.kinds import Family
+from benchpy.model.graph.kinds import MOVES, PRODUCTS, Family
 from benchpy.model.graph.shapes import (
     matrix_orders,
     normalization_roles,
@@ -26,8 +26,8 @@ from benchpy.model.graph.windows import OPERANDS, operand_order
 from benchpy.model.shapes import Dims
 
 _FEW_TERMS = 24  # that are not zero, in a sum of inexact terms
+_MANY_TERMS = 4096
 _DROPOUT = (OneOf((20_251,)), OneOf((4_099,)), OneOf((0.25,)))  # seed, offset and probability
-_MOVING = (Family.COPY, Family.RESHAPE, Family.TRANSPOSE)
 _RESULT_RANGES = {  # of the functions whose gradients can be taken from their results
     "SigmoidBackward": Integers(1, 63, 1 / 64),
     "TanhBackward": Integers(-63, 63, 1 / 64),
@@ -48,7 +48,7 @@ def input_fills(graph: Graph) -> dict[int, InputFill]:
 
 def _converts(op: Op) -> bool:
     """Whether an op hands on its first input's values, so that later ops can choose them."""
-    return op.family in _MOVING or "Dequantize" in op.kind
+    return op.family in MOVES or "Dequantize" in op.kind
 
 
 class _Chooser:
@@ -97,7 +97,7 @@ class _Chooser:
             return
         if op is None:
             self.fills[tensor], self.sizes[tensor] = InputFill(fill, is_data), size
-        elif op.family in _MOVING:
+        elif op.family in MOVES:
             self.set(op.inputs[0], fill, size, is_data)
         else:
             self.draw(tensor, Request(size))
@@ -129,9 +129,9 @@ class _Chooser:
             self.fills[tensor] = InputFill(drawn.fill, graph.tensors[tensor].dtype != BOOLEAN)
         else:
             # The values should pass through each type on their way without being rounded.
-            most = 2 ** DTYPES[dtype].digits // (1 if op.family in _MOVING else 8)
+            most = 2 ** DTYPES[dtype].digits // (1 if op.family in MOVES else 8)
             request = _before(graph, op, request._replace(levels=min(request.levels, most)))
-            if op.family in _MOVING:
+            if op.family in MOVES:
                 drawn = self._drawn(op.inputs[0], request)
             else:
                 drawn = self._dequantized(op, request)
@@ -271,7 +271,7 @@ class _Chooser:
             # A causal mask aligned to the bottom right adds the keys, and takes away the queries.
             self.set(other, OneOf((dims[-1 if op.kind == "Add" else -2],)), is_data=False)
         elif is_logit and op.kind == "Add" and own[-1:] == dims[-1:]:
-            mask = Mask(-inf, None, self._forgives_empty_rows(op.outputs[0]))
+            mask = Mask(-inf, None, not self.wishes[op.outputs[0]].needs_a_key)
             self.set(other, Shaped(Integers(-4, 4, 0.25), mask), is_data=False)
         elif is_logit and op.kind == "Subtract" and own[-1:] == (1,):
             # What the forward pass would have kept: the logarithm of the sum of the powers.
@@ -285,21 +285,12 @@ class _Chooser:
         scalars = [t for t in branches if self.is_open(t) and prod(self.graph.dims(t)) == 1]
         if len(scalars) == 1 and self.wishes[op.outputs[0]].is_logit:
             hidden = float(scalars[0] == branches[0])
-            mask = Mask(hidden, 1 - hidden, self._forgives_empty_rows(op.outputs[0]))
+            mask = Mask(hidden, 1 - hidden, not self.wishes[op.outputs[0]].needs_a_key)
             self.set(condition, Shaped(Integers(0, 1), mask), is_data=False)
             self.set(scalars[0], OneOf((-inf,)), 0, is_data=False)
         branches.sort(key=self.is_open)
         size = self.usual(branches[0])
         return max(size, self.usual(branches[1], size or inf))
-
-    def _forgives_empty_rows(self, tensor: int) -> bool:
-        """Whether the logits go to a softmax that gives zeros for a row that is all masked."""
-        consumers = [op for op in self.graph.consumers[tensor] if op.kind != "GenIndex"]
-        if len(consumers) != 1 or not (op := consumers[0]).outputs:
-            return False
-        if op.kind == "SoftMax":
-            return op["mode"] == "inf_as_zero" and len(op.outputs) == 1
-        return op.kind != "Exp" and self._forgives_empty_rows(op.outputs[0])
 
     def _for_normalization(self, op: Op) -> float:
         wish = self.wishes[op.outputs[0]]
@@ -309,6 +300,11 @@ class _Chooser:
             if role == "variance":
                 step = power_of_two(size**2 / 8)
                 self.set(tensor, Integers(2, 15, step), is_data=False)
+            elif (
+                role == "diff_dst"
+            ):  # the bounds of the parameters' gradients grow with their terms
+                rows = prod(self.graph.dims(tensor)) / max(prod(self.graph.dims(op.outputs[-1])), 1)
+                self.draw(tensor, Request(density=max(_MANY_TERMS / max(rows, 1), 1 / 16)))
             elif role in ("mean", "scale", "shift"):
                 self.draw(tensor, Request(size / 4 if role == "mean" else result, levels=15))
         return result
@@ -331,6 +327,10 @@ class _Chooser:
 
     def _for_quantization(self, op: Op) -> float:
         source, *factors = op.inputs
+        if op.kind == "Quantize" and _meets_s8_source(self.graph, op.outputs[0]):
+            inner = prod(self.graph.dims(source)[op["axis"] :][1:])
+            size = QUANTIZED_SIZE * root_mean_square(op["scales"])
+            self.set(source, recipes.even_steps(op["scales"], inner), size)
         size, is_wider = self.usual(source), "Dequantize" in op.kind
         if not factors:
             unit = root_mean_square(op["scales"])
@@ -375,9 +375,19 @@ def _summed_axes(graph: Graph, op: Op) -> tuple[Dims, Dims]:
 def _dequantization(graph: Graph, tensor: int) -> Op | None:
     """The op that a tensor's values come from, if they were quantized."""
     op = graph.producers.get(tensor)
-    if op and op.family in _MOVING:
+    if op and op.family in MOVES:
         return _dequantization(graph, op.inputs[0])
     return op if op and "Dequantize" in op.kind else None
+
+
+def _meets_s8_source(graph: Graph, tensor: int) -> bool:
+    """Whether it becomes weights that kernels without VNNI halve."""
+    for op in graph.consumers[tensor]:
+        if op.family in PRODUCTS and tensor == op.inputs[1]:
+            return _stored_type(graph, op.inputs[0]) == "s8"
+        if _converts(op) and _meets_s8_source(graph, op.outputs[0]):
+            return True
+    return False
 
 
 def _stored_type(graph: Graph, tensor: int) -> str:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from math import prod
 
 from benchpy.model.errors import InputError, suggest
-from benchpy.model.graph.kinds import KINDS, Family
+from benchpy.model.graph.kinds import CONVERSIONS, KINDS, Family
 from benchpy.model.graph.shapes import output_shapes
 from benchpy.model.graph.structure import Graph, GraphTensor, Op, dense_strides, memory_order
 from benchpy.model.shapes import MAX_RANK, Dims
 
 _MOST_ELEMENTS = 2**60
+MAX_CONVERSIONS = 100  # in a row; the choice of data follows them by recursion
 
 
 def inferred(
@@ -39,6 +40,7 @@ def inferred(
                 relaid.add(tensor)
             tensors[tensor] = tensors[tensor]._replace(dims=dims, strides=_strides(model, dims))
             _known_dims(op, tensor, tensors[tensor])
+    _check_conversions(graph)
     for tensor in (*graph.inputs, *graph.outputs):
         _check_strides(tensor, tensors[tensor], is_input=tensor not in graph.producers)
     return replace(graph, ops=tuple(ops), tensors=tensors)
@@ -60,6 +62,16 @@ def _check_op(op: Op) -> None:
     for name in kind.defaults:
         if op[name] is None:
             raise InputError(f"{op} needs the attribute {name}")
+
+
+def _check_conversions(graph: Graph) -> None:
+    in_a_row: dict[int, int] = {}
+    for op in (op for op in graph.ops if op.family in CONVERSIONS):
+        in_a_row[op.outputs[0]] = in_a_row.get(op.inputs[0], 0) + 1
+        if in_a_row[op.outputs[0]] > MAX_CONVERSIONS:
+            raise InputError(
+                f"{op} follows over {MAX_CONVERSIONS} others that only convert or move"
+            )
 
 
 def _known_dims(op: Op, tensor_id: int, tensor: GraphTensor) -> Dims:

@@ -6,7 +6,7 @@ from math import prod
 from benchpy.drivers.common.graph.data import input_fills
 from benchpy.model.errors import Skipped, Unsupported
 from benchpy.model.graph.axes import Freedom, axes_of_graph
-from benchpy.model.graph.kinds import Family
+from benchpy.model.graph.kinds import CONVERSIONS, PRODUCTS, Family
 from benchpy.model.graph.shapes import matrix_orders
 from benchpy.model.graph.structure import Graph, Op
 from benchpy.model.graph.windows import OPERANDS, convolution, operand_order
@@ -26,7 +26,6 @@ FUSION = Option(
     "Run the graph as the library partitions it, or op by op. Both are timed side by side.",
     side_by_side=True,
 )
-_MOVING = (Family.COPY, Family.RESHAPE, Family.TRANSPOSE, Family.QUANTIZATION)
 
 
 def plan_of_graph(problem: Problem, graph: Graph, expected_partitions: int = 0) -> Plan:
@@ -81,9 +80,9 @@ def _tensor(graph: Graph, tensor: int) -> Tensor:
 def _is_weights(graph: Graph, tensor: int) -> bool:
     """Whether it is the second operand of a product, as it is or once it is converted."""
     for op in graph.consumers[tensor]:
-        if op.family in (Family.MATMUL, Family.CONVOLUTION) and op.inputs[1] == tensor:
+        if op.family in PRODUCTS and op.inputs[1] == tensor:
             return not op.has("weights_shape")
-        if op.family in _MOVING and _is_weights(graph, op.outputs[0]):
+        if op.family in CONVERSIONS and _is_weights(graph, op.outputs[0]):
             return True
     return False
 
@@ -130,5 +129,4 @@ def _sums_over(graph: Graph, tensor: int, places: dict[int, int]) -> bool:
     op = graph.producers[tensor]
     if op.family is Family.COPY and op.inputs[0] in graph.producers:
         return _sums_over(graph, op.inputs[0], places)
-    is_product = op.family in (Family.MATMUL, Family.CONVOLUTION)
-    return is_product and all(operand in places for operand in op.inputs)
+    return op.family in PRODUCTS and all(operand in places for operand in op.inputs)

@@ -156,6 +156,21 @@ def factors(size: float, is_positive: bool) -> Drawn:
     return Drawn(OneOf(sizes if is_positive else (*sizes, *(-x for x in sizes))), unit, 12)
 
 
+@dataclass(frozen=True)
+class _TimesScales:
+    scales: tuple[float, ...]
+    run: int  # of neighbouring elements that share one
+
+    def __call__(self, patch: Patch) -> Any:
+        channels = patch.flat(range(len(patch.dims))) // self.run
+        return patch.values * np.array(self.scales).take(channels, mode="wrap")
+
+
+def even_steps(scales: tuple[float, ...], run: int) -> Fill:
+    """Numbers that these scales quantize to even integers."""
+    return Shaped(Integers(-20, 20, 2, avoids_zero=True), _TimesScales(scales, run))
+
+
 def varied_zero_points(dtypes: tuple[str, str], groups: Dims) -> ZeroPoints:
     """Near the middle of the range that the data's type and their own have in common."""
     lowest = max(DTYPES[dtype].lowest for dtype in dtypes)

@@ -4,10 +4,9 @@ from math import inf, sqrt
 from typing import NamedTuple
 
 from benchpy.model.dtypes import is_integer
-from benchpy.model.graph.kinds import Family
+from benchpy.model.graph.kinds import PRODUCTS, Family
 from benchpy.model.graph.structure import Graph, Op
 
-PRODUCTS = (Family.MATMUL, Family.CONVOLUTION)
 _LIVELY = 2.0  # the size at which activations and softmax are far from linear and from flat
 QUANTIZED_SIZE = 24  # in steps of an 8-bit integer, which leaves few results saturated
 _KEEPING_SIZE = ("Abs", "ReLU", "LeakyReLU")
@@ -20,6 +19,7 @@ class Wish(NamedTuple):
     is_logit: bool = False  # it reaches a softmax, where -inf masks it
     meets_activation: bool = False  # before any further product
     meets_product: bool = False
+    needs_a_key: bool = False  # as a logit: a row that is all masked would give NaN
 
     def joined(self, other: "Wish") -> "Wish":
         flags = (a or b for a, b in zip(self[1:], other[1:], strict=True))
@@ -44,7 +44,8 @@ def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
     if op.family in PRODUCTS:
         return Wish(meets_product=True)
     if op.family is Family.SOFTMAX and not op.is_backward:
-        return Wish(_LIVELY, is_logit=True, meets_activation=True)
+        forgives = op.has("mode") and op["mode"] == "inf_as_zero" and len(op.outputs) == 1
+        return Wish(_LIVELY, is_logit=True, meets_activation=True, needs_a_key=not forgives)
     if op.family is Family.UNARY or (op.family is Family.UNARY_GRADIENT and position == 0):
         return _of_activation(op, after)
     if op.kind == "Quantize":
@@ -63,7 +64,14 @@ def _of_activation(op: Op, after: Wish) -> Wish:
     size = {"Round": 8.0, "Square": sqrt(after.size), "Sqrt": after.size**2}.get(op.kind, _LIVELY)
     if op.has("min") and 0 < max(abs(op["min"]), abs(op["max"])) < 1e4:
         size = max(abs(op["min"]), abs(op["max"]))
-    return Wish(size, op.kind in _NEEDING_POSITIVE, op.kind == "Exp", True, after.meets_product)
+    return Wish(
+        size,
+        is_positive=op.kind in _NEEDING_POSITIVE,
+        is_logit=op.kind == "Exp",
+        meets_activation=True,
+        meets_product=after.meets_product,
+        needs_a_key=op.kind == "Exp",
+    )
 
 
 def _of_factor(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
