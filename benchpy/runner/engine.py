@@ -80,7 +80,7 @@ class Engine:
         if foregone := job.foregone:
             return Choices(status=foregone.status, reason=foregone.reason)
         launch = Launch.of(job.target, Purpose.EXPLAIN if in_detail else Purpose.LIST_IMPLS)
-        message = Inspect(str(job.problem), in_detail, job.settings.timeout)
+        message = Inspect(str(job.problem), in_detail, job.settings.timeout, os.getcwd())
         try:
             return self.workers.ask(launch, message)
         except WorkerDied as death:

@@ -77,3 +77,4 @@ class Inspect(Message["Choices"]):
     line: str
     in_detail: bool
     timeout: float
+    folder: str  # the parent's, from which a graph's path starts

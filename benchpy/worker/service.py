@@ -128,6 +128,7 @@ class Service:
 
     def _inspect(self, message: messages.Inspect) -> Choices:
         self._clock.remaining, self._clock.phase = message.timeout, "creation"
+        os.chdir(message.folder)
         try:
             with self._clock:
                 return inspect(self._api, parse_problem(message.line), message.in_detail)

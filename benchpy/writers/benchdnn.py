@@ -1,5 +1,6 @@
 """benchdnn's text: status lines, perf lines and the closing summary."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
 from time import perf_counter
@@ -154,6 +155,9 @@ class BenchdnnWriter(Writer):
             ):
                 line += f" {title}: {ms / 1e3:.2f}s ({ms / 1e3 / total:.0%});"
         self.write_lines(line)
+        if advice := summary.advice():  # benchdnn's text stays as it is
+            self.stream.flush()
+            print(*advice, sep="\n", file=sys.stderr)
 
 
 def spelled_out(problem: Problem) -> str:

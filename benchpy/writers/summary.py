@@ -130,7 +130,8 @@ class Summary:
     def advice(self) -> list[str]:
         """How to get a newer library, where the bundled one is too old for some problem."""
         paths = [each.core_path for each in self.info.libraries if each.label in self._too_old]
-        if not paths or not (found := bundled()) or os.path.realpath(found.path) not in paths:
+        found = bundled() if paths and not self.info.comparison else None
+        if not found or os.path.realpath(found.path) not in paths:
             return []
         return [
             "The bundled oneDNN is too old for some problems. To run them with --lib latest:",
