@@ -89,6 +89,7 @@ class Plan:
     intermediates: Mapping[str, Dims] = field(default_factory=dict)
     defines_special_values: bool = False  # also what depends on a NaN or an infinity is judged
     zeros_are_informative: bool = False  # as in the results of a comparison
+    needs_each_output: bool = False  # any output that tells nothing makes the result mistrusted
     traffic: tuple[int, int] | None = None  # bytes read and written, if not whole tensors
     # The share of the output that any data could keep from 0 or saturation, as in an int8 softmax.
     telling_share: float = 1

@@ -17,6 +17,8 @@ def parse_refusals(lines: Iterable[str]) -> list[Refusal]:
     refusals = []
     for message in filter(None, map(_MESSAGE.match, lines)):
         primitive, reason = message.groups()
+        if primitive == "pattern_matcher":  # a line for each op that each fusion does not start at
+            continue
         place = ""
         if placed := _PLACE.fullmatch(reason):
             reason, place = placed.groups()

@@ -106,20 +106,24 @@ def parse_graph(text: str) -> Graph:
         raise InputError(f"it has {len(file.graph):,} ops; a graph may have 1 to {MAX_OPS:,}")
     ops: list[Op] = []
     tensors: dict[int, GraphTensor] = {}
+    conflicts: dict[int, str] = {}
     for position, entry in enumerate(file.graph):
         try:
-            ops.append(_op(msgspec.convert(entry, _Op), tensors))
+            ops.append(_op(msgspec.convert(entry, _Op), tensors, conflicts))
         except (InputError, msgspec.ValidationError) as error:
             place = f"op {entry['id']}" if "id" in entry else f"entry {position + 1} of the graph"
             raise InputError(f"{place}: {error}") from None
+    # Other shapes are inferred, and one of benchdnn's own files gives an intermediate two.
+    for tensor in conflicts.keys() - {tensor for op in ops for tensor in op.outputs}:
+        raise InputError(conflicts[tensor])
     applies_to_integers = values.BOOLEAN.parse(str(file.fpmath_mode_apply_to_int))
     return Graph(
         _ordered(ops), tensors, FpMath(FPMATH_MODE.parse(file.fpmath_mode), applies_to_integers)
     )
 
 
-def _op(written: _Op, tensors: dict[int, GraphTensor]) -> Op:
-    """Adds the op's tensors to `tensors`."""
+def _op(written: _Op, tensors: dict[int, GraphTensor], conflicts: dict[int, str]) -> Op:
+    """Adds the op's tensors to `tensors`, or where their shapes differ to `conflicts`."""
     kind = OP_KIND.parse(written.kind)
     if max([written.id, *(each.id for each in written.inputs + written.outputs)]) >= 2**64:
         raise InputError("an id must fit into 64 bits")
@@ -130,6 +134,16 @@ def _op(written: _Op, tensors: dict[int, GraphTensor]) -> Op:
             raise InputError(f"tensor {each.id} is {tensor.dtype}, but elsewhere {known.dtype}")
         if known.dims is None:
             tensors[each.id] = tensor
+        elif tensor.dims not in (None, known.dims):
+            conflict = f"tensor {each.id} is {tensor.dims}, but elsewhere {known.dims}"
+            conflicts[each.id] = f"op {written.id}: {conflict}"
+    for side, count, allowed in (
+        ("inputs", len(written.inputs), KINDS[kind].inputs),
+        ("outputs", len(written.outputs), KINDS[kind].outputs),
+    ):
+        if allowed and count not in allowed:
+            choices = " or ".join(map(str, allowed)) if len(allowed) < 4 else f"1 to {allowed[-1]}"
+            raise InputError(f"{kind} needs {choices} {side}, and has {count}")
     attributes = {
         name: checked_attribute(kind, name, attribute.value)
         for name, attribute in written.attrs.items()
@@ -145,8 +159,12 @@ def _tensor(written: _Tensor) -> GraphTensor:
     if dims is not None and min(dims, default=0) < 0:
         dims = None
     is_strided = written.layout_type == "strided" and min(strides, default=0) >= 0
-    if dims is None or not is_strided or len(strides) != len(dims):
+    if dims is None or not is_strided:
         strides = ()
+    elif strides and len(strides) != len(dims):
+        raise InputError(
+            f"tensor {written.id} has {len(dims)} dimensions, but {len(strides)} strides"
+        )
     dtype, role = GRAPH_DTYPE.parse(written.dtype), PROPERTY.parse(written.property_type)
     return GraphTensor(dtype, dims, strides, role)
 
@@ -161,7 +179,8 @@ def checked_attribute(kind: str, name: str, value: Any) -> Any:
     try:
         value = msgspec.convert(value, _PYTHON_TYPES[type_name], strict=False)
         if type_name.startswith("f32"):
-            reals = [values.REAL_OR_INFINITE.parse(str(x)) for x in _as_tuple(value)]
+            real = values.REAL_OR_INFINITE if name in ("min", "max") else values.REAL
+            reals = [real.parse(str(x)) for x in _as_tuple(value)]
             return reals[0] if type_name == "f32" else tuple(reals)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"attribute {name}: {error}") from None

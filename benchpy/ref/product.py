@@ -64,11 +64,17 @@ def product(
     return total.then(finished)
 
 
-def of_bounded(formula: Bilinear, a: Bounded, b: Bounded, terms: int, digits: int = 24) -> Bounded:
-    """`formula` of two intermediate results, whose partial sums are kept to so many digits."""
+def of_bounded(
+    formula: Bilinear, a: Bounded, b: Bounded, terms: int, digits: int = 24, shares: float = 1
+) -> Bounded:
+    """`formula` of two intermediate results, whose partial sums are kept to so many digits.
+
+    It may be one of several like `shares` of sums that have `terms` in all. Their number is
+    infinite where the others may be unlike it.
+    """
     size_a, size_b, ulp = np.abs(a.value), np.abs(b.value), 2.0 ** (1 - digits)
     exact_up_to = 0.0
-    if a.exact and b.exact:
+    if a.exact and b.exact and shares < np.inf:
         exact_up_to = 2.0**digits * lowest_bit(a.value) * lowest_bit(b.value)
         if float(size_a.max(initial=0)) * float(size_b.max(initial=0)) * terms < exact_up_to:
             return Bounded(formula(*(x.value.astype(np.float32, copy=False) for x in (a, b))))
@@ -76,7 +82,7 @@ def of_bounded(formula: Bilinear, a: Bounded, b: Bounded, terms: int, digits: in
     value, share = formula(a.wide, b.wide), sum_error(terms + 1, ulp)
     if a.exact and b.exact:
         mass = formula(size_a, size_b)
-        if mass.max(initial=0) < exact_up_to:
+        if float(mass.max(initial=0)) * shares < exact_up_to:
             return Bounded(value)
         error = share * mass
     elif a.exact:

@@ -64,10 +64,14 @@ def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
 
 def _as_far_as_trusted(outcome: Outcome, checks: Sequence[OutputCheck], plan: Plan) -> Outcome:
     """The outcome of a result that equals the reference."""
-    sampled = sum(check.sample.sampled for check in checks) * plan.telling_share
-    if sum(check.sample.informative for check in checks) < _LEAST_INFORMATIVE_SHARE * sampled:
-        reason = "nearly all of the output is zero, saturated or too uncertain to judge"
-        return replace(outcome, status=Status.MISTRUSTED, reason=reason, tightness=1)
+    groups = {"the output": checks}
+    if plan.needs_each_output:
+        groups |= {check.name: [check] for check in checks}
+    for name, group in groups.items():
+        sampled = sum(check.sample.sampled for check in group) * plan.telling_share
+        if sum(check.sample.informative for check in group) < _LEAST_INFORMATIVE_SHARE * sampled:
+            reason = f"nearly all of {name} is zero, saturated or too uncertain to judge"
+            return replace(outcome, status=Status.MISTRUSTED, reason=reason, tightness=1)
     loosest, name = max(((check.tightness, check.name) for check in checks), default=(0, ""))
     tightness = float(f"{min(loosest, 1):.2g}")
     if tightness >= _LOOSEST_TRUSTED:

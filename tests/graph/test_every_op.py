@@ -65,3 +65,25 @@ def test_weights_that_the_graph_quantizes_suit_kernels_without_vnni(tmp_path):
     )
     run = recorded("graph --lib=3.13 --mode=C --isa=all --batch", tmp_path)
     assert set(run.statuses) == {"passed"}
+
+
+def test_an_output_that_tells_nothing_is_not_covered_by_another(tmp_path):
+    product = op("MatMul", "0:f32:9x16 1:f32:16x32", "2")
+    ops = op("End", "2", ""), op("Sqrt", "2", "3"), op("MatMul", "3 4:f32:32x5", "5")
+    write(tmp_path / "a.json", product, *ops)
+    (result,) = recorded("graph --lib=3.13 --mode=C --batch", tmp_path).results
+    assert result["status"] == "mistrusted" and "nearly all of t5" in result["reason"]
+
+
+def test_only_the_scores_of_an_attention_are_masked(tmp_path):
+    linear = op("MatMul", "0:f32:9x16 1:f32:16x9", "2"), op("Add", "2 3:f32:9", "4")
+    later = op("MatMul", "5 6:f32:9x4", "7")
+    write(tmp_path / "a.json", *linear, op("LogSoftmax", "4", "5"), later)
+    write(tmp_path / "b.json", *linear, op("SoftMax", "4", "5", axis=0), later)
+    write(tmp_path / "c.json", *linear, op("SoftMax", "4", "5"), later, op("MatMul", "4 6", "8"))
+    assert recorded("graph --lib=3.13 --mode=C --batch", tmp_path).statuses == ["passed"] * 3
+
+
+def test_slices_may_lie_within_one_group_of_scales():
+    run = recorded("mlp --lib=3.13 --mode=C --dt=f32:u4:f32 --group=0,512 1x512:512x1024")
+    assert run.statuses == ["passed"] * 2

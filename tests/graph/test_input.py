@@ -40,9 +40,15 @@ def changed(change):
             changed(lambda ops: ops[1].update(kind="Relu6")),
             "op 1: unknown op kind 'Relu6'; did you",
         ),
+        (changed(lambda ops: ops[1]["outputs"][0].update(shape=[5, 9], stride=[])), "not [5, 9]"),
+        (changed(lambda ops: ops[0]["inputs"][0].update(stride=[1])), "but 1 strides"),
+        (changed(lambda ops: ops[0]["inputs"][1].update(id=0)), "but elsewhere (2, 3)"),
+        (json.dumps(document(op("MatMul", "0:f32:2x3 1:f32:3x4 2:f32:1x1x4", "3"))), "the bias"),
+        (json.dumps(document(op("LayerNorm", "0:f32:2x3", "1"))), "use_affine=1, which does not"),
+        (json.dumps(document(op("Interpolate", "0:f32:1x2x3", "1", scales=[1e99]))), "scales"),
         (changed(lambda ops: ops[1].update(id=0)), "two ops have the id 0"),
         (changed(lambda ops: ops[1].pop("inputs")), "op 1: Object missing required field `inputs`"),
-        (changed(lambda ops: ops[0]["inputs"].pop()), "op 0 (MatMul) has 1 inputs"),
+        (changed(lambda ops: ops[0]["inputs"].pop()), "op 0: MatMul needs 2 or 3 inputs"),
         (changed(lambda ops: ops[0]["inputs"][0].update(dtype="f128")), "op 0: unknown data type"),
         (changed(lambda ops: ops[0]["inputs"][0].update(stride=[1, 1])), "elements overlap"),
         (
@@ -60,7 +66,7 @@ def changed(change):
             "op 1: attribute axis",
         ),
     ],
-    ids=range(16),
+    ids=lambda value: value[:30],
 )
 def test_a_bad_file_is_refused_with_its_name_and_the_op(tmp_path, text, message):
     (path := tmp_path / "bad.json").write_text(text)
@@ -126,6 +132,12 @@ def test_shapes_and_layouts_follow_a_rewrite(tmp_path):
     assert graph.dims(1) == (6, 4, 3, 3)
     assert rewritten("--op-attrs=0:auto_pad:VALID*dilations:2x3", case).dims(3) == (2, 6, 5, 3)
     assert rewritten("--op-kind=1:Tanh --attr-fpmath=bf16", case).fpmath.mode == "bf16"
+
+
+def test_only_what_has_a_batch_gets_another(tmp_path):
+    ops = op("ReLU", "0:f32:4x8", "1"), op("Add", "1 2:f32:8", "3")
+    graph = rewritten("--mb=3", write(tmp_path / "a.json", *ops))
+    assert (graph.dims(0), graph.dims(2)) == ((3, 8), (8,))
 
 
 def test_scales_and_groups_follow_a_rewrite(tmp_path):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from benchpy import Session
-from tests.graphs import op, write
+from tests.graphs import document, op, write
 from tests.support import ROOT, benchpy, recorded
 
 ATTENTION = "2x4x16x32:2x2x32x16:2x2x16x32"
@@ -47,19 +47,15 @@ def test_the_bundled_library_ends_with_the_way_to_a_newer_one():
 
 
 def test_a_refusal_that_the_library_throws_is_no_crash(tmp_path):
-    """Without an fpmath mode for bf16, it has no matmul that decompresses these weights."""
-    widen = op(
-        "DynamicDequantize",
-        "1:u4:64x8 2:bf16:2x8 5:u8:2x8",
-        "3:bf16",
-        qtype="per_group",
-        group_shape=[32, 1],
-    )
-    ops = widen, op("MatMul", "0:bf16:4x64 3", "4")
-    write(tmp_path / "a.json", *ops, fpmath_mode_apply_to_int="true")
+    """No prelu kernel takes a gradient in another layout than the source's."""
+    tensors = "0:f32:2x3x4 1:f32:1x1x1 2:f32:2x3x4", "3:f32:2x3x4 4"
+    written = document(op("PReLUBackward", *tensors, data_format="NCX"))
+    written["graph"][0]["outputs"][0]["stride"] = [12, 1, 3]
+    (tmp_path / "a.json").write_text(json.dumps(written))
     write(tmp_path / "b.json", op("ReLU", "0:f32:3", "1"))
     run = recorded("graph --lib=3.13 --mode=C --batch", tmp_path)
     assert (run.statuses, run.code) == (["unsupported", "passed"], 0)
+    assert "could not create a primitive descriptor for the prelu" in run.out
 
 
 def test_the_librarys_dumps_run_as_a_batch(tmp_path):

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from benchpy.model.operation import Tensor
 from benchpy.model.settings import ColdCache, Settings
 from benchpy.native.kernel import Execution
 from benchpy.verify.buffers import AlignedAllocator
@@ -30,7 +31,10 @@ def test_timed_calls_get_fresh_weights_and_the_same_source(monkeypatch):
     with ExitStack() as owner:
         case = SimpleNamespace(settings=Settings(cold_cache=ColdCache("wei")), owner=owner)
         loaded = SimpleNamespace(
-            case=case, buffers=buffers, kernel=SimpleNamespace(bind=bind), execution=bind(owner, {})
+            case=case,
+            buffers=buffers,
+            kernel=SimpleNamespace(bind=bind, tensors={n: Tensor(n, (1,), "u8") for n in buffers}),
+            execution=bind(owner, {}),
         )
         cold.make_cold(loaded, lambda size: None)
         timing_loop.sample(loaded.execution, 0, 20)

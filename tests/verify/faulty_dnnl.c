@@ -173,13 +173,14 @@ int dnnl_graph_compiled_partition_execute_v2(void *partition, void *stream, size
     buffer src = of_tensor(inputs[0]), dst = of_tensor(outputs[0]);
     float *out = (float *)dst.bytes, *last = out + dst.size / 4 - 1, old_first = *out;
     int status = real(partition, stream, inputs_count, inputs, outputs_count, outputs, scratchpad);
-    if (is("wrong")) *last *= 1.01f;
-    if (is("unwritten")) *out = old_first;
-    if (is("changes_source")) src.bytes[src.size / 2] ^= 1;
-    if (is("writes_before")) out[-1] = 0;
-    if (is("writes_after")) last[1] = 0;
-    if (is("overruns_scratchpad") && scratchpad) of_tensor(scratchpad).bytes[of_tensor(scratchpad).size] = 0;
-    if (is("second_differs") && previous == partition) *out += 1;
+    if (is("graph_wrong")) *last *= 1.01f;
+    if (is("graph_unwritten")) *out = old_first;
+    if (is("graph_changes_source")) src.bytes[src.size / 2] ^= 1;
+    if (is("graph_writes_before")) out[-1] = 0;
+    if (is("graph_writes_after")) last[1] = 0;
+    if (is("graph_overruns_scratchpad") && scratchpad)
+        of_tensor(scratchpad).bytes[of_tensor(scratchpad).size] = 0;
+    if (is("graph_second_differs") && previous == partition) *out += 1;
     previous = partition;
     return status;
 }

@@ -93,13 +93,15 @@ GRAPH_FAULTS = ("wrong", "unwritten", "changes_source", "writes_before", "writes
 @pytest.mark.parametrize("fault", [*GRAPH_FAULTS, "second_differs"])
 def test_a_graph_is_watched_like_any_kernel(faulty, fault):
     status, reason = FAULTS[fault]
-    assert_caught(run_with(faulty, fault, "mlp 3x32:32x48"), status, reason.replace("src", ""))
+    assert_caught(
+        run_with(faulty, f"graph_{fault}", "mlp 3x32:32x48"), status, reason.replace("src", "")
+    )
 
 
 def test_what_lies_between_partitions_is_guarded(faulty):
-    run = run_with(faulty, "writes_after", "mlp --fusion=off 3x32:32x48")
+    run = run_with(faulty, "graph_writes_after", "mlp --fusion=off 3x32:32x48")
     assert_caught(run, "crashed", r"write past the end of workspace\.t\d")
-    run = run_with(faulty, "overruns_scratchpad", "mlp 3x32:32x48")
+    run = run_with(faulty, "graph_overruns_scratchpad", "mlp 3x32:32x48")
     assert_caught(run, "crashed", "write past the end of scratchpad")
 
 

@@ -125,7 +125,7 @@ def _matmul(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     _need(a[-1] == inner, f"K is {a[-1]} in the first, and {inner} in the second")
     result = (*broadcast(a[:-2], b[:-2]), *a[-2:-1], *columns)
     if len(inputs) > 2:
-        fits = prod(broadcast(result, inputs[2])) == prod(result)
+        fits = broadcast(result or (1,), inputs[2]) == (result or (1,))
         _need(fits, "the bias must broadcast to the result")
     return [result]
 

@@ -75,6 +75,8 @@ def reduction_of(node: Node, x: Bounded) -> Bounded:
         return total if kind == "ReduceSum" else total / float(prod(x.shape[a] for a in axes))
     alg = {"ReduceMax": "max", "ReduceMin": "min", "ReduceProd": "mul"}[kind]
     result = reduction(alg, x.value, axes, 0, 0)
+    if not x.value.size:  # the guide gives no maximum of nothing
+        return unspecified(result, np.ones(result.shape, bool))
     if x.exact:
         return result
     if alg == "mul":

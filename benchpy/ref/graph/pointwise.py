@@ -156,8 +156,12 @@ def _factors(node: Node, x: Bounded, given: tuple[Bounded, ...]) -> list[Bounded
     """The scales and any zero points, each with the rank of `x`."""
     op, source = node.op, node.op.inputs[0]
     if given:
-        ones, dims = (1,) * len(x.shape), scale_dims(op, x.shape)
-        return [reshaped(each, dims if each.value.size > 1 else ones) for each in given]
+        # A slice has whole groups, or else lies within the only one.
+        whole = scale_dims(op, node.graph.dims(source))
+        sizes = zip(whole, x.shape, node.graph.dims(source), strict=True)
+        dims = tuple(count * part // size if count > 1 else count for count, part, size in sizes)
+        ones = (1,) * len(dims)
+        return [reshaped(each, ones if each.value.size == 1 else dims) for each in given]
     dims, factors = scale_dims(op, node.graph.dims(source)), []
     for numbers in (op["scales"], op["zps"]) if any(op["zps"]) else (op["scales"],):
         values = np.array(numbers, np.float32).reshape(

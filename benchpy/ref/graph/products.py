@@ -21,13 +21,19 @@ def matmul(node: Node, a: Bounded, b: Bounded, bias: Bounded | None = None) -> B
     left, right = matrix_orders(op, a.shape, b.shape)
     a, b = transposed(a, left), transposed(b, right)
     terms = graph.dims(op.inputs[0])[left[-1]]
-    if terms == a.shape[-1] or node.inputs.is_own:
-        # Adding 0 is exact. Where slices share a sum, own data is equally dense in all of them.
-        slices = -(-terms // max(a.shape[-1], 1))
-        terms = min(terms, slices * _most_nonzero(b, max(len(b.shape) - 2, 0)))
+    shares = _shares(node, a.shape[-1], terms)
+    if shares < np.inf:  # adding 0 is exact
+        terms = min(terms, int(shares) * _most_nonzero(b, max(len(b.shape) - 2, 0)))
     types = (graph.storage_type(tensor) for tensor in (op.inputs[0], op.outputs[0]))
     digits = accumulator_digits(op["accumulation_mode"], *types)
-    return _product(node, np.matmul, a, b, terms, bias, digits)
+    return _product(node, np.matmul, a, b, terms, bias, shares, digits)
+
+
+def _shares(node: Node, part: int, whole: int) -> float:
+    """How many slices share each sum. Only the driver's own data is known to be alike in all."""
+    if part == whole:
+        return 1
+    return -(-whole // part) if node.inputs.is_own else np.inf
 
 
 def _most_nonzero(x: Bounded, axis: int) -> int:
@@ -51,9 +57,10 @@ def convolution_of(
         channels, *others = operands["weights"].shape
         operands["weights"] = reshaped(operands["weights"], (groups, channels // groups, *others))
     formula, a, b, terms = _formula(operands, groups, window, whole[0][0])
+    shares = _shares(node, first.shape[0], whole[0][0]) if names[2] == "weights" else 1
     if bias is not None:
         bias = reshaped(bias, (-1, *[1] * (rank - 2)))
-    result = _product(node, formula, a, b, terms, bias)
+    result = _product(node, formula, a, b, terms, bias, shares)
     if names[2] == "weights":
         result = reshaped(result, (prod(result.shape[:2]), *result.shape[2:]))
     return transposed(result, inverse(operand_order(op, names[2], rank)))
@@ -83,10 +90,11 @@ def _product(
     b: Bounded,
     terms: int,
     bias: Bounded | None,
+    shares: float,
     digits: int = 24,
 ) -> Bounded:
     a, b = map(node.as_factor, (a, b), node.op.inputs)
-    result = of_bounded(formula, a, b, terms, digits)
+    result = of_bounded(formula, a, b, terms, digits, shares)
     if bias is None:
         return result
     # A kernel may start its sum from the bias.

@@ -26,7 +26,7 @@ def inferred(
     if any(op.family is Family.WILDCARD for op in ops):
         return graph  # no library runs it, and nothing tells what such an op gives
     for position, op in enumerate(graph.ops):
-        _check_op(op)
+        _check_attributes(op)
         inputs = [_known_dims(op, tensor, tensors[tensor]) for tensor in op.inputs]
         if fit:
             op = ops[position] = fit(op, inputs[0])
@@ -46,15 +46,8 @@ def inferred(
     return replace(graph, ops=tuple(ops), tensors=tensors)
 
 
-def _check_op(op: Op) -> None:
+def _check_attributes(op: Op) -> None:
     kind = KINDS[op.kind]
-    for side, count, allowed in (
-        ("inputs", len(op.inputs), kind.inputs),
-        ("outputs", len(op.outputs), kind.outputs),
-    ):
-        if allowed and count not in allowed:
-            choices = " or ".join(map(str, allowed)) if len(allowed) < 4 else f"1 to {allowed[-1]}"
-            raise InputError(f"{op} has {count} {side}, and needs {choices}")
     for name in op.attributes:
         if name not in kind.defaults:
             hint = suggest(name, kind.defaults) if kind.defaults else "it takes none"
@@ -62,6 +55,9 @@ def _check_op(op: Op) -> None:
     for name in kind.defaults:
         if op[name] is None:
             raise InputError(f"{op} needs the attribute {name}")
+    for name, tensors in (("use_affine", op.inputs), ("keep_stats", op.outputs)):
+        if op.has(name) and not op.is_backward and op[name] != (len(tensors) > 1):
+            raise InputError(f"{op} has {name}={int(op[name])}, which does not fit its tensors")
 
 
 def _check_conversions(graph: Graph) -> None:

@@ -52,6 +52,7 @@ def plan_of_graph(problem: Problem, graph: Graph, expected_partitions: int = 0) 
         operations=sum(_operations(graph, op) for op in graph.ops) or None,
         splits=_splits(graph),
         intermediates={graph.name(tensor): graph.dims(tensor) for tensor in inner},
+        needs_each_output=True,
         zeros_are_informative=any(_is_often_zero(graph, tensor) for tensor in graph.outputs),
     )
 

@@ -1,7 +1,7 @@
 """Fills for a graph's inputs, of a wanted size and as far as their types and scales allow."""
 
 from dataclasses import dataclass
-from math import inf, log2, prod, sqrt
+from math import inf, isqrt, log2, prod, sqrt
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,13 +26,13 @@ class Request(NamedTuple):
     signs_by: Dims | None = None  # the axes that alone decide the sign; () for positive values
     is_lopsided: bool = False  # so that their mean is not 0
     doubles_ends_of: Dims = ()  # as keys, so that the first and the last get attention
+    opens_ends_of: int | None = None  # as a gate, so that its first and last unit let values pass
     is_even: bool = False  # kernels without VNNI halve the weights of an s8 source
 
 
 class Drawn(NamedTuple):
     fill: Fill
-    size: float
-    levels: int
+    size: float  # the root mean square of its values that are not zero
 
 
 @dataclass(frozen=True)
@@ -59,22 +59,35 @@ class _Placed:
     """What a request asks of an element by its place."""
 
     center: int
-    signs_by: Dims | None
-    doubles_ends_of: Dims
+    request: Request
     zero_points: ZeroPoints | None
 
     def __call__(self, patch: Patch) -> Any:
         values = patch.values - self.center if self.center else patch.values
-        if self.signs_by:
-            is_negative = patch.flat(self.signs_by) * 0x9E3779B1 >> 23 & 1
-            values = np.abs(values) * (1 - 2 * is_negative).astype(np.float32)
-        if self.doubles_ends_of:
-            count = prod(patch.dims[axis] for axis in self.doubles_ends_of)
-            is_end = np.isin(patch.flat(self.doubles_ends_of), (0, count - 1))
-            values = values * (1 + is_end).astype(np.float32)
+        request = self.request
+        if request.signs_by:
+            values = np.abs(values) * _signs(patch, request.signs_by)
+        if request.doubles_ends_of:
+            values = values * (1 + _is_end(patch, request.doubles_ends_of)).astype(np.float32)
+        if (axis := request.opens_ends_of) is not None:
+            # sqrt(K) terms with the source's signs come to about the usual size, but positive.
+            step = isqrt(prod(patch.dims[each] for each in request.summed))
+            signs = _signs(patch, request.summed) * (patch.flat(request.summed) % step == 0)
+            ends = (slice(None),) * axis + (np.flatnonzero(_is_end(patch, (axis,))),)
+            values[ends] = np.abs(values[ends]) * signs
         if self.zero_points:
             return values + self.zero_points.at(patch)
         return values + self.center if self.center else values
+
+
+def _signs(patch: Patch, axes: Dims) -> Any:
+    """They depend on the places alone, so that two tensors can have the same."""
+    is_negative = patch.flat(axes) * 0x9E3779B1 >> 23 & 1
+    return (1 - 2 * is_negative).astype(np.float32)
+
+
+def _is_end(patch: Patch, axes: Dims) -> Any:
+    return np.isin(patch.flat(axes), (0, prod(patch.dims[axis] for axis in axes) - 1))
 
 
 @dataclass(frozen=True)
@@ -104,7 +117,7 @@ def reals(request: Request, dtype: str) -> Drawn:
         step = min(max(step, least), power_of_two(info.highest / 4 / levels))
     low = -(levels // 2) if request.is_lopsided else -levels
     base = _integers(request, 1 if request.signs_by == () else low, levels, step, 0)
-    return Drawn(_placed(base, request, None), step * _size_of_levels(levels), levels)
+    return Drawn(_placed(base, request, None), step * _size_of_levels(levels))
 
 
 def integers(request: Request, dtype: str, zero_points: ZeroPoints | None) -> Drawn:
@@ -118,16 +131,16 @@ def integers(request: Request, dtype: str, zero_points: ZeroPoints | None) -> Dr
     request = request._replace(doubles_ends_of=())
     if request.signs_by == () and above:
         below = 0
-    elif request.signs_by:
+    elif request.signs_by or request.opens_ends_of is not None:
         if min(below, above):
             below = above = min(below, above)
         else:
-            request = request._replace(signs_by=None)
+            request = request._replace(signs_by=None, opens_ends_of=None)
     center = int(min(max(min(centers), info.lowest), info.highest))
     base = _integers(request, -below, above, step, center)
     varying = zero_points if len(set(centers)) > 1 else None
     levels = max(below, above, 1)
-    return Drawn(_placed(base, request, varying), step * _size_of_levels(levels), levels * step)
+    return Drawn(_placed(base, request, varying), step * _size_of_levels(levels))
 
 
 def _integers(request: Request, low: int, high: int, step: float, center: int) -> Integers:
@@ -136,24 +149,30 @@ def _integers(request: Request, low: int, high: int, step: float, center: int) -
 
 
 def _placed(base: Integers, request: Request, zero_points: ZeroPoints | None) -> Fill:
-    if not (request.signs_by or request.doubles_ends_of or zero_points):
-        return base
-    return Shaped(
-        base, _Placed(base.center, request.signs_by, request.doubles_ends_of, zero_points)
+    is_placed = request.signs_by or request.doubles_ends_of or request.opens_ends_of is not None
+    return (
+        Shaped(base, _Placed(base.center, request, zero_points))
+        if is_placed or zero_points
+        else base
     )
+
+
+def scalar(value: float) -> Fill:
+    """With two choices it does not count as stated by the problem, so --data can replace it."""
+    return OneOf((value, value))
 
 
 def scales(size: float) -> Drawn:
     """Scales of about that size, whose products with small integers are exact."""
     unit = power_of_two(size)
-    return Drawn(OneOf(tuple(unit * factor for factor in _SCALE_FACTORS)), unit * 1.15, 6)
+    return Drawn(OneOf(tuple(unit * factor for factor in _SCALE_FACTORS)), unit * 1.15)
 
 
 def factors(size: float, is_positive: bool) -> Drawn:
     """Numbers that keep a long chain of products near its size."""
     unit = power_of_two(size)
     sizes = tuple(unit * factor for factor in (0.625, 0.75, 1.25, 1.5))
-    return Drawn(OneOf(sizes if is_positive else (*sizes, *(-x for x in sizes))), unit, 12)
+    return Drawn(OneOf(sizes if is_positive else (*sizes, *(-x for x in sizes))), unit)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any
@@ -52,14 +53,28 @@ def rewritten(graph: Graph, options: Options) -> Graph:
     for tensor, dtype in _checked(TYPES, types, tensors, "tensor"):
         tensors[tensor] = tensors[tensor]._replace(dtype=dtype)
     if batch := options[BATCH]:
-        _set_batch(replace(graph, tensors=dict(tensors)), batch, ops, tensors)
+        before = Graph(tuple(ops.values()), dict(tensors))
+        with suppress(InputError):  # a file may leave out the shapes of intermediates
+            before = inferred(before)
+        _set_batch(before, batch, ops, tensors)
     given_groups = {op_id for op_id, texts in options[OP_ATTRS] if "group_shape" in dict(texts)}
     for op in list(ops.values()):
         if op.has("group_shape") and op["qtype"] == "per_group":
             ops[op.id] = _with_fitting_groups(op, tensors, op.id in given_groups)
     changed = Graph(tuple(ops.values()), tensors, options[GRAPH_FPMATH] or graph.fpmath)
     is_resized = bool(options[IN_SHAPES]) or bool(options[OP_ATTRS]) or batch > 0
-    return inferred(changed, relaid, _with_fitting_scales if is_resized else None)
+    result = inferred(changed, relaid, _with_fitting_scales if is_resized else None)
+    if not is_resized:
+        _check_written_shapes(graph, result)
+    return result
+
+
+def _check_written_shapes(written: Graph, result: Graph) -> None:
+    for tensor, op in written.producers.items():
+        stated, due = written.tensors[tensor].dims, result.tensors[tensor].dims
+        if stated is not None and stated != due:
+            shapes = f"the shape {list(due or ())}, and not {list(stated)}"
+            raise InputError(f"{op} gives tensor {tensor} {shapes}")
 
 
 def _checked(option: Option[Any], entries: Any, known: Collection[int], what: str) -> Any:
@@ -157,7 +172,8 @@ def _operands_with_batch(graph: Graph, op: Op) -> Collection[int]:
     if op.family is Family.CONVOLUTION:
         return op.inputs[:1]
     if op.family is Family.MATMUL:
-        return [t for t in op.inputs[:2] if len(shapes[t]) > 2] or op.inputs[:1]
+        rows = () if op["transpose_a"] else op.inputs[:1]
+        return [t for t in op.inputs[:2] if len(shapes[t]) > 2] or rows
     if op.family in (Family.BINARY, Family.SELECT, Family.BY_CHANNEL):
         computed = [tensor for tensor in op.inputs if tensor in graph.producers]
         return [*of_full_rank[:1], *computed, *(t for t in of_full_rank if shapes[t][:1] != (1,))]
@@ -166,7 +182,7 @@ def _operands_with_batch(graph: Graph, op: Op) -> Collection[int]:
 
 def _with_fitting_groups(op: Op, tensors: dict[int, GraphTensor], keeps_groups: bool) -> Op:
     """Either the groups follow the shapes, or the shapes of the scales follow the groups."""
-    source, scales = (tensors[tensor].dims or () for tensor in (op.inputs * 2)[:2])
+    source, scales = (tensors[tensor].dims or () for tensor in op.inputs[:2])
     other = op["group_shape"] if keeps_groups else scales
     if len(other) != len(source) or min(other, default=0) < 1:
         return op  # inference will say what is wrong

@@ -16,10 +16,17 @@ _NEEDING_POSITIVE = ("Sqrt", "Log", "Pow", "SqrtBackward")
 class Wish(NamedTuple):
     size: float = inf  # the root mean square that suits the ops that follow; inf if any does
     is_positive: bool = False
-    is_logit: bool = False  # it reaches a softmax, where -inf masks it
+    is_logit: bool = False  # it reaches a softmax
+    needs_finite: bool = (
+        False  # also somewhere else than an attention's softmax, so no -inf masks it
+    )
     meets_activation: bool = False  # before any further product
     meets_product: bool = False
     needs_a_key: bool = False  # as a logit: a row that is all masked would give NaN
+
+    @property
+    def can_be_masked(self) -> bool:
+        return self.is_logit and not self.needs_finite
 
     def joined(self, other: "Wish") -> "Wish":
         flags = (a or b for a, b in zip(self[1:], other[1:], strict=True))
@@ -29,6 +36,7 @@ class Wish(NamedTuple):
 def wishes(graph: Graph) -> dict[int, Wish]:
     """For each tensor, from the graph's outputs backward."""
     found = dict.fromkeys(graph.tensors, Wish())
+    found |= dict.fromkeys(graph.outputs, Wish(needs_finite=True))
     for op in reversed(graph.ops):
         after = found[op.outputs[0]] if op.outputs else Wish()
         for position, tensor in enumerate(op.inputs):
@@ -42,10 +50,17 @@ def root_mean_square(values: tuple[float, ...]) -> float:
 
 def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
     if op.family in PRODUCTS:
-        return Wish(meets_product=True)
+        return Wish(meets_product=True, needs_finite=True)
     if op.family is Family.SOFTMAX and not op.is_backward:
         forgives = op.has("mode") and op["mode"] == "inf_as_zero" and len(op.outputs) == 1
-        return Wish(_LIVELY, is_logit=True, meets_activation=True, needs_a_key=not forgives)
+        is_last = (op["axis"] + 1) % len(graph.dims(op.inputs[0])) == 0
+        return Wish(
+            _LIVELY,
+            is_logit=True,
+            needs_finite=not (op.kind == "SoftMax" and is_last and after.meets_product),
+            meets_activation=True,
+            needs_a_key=not forgives,
+        )
     if op.family is Family.UNARY or (op.family is Family.UNARY_GRADIENT and position == 0):
         return _of_activation(op, after)
     if op.kind == "Quantize":
@@ -54,7 +69,10 @@ def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
     if op.kind in ("Multiply", "Divide"):
         return _of_factor(graph, op, position, after)
     if op.family in (Family.NORMALIZATION, Family.REDUCTION) or op.kind == "DynamicQuantize":
-        return Wish(is_positive=after.is_positive and op.family is Family.REDUCTION)
+        is_positive = after.is_positive and op.family is Family.REDUCTION
+        return Wish(is_positive=is_positive, needs_finite=True)
+    if op.kind == "Subtract" and position == 1:
+        return after._replace(needs_finite=True)
     return after
 
 
@@ -68,6 +86,7 @@ def _of_activation(op: Op, after: Wish) -> Wish:
         size,
         is_positive=op.kind in _NEEDING_POSITIVE,
         is_logit=op.kind == "Exp",
+        needs_finite=op.kind != "Exp" or not after.meets_product,
         meets_activation=True,
         meets_product=after.meets_product,
         needs_a_key=op.kind == "Exp",
