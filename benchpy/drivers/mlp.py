@@ -1,7 +1,7 @@
 """A gated MLP, as a graph: down(activation(gate(x)) * up(x))."""
 
 from benchpy.drivers.common.base import Driver, tag_option
-from benchpy.drivers.common.graph.building import FLOAT_TYPE, GraphBuilder, strides_of_tag
+from benchpy.drivers.common.graph.building import GraphBuilder, strides_of_tag
 from benchpy.drivers.common.graph.planning import FUSION, plan_of_graph
 from benchpy.drivers.common.tensor_shapes import MatrixProduct
 from benchpy.model.attributes import FpMath
@@ -14,6 +14,7 @@ from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
 from benchpy.parsers.attribute_options import FPMATH
 from benchpy.parsers.descriptors import parse_tensors
+from benchpy.parsers.graph_options import FLOAT_TYPE
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import BOOLEAN, COUNT, Choice, Each
 

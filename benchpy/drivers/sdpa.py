@@ -5,7 +5,7 @@ from math import inf, sqrt
 from typing import Any, NamedTuple
 
 from benchpy.drivers.common.base import DIR, Driver, direction_option, tag_option
-from benchpy.drivers.common.graph.building import FLOAT_TYPE, GraphBuilder, strides_of_tag
+from benchpy.drivers.common.graph.building import GraphBuilder, strides_of_tag
 from benchpy.drivers.common.graph.planning import FUSION, plan_of_graph
 from benchpy.model.edge_random import EdgeRandom
 from benchpy.model.errors import InputError
@@ -15,6 +15,7 @@ from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
 from benchpy.parsers.attribute_options import DROPOUT, FPMATH
 from benchpy.parsers.descriptors import format_tensors, parse_tensors
+from benchpy.parsers.graph_options import FLOAT_TYPE
 from benchpy.parsers.options import Option
 from benchpy.parsers.shape_family import ShapeFamily, smaller_sizes
 from benchpy.parsers.values import Choice, Each, to_f32

@@ -11,7 +11,7 @@ from benchpy.model.operation import Operation, Tensor
 from benchpy.native.arguments import argument_number
 from benchpy.native.library import Library
 
-_CPU, _IN_ORDER = 1, 1
+CPU_ENGINE, _IN_ORDER = 1, 1
 
 
 class Api(ABC):
@@ -20,7 +20,7 @@ class Api(ABC):
     def __init__(self, library: Library):
         self.library = library
         self._owner = owner = ExitStack()
-        self.engine = library.create(owner, "engine_destroy", "engine_create", _CPU, 0)
+        self.engine = library.create(owner, "engine_destroy", "engine_create", CPU_ENGINE, 0)
         self.stream = library.create(
             owner, "stream_destroy", "stream_create", self.engine, _IN_ORDER
         )

@@ -125,8 +125,8 @@ GRU = _cell("gru", _RNN)
 LBR_GRU = _cell("lbr_gru", _RNN)
 AUGRU = _cell("augru", _AUGRU)
 LBR_AUGRU = _cell("lbr_augru", _AUGRU)
-# Plain functions, not primitives. Each has a module of its name with `make(api, owner, operation)`.
 GRAPH = OperationKind("graph")
+# Plain functions, not primitives. Each has a module of its name with `make(api, owner, operation)`.
 GEMM, ZERO_PAD = FUNCTIONS = OperationKind("gemm"), OperationKind("zeropad")
 
 

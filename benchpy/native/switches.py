@@ -3,9 +3,9 @@
 import ctypes
 
 from benchpy.model.errors import Unsupported
+from benchpy.native.api import CPU_ENGINE
 from benchpy.native.library import Library, Prototype
 
-_CPU = 1
 _PROFILER_FLAGS = {"none": 0, "vtune": 1, "perf-map": 2, "jitdump": 4}
 _PROTOTYPES = {
     "get_primitive_cache_capacity": Prototype("p", since="1.5"),
@@ -48,8 +48,10 @@ class Switches:
         for entries in (0, capacity.value):
             library.call("graph_set_compiled_partition_cache_capacity", entries)
         if library.has("graph_get_constant_tensor_cache_capacity"):
-            library.call("graph_get_constant_tensor_cache_capacity", _CPU, ctypes.byref(megabytes))
-            library.call("graph_set_constant_tensor_cache_capacity", _CPU, megabytes.value)
+            library.call(
+                "graph_get_constant_tensor_cache_capacity", CPU_ENGINE, ctypes.byref(megabytes)
+            )
+            library.call("graph_set_constant_tensor_cache_capacity", CPU_ENGINE, megabytes.value)
 
     def set_jit_dump(self, on: bool) -> None:
         self._library.call("set_jit_dump", on)

@@ -9,6 +9,7 @@ from benchpy.model.shapes import Dims
 from benchpy.parsers.graph_json import GRAPH_DTYPE
 from benchpy.parsers.values import DIMS, Choice, Integer, Kind, T
 
+FLOAT_TYPE = Choice("data type", ("f32", "bf16", "f16"))
 _ID = Integer(0, 2**64 - 1)
 Entries = tuple[tuple[int, T], ...]
 
@@ -85,13 +86,12 @@ class NewTypes:
     """One type for the whole graph, or a type for each of some tensors."""
 
     usage = "f32|bf16|f16|ID:TYPE[+...]"
-    _for_all = Choice("data type", ("f32", "bf16", "f16"))
     _by_id = ById(GRAPH_DTYPE)
 
     def parse(self, text: str) -> str | Entries[str]:
         if text in ("", "undef"):
             return ""
-        return self._by_id.parse(text) if ":" in text else self._for_all.parse(text)
+        return self._by_id.parse(text) if ":" in text else FLOAT_TYPE.parse(text)
 
     def format(self, value: Any) -> str:
         return value if isinstance(value, str) else self._by_id.format(value)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from benchpy.model.errors import LibraryTooOld, Refused, Unsupported
 from benchpy.model.graph.kinds import ATTRIBUTE_TYPES, KINDS
 from benchpy.model.graph.structure import Graph, Op, dense_strides
-from benchpy.native.api import Api
+from benchpy.native.api import CPU_ENGINE, Api
 from benchpy.native.graph import enums
 from benchpy.native.library import Prototype, int64s
 
@@ -49,7 +49,6 @@ PROTOTYPES = {
     "graph_tensor_destroy": Prototype("p"),
 }
 _C_TYPES: dict[str, Any] = {"f32": ctypes.c_float, "s64": ctypes.c_int64, "bool": ctypes.c_uint8}
-_CPU = 1
 # The newest version whose ops benchpy knows. What an older one refuses, it may only predate.
 _KNOWN_VERSION = (3, 13)
 
@@ -103,7 +102,7 @@ def partitions(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> list[Na
     library.declare(PROTOTYPES)
     mode = api.enum(f"fpmath_mode_{graph.fpmath.mode}")
     handle = library.create(
-        owner, "graph_graph_destroy", "graph_graph_create_with_fpmath_mode", _CPU, mode
+        owner, "graph_graph_destroy", "graph_graph_create_with_fpmath_mode", CPU_ENGINE, mode
     )
     if graph.fpmath.applies_to_integers:
         library.require("3.7", "an fpmath mode that applies to integers")

@@ -8,9 +8,6 @@ from benchpy.model.errors import InputError
 from benchpy.model.graph.structure import Graph, GraphTensor, Op, dense_strides
 from benchpy.model.shapes import Dims
 from benchpy.model.tags import letter_tag, split_tag
-from benchpy.parsers.values import Choice
-
-FLOAT_TYPE = Choice("data type", ("f32", "bf16", "f16"))
 
 
 class GraphBuilder:

@@ -15,10 +15,7 @@ from benchpy.drivers.common.graph.wishes import QUANTIZED_SIZE, root_mean_square
 from benchpy.model.dtypes import is_integer
 from benchpy.model.fills import Integers, OneOf, Shaped
 from benchpy.model.graph.kinds import PRODUCTS, Family
-from benchpy.model.graph.shapes import (
-    normalization_roles,
-    reduced_axes,
-)
+from benchpy.model.graph.shapes import normalization_roles, reduced_axes
 from benchpy.model.graph.structure import Graph, Op
 
 _MANY_TERMS = 4096

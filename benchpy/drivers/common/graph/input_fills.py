@@ -10,9 +10,7 @@ from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.fills import Fill, Integers
 from benchpy.model.graph.axes import axes_of_op
 from benchpy.model.graph.kinds import MOVES, Family
-from benchpy.model.graph.shapes import (
-    scale_dims,
-)
+from benchpy.model.graph.shapes import scale_dims
 from benchpy.model.graph.structure import BOOLEAN, Graph, Op
 from benchpy.model.shapes import Dims
 

@@ -9,9 +9,7 @@ from benchpy.drivers.common.graph.recipes import Request, power_of_two
 from benchpy.drivers.common.graph.wishes import Wish, root_mean_square
 from benchpy.model.dtypes import is_integer
 from benchpy.model.graph.kinds import MOVES, PRODUCTS, Family
-from benchpy.model.graph.shapes import (
-    matrix_orders,
-)
+from benchpy.model.graph.shapes import matrix_orders
 from benchpy.model.graph.structure import Graph, Op
 from benchpy.model.graph.windows import OPERANDS, operand_order
 from benchpy.model.shapes import Dims

@@ -17,9 +17,7 @@ class Wish(NamedTuple):
     size: float = inf  # the root mean square that suits the ops that follow; inf if any does
     is_positive: bool = False
     is_logit: bool = False  # it reaches a softmax
-    needs_finite: bool = (
-        False  # also somewhere else than an attention's softmax, so no -inf masks it
-    )
+    needs_finite: bool = False  # it is also read outside an attention, so no -inf masks it
     meets_activation: bool = False  # before any further product
     meets_product: bool = False
     needs_a_key: bool = False  # as a logit: a row that is all masked would give NaN
