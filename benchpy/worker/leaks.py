@@ -12,23 +12,31 @@ from benchpy.native.system import heap_in_use
 # The first round only warms up. Pools and free lists fill in some rounds, but a leak grows in all.
 _ROUNDS = (8, 8, 16, 32, 64, 256)
 _LEAST_LEAK = 16  # bytes each time: less than malloc ever takes
+_TRIES_OF_A_ROUND = 4
 
 
 def check_for_leak(phase: str, step: Callable[[], None]) -> None:
     """Raises `FaultFound` if each round of steps leaves more memory in use."""
-    process, rates = psutil.Process(), []
-    before = (0, 0)
-    for position, steps in enumerate(_ROUNDS):
-        for _ in range(steps):
-            step()
-        gc.collect()
-        # Generated code is mapped, and does not come from the heap.
-        after = heap_in_use(), process.memory_info().vms
-        if position:
-            heap_growth = (after[0] - before[0] + 2**31) % 2**32 - 2**31
-            rates.append(max(heap_growth, after[1] - before[1]) // steps)
-            if rates[-1] < _LEAST_LEAK:
-                return
-        before = after
+    _growth(step, _ROUNDS[0])
+    rates = []
+    for steps in _ROUNDS[1:]:
+        for _ in range(_TRIES_OF_A_ROUND):
+            growth = _growth(step, steps)
+            # One arena that Python or malloc gives back would hide hundreds of leaked pages.
+            if min(growth) >= 0 or max(growth) >= _LEAST_LEAK * steps:
+                break
+        rates.append(max(growth) // steps)
+        if rates[-1] < _LEAST_LEAK:
+            return
     detail = f"about {min(rates):,} bytes each time, over {sum(_ROUNDS[1:])} times"
     raise FaultFound(Fault(FaultKind.LEAK, call=phase, detail=detail))
+
+
+def _growth(step: Callable[[], None], steps: int) -> tuple[int, int]:
+    """The bytes that the heap gains, and the address space, in which generated code is mapped."""
+    process = psutil.Process()
+    heap, mapped = heap_in_use(), process.memory_info().vms
+    for _ in range(steps):
+        step()
+    gc.collect()
+    return (heap_in_use() - heap + 2**31) % 2**32 - 2**31, process.memory_info().vms - mapped

@@ -38,6 +38,10 @@ static void keep_digits(buffer b, int digits) {
 }
 
 static void *volatile leaked;
+
+static void *mapped(size_t size) {
+    return mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+}
 static void *kept; /* by the planted cache, whose key is nothing but the destination's size */
 static size_t kept_size;
 
@@ -52,7 +56,13 @@ int dnnl_set_primitive_cache_capacity(int capacity) {
 int dnnl_primitive_create(void **primitive, void *primitive_desc) {
     int (*real)(void **, void *) = dlsym(RTLD_NEXT, "dnnl_primitive_create");
     if (is("leaks_in_creation")) leaked = malloc(24);
-    if (is("leaks_code")) leaked = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (is("leaks_code") || is("leaks_code_and_frees_an_arena")) leaked = mapped(4096);
+    if (is("leaks_code_and_frees_an_arena")) {
+        static void *arena;
+        static int calls;
+        if (++calls == 1) arena = mapped(1 << 24);
+        if (calls == 30) munmap(arena, 1 << 24);
+    }
     if (!is("stale_cache")) return real(primitive, primitive_desc);
     size_t size = dnnl_memory_desc_get_size(dnnl_primitive_desc_query_md(primitive_desc, 255, DST));
     if (!kept || size != kept_size) {

@@ -45,6 +45,7 @@ def test_an_abort_after_the_call_is_the_librarys_crash(faulty):
         ("leaks_in_execution", "execution"),
         ("leaks_in_creation", "creation"),
         ("leaks_code", "creation"),
+        ("leaks_code_and_frees_an_arena", "creation"),
     ],
 )
 def test_a_leak_is_found_and_placed(faulty, fault, phase):
