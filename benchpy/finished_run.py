@@ -42,7 +42,8 @@ class Run(list[Result]):
 
     def summary(self) -> str:
         """The text that closes this run on the command line."""
-        return "\n".join([*self._summary.screen_lines(), *section_lines(self._summary.sections)])
+        sections = [*self.info.opening, *self._summary.sections]
+        return "\n".join([*self._summary.screen_lines(), *section_lines(sections)])
 
     def rows(self) -> list[FlatRow]:
         """A flat dictionary for each Result, or for each Comparison where the run has those."""

@@ -7,7 +7,7 @@ from msgspec import Struct
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import Amount, Count
 from benchpy.model.settings import Mode
-from benchpy.model.target import TargetId
+from benchpy.model.target import Series, TargetId
 
 
 class Peak(Struct, frozen=True):
@@ -45,6 +45,12 @@ class Result(Outcome, frozen=True, kw_only=True):
     expected_failure: str | None = None  # the reason that a suite gives
     now_passes: str | None = None  # likewise, where it passes against that expectation
     default_index: int | None = None  # with --all-impls, the problem as it was written
+    variant: str | None = None  # such as `dt=bf16`
+    adjustments: tuple[str, ...] | None = None  # what followed from the variant, or why nothing did
+    sweep: dict[str, int] | None = None
+    curve: Count | None = None  # the problem's place among those with the same `sweep`
+    efficiency: Amount | None = None  # the speed-up over the fewest threads, per thread
+    started: str | None = None  # in a history, the date of its run
     log: Logged | None = None
     host: str | None = None  # these two on a cluster
     cpu: str | None = None
@@ -53,3 +59,7 @@ class Result(Outcome, frozen=True, kw_only=True):
     @property
     def target(self) -> TargetId:
         return TargetId(self.lib, self.isa, self.threads)
+
+    @property
+    def series(self) -> Series:
+        return Series(self.lib, self.isa, self.threads, self.variant, self.started)

@@ -10,6 +10,7 @@ from benchpy.model.result import Result
 from benchpy.model.settings import Mode, Settings
 from benchpy.model.shard import Shard
 from benchpy.model.status import Status
+from benchpy.model.table import Section
 from benchpy.model.target import LibraryInfo, TargetId
 
 
@@ -66,7 +67,9 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fingerprint: str | None = None  # of the problems and their settings
     comparison: ComparisonTerms | None = None
     log: dict[str, str] | None = None  # the version and threads that a verbose log names
+    opening: tuple[Section, ...] = ()  # what is known before anything runs; reports begin with it
     # The rest tells the verdict what to expect.
+    variants: tuple[str, ...] = ()  # each problem has a result for each, on each target
     scattered: bool = False  # a problem need not have just one record for each target
     results: Count | None = None  # their number in a scattered run, if it is known
     drawn: bool = False  # the problems are random, and there may be any number of them

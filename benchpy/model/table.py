@@ -10,6 +10,7 @@ class Table(NamedTuple):
     numeric: Sequence[int] = ()  # the positions of the columns that hold numbers
 
 
-# Lines and tables that belong together, such as the breakdown of a log. A line that starts with
-# blanks elaborates on the one before.
+# Lines and tables that belong together, such as the breakdown of a log. A screen wraps the lines,
+# and the last column of a table. A line that starts with blanks elaborates on the one before, and
+# stays whole, since it may be a command.
 Section = list[str | Table]

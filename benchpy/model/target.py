@@ -26,6 +26,20 @@ class TargetId(NamedTuple):
     threads: int | None
 
 
+class Series(NamedTuple):
+    """What tells the results of one problem apart. Each series has a total, and a curve."""
+
+    lib: str | None
+    isa: str | None
+    threads: int | None
+    variant: str | None = None
+    started: str | None = None  # only in a history
+
+    @property
+    def target(self) -> TargetId:
+        return TargetId(self.lib, self.isa, self.threads)
+
+
 class Selection(NamedTuple):
     """The values of --lib, --isa and --threads, whose combinations are the targets."""
 

@@ -101,3 +101,5 @@ class RunKeywords(_TimedKeywords, total=False):
 class ReplayKeywords(_TimedKeywords, total=False):
     top: int | None
     emit: File | None
+    as_logged: bool
+    window: str | None

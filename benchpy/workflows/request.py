@@ -57,6 +57,8 @@ class Request:
     shrink_seconds: float = 30
     top: int | None = None
     emit: Path | None = None
+    as_logged: bool = False
+    window: str | None = None
     controls: Controls = ()
 
     @property
@@ -141,6 +143,12 @@ _DECLARED = (
         Text("DIR"),
         "Also write the problems to DIR, as a batch file for each driver.",
         convert=Path,
+    ),
+    _switch("as_logged", "Take the library's version, the ISA and the threads from the log."),
+    Keyword(
+        "window",
+        Text("FIRST..LAST|steady"),
+        "Read only these lines of the log, or only its steady state.",
     ),
     Keyword(
         "lib",

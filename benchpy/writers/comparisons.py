@@ -1,7 +1,6 @@
 """The screen's table of a gate or a comparison, the worst first."""
 
 import shutil
-import textwrap
 from collections.abc import Sequence
 
 from benchpy.model.comparison import Change, Comparison, Record
@@ -19,7 +18,7 @@ from benchpy.writers.columns import (
 )
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
-from benchpy.writers.text import table_lines
+from benchpy.writers.text import table_lines, wrapped
 
 MAX_ROWS = 40  # on a terminal; what blocks is always shown
 _COLUMNS = (CHANGE, *figures(COMPARISON_COLUMNS), COMPARED_TARGET)
@@ -69,11 +68,11 @@ class ComparisonsWriter(ScreenWriter):
         lines.append(Text(f"{title}problem", "bold"))
         for lead, label, row in zip(leads, labels, rows, strict=True):
             colour = "red" if row.fails else _COLOURS.get(row.record.verdict, "yellow")
-            first, *rest = _wrapped(label, max(width - len(lead), _LEAST_LABEL))
+            first, *rest = wrapped(label, max(width - len(lead), _LEAST_LABEL))
             lines.append(Text.assemble((lead, colour), first))
             lines += [Text(" " * len(lead) + piece) for piece in rest]
             if remarks := COMPARED_NOTE.text(row):
-                lines += [Text(f"  {piece}", "dim") for piece in _wrapped(remarks, width - 2)]
+                lines += [Text(f"  {piece}", "dim") for piece in wrapped(remarks, width - 2)]
         if hidden := len(self._comparisons) - len(rows):
             lines.append(Text(f"... {hidden:,} more; -o FILE or a pipe gets them all"))
         Console(file=self.stream).print(Text("\n").join(lines), soft_wrap=True)
@@ -83,7 +82,3 @@ def _leads(rows: Sequence[ComparisonRow], rank: int, blank: str) -> list[str]:
     """The start of each line, up to the problem, with the titles first."""
     table = table_of((column for column in _COLUMNS if column.rank <= rank), rows)
     return [f"{line}  " for line in table_lines(table, blank, pads_last=True)]
-
-
-def _wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, max(width, 1), break_on_hyphens=False) or [""]

@@ -37,13 +37,14 @@ class HtmlWriter(DocumentWriter):
             table = _table(COMPARISON_COLUMNS, comparison_rows(self.comparisons))
         else:
             table = _table(RESULT_COLUMNS, result_rows(info, self.results))
+        sections = [*info.opening, *summary.sections]
         page = {
             "conclusion": printable(str(summary.verdict)),
             "tone": _tone(summary.verdict),
             "overview": [printable(line.strip()) for line in summary.overview()],
             "facts": cells.heading(info),
             "command": printable(shlex.join(info.command or ())),
-            "sections": [list(map(_part, section)) for section in summary.sections],
+            "sections": [list(map(_part, section)) for section in sections],
             "footnotes": cells.footnotes(self.results),
             "charts": figures if can_plot else [],
             "lacksPlotly": bool(figures) and not can_plot,

@@ -62,7 +62,7 @@ class MarkdownWriter(DocumentWriter):
             f"**{text(counts)}**",
             "\n".join(f"- {text(line.strip()[:_LONGEST_CELL])}" for line in details),
             notable,
-            *_sections(summary.sections),
+            *_sections([*self.info.opening, *summary.sections]),
             rest,
             *map(text, cells.footnotes(self.results)),
             "\n".join(f"- {text(line)}" for line in cells.heading(self.info)),

@@ -1,11 +1,13 @@
 """Piped output: a line per result as it arrives, with the problem's whole text last."""
 
+import shutil
 import sys
 from collections.abc import Sequence
 
 from benchpy.model.comparison import Record
 from benchpy.model.result import Result
 from benchpy.model.status import Status
+from benchpy.model.table import Section
 from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.base import Writer
@@ -15,15 +17,27 @@ from benchpy.writers.text import section_lines
 
 
 class ScreenWriter(Writer):
-    """Closes with the summary and the sections."""
+    """Begins with the run's opening, and closes with the summary and the sections."""
+
+    @property
+    def is_listing(self) -> bool:
+        return not (self.info.targets or self.info.comparison)
+
+    def write_opening(self) -> None:
+        if self.info.opening:
+            self.write_lines(*self._lines([*self.info.opening, []])[1:])
+
+    def _lines(self, sections: Sequence[Section]) -> list[str]:
+        width = shutil.get_terminal_size().columns
+        if self.is_listing:  # it stays a valid batch file
+            return [f"# {line}".rstrip() for line in section_lines(sections, width - 2)]
+        return section_lines(sections, width)
 
     def finish(self, summary: Summary) -> None:
-        sections = section_lines(summary.sections)
-        if self.info.targets or self.info.comparison:
-            self.write_lines(*summary.screen_lines(), *sections)
+        if not self.is_listing:
+            self.write_lines(*summary.screen_lines(), *self._lines(summary.sections))
             return
-        # A listing stays a valid batch file.
-        self.write_lines(*(f"# {line}".rstrip() for line in sections))
+        self.write_lines(*self._lines(summary.sections))
         self.stream.flush()
         print(*summary.screen_lines(), sep="\n", file=sys.stderr)
 
@@ -37,6 +51,7 @@ class PlainWriter(ScreenWriter):
             self._columns = [column for column in self._columns if column not in (PEAK, SPEEDUP)]
         self._siblings: list[Result] = []
         self._footnotes: dict[str, None] = {}
+        self.write_opening()
         if self._names:
             self.write_lines(*cells.heading(self.info))
             titles = [column.title for column in self._columns]

@@ -88,6 +88,7 @@ class TerminalWriter(ScreenWriter):
     def start(self) -> None:
         self._shown: dict[int, list[Result]] = {}  # by index
         self._console = Console(file=self.stream, highlight=False, markup=False, emoji=False)
+        self.write_opening()
         for line in cells.heading(self.info):
             self._console.print(line, soft_wrap=True)
         # No refresh thread: it would run while a problem is timed.

@@ -1,37 +1,58 @@
 """Tables and sections as plain text."""
 
+import textwrap
 from collections.abc import Iterable
 
 from benchpy.model.table import Section, Table
 from benchpy.model.wording import printable
 
+_GAP = "  "
+_LEAST_LAST_COLUMN = 24
 
-def table_lines(table: Table, blank: str = "-", pads_last: bool = False) -> list[str]:
-    """Lines with the cells aligned. `blank` stands for an empty cell under a title."""
+
+def wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, max(width, 1), break_on_hyphens=False) or [""]
+
+
+def table_lines(
+    table: Table, blank: str = "-", pads_last: bool = False, width: int | None = None
+) -> list[str]:
+    """Lines with the cells aligned. `blank` stands for an empty cell under a title.
+
+    The last column wraps where the table would be wider than `width`.
+    """
     rows = [[printable(cell) for cell in row] for row in table.rows]
     if table.titles:
         rows = [list(table.titles), *([cell or blank for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lead = sum(size + len(_GAP) for size in widths[:-1])
     lines = []
     for row in rows:
-        padded = (
-            cell.rjust(width) if position in table.numeric else cell.ljust(width)
-            for position, (cell, width) in enumerate(zip(row, widths, strict=True))
+        *first, last = (
+            cell.rjust(size) if position in table.numeric else cell.ljust(size)
+            for position, (cell, size) in enumerate(zip(row, widths, strict=True))
         )
-        line = "  ".join(padded)
+        rest: list[str] = []
+        if width and lead + len(last.rstrip()) > width:
+            last, *rest = wrapped(last, max(width - lead, _LEAST_LAST_COLUMN))
+        line = _GAP.join([*first, last])
         lines.append(line if pads_last else line.rstrip())
+        lines += [" " * lead + piece for piece in rest]
     return lines
 
 
-def section_lines(sections: Iterable[Section]) -> list[str]:
+def section_lines(sections: Iterable[Section], width: int | None = None) -> list[str]:
     """Each section after an empty line. A table without titles is indented, as a list."""
     lines = []
     for section in sections:
         lines.append("")
         for part in section:
-            if isinstance(part, str):
-                lines.append(printable(part))
+            if isinstance(part, Table):
+                indent = "" if part.titles else _GAP
+                room = width and width - len(indent)
+                lines += [indent + line for line in table_lines(part, width=room)]
+            elif width and not part.startswith(" "):
+                lines += wrapped(printable(part), width)
             else:
-                indent = "" if part.titles else "  "
-                lines += [indent + line for line in table_lines(part)]
+                lines.append(printable(part))
     return lines
