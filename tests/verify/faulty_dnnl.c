@@ -61,7 +61,7 @@ int dnnl_primitive_create(void **primitive, void *primitive_desc) {
         static void *arena;
         static int calls;
         if (++calls == 1) arena = mapped(1 << 24);
-        if (calls == 30) munmap(arena, 1 << 24);
+        if (calls == 200) munmap(arena, 1 << 24);
     }
     if (!is("stale_cache")) return real(primitive, primitive_desc);
     size_t size = dnnl_memory_desc_get_size(dnnl_primitive_desc_query_md(primitive_desc, 255, DST));
