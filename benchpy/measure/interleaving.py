@@ -1,6 +1,6 @@
 """Times several sides of one problem in short turns, so that all meet the same disturbances."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from math import log
 from random import Random
 from statistics import median, median_low
@@ -11,26 +11,32 @@ Batches = list[Sequence[int]]  # a side's nanoseconds, turn by turn
 
 _BATCH_MS = 1
 _CALM = 1.1  # a batch within this factor of its side's usual best was not disturbed
+FAR_BEHIND = 10  # times as slow as a rival
 
 
 def interleave(
-    samplers: Sequence[Sampler], rng: Random, turns: Sequence[tuple[float, int]] = ()
+    samplers: Sequence[Sampler],
+    rng: Random,
+    turns: Sequence[tuple[float, int]] = (),
+    contests: Sequence[Hashable] = (),
 ) -> list[Batches]:
     """In each turn every side runs one batch, in random order.
 
     `turns` gives the least milliseconds and runs of each. Without them, turns go on
-    until enough were undisturbed.
+    until enough were undisturbed, and a side that is `far_behind` gets only one.
     """
     sides: list[Batches] = [[] for _ in samplers]
+    running = list(range(len(samplers)))
 
     def order() -> list[int]:
-        return rng.sample(range(len(samplers)), len(samplers))
+        return rng.sample(running, len(running))
 
     def take_turn(ms: float, runs: int) -> None:
         for side in order():
             sides[side].append(samplers[side](ms, runs))
 
-    warm_up_ms = min(min(samplers[side](_BATCH_MS, 1)) for side in order()) / 1e6
+    warm_ups = {side: min(samplers[side](_BATCH_MS, 1)) for side in order()}
+    warm_up_ms = min(warm_ups.values()) / 1e6
     for ms, runs in turns:
         take_turn(ms, runs)
     if turns:
@@ -38,11 +44,28 @@ def interleave(
     # A batch's first run finds the other side's data in the caches, which short kernels feel.
     runs = 3 if warm_up_ms < 0.5 else 2 if warm_up_ms < 3 else 1
     least, most = (4, 12) if warm_up_ms < 3 else (3, 8) if warm_up_ms < 30 else (2, 4)
-    for _ in range(most):
+    suspects = far_behind([warm_ups[side] for side in running], contests)
+    for side in order():
+        sides[side].append(samplers[side](_BATCH_MS, 1 if side in suspects else runs))
+    behind = far_behind([min(warm_ups[side], *sides[side][0]) for side in running], contests)
+    running = [side for side in running if side not in behind]
+    for _ in range(most - 1):
         take_turn(_BATCH_MS, runs)
-        if all(len(_calm_turns(sides[0], side)) >= least for side in sides):
+        if all(len(_calm_turns(sides[running[0]], sides[side])) >= least for side in running):
             break
     return sides
+
+
+def far_behind(least_times: Sequence[int], contests: Sequence[Hashable]) -> set[int]:
+    """The sides that have clearly lost to another with the same entry in `contests`."""
+    best: dict[Hashable, int] = {}
+    for contest, time in zip(contests, least_times, strict=False):
+        best[contest] = min(time, best.get(contest, time))
+    return {
+        side
+        for side, contest in enumerate(contests)
+        if least_times[side] > FAR_BEHIND * best[contest]
+    }
 
 
 def log_ratio(base: Batches, other: Batches, call_cost: int = 0) -> float:

@@ -1,7 +1,7 @@
 """A robust interval for a ratio of times, from independent samples of its logarithm."""
 
 from collections.abc import Sequence
-from math import exp, sqrt
+from math import exp, log, sqrt
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,6 +14,16 @@ class Estimate(NamedTuple):
     low: float
     high: float
     confidence: float
+
+
+def speedup_interval(
+    speedup: float, base_ms: Sequence[float], other_ms: Sequence[float]
+) -> tuple[float, float] | None:
+    """The interval of a speed-up, from both sides' times in the same few processes."""
+    if len(base_ms) != len(other_ms) or len(base_ms) < 2:
+        return None
+    found = estimate([log(base / other) for base, other in zip(base_ms, other_ms, strict=True)])
+    return speedup * (found.low / found.ratio), speedup * (found.high / found.ratio)
 
 
 def estimate(log_ratios: Sequence[float], tail: float = USUAL_TAIL) -> Estimate:

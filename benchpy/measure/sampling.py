@@ -1,7 +1,7 @@
 """How long to sample a problem, and what its samples come to."""
 
 from collections.abc import Callable, Sequence
-from statistics import fmean, median
+from statistics import fmean, geometric_mean, median
 
 from benchpy.model.outcome import Timing
 from benchpy.model.settings import Mode, Settings
@@ -12,6 +12,10 @@ _FAST_MS = 10
 _LEAST_RUNS = 5
 _TURNS = 4
 _STABLE = 0.01  # three batches whose medians agree this well end the sampling early
+
+_MOST_STOLEN = 0.15  # of the time; beyond this a measurement is disturbed
+_TRIES = 3
+_LONGEST_REPEATED_MS = 1000
 
 # Takes the least milliseconds and the least runs, and gives the nanoseconds of each run.
 Sampler = Callable[[float, int], Sequence[int]]
@@ -56,6 +60,16 @@ def _time_limit(settings: Settings) -> float:
     return settings.max_ms_per_prb or (_FAST_MS if settings.mode is Mode.TIME_BRIEFLY else 0)
 
 
+def is_disturbed(stolen_share: float) -> bool:
+    return stolen_share > _MOST_STOLEN
+
+
+def most_tries(settings: Settings) -> int:
+    """How often to take a measurement that is disturbed. A count of executions stays exact."""
+    is_counted = settings.mode is Mode.TIME_ONCE or settings.fix_times_per_prb
+    return 1 if is_counted or settings.max_ms_per_prb > _LONGEST_REPEATED_MS else _TRIES
+
+
 def _enough(times: list[int], medians: list[float]) -> bool:
     return len(medians) * _BATCH_MS >= _USUAL_MS or sum(times) >= _USUAL_MS * 1e6
 
@@ -81,10 +95,14 @@ def summarize(times: Sequence[int], call_cost: int) -> Timing:
 
 
 def pooled(timings: Sequence[Timing], runs: Sequence[int]) -> Timing:
-    """The statistics of one problem over several processes, each with its number of runs."""
+    """The statistics of one problem over several processes, each with its number of runs.
+
+    The ratio of two geometric means is that of the pairs' ratios, so the medians of problems that
+    took turns give their speed-up exactly.
+    """
     return Timing(
         min=min(timing.min for timing in timings),
-        median=median(timing.typical for timing in timings),
+        median=round(geometric_mean(timing.typical for timing in timings), 7),
         mean=round(fmean([timing.mean or timing.min for timing in timings], runs), 7),
         max=max(timing.max or timing.min for timing in timings),
         spread=median(timing.spread or 0 for timing in timings),

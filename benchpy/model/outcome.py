@@ -25,7 +25,7 @@ class Timing(Struct, frozen=True, omit_defaults=True):
 
 
 class Creation(Struct, frozen=True, omit_defaults=True):
-    """The milliseconds of each step of creation: with the primitive cache empty, then from it."""
+    """The library's milliseconds in each step: with the primitive cache empty, then from it."""
 
     descriptor: Amount
     primitive: Amount
@@ -78,6 +78,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     call_cost_ns: int | None = None
     speedup: Amount | None = None
     speedup_interval: tuple[Positive, Positive] | None = None
+    process_ms: tuple[Positive, ...] | None = None  # of one timed in turns: each process's median
+    fell_behind: bool | None = None  # it was so much slower than a rival that timing it stopped
+    disturbed: bool | None = None  # its threads lacked a core for much of the time
+    stolen: Amount | None = None  # that share of the time, where it is `disturbed`
     error: dict[str, Accuracy] | None = None  # by output, with data other than the driver's
     # The least relative error that the check would have seen in every output; 0 if it was exact.
     tightness: Amount | None = None

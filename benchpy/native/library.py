@@ -2,11 +2,13 @@
 
 import ctypes
 import os
+import re
 import resource
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from time import perf_counter_ns
 from typing import Any, NamedTuple
 
 from benchpy.model.errors import InputError, LibraryTooOld, Refused, Skipped, Unsupported
@@ -18,6 +20,11 @@ from benchpy.native.runtimes import isa_of_oldest, load, take_threads
 Version = tuple[int, ...]
 SUCCESS, OUT_OF_MEMORY, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 1, 3, 4
 _RUNTIMES = {0: "none", 1: "sequential", 2: "OpenMP", 4: "TBB", 8: "threadpool", 512: "SYCL"}
+# The calls that search for an implementation, and those that generate its code.
+_CREATES = re.compile(
+    r"primitive_desc_(create|next_impl|iterator_(create|next|fetch))|^primitive_create$"
+    r"|graph_graph_filter|graph_partition_compile"
+)
 C_TYPES: dict[str, Any] = {
     "p": ctypes.c_void_p,
     "i": ctypes.c_int,
@@ -92,6 +99,7 @@ class Library:
         self.prototypes = dict(PROTOTYPES)
         self._functions: dict[str, Callable[..., Any]] = {}
         self._untyped: dict[str, Callable[..., Any]] = {}
+        self.creation_ns = 0  # spent so far in the calls that create kernels
         info = _VersionInfo.from_address(self.function("version")())
         self.version: Version = (info.major, info.minor, info.patch)
         self.version_text = ".".join(map(str, self.version))
@@ -116,8 +124,15 @@ class Library:
             function = self.handle[_symbol(name)]
             function.argtypes = [C_TYPES[letter] for letter in prototype.arguments]
             function.restype = C_TYPES[prototype.returns]
-            self._functions[name] = function
+            is_timed = _CREATES.search(name)
+            self._functions[name] = partial(self._timed, function) if is_timed else function
         return self._functions[name]
+
+    def _timed(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        start = perf_counter_ns()
+        answer = function(*arguments)
+        self.creation_ns += perf_counter_ns() - start
+        return answer
 
     def bound(self, name: str, *arguments: Any) -> Callable[[], int]:
         """A call whose arguments are converted ahead of time, which halves its cost."""

@@ -16,9 +16,11 @@ from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import Cpu
 from benchpy.model.target import Selection, Target
+from benchpy.model.variant import Variant
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.engine import Engine
 from benchpy.runner.machine import cpu_name, usable_cores
+from benchpy.runner.side_by_side import Lineup
 
 _MOST_UNTIMED, _MOST_TIMED = 1024, 32  # problems in a task
 _TASKS_PER_WORKER = 4
@@ -31,6 +33,7 @@ class HostOrder(NamedTuple):
     selection: Selection
     controls: Controls
     jobs: int | None
+    variants: Sequence[Variant] = ()
 
 
 class Cluster:
@@ -120,7 +123,7 @@ def _run(chunk: _Chunk) -> list[Result]:
         targets = _targets_here(engine, order)
         if _builds(targets) != chunk.builds:
             raise InputError(f"on {node()}, --lib means another build than on the first host")
-        results = list(engine.run(problems, targets, order.controls))
+        results = list(engine.run(problems, Lineup(targets, order.controls, order.variants)))
     return [replace(result, host=node(), cpu=cpu_name()) for result in results]
 
 

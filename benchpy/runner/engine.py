@@ -3,23 +3,26 @@
 import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
-from itertools import groupby, islice, starmap
+from itertools import groupby, islice
 
+from benchpy.drivers.common.varying import varied
 from benchpy.model.choices import Choices
 from benchpy.model.files import file_stamp
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
+from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.target import Selection, Target
+from benchpy.model.variant import Variant
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
 from benchpy.runner.jobs import Job
 from benchpy.runner.machine import free_memory, usable_cores
 from benchpy.runner.peaks import Peaks
 from benchpy.runner.process import Launcher, WorkerDied
-from benchpy.runner.side_by_side import groups_of_rivals, with_comparisons
+from benchpy.runner.side_by_side import Lineup, compared
 from benchpy.runner.targets import library_specs, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
@@ -87,26 +90,24 @@ class Engine:
             return Choices(status=death.outcome.status, reason=death.outcome.reason)
 
     def run(
-        self, problems: Iterable[tuple[int, Problem]], targets: Sequence[Target], controls: Controls
+        self, problems: Iterable[tuple[int, Problem]], lineup: Lineup
     ) -> Generator[Result, None, None]:
-        """Yields the Results of numbered problems in order. `controls` beat the problems' own.
-
-        Close the iterator to end a run early.
-        """
+        """Yields the Results of numbered problems in order. Close the iterator to end early."""
         allowance = _allowance()
         verifier = Verifier(self.workers, self._size, allowance)
         with PairedTimer(self.workers, allowance) as timer:
-            for own, group in groupby(problems, lambda pair: pair[1].controls):
-                settings = settings_from(own + controls)
+            for own, group in groupby(problems, lambda pair: _apart_from_impl(pair[1].controls)):
+                settings = settings_from(own + lineup.controls)
                 if settings.mode is Mode.LIST:
-                    yield from starmap(_listed, group)
+                    for index, problem in group:
+                        yield from _listed(index, problem, lineup.variants)
                     continue
                 if settings.mode.times:
-                    rows = (_row(rivals, targets, controls) for rivals in groups_of_rivals(group))
+                    rows = lineup.rows(group)
                     while chunk := list(islice(rows, _CHUNK)):
                         yield from _verify_then_time(verifier, timer, chunk)
                     continue
-                jobs = (job for entry in group for job in _row([entry], targets, controls))
+                jobs = (job for entry in group for job in lineup.jobs(*entry))
                 with closing(verifier.run(jobs)) as finished:
                     yield from (job.result(outcome) for job, outcome in finished)
 
@@ -115,8 +116,13 @@ def _allowance() -> Allowance:
     return Allowance(free_memory(), os.getcwd())
 
 
-def _listed(index: int, problem: Problem) -> Result:
-    return Result(
+def _apart_from_impl(controls: Controls) -> Controls:
+    """A problem's implementations are timed together, even where only --nth-impl reaches one."""
+    return controls[:-1] if controls and controls[-1][0] == "nth-impl" else controls
+
+
+def _listed(index: int, problem: Problem, variants: Sequence[Variant]) -> list[Result]:
+    listed = Result(
         status=Status.LISTED,
         index=index,
         driver=problem.driver,
@@ -127,30 +133,29 @@ def _listed(index: int, problem: Problem) -> Result:
         name=problem.name,
         mode=Mode.LIST,
     )
-
-
-def _row(
-    problems: Sequence[tuple[int, Problem]], targets: Sequence[Target], controls: Controls
-) -> list[Job]:
-    """The jobs that are timed side by side."""
-    jobs = (Job.of(index, each, target, controls) for index, each in problems for target in targets)
-    return [
-        job._replace(is_before_start=True) if job.number < job.settings.start else job
-        for job in jobs
-    ]
+    results = []
+    for variant in variants:
+        changed, _, told = varied(problem, variant)
+        line = str(changed)
+        results.append(
+            replace(listed, problem=line, variant=str(variant), adjustments=told or None)
+        )
+    return results or [listed]
 
 
 def _verify_then_time(
     verifier: Verifier, timer: PairedTimer, rows: list[list[Job]]
 ) -> Iterator[Result]:
-    timer.expect(rows[0])
-    outcomes = iter(verified(verifier, [job for row in rows for job in row]))
-    for row in rows:
-        found = list(islice(outcomes, len(row)))
-        fit = [position for position, outcome in enumerate(found) if outcome.status in SUCCESSES]
-        for position, timed in zip(fit, timer.time([row[p] for p in fit]), strict=True):
-            found[position] = found[position].with_timing(timed)
-        yield from map(Job.result, row, with_comparisons(row, found))
+    # Variants that leave a problem as it was are one job, and share its outcome.
+    distinct = [{(job.task, job.target): job for job in row} for row in rows]
+    timer.expect(list(distinct[0].values()))
+    outcomes = iter(verified(verifier, [job for jobs in distinct for job in jobs.values()]))
+    for row, jobs in zip(rows, distinct, strict=True):
+        found = dict(zip(jobs, islice(outcomes, len(jobs)), strict=True))
+        fit = [key for key, outcome in found.items() if outcome.status in SUCCESSES]
+        for key, timed in zip(fit, timer.time([jobs[key] for key in fit]), strict=True):
+            found[key] = found[key].with_timing(timed)
+        yield from compared(row, [job.result(found[job.task, job.target]) for job in row])
 
 
 def verified(

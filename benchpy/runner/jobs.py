@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
+from benchpy.drivers.common.varying import varied
 from benchpy.model.errors import Skipped
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
@@ -12,6 +13,7 @@ from benchpy.model.result import Result
 from benchpy.model.settings import Settings
 from benchpy.model.status import FAILURES, SkipCause
 from benchpy.model.target import Target
+from benchpy.model.variant import Variant
 from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.settings import repro_flags, settings_from
 from benchpy.worker.messages import Task
@@ -25,12 +27,27 @@ class Job(NamedTuple):
     target: Target
     settings: Settings
     is_before_start: bool = False
+    variant: str | None = None
+    adjustments: tuple[str, ...] = ()
+    first_rival: int | None = None  # the first of several problems that do the same work
 
     @classmethod
     def of(cls, number: int, problem: Problem, target: Target, controls: Controls) -> "Job":
         """`controls` are those of the whole run, and beat the problem's own."""
         target = target.with_hints(problem[ISA_HINTS])
         return cls(number, problem, target, settings_from(problem.controls + controls))
+
+    @classmethod
+    def of_variant(
+        cls, number: int, problem: Problem, target: Target, controls: Controls, variant: Variant
+    ) -> "Job":
+        changed, own_controls, adjustments = varied(problem, variant)
+        job = cls.of(number, changed, target, controls + own_controls)
+        return job._replace(variant=str(variant), adjustments=adjustments)
+
+    @property
+    def row(self) -> int:
+        return self.number if self.first_rival is None else self.first_rival
 
     @property
     def task(self) -> Task:
@@ -67,4 +84,6 @@ class Job(NamedTuple):
             name=problem.name,
             mode=self.settings.mode,
             repro=repro,
+            variant=self.variant,
+            adjustments=self.adjustments or None,
         )

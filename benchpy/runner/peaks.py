@@ -1,5 +1,6 @@
 """This machine's measured peaks, and the share of them that a result reaches."""
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace as replace_fields
 from math import log
@@ -17,7 +18,12 @@ from benchpy.runner.timer import PairedTimer
 
 _PROBE = Settings(mode=Mode.TIME, timeout=10, max_ms_per_prb=25)
 _TYPES = {"f32": "f32", "bf16": "bf16", "f16": "f16", "int8": "u8:s8:s8"}
+_TRIES = 3  # of a probe that is disturbed
 _LEAST_BYTES, _MOST_BYTES = 4**9, 4**14  # 256 KiB and 256 MiB
+
+
+class _NoPeak(Exception):
+    """A probe was disturbed, and any share of it would be far too high."""
 
 
 class Peaks:
@@ -25,21 +31,24 @@ class Peaks:
 
     def __init__(self, new_timer: Callable[[], PairedTimer]):
         self._new_timer = new_timer
-        self._probes: dict[tuple[Target, str], Outcome] = {}
+        self._probes: defaultdict[tuple[Target, str], list[Outcome]] = defaultdict(list)
 
     def added_to(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Result:
         """The result with its peak. Probes run in the newest of `libraries`, with no ISA cap."""
         return replace(result, peak=self._peak(result, libraries))
 
     def _peak(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Peak | None:
-        if not (result.gbps and result.threads):
+        if result.disturbed or not (result.gbps and result.threads):
             return None
         newest = max(libraries, key=lambda library: [*map(int, library.version.split("."))])
         without_wrapper = replace_fields(newest, path=newest.core_path)
         target = Target(without_wrapper, "", result.threads)
         arithmetic = arithmetic_of(parse_problem(result.problem))
-        gflops = self._gflops(target, arithmetic) if result.gflops else None
-        gbps = self._gbps(target, (result.input_bytes or 0) + (result.output_bytes or 0))
+        try:
+            gflops = self._gflops(target, arithmetic) if result.gflops else None
+            gbps = self._gbps(target, (result.input_bytes or 0) + (result.output_bytes or 0))
+        except _NoPeak:
+            return None
         shares = {"memory": result.gbps / gbps} if gbps else {}
         if result.gflops and gflops:
             shares["compute"] = result.gflops / gflops
@@ -63,11 +72,14 @@ class Peaks:
         return self._probe(target, f"--eltwise --alg=relu {elements}").gbps
 
     def _probe(self, target: Target, line: str) -> Outcome:
-        if (target, line) not in self._probes:
+        """Raises `_NoPeak`. A probe that was disturbed is tried again for the next few results."""
+        tries = self._probes[target, line]
+        if not tries or (tries[-1].disturbed and len(tries) < _TRIES):
             with self._new_timer() as timer:
-                (outcome,) = timer.time([Job(0, parse_problem(line), target, _PROBE)])
-            self._probes[target, line] = outcome
-        return self._probes[target, line]
+                tries += timer.time([Job(0, parse_problem(line), target, _PROBE)])
+        if tries[-1].disturbed:
+            raise _NoPeak
+        return tries[-1]
 
 
 def arithmetic_of(problem: Problem) -> str:

@@ -1,64 +1,119 @@
-"""Problems that are timed in turns with each other, as a graph with and without fusion is."""
+"""The jobs that are timed in turns with each other, and what their results say of each other."""
 
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import groupby
+from typing import NamedTuple
 
 from benchpy.drivers import get_driver
-from benchpy.model.outcome import Outcome
-from benchpy.model.problem import Problem
+from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
+from benchpy.model.result import Result
 from benchpy.model.target import Target
+from benchpy.model.variant import Variant
 from benchpy.parsers.options import Option
 from benchpy.runner.jobs import Job
 
 _Numbered = tuple[int, Problem]
 
 
+class Lineup(NamedTuple):
+    """What each problem is run on, and as."""
+
+    targets: Sequence[Target]
+    controls: Controls = ()  # they beat the problems' own
+    variants: Sequence[Variant] = ()
+    default_indices: Sequence[int] = ()  # with --all-impls, each problem's one as written
+
+    def jobs(self, index: int, problem: Problem) -> list[Job]:
+        if self.variants:
+            jobs = [
+                Job.of_variant(index, problem, target, self.controls, variant)
+                for variant in self.variants
+                for target in self.targets
+            ]
+        else:
+            jobs = [Job.of(index, problem, target, self.controls) for target in self.targets]
+        return [
+            job._replace(is_before_start=True) if index < job.settings.start else job
+            for job in jobs
+        ]
+
+    def rows(self, problems: Iterable[_Numbered]) -> Iterator[list[Job]]:
+        """The jobs of problems that do the same work. Most problems are alone in their row."""
+        for _, alike in groupby(problems, self._work):
+            for rivals in _without_repeats(alike):
+                jobs = [job for entry in rivals for job in self.jobs(*entry)]
+                if len(rivals) > 1:
+                    jobs = [job._replace(first_rival=rivals[0][0]) for job in jobs]
+                yield jobs
+
+    def _work(self, entry: _Numbered) -> Hashable:
+        index, problem = entry
+        if options := _varying_options(problem.driver):
+            varying = [option.word(problem[option]) for option in options]
+            return tuple(word for word in str(problem).split() if word not in varying)
+        return self.default_indices[index] if self.default_indices else index
+
+
+def _without_repeats(problems: Iterable[_Numbered]) -> Iterator[list[_Numbered]]:
+    """A problem that comes again starts a new group."""
+    group: list[_Numbered] = []
+    for index, problem in problems:
+        if any(problem == other and problem.controls == other.controls for _, other in group):
+            yield group
+            group = []
+        group.append((index, problem))
+    yield group
+
+
 @cache
 def _varying_options(driver: str) -> tuple[Option[Hashable], ...]:
+    """Such as a graph's --fusion: problems that differ only in these are variants of one."""
     return tuple(option for option in get_driver(driver).options if option.side_by_side)
 
 
-def groups_of_rivals(problems: Iterable[_Numbered]) -> Iterator[list[_Numbered]]:
-    """Runs of problems that differ only in such options. Most are alone in theirs."""
-
-    def rest(entry: _Numbered) -> Hashable:
-        index, problem = entry
-        if not (options := _varying_options(problem.driver)):
-            return index
-        return tuple(
-            w for w in str(problem).split() if w not in (o.word(problem[o]) for o in options)
-        )
-
-    for _, alike in groupby(problems, rest):
-        group: list[_Numbered] = []
-        for entry in alike:
-            if any(entry[1] == problem for _, problem in group):  # a repeat starts anew
-                yield group
-                group = []
-            group.append(entry)
-        yield group
+def compared(jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
+    """A row's results, with what only the others of the row can tell about each."""
+    if jobs[0].first_rival is not None and _varying_options(jobs[0].problem.driver):
+        results = list(_as_variants(jobs, results))
+    return [_with_efficiency(result, results) for result in results]
 
 
-def with_comparisons(jobs: Sequence[Job], outcomes: Sequence[Outcome]) -> Iterator[Outcome]:
-    """Each outcome, with a note of how it compares with the first rival on its target."""
-    firsts: dict[Target, tuple[Job, Outcome]] = {}
-    for job, outcome in zip(jobs, outcomes, strict=True):
-        first_job, first = firsts.setdefault(job.target, (job, outcome))
-        if first_job is job or not (first.time_ms and outcome.time_ms):
-            yield outcome
-            continue
-        slowdown = outcome.time_ms.typical / first.time_ms.typical
-        if outcome.speedup:  # both are over the first candidate, and paired with it
-            slowdown = (first.speedup or 1) / outcome.speedup
-        note = f"{_variant(first_job)} is {slowdown:.2f}x as fast as {_variant(job)}"
-        if outcome.speedup_interval and not first.speedup:
-            low, high = outcome.speedup_interval
-            note += f" ({1 / high:.2f}x to {1 / low:.2f}x)"
-        yield replace(outcome, note="; ".join(filter(None, (note, outcome.note))))
+def _as_variants(jobs: Sequence[Job], results: Sequence[Result]) -> Iterator[Result]:
+    firsts: dict[Hashable, tuple[Job, Result]] = {}
+    for job, result in zip(jobs, results, strict=True):
+        first_job, first = firsts.setdefault(result.series, (job, result))
+        variant = " ".join(filter(None, (_values(job), job.variant)))
+        result = replace(result, variant=variant, default_index=job.first_rival)
+        if first_job is not job and first.time_ms and result.time_ms:
+            slowdown = result.time_ms.typical / first.time_ms.typical
+            note = f"{_values(first_job)} is {slowdown:.2f}x as fast as {_values(job)}"
+            if result.speedup_interval and not first.speedup:
+                low, high = result.speedup_interval
+                note += f" ({1 / high:.2f}x to {1 / low:.2f}x)"
+            result = replace(result, note="; ".join(filter(None, (note, result.note))))
+        yield result
 
 
-def _variant(job: Job) -> str:
+def _values(job: Job) -> str:
     options = _varying_options(job.problem.driver)
     return " ".join(f"{o.name}={o.kind.format(job.problem[o])}" for o in options)
+
+
+def _with_efficiency(result: Result, row: Sequence[Result]) -> Result:
+    if not (result.time_ms and result.threads):
+        return result
+    own = result.index, result.lib, result.isa, result.variant
+    fewer = {
+        other.threads: other.time_ms.typical
+        for other in row
+        if (other.index, other.lib, other.isa, other.variant) == own
+        and other.time_ms
+        and other.threads
+        and other.threads < result.threads
+    }
+    if not fewer:
+        return result
+    threads, ms = min(fewer.items())
+    return replace(result, efficiency=threads * ms / (result.threads * result.time_ms.typical))

@@ -6,19 +6,20 @@ from functools import partial
 from random import Random
 from typing import Self
 
-from benchpy.measure.interleaving import interleave, log_ratio
-from benchpy.measure.ratios import estimate
-from benchpy.measure.sampling import collect, planned_turns, pooled
+from benchpy.measure.interleaving import Batches, interleave, log_ratio
+from benchpy.measure.ratios import speedup_interval
+from benchpy.measure.sampling import Sampler, collect, most_tries, planned_turns, pooled
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import Status
 from benchpy.runner.jobs import Job
-from benchpy.runner.timing_pool import Samples, TimingPool
+from benchpy.runner.timing_pool import Samples, Schedule, TimingPool
 from benchpy.runner.workers import Workers
 from benchpy.worker.messages import Allowance
 
 # Times differ from process to process, so each candidate's interval rests on this many.
 _PROCESSES = 3
+_PATIENCE = 3  # after this many rounds that stayed disturbed, trying again only wastes time
 
 
 class PairedTimer:
@@ -26,7 +27,7 @@ class PairedTimer:
 
     def __init__(self, workers: Workers, allowance: Allowance):
         self._workers, self._allowance, self._rng = workers, allowance, Random()
-        self._stack = ExitStack()
+        self._stack, self._disturbed_in_a_row = ExitStack(), 0
         self._pools = [
             self._stack.enter_context(TimingPool(workers, allowance)) for _ in range(_PROCESSES)
         ]
@@ -53,41 +54,86 @@ class PairedTimer:
         return TimingPool(self._workers, self._allowance, fresh=True)
 
     def take_turns(
-        self, pool: TimingPool, candidates: Sequence[Job], turns: Sequence[tuple[float, int]] = ()
+        self,
+        pool: TimingPool,
+        candidates: Sequence[Job],
+        schedule: Schedule | None = None,
+        creations: int = 0,
     ) -> list[Samples]:
         """One round in one process each. Chance decides who starts and allocates first."""
         order = self._rng.sample(range(len(candidates)), len(candidates))
-        schedule = partial(interleave, rng=self._rng, turns=turns)
-        timed = pool.time([candidates[position] for position in order], schedule)
+        schedule = schedule or (lambda _, samplers: interleave(samplers, self._rng))
+        timed = pool.time([candidates[position] for position in order], schedule, creations)
         return [timed[order.index(position)] for position in range(len(candidates))]
 
+    def _calm_round(
+        self, pool: TimingPool, candidates: Sequence[Job], schedule: Schedule
+    ) -> list[Samples]:
+        """A round that was not disturbed, or else the least disturbed of a few."""
+        is_hopeless = self._disturbed_in_a_row >= _PATIENCE
+        tried = []
+        for _ in range(1 if is_hopeless else most_tries(candidates[0].settings)):
+            found = self.take_turns(pool, candidates, schedule)
+            if not all(samples.batches for samples in found):  # a failure is never tried away
+                return found
+            if not any(samples.outcome.disturbed for samples in found):
+                self._disturbed_in_a_row = 0
+                return found
+            tried.append(found)
+        self._disturbed_in_a_row += 1
+        return min(tried, key=lambda found: max(each.outcome.stolen or 0 for each in found))
+
     def _alone(self, job: Job) -> Outcome:
-        (samples,) = self._pools[0].time([job], lambda sides: [[collect(sides[0], job.settings)]])
-        return samples.outcome
+        def schedule(_: Sequence[Job], samplers: Sequence[Sampler]) -> list[Batches]:
+            return [[collect(samplers[0], job.settings)]]
+
+        return self._calm_round(self._pools[0], [job], schedule)[0].outcome
+
+    def _in_turns(
+        self, turns: Sequence[tuple[float, int]], jobs: Sequence[Job], samplers: Sequence[Sampler]
+    ) -> list[Batches]:
+        """Only candidates for the same work on the same target can fall behind each other."""
+        contests = [(job.target, job.row) for job in jobs]
+        return interleave(samplers, self._rng, turns, contests)
 
     def _side_by_side(
         self, candidates: Sequence[Job], plans: Sequence[Sequence[tuple[float, int]]]
     ) -> list[Outcome]:
-        rounds: list[list[Samples]] = [[] for _ in candidates]
-
-        def sound() -> list[int]:
-            return [i for i, earlier in enumerate(rounds) if all(s.batches for s in earlier)]
-
+        rounds: list[list[Outcome]] = [[] for _ in candidates]
+        running, behind = list(range(len(candidates))), set[int]()
         for pool, turns in zip(self._pools, plans, strict=True):
-            positions = sound()
-            timed = self.take_turns(pool, [candidates[i] for i in positions], turns)
-            for position, samples in zip(positions, timed, strict=True):
-                rounds[position].append(samples)
-        outcomes = [combined([samples.outcome for samples in side]) for side in rounds]
-        complete = sound()
-        for position in complete[1:]:
-            pairs = zip(rounds[complete[0]], rounds[position], strict=True)
-            found = estimate([-paired_log_ratio(first, other) for first, other in pairs])
-            interval = found.low, found.high
-            outcomes[position] = replace(
-                outcomes[position], speedup=found.ratio, speedup_interval=interval
-            )
-        return outcomes
+            if not running:
+                break
+            jobs = [candidates[position] for position in running]
+            timed = self._calm_round(pool, jobs, partial(self._in_turns, turns))
+            most_turns = max(len(samples.batches) for samples in timed)
+            for position, samples in zip([*running], timed, strict=True):
+                rounds[position].append(samples.outcome)
+                if len(samples.batches) < max(most_turns, 1):
+                    running.remove(position)
+                if 0 < len(samples.batches) < most_turns:
+                    behind.add(position)
+        outcomes = [combined(side) for side in rounds]
+        for position, outcome in enumerate(outcomes):
+            if position in behind:
+                outcomes[position] = replace(outcome, fell_behind=True)
+            elif outcome.time_ms:
+                medians = tuple(each.time_ms.typical for each in rounds[position] if each.time_ms)
+                outcomes[position] = replace(outcome, process_ms=medians)
+        return _with_speedups(outcomes)
+
+
+def _with_speedups(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    base, found = None, []
+    for outcome in outcomes:
+        if base is None and outcome.time_ms:
+            base = outcome
+        elif base and base.time_ms and outcome.time_ms:
+            speedup = base.time_ms.typical / outcome.time_ms.typical
+            interval = speedup_interval(speedup, base.process_ms or (), outcome.process_ms or ())
+            outcome = replace(outcome, speedup=speedup, speedup_interval=interval)
+        found.append(outcome)
+    return found
 
 
 def shared_call_cost(base: Samples, other: Samples) -> int:
@@ -108,6 +154,14 @@ def combined(outcomes: Sequence[Outcome]) -> Outcome:
     timings = [outcome.time_ms for outcome in outcomes if outcome.time_ms]
     runs = [outcome.runs or 0 for outcome in outcomes]
     fastest = outcomes[timings.index(min(timings, key=lambda timing: timing.min))]
+    creations = [outcome.create_ms for outcome in outcomes if outcome.create_ms]
+    stolen = [outcome.stolen for outcome in outcomes if outcome.stolen]
+    is_disturbed = _PROCESSES * len(stolen) >= len(outcomes)  # the gate has many, and sheds a few
     return replace(
-        fastest, time_ms=pooled(timings, runs), runs=sum(runs), create_ms=outcomes[0].create_ms
+        fastest,
+        time_ms=pooled(timings, runs),
+        runs=sum(runs),
+        create_ms=min(creations, key=lambda creation: creation.total, default=None),
+        disturbed=is_disturbed or None,
+        stolen=max(stolen) if is_disturbed else None,
     )

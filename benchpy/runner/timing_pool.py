@@ -7,7 +7,7 @@ from itertools import chain
 from typing import NamedTuple, Self
 
 from benchpy.measure.interleaving import Batches
-from benchpy.measure.sampling import Sampler, summarize
+from benchpy.measure.sampling import Sampler, is_disturbed, summarize
 from benchpy.model.errors import ProblemEnded
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
@@ -17,10 +17,20 @@ from benchpy.runner.environment import Launch, Purpose
 from benchpy.runner.jobs import Job
 from benchpy.runner.process import Worker, WorkerDied
 from benchpy.runner.workers import Workers
-from benchpy.worker.messages import Allowance, Answer, GetReady, Message, Prepare, Release, Sample
+from benchpy.worker.messages import (
+    Allowance,
+    Answer,
+    GetReady,
+    Message,
+    Prepare,
+    Release,
+    Sample,
+    TakeStolenShare,
+    TimeCreation,
+)
 
-# Decides who runs when and for how long, and gives each sampler's batches.
-Schedule = Callable[[Sequence[Sampler]], list[Batches]]
+# Decides which candidate runs when and for how long, and gives the batches of each.
+Schedule = Callable[[Sequence[Job], Sequence[Sampler]], list[Batches]]
 
 
 class Samples(NamedTuple):
@@ -28,6 +38,7 @@ class Samples(NamedTuple):
 
     outcome: Outcome
     batches: Batches
+    creation_ns: int = 0  # the least, where creation was timed
 
     @property
     def call_cost(self) -> int:
@@ -68,10 +79,13 @@ class TimingPool:
         """Lets the workers for these candidates start, without waiting for them."""
         self._launch(_seats(candidates))
 
-    def time(self, candidates: Sequence[Job], schedule: Schedule) -> list[Samples]:
-        """Times the candidates in turns. One whose worker dies is tried once more.
+    def time(
+        self, candidates: Sequence[Job], schedule: Schedule, creations: int = 0
+    ) -> list[Samples]:
+        """Times the candidates in turns, and then as many `creations` of each.
 
-        When a candidate drops out, the others start over, so that all their turns are shared.
+        One whose worker dies is tried once more. When a candidate drops out, the others start
+        over, so that all their turns are shared.
         """
         seats = _seats(candidates)
         ended: dict[_Seat, Outcome] = {}
@@ -80,7 +94,7 @@ class TimingPool:
             left = {s: job for s, job in zip(seats, candidates, strict=True) if s not in ended}
             prepared: dict[_Seat, Outcome] = {}
             try:
-                samples = self._attempt(left, schedule, prepared)
+                samples = self._attempt(left, schedule, creations, prepared)
                 break
             except ProblemEnded as ending:
                 assert self._turn
@@ -95,8 +109,8 @@ class TimingPool:
                     deaths[seat] = death
         self._give_turn(None)
         samples |= {seat: Samples(outcome, []) for seat, outcome in ended.items()}
-        for seat, (outcome, _) in samples.items():
-            if outcome.breaks_worker:
+        for seat, found in samples.items():
+            if found.outcome.breaks_worker:
                 self._workers.discard(self._seated.pop(seat))
         for seat, first in deaths.items():
             outcome = first.after_retry(samples[seat].outcome)
@@ -105,7 +119,11 @@ class TimingPool:
         return [samples[seat] for seat in seats]
 
     def _attempt(
-        self, jobs: Mapping[_Seat, Job], schedule: Schedule, prepared: dict[_Seat, Outcome]
+        self,
+        jobs: Mapping[_Seat, Job],
+        schedule: Schedule,
+        creations: int,
+        prepared: dict[_Seat, Outcome],
     ) -> dict[_Seat, Samples]:
         self._launch(jobs)
         while self._starting:  # they start side by side, and all are ready before any is timed
@@ -117,9 +135,15 @@ class TimingPool:
             prepared[seat] = self._call(seat, Prepare(job.task, share))
         ready = [seat for seat, outcome in prepared.items() if outcome.status is Status.UNCHECKED]
         samples = {seat: Samples(outcome, []) for seat, outcome in prepared.items()}
-        sides = schedule([partial(self._sample, seat) for seat in ready]) if ready else []
+        samplers = [partial(self._sample, seat) for seat in ready]
+        sides = schedule([jobs[seat] for seat in ready], samplers) if ready else []
+        created = [{s: self._call(s, TimeCreation()) for s in ready} for _ in range(creations)]
         for seat, batches in zip(ready, sides, strict=True):
-            samples[seat] = Samples(_with_times(prepared[seat], batches), batches)
+            outcome = _with_times(prepared[seat], batches)
+            if is_disturbed(stolen := self._call(seat, TakeStolenShare())):
+                outcome = replace(outcome, disturbed=True, stolen=round(stolen, 2))
+            creation_ns = min((turn[seat] for turn in created), default=0)
+            samples[seat] = Samples(outcome, batches, creation_ns)
         for seat in prepared:
             self._call(seat, Release())
         return samples

@@ -6,7 +6,6 @@ from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
-from time import perf_counter
 
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import NO_ATTRIBUTES, Depthwise
@@ -118,9 +117,18 @@ def _dumping(switches: Switches, parent: Path, problem: Problem) -> Iterator[lis
             folder.rmdir()
 
 
-def milliseconds(start: float, described: float, created: float) -> tuple[float, float]:
-    """The durations of the two steps of creation, from three readings of the clock."""
-    return round((described - start) * 1e3, 4), round((created - described) * 1e3, 4)
+def milliseconds(start: int, described: int, created: int) -> tuple[float, float]:
+    """The durations of the two steps of creation, from three readings of `creation_ns`."""
+    return round((described - start) / 1e6, 4), round((created - described) / 1e6, 4)
+
+
+def time_creation(api: Api, problem: Problem, case: Case) -> int:
+    """The nanoseconds that the library takes to create the kernel anew, with its cache empty."""
+    Switches(api.library).empty_cache()
+    accepts, start = impl_filter(problem, case.settings.nth_impl), api.library.creation_ns
+    with ExitStack() as owner:
+        make_kernel(api, owner, case.plan.operation, accepts, case.forward).create()
+        return api.library.creation_ns - start
 
 
 def create_again(
@@ -133,11 +141,11 @@ def create_again(
         return None, None
     operation, accepts = plan.operation, impl_filter(problem, settings.nth_impl)
     with ExitStack() as owner:
-        start = perf_counter()
+        start = api.library.creation_ns
         kernel = make_kernel(api, owner, operation, accepts, hint)
-        described = perf_counter()
+        described = api.library.creation_ns
         kernel.create()
-        return milliseconds(start, described, perf_counter())
+        return milliseconds(start, described, api.library.creation_ns)
 
 
 def _check_same_implementation(

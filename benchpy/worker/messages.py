@@ -67,6 +67,14 @@ class Sample(Message[Sequence[int]]):
     runs: int
 
 
+class TakeStolenShare(Message[float]):
+    """Gives the share of the samples' time in which the threads had no core, and starts anew."""
+
+
+class TimeCreation(Message[int]):
+    """Creates the prepared task's kernel once more, and gives the library's nanoseconds."""
+
+
 class Release(Message[None]):
     """Frees the prepared task."""
 

@@ -41,6 +41,7 @@ from benchpy.worker.creation import (
     library_switches,
     milliseconds,
     planned,
+    time_creation,
 )
 from benchpy.worker.further_checks import USUAL, Variant, with_further_checks
 from benchpy.worker.inspection import inspect
@@ -49,6 +50,7 @@ from benchpy.worker.messages import Allowance, Message, Task
 from benchpy.worker.packing_cost import with_packing_cost
 from benchpy.worker.partition_times import with_partition_times
 from benchpy.worker.status_page import Phase, StatusPage
+from benchpy.worker.stolen_time import StolenTime
 
 _BATCH_SECONDS = 0.1  # then a batch is handed back, so that other workers can share its rest
 _RELEASE_SECONDS = 10  # even after a problem that used up its --timeout
@@ -78,6 +80,7 @@ class Service:
         self._clock, self._guarded = LibraryClock(page), GuardedAllocator()
         self._owner = ExitStack()
         self._prepared: Loaded | None = None
+        self._stolen = StolenTime()
         self._so_far = Outcome()  # what is known of the running task, should a step end it
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         on_segfault(self._note_fault)
@@ -91,6 +94,10 @@ class Service:
             match message:
                 case messages.Sample():
                     return self._sample(message.ms, message.runs)
+                case messages.TakeStolenShare():
+                    return self._stolen.take_share()
+                case messages.TimeCreation():
+                    return self._time_creation()
                 case messages.Verify():
                     return self.verify(message.tasks, message.allowance)
                 case messages.Prepare():
@@ -118,13 +125,22 @@ class Service:
     def _prepare(self, task: Task, allowance: Allowance) -> Outcome:
         self.release()
         self._take(allowance)
+        self._stolen = StolenTime()
         return self._attempt(task, self._load_for_timing, timed=True)
 
     def _sample(self, ms: float, runs: int) -> Sequence[int]:
         assert self._prepared
         self._clock.remaining = self._prepared.case.settings.timeout + ms / 1000
-        with self._clock:
+        self._clock.phase = "execution"
+        with self._clock, self._stolen.watched():
             return timing_loop.sample(self._prepared.execution, ms, runs)
+
+    def _time_creation(self) -> int:
+        assert self._prepared
+        case = self._prepared.case
+        self._clock.remaining, self._clock.phase = case.settings.timeout, "creation"
+        with self._clock:
+            return time_creation(self._api, parse_problem(case.problem), case)
 
     def _inspect(self, message: messages.Inspect) -> Choices:
         self._clock.remaining, self._clock.phase = message.timeout, "creation"
@@ -197,9 +213,9 @@ class Service:
                 leave_in_cache(api, owner, after, settings)
                 self._page.begin("")
             forward = make_kernel(api, owner, plan.forward) if plan.forward else None
-            start = perf_counter()
+            start = api.library.creation_ns
             kernel = make_kernel(api, owner, plan.operation, accepts, forward)
-            described = perf_counter()
+            described = api.library.creation_ns
             self._page.begin(kernel.impl)
             self._so_far = Outcome(impl=kernel.impl)
             counts_memory = settings.mem_check and settings.mode is not Mode.CREATE
@@ -208,7 +224,7 @@ class Service:
             # What the library allocates here would be all zero, if it came from fresh pages.
             with dirty_heap() if checked else nullcontext():
                 kernel.create()
-            created = perf_counter()
+            created = api.library.creation_ns
             cached = create_again(api, problem, plan, settings, forward, kernel.impl)
         clock.phase = "execution"
         read, written = plan.traffic or _traffic(kernel)

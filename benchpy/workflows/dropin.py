@@ -19,6 +19,7 @@ from benchpy.parsers.batch import Batch, Survey
 from benchpy.parsers.settings import benchdnn_ms, settings_from
 from benchpy.parsers.words import Word
 from benchpy.report import Stream
+from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
@@ -71,7 +72,7 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
     _name_libraries(targets, bool(request.lib or os.environ.get("BENCHPY_LIB")), observer)
     info = replace(context.run_info(source, targets), settings=named, may_skip_all=True)
     problems = PendingProblems(batch, request.controls)
-    with closing(engine.run(problems, targets, ())) as results:
+    with closing(engine.run(problems, Lineup(targets))) as results:
         yield DropinStream(
             info,
             results,

@@ -15,6 +15,7 @@ from benchpy.model.settings import Mode
 from benchpy.model.target import Target
 from benchpy.report import Stream
 from benchpy.runner.cluster import Cluster, HostOrder
+from benchpy.runner.side_by_side import Lineup
 from benchpy.store.resume import OlderReading, ResumedFile, fingerprint
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
@@ -56,7 +57,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if cluster:
             running = cluster.run(due, info.problems, targets)
         else:
-            running = engine.run(due, targets, request.controls)
+            running = engine.run(due, Lineup(targets, request.controls))
 
         results: Iterable[Result] = stack.enter_context(closing(running))
         if source.rules.expected_failures:

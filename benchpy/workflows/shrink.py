@@ -11,6 +11,7 @@ from benchpy.model.table import Section
 from benchpy.model.verdict import Tally, fails
 from benchpy.report import Stream
 from benchpy.runner.jobs import Job
+from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
@@ -36,7 +37,8 @@ def shrink(context: Context, source: Source) -> Iterator[Stream]:
         source = AllImplementations(context, source, list(targets.values())).source
     info = context.run_info(source, list(targets.values()))
     problems, tally, failures = list(source), Tally(info), []
-    running = context.engine.run(enumerate(problems), list(targets.values()), request.controls)
+    lineup = Lineup(list(targets.values()), request.controls)
+    running = context.engine.run(enumerate(problems), lineup)
     with closing(running):
         for result in running:
             tally.add(result)

@@ -15,7 +15,7 @@ from benchpy.runner.process import WorkerDied
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
-from benchpy.worker.messages import Allowance, Prepare, Sample, Verify
+from benchpy.worker.messages import Allowance, Prepare, Sample, TakeStolenShare, Verify
 
 CRASH = Fault(FaultKind.CRASH, call="execution", answer="SIGSEGV")
 KILLED = Fault(FaultKind.WORKER_KILLED)
@@ -61,7 +61,7 @@ class FakeWorker:
             if self.fault:
                 self.die(0, self.fault)
             return [1000 * self.numbers[-1]] * max(message.runs, 1)
-        return None
+        return 0 if isinstance(message, TakeStolenShare) else None
 
     def verify(self, tasks):
         outcomes = []

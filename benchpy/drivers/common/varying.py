@@ -1,0 +1,155 @@
+"""--vary: sets options on a problem, with the other changes that must follow from them."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from benchpy.drivers import get_driver
+from benchpy.model.dtypes import DTYPES, is_integer
+from benchpy.model.errors import InputError
+from benchpy.model.problem import Controls, Problem
+from benchpy.model.tags import SPECIAL_TAGS, letter_tag
+from benchpy.model.variant import Variant
+from benchpy.parsers.options import Option, Scope
+from benchpy.parsers.settings import SETTING_OPTIONS
+from benchpy.parsers.values import Each
+
+# Of the settings, only this one changes what is timed, and not how.
+SETTINGS_THAT_VARY = {o.name: o for o in SETTING_OPTIONS if o.name == "cold-cache"}
+STAYS = "as it was: "
+_TAGS = ("stag", "wtag", "dtag")
+_QUANTIZATION = ("attr-scales", "attr-zero-points", "attr-precomputed-reductions")
+_Changes = dict[str, Any]
+_Consequence = tuple[_Changes, str]  # with its description
+
+
+class VariedProblem(NamedTuple):
+    problem: Problem
+    controls: Controls = ()
+    adjustments: tuple[str, ...] = ()
+
+
+def option_of(driver: str, name: str) -> Option[Any] | None:
+    """The option of that name or alias, if it is a part of the driver's problems."""
+    for option in get_driver(driver).options:
+        is_named = name.replace("_", "-") in (n.replace("_", "-") for n in _spellings(option))
+        if is_named and option.scope in (Scope.PROBLEM, Scope.STICKY, Scope.SHAPE):
+            return option
+    return None
+
+
+def _spellings(option: Option[Any]) -> tuple[str, ...]:
+    return (option.name, *option.aliases)
+
+
+def varied(problem: Problem, variant: Variant) -> VariedProblem:
+    """A problem that cannot take an option stays as it was, and its adjustments say why."""
+    controls: Controls = ()
+    adjustments: list[str] = []
+    chosen = {name for name, _ in variant.choices}
+    for name, text in variant.choices:
+        if setting := SETTINGS_THAT_VARY.get(name):
+            controls += ((name, setting.validated(text)),)
+            continue
+        try:
+            problem, told = _with_option(problem, name, text, chosen)
+        except InputError as error:
+            told = [f"{STAYS}{error}"]
+        adjustments += told
+    return VariedProblem(problem, controls, tuple(dict.fromkeys(adjustments)))
+
+
+def _with_option(
+    problem: Problem, name: str, text: str, chosen: set[str]
+) -> tuple[Problem, list[str]]:
+    option = option_of(problem.driver, name)
+    if name == "dt" and not (option and _takes(option, text)):
+        consequences = list(_types_follow(problem, text))
+        changes: _Changes = {}
+    elif option:
+        changes = {option.name: text} | ({option.clears: ""} if option.clears else {})
+        consequences = list(_consequences(problem, option, option.validated(text)))
+    else:
+        raise InputError(f"{problem.driver} has no --{name}")
+    told = []
+    for further, description in consequences:
+        # What the user varies as well is not ours to change.
+        if further := {key: value for key, value in further.items() if key not in chosen - {name}}:
+            changes |= further
+            told.append(description)
+    changed = problem.replace(changes)
+    return changed, told if changed != problem else []
+
+
+def _takes(option: Option[Any], text: str) -> bool:
+    try:
+        option.validated(text)
+    except InputError:
+        return False
+    return True
+
+
+def _types_follow(problem: Problem, text: str) -> Iterator[_Consequence]:
+    """Gives the types of a product to a layer that has fewer, or that names them otherwise."""
+    types = text.lower().split(":")
+    if len(types) not in (1, 3) or any(name not in DTYPES for name in types):
+        raise InputError(f"{problem.driver} has no --dt={text}")
+    source, weights = types[0], types[len(types) // 2]
+    values, driver = problem.options.values, problem.driver
+    if driver == "reorder":
+        if values["sdt"] != values["ddt"]:
+            raise InputError("a reorder that converts keeps its types")
+        dtype = weights if _is_for_weights(values["dtag"], values["stag"]) else source
+        yield {"sdt": dtype, "ddt": dtype}, "reorders take the new types, and keep their layouts"
+    elif names := [name for name in ("dt", "sdt", "ddt", "cfg") if name in values]:
+        changes = {name: _for_each(driver, name, values[name], source) for name in names}
+        yield changes, f"{driver} takes the type of the source, {source}"
+    else:
+        raise InputError(f"{driver} has no --dt")
+
+
+def _for_each(driver: str, name: str, old: Any, dtype: str) -> str:
+    option = option_of(driver, name)
+    return ":".join([dtype] * len(old)) if option and isinstance(option.kind, Each) else dtype
+
+
+def _is_for_weights(*tags: str) -> bool:
+    """Activations are blocked along their channels at most, which are dimension b."""
+    return any(set(filter(str.isupper, letter_tag(tag))) - {"B"} for tag in tags)
+
+
+def _is_blocked(tag: str) -> bool:
+    return (letters := letter_tag(tag)) not in SPECIAL_TAGS and not letters.islower()
+
+
+def _consequences(problem: Problem, option: Option[Any], new: Any) -> Iterator[_Consequence]:
+    values = problem.options.values
+    if values.get(option.name, new) == new:
+        return
+    has_weights = option_of(problem.driver, "wtag") and option_of(problem.driver, "bia-dt")
+    if option.name == "dt" and has_weights:
+        yield from _of_new_types(values, *new[:2])
+    elif option.name in (*_TAGS, "tag"):
+        if any(values.get("strides", ())):
+            yield {"strides": ""}, "strides give way to the new layout"
+        if option.name == "stag" and has_weights:
+            yield from _of_new_source_layout(values, new)
+
+
+def _of_new_types(values: Mapping[str, Any], source: str, weights: str) -> Iterator[_Consequence]:
+    if blocked := [name for name in _TAGS if _is_blocked(values[name])]:
+        yield dict.fromkeys(blocked, "any"), "the library chooses blocked layouts anew"
+    bias = values["bia-dt"]
+    both_integers = bias != "undef" and is_integer(bias) and is_integer(source)
+    if bias not in ("undef", "f32", source) and not both_integers:
+        yield {"bia-dt": "f32"}, f"a bias in {bias} becomes f32"
+    was_quantized = any(map(is_integer, values["dt"][:2]))
+    used = [name for name in _QUANTIZATION if values[name]]
+    if was_quantized and used and not (is_integer(source) or is_integer(weights)):
+        yield dict.fromkeys(used, ""), "scales and zero points go, with the integers"
+
+
+def _of_new_source_layout(values: Mapping[str, Any], new: str) -> Iterator[_Consequence]:
+    if values["dtag"] != "any":
+        yield {"dtag": new}, "the destination takes the layout of the source"
+    if _is_blocked(values["wtag"]):
+        yield {"wtag": "any"}, "the library chooses blocked layouts anew"
