@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 if TYPE_CHECKING:
     from benchpy.drivers import parse_problem
     from benchpy.finished_run import Run
+    from benchpy.model.answers import Cliff, Total
     from benchpy.model.choices import Explanation
     from benchpy.model.comparison import Change, Comparison
     from benchpy.model.errors import InputError, RunError
@@ -26,6 +27,7 @@ else:
         "drivers": ["parse_problem"],
         "finished_run": ["Run"],
         "model.finding": ["Finding"],
+        "model.answers": ["Cliff", "Total"],
         "model.choices": ["Explanation"],
         "model.comparison": ["Change", "Comparison"],
         "model.errors": ["InputError", "RunError"],
@@ -51,6 +53,7 @@ else:
 
 __all__ = [
     "Change",
+    "Cliff",
     "Comparison",
     "Explanation",
     "Fault",
@@ -65,6 +68,7 @@ __all__ = [
     "Session",
     "Status",
     "Target",
+    "Total",
     "Verdict",
     "load",
     "parse_problem",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from benchpy.model.answers import Cliff, Total
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.finding import Finding
 from benchpy.model.result import Result
@@ -29,6 +30,8 @@ class Run(list[Result]):
     ):
         super().__init__(record for record in records if isinstance(record, Result))
         self.comparisons = [record for record in records if isinstance(record, Comparison)]
+        self.totals: list[Total] = summary.totals
+        self.cliffs: list[Cliff] = list(summary.cliffs)
         self.info: RunInfo = summary.info
         self.verdict: Verdict = summary.verdict
         self.warnings = list(warnings)
@@ -42,18 +45,19 @@ class Run(list[Result]):
 
     def summary(self) -> str:
         """The text that closes this run on the command line."""
-        sections = [*self.info.opening, *self._summary.sections]
+        sections = [*self.info.opening, *self._summary.sections, *self._summary.answers[::-1]]
         return "\n".join([*self._summary.screen_lines(), *section_lines(sections)])
 
     def rows(self) -> list[FlatRow]:
         """A flat dictionary for each Result, or for each Comparison where the run has those."""
-        return flat_rows(self.info, self._records(), self.verdict)
+        return flat_rows(self._records(), self._summary)
 
     def save(self, *files: File) -> None:
         """Writes reports, as `-o` does. The suffix picks the format."""
         paths = [Path(file) for file in files]
         check_outputs(paths, (), self.warnings.append)
-        deliver(Stream(self.info, self._records(), paths, lambda: self._summary.sections))
+        sections, cliffs = self._summary.sections, self.cliffs
+        deliver(Stream(self.info, self._records(), paths, lambda: sections, cliffs=lambda: cliffs))
 
     def save_findings(self, file: File) -> None:
         """Writes the findings of `fuzz` or `shrink` as a batch file."""

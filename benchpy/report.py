@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
+from benchpy.model.answers import Cliff
 from benchpy.model.comparison import Record
 from benchpy.model.errors import InputError, RunError, suggest
 from benchpy.model.finding import Finding
@@ -18,6 +19,9 @@ from benchpy.writers.base import Writer
 from benchpy.writers.comparisons import ComparisonsWriter
 from benchpy.writers.plain import PlainWriter
 from benchpy.writers.summary import Summary
+
+if TYPE_CHECKING:
+    from benchpy.store.resume import ResumedFile
 
 # Imported only when asked for.
 FORMATS = {
@@ -40,6 +44,16 @@ class Stream:
     outlives_interrupt: bool = False  # Ctrl-C only ends the records, and the sections follow
     # Only a search for bugs has these. They are whole once the sections were asked for.
     findings: Sequence[Finding] | None = None
+    cliffs: Callable[[], Sequence[Cliff]] = tuple  # to be asked after the last record
+    resumed: "ResumedFile | None" = None  # one of the outputs, which has its results already
+    read_from: Sequence[Path] = ()
+
+    @property
+    def kept_in(self) -> Sequence[Path]:
+        """The files from which `benchpy report` can show this run again."""
+        return [path for path in self.outputs if path.suffix.lower() == ".jsonl"][
+            :1
+        ] or self.read_from
 
 
 def check_outputs(
@@ -57,27 +71,26 @@ def check_outputs(
             warn(f"{path} will have no charts; they need plotly")
 
 
-def usual_screen(output: TextIO, info: RunInfo) -> Writer:
+def usual_screen(output: TextIO, info: RunInfo, kept_in: Sequence[Path] = ()) -> Writer:
     if info.comparison:
-        return ComparisonsWriter(output, info)
+        return ComparisonsWriter(output, info, kept_in)
     if not output.isatty():
         return PlainWriter(output, info)
     from benchpy.writers.terminal import TerminalWriter  # rich is slow to import
 
-    return TerminalWriter(output, info)
+    return TerminalWriter(output, info, kept_in)
 
 
 def deliver(
     stream: Stream, screen: Writer | None = None, keep: Callable[[Record], None] | None = None
 ) -> Summary:
     """Writes each record as it arrives. However the run ends, every output gets the summary."""
-    summary = Summary(stream.info)
+    summary, resumed = Summary(stream.info), stream.resumed
+    paths = [path for path in stream.outputs if not resumed or path != resumed.path]
     with ExitStack() as stack:
         # No file is emptied before all are known to be this run's.
-        files = [stack.enter_context(locked_output(path)) for path in stream.outputs]
-        writers = [
-            _file_writer(*pair, stream.info) for pair in zip(stream.outputs, files, strict=True)
-        ]
+        files = [stack.enter_context(locked_output(path)) for path in paths]
+        writers = [_file_writer(*pair, stream.info) for pair in zip(paths, files, strict=True)]
         if screen:
             writers.append(screen)
         for writer in writers:
@@ -96,7 +109,9 @@ def deliver(
                 raise
         except InputError as error:  # it was sound when it was checked
             raise RunError(f"the run could not go on: {error}") from None
-        summary.sections = stream.sections()
+        summary.sections, summary.cliffs = stream.sections(), stream.cliffs()
+        if resumed:
+            resumed.close_with(summary.closing_records())
     return summary
 
 

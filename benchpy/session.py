@@ -13,6 +13,7 @@ from benchpy.model.comparison import Record
 from benchpy.model.errors import InputError
 from benchpy.model.status import FAILURES
 from benchpy.model.target import Target
+from benchpy.model.wording import counted
 from benchpy.report import Stream, deliver
 from benchpy.runner.engine import Engine
 from benchpy.workflows import keywords as kw
@@ -77,7 +78,7 @@ class Session:
         from benchpy.workflows.run import run
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
-            source = source_of(problems, args, kw.RunKeywords, context.observer)
+            source = source_of(problems, args, kw.RunKeywords, context)
             return run(context, source)
 
         return self._finish(workflow, kw.RunKeywords, keywords)
@@ -142,7 +143,7 @@ class Session:
         from benchpy.workflows.shrink import shrink
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
-            source = source_of(problems, args, kw.ShrinkKeywords, context.observer)
+            source = source_of(problems, args, kw.ShrinkKeywords, context)
             return shrink(context, source)
 
         return self._finish(workflow, kw.ShrinkKeywords, keywords)
@@ -154,7 +155,7 @@ class Session:
         from benchpy.workflows.explain import explain
 
         with self._call(kw.ExplainKeywords, keywords) as context:
-            source = source_of(problems, args, kw.ExplainKeywords, context.observer)
+            source = source_of(problems, args, kw.ExplainKeywords, context)
             return explain(context, source)
 
     def _finish(self, workflow: _Workflow, declared: type, keywords: Mapping[str, Any]) -> Run:
@@ -169,6 +170,11 @@ class Session:
             with self._call(declared, keywords) as context, workflow(context) as stream:
                 keep = records.append if observer.keeps_records else None
                 summary = deliver(stream, observer.screen(stream), keep)
+                if summary.disturbed and not stream.read_from:
+                    observer.warn(
+                        f"other work on this machine disturbed {counted(summary.disturbed, 'time')}"
+                        "; such results are marked, and may be far too slow"
+                    )
                 finished = Run(records, summary, observer.warnings, stream.findings or ())
             if any(result.status in FAILURES for result in finished):
                 unless_failed.pop_all()  # the repro lines name the file of arrays

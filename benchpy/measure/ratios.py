@@ -1,9 +1,11 @@
 """A robust interval for a ratio of times, from independent samples of its logarithm."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import exp, log, sqrt
 from statistics import fmean
 from typing import NamedTuple
+
+from benchpy.model.target import Series
 
 USUAL_TAIL = 0.05  # on either side: a 90% interval
 _TRIMMED_SHARE = 0.2  # at either end
@@ -24,6 +26,20 @@ def speedup_interval(
         return None
     found = estimate([log(base / other) for base, other in zip(base_ms, other_ms, strict=True)])
     return speedup * (found.low / found.ratio), speedup * (found.high / found.ratio)
+
+
+def parallel_efficiency(series: Series, times: Mapping[Series, float]) -> float | None:
+    """The speed-up over the same series with the fewest threads, divided by the gain in threads."""
+    threads = series.threads or 0
+    fewer = {
+        other.threads: ms
+        for other, ms in times.items()
+        if other.threads and other.threads < threads and other._replace(threads=threads) == series
+    }
+    if not (fewer and times[series]):
+        return None
+    fewest, ms = min(fewer.items())
+    return fewest * ms / (threads * times[series])
 
 
 def estimate(log_ratios: Sequence[float], tail: float = USUAL_TAIL) -> Estimate:

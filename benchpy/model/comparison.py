@@ -45,6 +45,10 @@ class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     new_status: Status | None = None
     base_ms: Positive | None = None
     new_ms: Positive | None = None
+    create_ratio: Positive | None = None  # these four are of creation, and only a gate has them
+    create_interval: tuple[Positive, Positive] | None = None
+    base_create_ms: Positive | None = None
+    new_create_ms: Positive | None = None
     base_impl: str = ""
     new_impl: str = ""
     impl_changed: bool = False

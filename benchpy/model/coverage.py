@@ -32,8 +32,9 @@ class Coverage:
     def __init__(self, info: RunInfo):
         self._info, self._shard = info, info.shard
         self._limit = inf if info.drawn else info.problems * (info.shard or Shard()).of
-        self._needed = 1 if info.scattered else len({target.id for target in info.targets})
-        self._seen: defaultdict[Hashable, _IndexSet] = defaultdict(_IndexSet)  # by target
+        targets = len({target.id for target in info.targets})
+        self._needed = 1 if info.scattered else max(targets, 1) * max(len(info.variants), 1)
+        self._seen: defaultdict[Hashable, _IndexSet] = defaultdict(_IndexSet)  # by series
         self._finished = _IndexSet()
         if self._needed <= 1 and not info.scattered:  # then one set serves for both
             self._seen.default_factory = lambda: self._finished
@@ -41,8 +42,12 @@ class Coverage:
         self._finished_count = self._results = self._doubled = self._strays = self._end = 0
 
     def has(self, result: Result) -> bool:
-        """Whether that problem already has a result on that target."""
-        return result.index in self._seen[result.lib, result.isa, result.threads]
+        """Whether that problem already has a result on that target, in that variant."""
+        return result.index in self._seen_like(result)
+
+    def _seen_like(self, result: Result) -> _IndexSet:
+        variant = result.variant if self._info.variants else None
+        return self._seen[result.lib, result.isa, result.threads, variant, result.started]
 
     def is_finished(self, index: int) -> bool:
         return index in self._finished
@@ -52,7 +57,7 @@ class Coverage:
         if index >= self._limit or (self._shard and not self._shard.has(index)):
             self._strays += 1
             return
-        seen = self._seen[result.lib, result.isa, result.threads]
+        seen = self._seen_like(result)
         if not seen.add(index):
             self._doubled += 1
             return

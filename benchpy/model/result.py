@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from benchpy.model.outcome import Outcome
-from benchpy.model.records import Amount, Count
+from benchpy.model.records import Amount, Count, replace
 from benchpy.model.settings import Mode
 from benchpy.model.target import Series, TargetId
 
@@ -45,8 +45,10 @@ class Result(Outcome, frozen=True, kw_only=True):
     expected_failure: str | None = None  # the reason that a suite gives
     now_passes: str | None = None  # likewise, where it passes against that expectation
     default_index: int | None = None  # with --all-impls, the problem as it was written
+    nth_impl: int | None = None  # where no filter in `problem` reaches the implementation
     variant: str | None = None  # such as `dt=bf16`
     adjustments: tuple[str, ...] | None = None  # what followed from the variant, or why nothing did
+    rank: Count | None = None  # among the variants or implementations on its target; 1 is fastest
     sweep: dict[str, int] | None = None
     curve: Count | None = None  # the problem's place among those with the same `sweep`
     efficiency: Amount | None = None  # the speed-up over the fewest threads, per thread
@@ -59,6 +61,25 @@ class Result(Outcome, frozen=True, kw_only=True):
     @property
     def target(self) -> TargetId:
         return TargetId(self.lib, self.isa, self.threads)
+
+    def moved_to(self, index: int) -> "Result":
+        """The result under another index. Its problem as written stays as far ahead of it."""
+        if self.default_index is None:
+            return replace(self, index=index)
+        default = max(self.default_index + index - self.index, 0)
+        return replace(self, index=index, default_index=default)
+
+    @property
+    def row(self) -> int:
+        """What the results of one problem share: on all targets, and in all variants."""
+        if self.variant and self.default_index is not None:
+            return self.default_index
+        return self.index
+
+    @property
+    def is_alternative(self) -> bool:
+        """Whether it is an implementation that only --all-impls runs."""
+        return not self.variant and self.default_index not in (None, self.index)
 
     @property
     def series(self) -> Series:

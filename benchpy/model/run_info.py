@@ -65,8 +65,12 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     shard: Shard | None = None
     named: NamedTargets | None = None
     fingerprint: str | None = None  # of the problems and their settings
+    bundled_inputs: str | None = None  # a hash of those that were read, since releases change them
     comparison: ComparisonTerms | None = None
     log: dict[str, str] | None = None  # the version and threads that a verbose log names
+    all_impls: bool = False
+    history: tuple[str, ...] = ()  # where it holds runs of several dates, the start of each
+    has_totals: bool = False  # its file ends with them, once it is whole
     opening: tuple[Section, ...] = ()  # what is known before anything runs; reports begin with it
     # The rest tells the verdict what to expect.
     variants: tuple[str, ...] = ()  # each problem has a result for each, on each target

@@ -14,3 +14,23 @@ class Table(NamedTuple):
 # and the last column of a table. A line that starts with blanks elaborates on the one before, and
 # stays whole, since it may be a command.
 Section = list[str | Table]
+
+
+class Line(NamedTuple):
+    name: str
+    points: Sequence[tuple[float, float]]
+    marks: Sequence[float] = ()  # the x of the points that the text speaks of
+
+
+class Plot(NamedTuple):
+    title: str
+    x_title: str
+    y_title: str
+    lines: Sequence[Line]
+    is_logarithmic: bool = False  # along x
+    x_names: Sequence[str] = ()  # for x of 0, 1, 2 and so on, where it is no quantity
+    is_detail: bool = False  # only a page has room for it
+
+
+# A section that may also hold plots. It is made from the records, so no file stores it.
+Answer = Sequence[str | Table | Plot]

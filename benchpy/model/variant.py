@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
+STAYS = "as it was: "  # starts an adjustment that tells why a problem did not change
+
 
 class Varied(NamedTuple):
     """One --vary: an option's name, and its values as they were written."""

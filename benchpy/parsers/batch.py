@@ -13,7 +13,7 @@ from benchpy.model.problem import Controls, Options, Problem
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.options import MATCH, Option, Scope
 from benchpy.parsers.settings import EXPANSION_OPTIONS, SETTING_OPTIONS
-from benchpy.parsers.words import Word, with_batches
+from benchpy.parsers.words import Word, filled_in, with_batches
 
 MAX_PROBLEMS = 20_000_000
 MAX_WORDS = 5_000_000
@@ -35,13 +35,14 @@ class Survey:
     controls: dict[Controls, None] = field(default_factory=dict)  # each set that problems have
     final_controls: dict[str, Any] = field(default_factory=dict)
     files: dict[Path, None] = field(default_factory=dict)  # the batch files that were read
+    swept: set[str] = field(default_factory=set)  # the names that stood in braces
 
 
 class Batch:
     """The problems of a command line, expanded lazily and as often as needed.
 
     `defaults` replaces the default values of options, also after --reset. `grammars` finds the
-    driver that a word such as `--matmul` switches to.
+    driver that a word such as `--matmul` switches to. `swept` has a value for each name in braces.
     """
 
     def __init__(
@@ -50,9 +51,14 @@ class Batch:
         args: Sequence[str | Word],
         defaults: Mapping[str, Any] | None = None,
         grammars: Callable[[str], Grammar | None] = lambda name: None,
+        swept: Mapping[str, int] | None = None,
     ):
         self.grammar, self.args, self.defaults = grammar, args, defaults or {}
-        self.grammars = grammars
+        self.grammars, self.swept = grammars, swept
+
+    def at(self, swept: Mapping[str, int]) -> "Batch":
+        """The same words at a point of a sweep."""
+        return Batch(self.grammar, self.args, self.defaults, self.grammars, swept)
 
     def survey(self) -> Survey:
         """Checks all the input without running anything. Raises `InputError`."""
@@ -62,16 +68,16 @@ class Batch:
     def _survey(self) -> Survey:
         survey = Survey()
         # Sizes come first, so that an input past the limit is refused without expanding it.
-        for sweep, word in self._descriptors(survey):
-            survey.unfiltered += sweep.size
+        for grid, word in self._descriptors(survey):
+            survey.unfiltered += grid.size
             if survey.unfiltered > MAX_PROBLEMS:
                 raise word.error(f"the input expands to more than {MAX_PROBLEMS:,} problems")
-        for sweep, word in self._descriptors(Survey()):
+        for grid, word in self._descriptors(Survey()):
             try:
-                for options, (shape, _, _) in sweep.pairs(word, survey.warnings.append):
-                    sweep.grammar.check(options, shape)
-                    survey.count += sweep.repeats
-                survey.drivers[sweep.grammar.name] = survey.controls[sweep.controls] = None
+                for options, (shape, _, _) in grid.pairs(word, survey.warnings.append):
+                    grid.grammar.check(options, shape)
+                    survey.count += grid.repeats
+                survey.drivers[grid.grammar.name] = survey.controls[grid.controls] = None
             except InputError as error:
                 raise word.error(error) from None
         return survey
@@ -79,23 +85,25 @@ class Batch:
     def __iter__(self) -> Iterator[Problem]:
         # Should a file change after the survey, the workers still check each line that they run.
         is_checked = "_survey" in vars(self)
-        for sweep, word in self._descriptors(Survey()):
-            driver, controls = sweep.grammar.name, sweep.controls
+        for grid, word in self._descriptors(Survey()):
+            driver, controls = grid.grammar.name, grid.controls
             try:
-                for options, (shape, name, text) in sweep.pairs(word, lambda _: None):
+                for options, (shape, name, text) in grid.pairs(word, lambda _: None):
                     problem = Problem(
                         driver, options, shape, text, name, controls, is_checked=is_checked
                     )
-                    for _ in range(sweep.repeats):
+                    for _ in range(grid.repeats):
                         yield problem
             except InputError as error:
                 raise word.error(error) from None
 
-    def _descriptors(self, survey: Survey) -> Iterator[tuple["_Sweep", Word]]:
+    def _descriptors(self, survey: Survey) -> Iterator[tuple["_Grid", Word]]:
         state = _State(self.grammar, self.defaults, survey)
         batch_reads, started = 0, False
         given = (word if isinstance(word, Word) else Word(word) for word in self.args)
         words = with_batches(given, lambda: state.grammar, survey.files)
+        if self.swept:
+            words = filled_in(words, self.swept, survey.swept)
         for count, word in enumerate(words):
             if count > MAX_WORDS:
                 raise word.error(f"the input has more than {MAX_WORDS:,} words")
@@ -104,7 +112,7 @@ class Batch:
                     raise word.error(f"more than {MAX_BATCH_READS:,} batch files are included")
             elif state.grammar.is_descriptor(word.text):
                 started = True
-                yield state.sweep(), state.grammar.located(word)
+                yield state.grid(), state.grammar.located(word)
             elif not (grammar := self._named_driver(word.text)):
                 state.apply(word)
             elif started or word.file or grammar is not state.grammar:
@@ -127,7 +135,7 @@ class _State:
         self.controls: dict[str, Any] = {}
         # The command line's options that have reached no problem yet.
         self.waiting: dict[Option[Any], Word] = {}
-        self._sweep: _Sweep | None = None
+        self._grid: _Grid | None = None
 
     @property
     def initial(self) -> dict[Option[Any], tuple[Any, ...]]:
@@ -139,7 +147,7 @@ class _State:
     def switch(self, grammar: Grammar, word: Word) -> None:
         """Naming a driver resets, so that canonical lines can follow each other in a file."""
         self._reset(word)
-        self.grammar, self._sweep = grammar, None
+        self.grammar, self._grid = grammar, None
         self.values = {o: self.values.get(o, values) for o, values in self.initial.items()}
 
     def _reset(self, word: Word) -> None:
@@ -148,7 +156,7 @@ class _State:
                 self._set(option, values, word)
 
     def apply(self, word: Word) -> None:
-        self._sweep = None
+        self._grid = None
         if word.text == "--reset":
             self._reset(word)
             return
@@ -179,17 +187,17 @@ class _State:
                 f"{overridden.text} reached no problem: {cause.text}{place} overrides it"
             )
 
-    def sweep(self) -> "_Sweep":
+    def grid(self) -> "_Grid":
         self.waiting.clear()
-        if self._sweep is None:
-            self._sweep = _Sweep(self.grammar, dict(self.values), tuple(self.controls.items()))
-        return self._sweep
+        if self._grid is None:
+            self._grid = _Grid(self.grammar, dict(self.values), tuple(self.controls.items()))
+        return self._grid
 
 
 _NamedShape = tuple[Any, str, str]  # the shape, its name, and the canonical descriptor of both
 
 
-class _Sweep:
+class _Grid:
     """All the combinations of one state."""
 
     def __init__(

@@ -26,6 +26,7 @@ MAX_WRITTEN_OUT = 2_000_000  # characters, with each alias replaced by its value
 MAX_WORDS = 1_000_000  # in the command lines that a suite's runs come to
 _BUNDLED = BUNDLED_INPUTS / "suites"
 _TOP = ("description", "runs", "matrix", "settings", "threshold", "thresholds", "expected_failures")
+_RUN = ("name", "driver", "options", "batch", "problems", "log")
 _SOURCES = {"batch", "problems"}
 _PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|value|seq|map)")
 
@@ -42,9 +43,16 @@ class SuiteRun(NamedTuple):
     place: str
 
 
+class SuiteLog(NamedTuple):
+    """An entry of `runs` that names a verbose log."""
+
+    path: Path
+    place: str
+
+
 @dataclass(frozen=True)
 class Suite:
-    runs: list[SuiteRun]
+    runs: list[SuiteRun | SuiteLog]
     selection: Selection
     lib_place: str
     controls: Controls
@@ -98,9 +106,14 @@ def read_suite(path: Path, drivers: Collection[str]) -> Suite:
     def items(key: str) -> list[_Value]:
         return top[key].items() if key in top else []
 
-    runs: list[SuiteRun] = []
+    runs: list[SuiteRun | SuiteLog] = []
     room = MAX_WORDS
     for value in items("runs"):
+        if "log" in value.fields(_RUN):
+            log = value.fields(("name", "log"))["log"]
+            name = os.path.expanduser(log.parsed(_TEXT))
+            runs.append(SuiteLog(Path(_beside(path, name)), log.place))
+            continue
         new_runs = _runs(value, drivers, room)
         room -= sum(len(words) for run in new_runs for words in run.command_lines)
         runs += new_runs
@@ -209,7 +222,7 @@ def _beside(suite: Path, name: str) -> str:
 
 def _runs(value: _Value, drivers: Collection[str], room: int) -> list[SuiteRun]:
     """The runs of one entry, which may have at most `room` words."""
-    fields = value.fields(("name", "driver", "options", "batch", "problems"), "driver")
+    fields = value.fields(_RUN, "driver")
     sources = [(key, item) for key in fields if key in _SOURCES for item in fields[key].items()]
     if not fields.keys() & _SOURCES:
         raise value.error("a run needs `batch` or `problems`")

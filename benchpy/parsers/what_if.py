@@ -6,13 +6,12 @@ from benchpy.model.errors import InputError
 from benchpy.model.variant import Swept, Varied
 from benchpy.parsers.batch import MAX_PROBLEMS
 from benchpy.parsers.values import COUNT
+from benchpy.parsers.words import SWEPT_NAME
 
 MAX_POINTS = 100_000
 SWEEP_LIMITS = (
     f"a sweep has at most {MAX_POINTS:,} points, and expands to at most {MAX_PROBLEMS:,} problems"
 )
-_NAME = r"[A-Za-z]\w*"
-PLACEHOLDER = re.compile(rf"\{{({_NAME})\}}")
 _RANGE = re.compile(r"(?P<first>\d+)\.\.(?P<last>\d+)(?::(?P<times>x)?(?P<step>\d+))?")
 
 
@@ -41,7 +40,7 @@ class SweptKind:
 
     def parse(self, text: str) -> Swept:
         name, equals, written = text.strip().partition("=")
-        if not (equals and re.fullmatch(_NAME, name, re.ASCII)):
+        if not (equals and re.fullmatch(SWEPT_NAME, name)):
             raise InputError("expected a name and its values, as in M=1..4096:x2")
         values: set[int] = set()
         for entry in written.split(","):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -10,6 +10,8 @@ from benchpy.model.errors import InputError, suggest
 
 MAX_NESTING = 32
 MAX_WORD_LENGTH = 1_000_000
+SWEPT_NAME = "[A-Za-z][A-Za-z0-9_]*"
+PLACEHOLDER = re.compile(rf"\{{({SWEPT_NAME})\}}")
 _PACKAGE = Path(__file__).parents[1]
 # The wheel holds the inputs inside the package; a checkout has them beside it.
 BUNDLED_INPUTS = (
@@ -71,6 +73,16 @@ def with_values_joined(words: Iterable[Word]) -> Iterator[Word]:
         if word.text in ("--batch", "--case"):
             word = word._replace(text=f"{word.text}={next(words, Word('')).text}")
         yield word
+
+
+def filled_in(words: Iterable[Word], values: Mapping[str, int], used: set[str]) -> Iterator[Word]:
+    """`words`, with a value in place of each name in braces. Those names are added to `used`."""
+    for word in words:
+        for name in PLACEHOLDER.findall(word.text):
+            if name not in values:
+                raise word.error(f"no --sweep has the name {name}; {suggest(name, values)}")
+            used.add(name)
+        yield word._replace(text=PLACEHOLDER.sub(lambda found: str(values[found[1]]), word.text))
 
 
 class BatchReader(Protocol):

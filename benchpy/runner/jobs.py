@@ -84,6 +84,7 @@ class Job(NamedTuple):
             name=problem.name,
             mode=self.settings.mode,
             repro=repro,
+            nth_impl=self.settings.nth_impl if self.settings.nth_impl > 1 else None,
             variant=self.variant,
             adjustments=self.adjustments or None,
         )

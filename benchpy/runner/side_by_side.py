@@ -6,6 +6,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from benchpy.drivers import get_driver
+from benchpy.measure.ranking import ranked
+from benchpy.measure.ratios import parallel_efficiency
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
@@ -77,7 +79,7 @@ def compared(jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
     """A row's results, with what only the others of the row can tell about each."""
     if jobs[0].first_rival is not None and _varying_options(jobs[0].problem.driver):
         results = list(_as_variants(jobs, results))
-    return [_with_efficiency(result, results) for result in results]
+    return _with_ranks([_with_efficiency(result, results) for result in results])
 
 
 def _as_variants(jobs: Sequence[Job], results: Sequence[Result]) -> Iterator[Result]:
@@ -102,18 +104,16 @@ def _values(job: Job) -> str:
 
 
 def _with_efficiency(result: Result, row: Sequence[Result]) -> Result:
-    if not (result.time_ms and result.threads):
+    if not result.time_ms:
         return result
-    own = result.index, result.lib, result.isa, result.variant
-    fewer = {
-        other.threads: other.time_ms.typical
-        for other in row
-        if (other.index, other.lib, other.isa, other.variant) == own
-        and other.time_ms
-        and other.threads
-        and other.threads < result.threads
-    }
-    if not fewer:
-        return result
-    threads, ms = min(fewer.items())
-    return replace(result, efficiency=threads * ms / (result.threads * result.time_ms.typical))
+    times = {r.series: r.time_ms.typical for r in row if r.time_ms and r.index == result.index}
+    return replace(result, efficiency=parallel_efficiency(result.series, times))
+
+
+def _with_ranks(row: Sequence[Result]) -> list[Result]:
+    found = list(row)
+    for target in {result.target for result in row}:
+        places = [place for place, result in enumerate(row) if result.target == target]
+        for place, result in zip(places, ranked([row[place] for place in places]), strict=True):
+            found[place] = result
+    return found

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from benchpy.model.answers import Cliff, Closing, Total
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
@@ -23,6 +24,7 @@ _RESULT_KEYS = (
     *("index", "driver", "problem", "lib", "isa", "threads"),
     *("status", "reason", "impl", "name"),
 )
+_PLAIN_TYPES = {Comparison: "comparison", Total: "total", Cliff: "cliff"}
 _Extensible = TypeVar("_Extensible", RunInfo, Result)
 _KNOWN_KEYS = {
     kind: frozenset({"type", "schema", *kind.__struct_fields__} - {"extra"})
@@ -38,16 +40,21 @@ class StoredRun:
     comparisons: list[Comparison] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     may_be_cut: bool = False  # nothing in the file tells whether it is whole
+    cliffs: list[Cliff] = field(default_factory=list)  # totals follow from the results
 
     @property
     def records(self) -> list[Record]:
         return [*self.results, *self.comparisons]
 
 
-def encode(record: RunInfo | Record) -> str:
+def encode(record: RunInfo | Record | Closing) -> str:
     """The record's line, with its end."""
-    if isinstance(record, Comparison):
-        return json.dumps({"type": "comparison", **msgspec.to_builtins(record)}) + "\n"
+    if not isinstance(record, RunInfo | Result):
+        kind = _PLAIN_TYPES[type(record)]
+        known = msgspec.to_builtins(record).items()
+        # A comparison has all its keys, but those of creation only where that was timed.
+        kept = {key: value for key, value in known if value is not None or "create" not in key}
+        return json.dumps({"type": kind, **kept}) + "\n"
     fields: dict[str, Any]
     if isinstance(record, RunInfo):
         fields = {"type": "run", "schema": SCHEMA} | {k: getattr(record, k) for k in _RUN_KEYS}
@@ -64,7 +71,7 @@ def encode(record: RunInfo | Record) -> str:
 
 def decode_lines(
     name: str, lines: Iterable[str], warnings: list[str]
-) -> tuple[RunInfo, Iterator[Record]]:
+) -> tuple[RunInfo, Iterator[Record | Closing]]:
     """The first record, and the others as they are read.
 
     Raises `InputError`, except for a last line that was cut off, which adds to `warnings`.
@@ -84,8 +91,10 @@ def read_results(name: str, lines: Iterable[str]) -> StoredRun:
     for record in records:
         if isinstance(record, Result):
             stored.results.append(record)
-        else:
+        elif isinstance(record, Comparison):
             stored.comparisons.append(record)
+        elif isinstance(record, Cliff):
+            stored.cliffs.append(record)
     stored.results.sort(key=lambda result: result.index)  # a resumed run may have filled a gap
     announced = {target.id for target in info.targets}
     if others := [target for target in targets_of(stored.results) if target.id not in announced]:
@@ -96,7 +105,9 @@ def read_results(name: str, lines: Iterable[str]) -> StoredRun:
     return stored
 
 
-def _decoded(name: str, lines: Iterable[str], warnings: list[str]) -> Iterator[RunInfo | Record]:
+def _decoded(
+    name: str, lines: Iterable[str], warnings: list[str]
+) -> Iterator[RunInfo | Record | Closing]:
     has_begun = False
     for number, line in enumerate(lines, 1):
         if not line.strip():
@@ -138,7 +149,7 @@ def _with_expectations(info: RunInfo) -> RunInfo:
     )
 
 
-def _record(fields: Any) -> Record | None:
+def _record(fields: Any) -> Record | Closing | None:
     """None for a type of record that a later release added."""
     match fields.get("type") if isinstance(fields, dict) else None:
         case "result":
@@ -147,6 +158,10 @@ def _record(fields: Any) -> Record | None:
             return _with_unknown_keys(fields, Result)
         case "comparison":
             return msgspec.convert(fields, Comparison)
+        case "total":
+            return msgspec.convert(fields, Total)
+        case "cliff":
+            return msgspec.convert(fields, Cliff)
         case "run":
             raise ValueError("a second run starts here; keep each run in a file of its own")
         case None:

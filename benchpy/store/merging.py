@@ -3,6 +3,7 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import groupby
 
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
@@ -11,6 +12,7 @@ from benchpy.model.run_info import ComparisonTerms, RunInfo, targets_of
 from benchpy.model.target import LibraryInfo
 from benchpy.model.verdict import judge
 from benchpy.store.codec import StoredRun
+from benchpy.store.history import dated, is_history
 
 _LISTED_SHARDS = 20
 
@@ -22,7 +24,7 @@ def own_gaps(stored: StoredRun) -> tuple[str, ...]:
 
 
 def merged(runs: Sequence[StoredRun]) -> StoredRun:
-    """Shards follow each other, and runs on other targets stand side by side."""
+    """Shards follow each other, other targets stand side by side, and dates make a history."""
     gaps, distinct = _shard_gaps(stored.info for stored in runs), list[StoredRun]()
     for stored in runs:
         if not (twin := next((other for other in distinct if _are_twins(stored, other)), None)):
@@ -38,17 +40,21 @@ def merged(runs: Sequence[StoredRun]) -> StoredRun:
     gaps += [f"{stored.name}: {gap}" for stored in distinct for gap in own_gaps(stored)]
     if len(cpus := {stored.info.cpu.name for stored in runs if stored.info.cpu}) > 1:
         warnings.append(f"the runs are from different CPUs: {', '.join(sorted(cpus))}")
-    return _joined(distinct, gaps, warnings)
+    return _joined(dated(distinct) if is_history(distinct) else distinct, gaps, warnings)
 
 
 def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str]) -> StoredRun:
     infos = [stored.info for stored in runs]
-    libraries, results = _relabelled(runs)
-    targets = targets_of(results)
-    if len({targets_of(stored.results) for stored in runs if stored.results}) > 1:
-        # These were over the first target of their own run.
-        results = [replace(result, speedup=None, speedup_interval=None) for result in results]
-    results = _lined_up(results)
+    libraries, runs = _relabelled(runs)
+    targets = targets_of(result for stored in runs for result in stored.results)
+    results = _lined_up(runs)
+    history = tuple(sorted({result.started for result in results if result.started}))
+    lineups = {(targets_of(each.results), each.info.variants) for each in runs if each.results}
+    if history or len(lineups) > 1:
+        # These were over the first target of their own run, and took turns with no other run.
+        results = [
+            replace(r, speedup=None, speedup_interval=None, process_ms=None) for r in results
+        ]
     comparisons = [comparison for stored in runs for comparison in stored.comparisons]
     info = replace(
         infos[0],
@@ -59,6 +65,11 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         modes=tuple(dict.fromkeys(mode for info in infos for mode in info.modes)),
         problems=len({result.index for result in results}),
         timed=any(info.timed for info in infos),
+        has_totals=any(info.timed for info in infos),
+        history=history,
+        opening=infos[0].opening if len({repr(info.opening) for info in infos}) == 1 else (),
+        all_impls=any(info.all_impls for info in infos),
+        variants=tuple(dict.fromkeys(variant for info in infos for variant in info.variants)),
         fail_on=tuple(dict.fromkeys(status for info in infos for status in info.fail_on)),
         comparison=_joined_terms(infos, len(comparisons)),
         scattered=True,
@@ -68,7 +79,8 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         gaps=tuple(gaps),
     )
     name = ", ".join(stored.name for stored in runs)
-    return StoredRun(name, info, results, comparisons, warnings)
+    cliffs = [cliff for stored in runs for cliff in stored.cliffs]
+    return StoredRun(name, info, results, comparisons, warnings, cliffs=cliffs)
 
 
 def _joined_terms(infos: Sequence[RunInfo], count: int) -> ComparisonTerms | None:
@@ -82,10 +94,10 @@ def _joined_terms(infos: Sequence[RunInfo], count: int) -> ComparisonTerms | Non
     return replace(parts[0], base=base, new=new, count=count)
 
 
-def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], list[Result]]:
-    """The libraries and results of all runs. Two builds with one label get labels of their own."""
+def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], list[StoredRun]]:
+    """All libraries, and the runs. Two builds with one label get labels of their own."""
     libraries: dict[str, LibraryInfo] = {}
-    results = []
+    relabelled = []
     for stored in runs:
         labels: dict[str | None, str] = {}
         for library in stored.info.libraries:
@@ -95,19 +107,29 @@ def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], lis
                 label = f"{library.label}#{number}"
             labels[library.label] = label
             libraries.setdefault(label, dataclasses.replace(library, label=label))
-        results += [replace(r, lib=labels.get(r.lib, r.lib)) for r in stored.results]
-    return tuple(libraries.values()), results
+        results = [replace(each, lib=labels.get(each.lib, each.lib)) for each in stored.results]
+        cliffs = [replace(each, lib=labels.get(each.lib, each.lib)) for each in stored.cliffs]
+        relabelled.append(dataclasses.replace(stored, results=results, cliffs=cliffs))
+    return tuple(libraries.values()), relabelled
 
 
-def _lined_up(results: Iterable[Result]) -> list[Result]:
-    """Numbers the results anew. A row is a problem's n-th occurrence on each target."""
+def _lined_up(runs: Sequence[StoredRun]) -> list[Result]:
+    """Numbers the results anew. A row is a problem's n-th occurrence in each series."""
+    problems = [
+        list(results)
+        for stored in runs
+        for _, results in groupby(stored.results, lambda r: r.index)
+    ]
     rows: dict[tuple[str, int], int] = {}
     seen = Counter[Hashable]()
     numbered = []
-    for result in sorted(results, key=lambda result: result.index):
-        seen[result.problem, result.target] += 1
-        row = rows.setdefault((result.problem, seen[result.problem, result.target]), len(rows))
-        numbered.append(replace(result, index=row))
+    for results in sorted(problems, key=lambda results: results[0].index):
+        # Variants change the line, so the first stands for all.
+        line = results[0].problem
+        for result in results:
+            seen[line, result.series] += 1
+            row = rows.setdefault((line, seen[line, result.series]), len(rows))
+            numbered.append(result.moved_to(row))
     return sorted(numbered, key=lambda result: result.index)
 
 

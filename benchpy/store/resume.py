@@ -5,31 +5,17 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import xxhash
-
-from benchpy.drivers import get_driver
+from benchpy.model.answers import Closing
 from benchpy.model.coverage import Coverage
 from benchpy.model.errors import InputError
-from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.store.codec import decode_lines, encode
+from benchpy.store.migration import OlderReading
 from benchpy.store.output_files import locked_output, writing_to
-
-
-def fingerprint(problems: Iterable[Problem]) -> str:
-    """A hash of what a command expands to, so that an edited batch or graph makes another command.
-
-    Stored files hold it, so the text that is hashed must never change.
-    """
-    digest = xxhash.xxh3_128()
-    for problem in problems:
-        files = get_driver(problem.driver).digest_of_files(problem)
-        digest.update(f"{problem}{problem.controls}{files}\n".encode())
-    return digest.hexdigest()
 
 
 def _identity(info: RunInfo) -> dict[str, Any]:
@@ -39,26 +25,8 @@ def _identity(info: RunInfo) -> dict[str, Any]:
         "ISAs or threads": info.targets,
         "settings": info.settings,
         "shard": info.shard,
+        "variants": info.variants,
     }
-
-
-class OlderReading(NamedTuple):
-    """The problems that an earlier release made of the same command, and today's."""
-
-    then: Iterable[Problem]
-    now: Iterable[Problem]
-
-    def changed_indices(self, stored_fingerprint: str | None) -> set[int] | None:
-        """The problems that differ today. None unless the stored run is of the older reading."""
-        try:
-            then = list(self.then)
-        except InputError:
-            return None
-        if not then or fingerprint(then) != stored_fingerprint:
-            return None
-        pairs = enumerate(zip(then, self.now, strict=False))
-        same = {i for i, (old, new) in pairs if old == new and old.controls == new.controls}
-        return set(range(len(then))) - same
 
 
 class ResumedFile:
@@ -80,14 +48,15 @@ class ResumedFile:
         self._stack, self._info, self._judge_anew = stack, info, judge_anew
         self._stream = stack.enter_context(locked_output(path))
         self._whole_bytes, self._is_outdated = 0, False
-        self._dropped: set[int] = set()
+        self._new_indices: dict[int, int] | None = None  # where the problems have changed
         if path.is_file() and path.stat().st_size:
             self._survey(older)
 
     def _survey(self, older: OlderReading) -> None:
         stored_info, results = self._read()
         if stored_info.fingerprint != self._info.fingerprint:
-            stored_info = self._migrated(stored_info, older)
+            stored_info = self._migrated(stored_info, results, older)
+            results = self._read()[1]
         ours, theirs = _identity(self._info), _identity(stored_info)
         if differing := [what for what in ours if ours[what] != theirs[what]]:
             command = stored_info.command
@@ -103,16 +72,33 @@ class ResumedFile:
             if self._judge_anew(result) != result:
                 self._is_outdated = True
 
-    def _migrated(self, stored: RunInfo, older: OlderReading) -> RunInfo:
+    def _migrated(self, stored: RunInfo, results: Iterable[Result], older: OlderReading) -> RunInfo:
         """Problems whose meaning has changed since the file was written run again."""
-        if (changed := older.changed_indices(stored.fingerprint)) is None:
+        today = self._info
+        self._new_indices = older.new_indices(stored, results, today)
+        if self._new_indices is None:
             return stored
-        self._dropped, self._is_outdated = changed, True
-        return replace(stored, fingerprint=self._info.fingerprint, problems=self._info.problems)
+        self._is_outdated = True
+        return replace(
+            stored,
+            fingerprint=today.fingerprint,
+            bundled_inputs=today.bundled_inputs,
+            problems=today.problems,
+        )
 
     def _read(self) -> tuple[RunInfo, Iterator[Result]]:
         info, records = decode_lines(f"--resume: {self.path}", self._whole_lines(), [])
-        return info, (r for r in records if isinstance(r, Result) and r.index not in self._dropped)
+        return info, self._results_among(records)
+
+    def _results_among(self, records: Iterable[object]) -> Iterator[Result]:
+        moved = self._new_indices
+        for record in records:
+            if not isinstance(record, Result):
+                self._is_outdated = True  # the closing records are made anew
+            elif moved is None:
+                yield record
+            elif record.index in moved:
+                yield record.moved_to(moved[record.index])
 
     def _whole_lines(self) -> Iterator[str]:
         """The lines up to one that the interruption cut off."""
@@ -153,9 +139,14 @@ class ResumedFile:
         stream.flush()
         shutil.copymode(real, draft)
         os.replace(draft, real)
-        self._stream = stream
+        self._stream, self._new_indices = stream, None
 
-    def _append(self, record: RunInfo | Result) -> None:
+    def close_with(self, records: Iterable[Closing]) -> None:
+        """A file that was begun without totals stays so, for the programs that read it."""
+        for record in records if self._info.has_totals else ():
+            self._append(record)
+
+    def _append(self, record: RunInfo | Result | Closing) -> None:
         with writing_to(self.path):
             self._stream.write(encode(record))
             self._stream.flush()

@@ -9,8 +9,8 @@ from typing import Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
+from benchpy.workflows.context import Context
 from benchpy.workflows.keywords import File
-from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import SETTINGS
 from benchpy.workflows.sources import Source, from_problems, from_words
 
@@ -55,14 +55,17 @@ def text_of(word: object) -> str:
     return text
 
 
-def source_of(problems: Problems, args: Words, declared: type, observer: Observer) -> Source:
+def source_of(problems: Problems, args: Words, declared: type, context: Context) -> Source:
     """`problems` is a driver's name, a line that starts with one, or Problems."""
     words = _split(args)
     if isinstance(problems, str):
         # A result's line has no blanks in its words, and its quotes are part of a name.
         is_canonical = problems.startswith("--")
         driver, *first = (problems.split() if is_canonical else _split(problems)) or [""]
-        return from_words(driver, words_of([*first, *words], declared), observer)
+        words = words_of([*first, *words], declared)
+        return from_words(driver, words, context.observer, context.request.sweep)
+    if context.request.sweep:
+        raise InputError("a sweep needs words with names in braces, and Problems have none")
     if words:
         raise InputError(f"{words[0]}: Problems take no args; Problem.replace changes an option")
     return from_problems(problems if isinstance(problems, Iterable) else [problems])

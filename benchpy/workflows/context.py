@@ -40,6 +40,7 @@ class Context(NamedTuple):
             modes=modes,
             problems=source.count,
             timed=any(mode.times for mode in modes),
+            has_totals=any(mode.times for mode in modes),
             memory_bound=all(get_driver(name).memory_bound for name in source.drivers),
             fail_on=request.fail_on,
         )

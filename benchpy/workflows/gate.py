@@ -3,18 +3,15 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from random import Random
 from statistics import median
 
 from benchpy.measure.changes import compare_statuses
 from benchpy.measure.decision import Decision, decide
-from benchpy.measure.interleaving import usual_best
+from benchpy.measure.ratios import Estimate, estimate
+from benchpy.model import wording
 from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.errors import InputError
-from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
-from benchpy.model.result import Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES
@@ -22,33 +19,14 @@ from benchpy.model.target import Target
 from benchpy.report import Stream
 from benchpy.runner.engine import verified
 from benchpy.runner.jobs import Job
-from benchpy.runner.timer import PairedTimer, combined, paired_log_ratio, shared_call_cost
-from benchpy.runner.timing_pool import TimingPool
 from benchpy.workflows.any_source import from_anything
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
+from benchpy.workflows.gate_pairs import Case, Pairs, Side, creation_of
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.sources import Source
 
-# With few problems left, starting a pair costs more than timing them. Each is then prepared
-# several times in it, which evens out the luck of where its buffers lie.
-_VISITS_PER_PAIR, _MOST_REPEATS = 9, 3
 _TargetPair = tuple[Target, Target]  # of the base and of the new library
-
-
-@dataclass
-class _Side:
-    job: Job
-    verified: Outcome
-    timed: list[Outcome] = field(default_factory=list)
-    nanoseconds: list[int] = field(default_factory=list)
-
-    def result(self) -> Result:
-        outcome = self.verified.with_timing(combined(self.timed)) if self.timed else self.verified
-        return self.job.result(outcome)
-
-
-_Case = tuple[_Side, _Side]
 
 
 @contextmanager
@@ -60,6 +38,8 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     request = dataclasses.replace(request, lib=(request.base, request.new))
     source, request = from_anything(words, request, observer)
     mode = _checked_mode(request.settings.mode, observer)
+    if request.create_threshold is not None and not mode.times:
+        raise InputError(f"--create-threshold needs times, and --mode={mode} takes none")
     context = context.with_request(request.with_mode(mode))
     if request.threshold is not None:
         rules = dataclasses.replace(source.rules, threshold=request.threshold)
@@ -118,16 +98,18 @@ def _records(
         for pair in pairs
         for target in pair
     ]
-    sides = list(map(_Side, jobs, verified(engine.verifier(), jobs, observer.progress)))
+    sides = list(map(Side, jobs, verified(engine.verifier(), jobs, observer.progress)))
     cases = list(zip(sides[::2], sides[1::2], strict=True))
     thresholds = {
         number: source.rules.threshold_for(str(case[0].job.problem))
         for number, case in enumerate(cases)
         if info.timed and all(side.verified.status in SUCCESSES for side in case)
     }
+    if (create_threshold := request.create_threshold) is not None:
+        thresholds |= {creation_of(number): create_threshold for number in thresholds}
     with engine.timer() as timer:
-        draw = _Pairs(cases, timer, observer).draw
-        decisions = decide(thresholds, draw, request.max_pairs, patient=request.strict)
+        drawn = Pairs(cases, timer, observer)
+        decisions = decide(thresholds, drawn.draw, request.max_pairs, patient=request.strict)
     observer.progress("")
     for number, case in enumerate(cases):
         base, new = (source.rules.marked(side.result(), info.libraries) for side in case)
@@ -137,52 +119,17 @@ def _records(
         elif number in decisions:
             comparison = _with_times(comparison, case, decisions[number], request.strict)
             comparison = replace(comparison, threshold=thresholds[number])
+            comparison = _with_creation(comparison, case, drawn.creation_ratios[number])
+            if decision := decisions.get(creation_of(number)):
+                comparison = _judged_by_creation(comparison, decision, request.strict)
         if request.has_output(".html"):  # for the roofline
             base, new = (engine.peaks.added_to(each, info.libraries) for each in (base, new))
         yield from (base, new, comparison)
 
 
-class _Pairs:
-    """Draws samples for `decide`, each time from a fresh pair of processes."""
-
-    def __init__(self, cases: Sequence[_Case], timer: PairedTimer, observer: Observer):
-        self._cases, self._timer, self._observer = cases, timer, observer
-        self._rng, self._started = Random(), 0
-
-    def draw(self, numbers: Sequence[int]) -> dict[int, float]:
-        self._started += 1
-        repeats = max(1, min(_VISITS_PER_PAIR // len(numbers), _MOST_REPEATS))
-        visits = self._rng.sample([*numbers] * repeats, len(numbers) * repeats)
-        samples: dict[int, list[float]] = {number: [] for number in numbers}
-        with self._timer.fresh_pool() as pool:
-            for done, number in enumerate(visits):
-                count = f"{done // repeats:,} of {len(numbers):,}"
-                self._observer.progress(f"pair {self._started}: {count}")
-                if number not in samples:
-                    continue
-                if (sample := self._visit(pool, self._cases[number])) is None:
-                    del samples[number]
-                else:
-                    samples[number].append(sample)
-        return {number: median(values) for number, values in samples.items()}
-
-    def _visit(self, pool: TimingPool, case: _Case) -> float | None:
-        base, new = self._timer.take_turns(pool, [side.job for side in case])
-        for side, samples in zip(case, (base, new), strict=True):
-            side.timed.append(samples.outcome)
-        if not (base.batches and new.batches):
-            return None
-        cost = shared_call_cost(base, new)
-        for side, samples in zip(case, (base, new), strict=True):
-            side.nanoseconds.append(max(usual_best(samples.batches) - cost, 1))
-        return paired_log_ratio(base, new)
-
-
-def _with_times(
-    comparison: Comparison, case: _Case, decision: Decision, strict: bool
-) -> Comparison:
+def _with_times(comparison: Comparison, case: Case, decision: Decision, strict: bool) -> Comparison:
     change, found, pairs = decision
-    base_ms, new_ms = (median(side.nanoseconds) / 1e6 for side in case)
+    base_ms = median(case[0].nanoseconds) / 1e6
     return replace(
         comparison,
         verdict=change,
@@ -191,6 +138,39 @@ def _with_times(
         interval=(found.low, found.high),
         confidence=found.confidence,
         base_ms=base_ms,
-        new_ms=new_ms,
+        new_ms=base_ms * found.ratio,  # the paired ratio is surer than the new side's own time
         blocks=change is Change.REGRESSED or (strict and change is Change.INCONCLUSIVE),
+    )
+
+
+def _with_creation(comparison: Comparison, case: Case, ratios: Sequence[float]) -> Comparison:
+    if len(ratios) < 2:
+        return comparison
+    return _with_create_times(comparison, median(case[0].creation_ns) / 1e6, estimate(ratios))
+
+
+def _with_create_times(comparison: Comparison, base_ms: float, found: Estimate) -> Comparison:
+    return replace(
+        comparison,
+        create_ratio=found.ratio,
+        create_interval=(found.low, found.high),
+        base_create_ms=base_ms,
+        new_create_ms=base_ms * found.ratio,
+    )
+
+
+def _judged_by_creation(comparison: Comparison, decision: Decision, strict: bool) -> Comparison:
+    """The worse of the verdicts on execution and on creation stands."""
+    change, found, _ = decision
+    comparison = _with_create_times(comparison, comparison.base_create_ms or 0, found)
+    if change not in (Change.REGRESSED, Change.INCONCLUSIVE):
+        return comparison
+    before, after = map(wording.number, (comparison.base_create_ms, comparison.new_create_ms))
+    times = f"{before} ms to {after} ms"
+    reason = f"creation {change}: {times} ({found.low:.2f}x to {found.high:.2f}x)"
+    return replace(
+        comparison,
+        verdict=Change.REGRESSED if comparison.verdict is Change.REGRESSED else change,
+        blocks=comparison.blocks or change is Change.REGRESSED or strict,
+        reason="; ".join(filter(None, (comparison.reason, reason))),
     )

@@ -69,6 +69,7 @@ class GateKeywords(_Settings, CompareKeywords, total=False):
 
     base: Required[File]
     new: Required[File]
+    create_threshold: float | None
     strict: bool
     max_pairs: int
 
@@ -90,9 +91,11 @@ class FuzzKeywords(ShrinkKeywords, total=False):
 class _TimedKeywords(_UntimedKeywords, total=False):
     max_ms_per_prb: float
     fix_times_per_prb: int
+    vary: str | Sequence[str] | None
 
 
 class RunKeywords(_TimedKeywords, total=False):
+    sweep: str | Sequence[str] | None
     resume: bool
     shard: str | None
     scheduler: str | None

@@ -19,4 +19,5 @@ def report(context: Context, files: Sequence[Path]) -> Iterator[Stream]:
     whole = merged([read_stored_run(path) for path in files])
     for message in whole.warnings:
         context.observer.warn(message)
-    yield Stream(whole.info, whole.records, context.request.output)
+    outputs = context.request.output
+    yield Stream(whole.info, whole.records, outputs, cliffs=lambda: whole.cliffs, read_from=files)

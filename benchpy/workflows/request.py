@@ -16,6 +16,7 @@ from benchpy.model.settings import Mode, Settings
 from benchpy.model.shard import Shard
 from benchpy.model.status import Status
 from benchpy.model.target import Selection
+from benchpy.model.variant import Swept, Varied
 from benchpy.parsers.settings import SETTING_OPTIONS, settings_from
 from benchpy.parsers.values import (
     BOOLEAN,
@@ -29,6 +30,7 @@ from benchpy.parsers.values import (
     Real,
     Text,
 )
+from benchpy.parsers.what_if import SweptKind, VariedKind
 
 DEFAULT_FUZZ_SECONDS = 60
 
@@ -44,12 +46,15 @@ class Request:
     output: tuple[Path, ...] = ()
     fail_on: tuple[Status, ...] = ()
     all_impls: bool = False
+    vary: tuple[Varied, ...] = ()
+    sweep: tuple[Swept, ...] = ()
     resume: bool = False
     shard: Shard | None = None
     scheduler: str | None = None
     base: str = ""
     new: str = ""
     threshold: float | None = None
+    create_threshold: float | None = None
     strict: bool = False
     max_pairs: int = DEFAULT_MAX_PAIRS
     seconds: float | None = None
@@ -83,6 +88,7 @@ class Keyword(NamedTuple):
     help: str
     usage: str = ""  # if it is not the kind's own
     repeatable: bool = False  # its values add up
+    has_own_commas: bool = False  # otherwise commas separate the values of a repeatable one
     is_switch: bool = False
     convert: Callable[[Any], Any] = lambda value: value
 
@@ -117,6 +123,11 @@ _DECLARED = (
         "threshold",
         PERCENT,
         f"The slowdown that counts. Default: a suite's, else {DEFAULT_THRESHOLD:g}.",
+    ),
+    Keyword(
+        "create_threshold",
+        PERCENT,
+        "Also fail where creation takes this much longer. Without it, creation is only reported.",
     ),
     _switch("strict", "Fail on inconclusive problems too."),
     Keyword(
@@ -180,6 +191,7 @@ _DECLARED = (
         Text("FILE"),
         "Write the results; the suffix picks the format. Repeatable.",
         repeatable=True,
+        has_own_commas=True,
         convert=Path,
     ),
     Keyword(
@@ -191,6 +203,22 @@ _DECLARED = (
     ),
     _switch(
         "all_impls", "Run every implementation that the library offers, not only its first choice."
+    ),
+    Keyword(
+        "vary",
+        VariedKind(),
+        "Set an option on every problem that has it, and time its values side by side, "
+        "as in dt=f32,bf16. Repeatable.",
+        repeatable=True,
+        has_own_commas=True,
+    ),
+    Keyword(
+        "sweep",
+        SweptKind(),
+        "Put each value in place of {NAME} in the problems, and draw a curve, "
+        "as in M=1..4096:x2 or M=1,8,64. Repeatable.",
+        repeatable=True,
+        has_own_commas=True,
     ),
     *(Keyword(name, option.kind, option.help_with_default) for name, option in SETTINGS.items()),
     _switch("resume", "Go on with the .jsonl file that -o names, if it exists."),
@@ -228,9 +256,9 @@ def request_of(values: Mapping[str, Any]) -> Request:
 
 
 def _entries(keyword: Keyword, value: object) -> list[object]:
-    """A list's values, with each text as a comma list. The name of an output stays whole."""
+    """A list's values, with each text as a comma list."""
     if isinstance(value, str):
-        return [value] if keyword.convert is Path else [*value.split(",")]
+        return [value] if keyword.has_own_commas else [*value.split(",")]
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         return [entry for item in value for entry in _entries(keyword, item)]
     return [value]

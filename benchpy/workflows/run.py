@@ -1,5 +1,6 @@
 """Verifies and times problems on every target: here or on a cluster, whole or in shards."""
 
+import dataclasses
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
@@ -13,24 +14,29 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import NamedTargets, RunInfo
 from benchpy.model.settings import Mode
 from benchpy.model.target import Target
+from benchpy.model.variant import Variant
 from benchpy.report import Stream
 from benchpy.runner.cluster import Cluster, HostOrder
 from benchpy.runner.side_by_side import Lineup
-from benchpy.store.resume import OlderReading, ResumedFile, fingerprint
+from benchpy.store.migration import OlderReading, bundled_digest, fingerprint
+from benchpy.store.resume import ResumedFile
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
+from benchpy.workflows.cliffs import CliffSearch
 from benchpy.workflows.context import Context
 from benchpy.workflows.request import Request
 from benchpy.workflows.sources import Source
+from benchpy.workflows.variants import checked_variants
 
 
 @contextmanager
 def run(context: Context, source: Source) -> Iterator[Stream]:
     engine, request = context.engine, context.request
+    variants = checked_variants(request, source)
     check_files(context, source)
     resumed_path = _resumed_path(request)
     with ExitStack() as stack:
-        cluster = _cluster(request, stack)
+        cluster = _cluster(request, variants, stack)
         targets: list[Target] = []
         if cluster:
             targets, cpu = cluster.describe()
@@ -40,7 +46,8 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if request.all_impls:
             impls = AllImplementations(context, source, engine.targets(request.selection))
             source = impls.source
-        info = _run_info(context, source, targets)
+        lineup = Lineup(targets, request.controls, variants, impls.default_indices if impls else ())
+        info = _run_info(context, source, lineup)
         if cluster:
             info = replace(info, cpu=cpu)
         mark = partial(source.rules.marked, libraries=info.libraries)
@@ -54,10 +61,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             resumed = ResumedFile(stack, resumed_path, info, mark, older)
             is_finished = resumed.coverage.is_finished
             due = (pair for pair in due if not is_finished(pair[0]))
-        if cluster:
-            running = cluster.run(due, info.problems, targets)
-        else:
-            running = engine.run(due, Lineup(targets, request.controls))
+        running = cluster.run(due, info.problems, targets) if cluster else engine.run(due, lineup)
 
         results: Iterable[Result] = stack.enter_context(closing(running))
         if source.rules.expected_failures:
@@ -66,22 +70,31 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             results = (engine.peaks.added_to(result, info.libraries) for result in results)
         if impls:
             results = map(impls.with_default_index, results)
+        if sweep := source.sweep:
+            written = impls.written_indices if impls else range(source.count)
+            results = (sweep.placed(result, written[result.index]) for result in results)
         if resumed:
             results = resumed.followed_by(results)
-        outputs = [path for path in request.output if path != resumed_path]
-        if impls and targets:
-            yield Stream(info, impls.watch(results), outputs, impls.sections)
-        else:
-            yield Stream(info, results, outputs)
+        stream = Stream(info, results, request.output, resumed=resumed)
+        # Timing a pair again needs both of its problems, and the machine that timed them.
+        if sweep and not (cluster or shard):
+            search = CliffSearch(context, source, lineup)
+            stream = dataclasses.replace(
+                stream, records=search.watch(results), cliffs=search.cliffs
+            )
+        yield stream
 
 
-def _run_info(context: Context, source: Source, targets: Sequence[Target]) -> RunInfo:
-    request, info = context.request, context.run_info(source, targets)
+def _run_info(context: Context, source: Source, lineup: Lineup) -> RunInfo:
+    request, info = context.request, context.run_info(source, lineup.targets)
+    info = replace(info, variants=tuple(map(str, lineup.variants)), all_impls=request.all_impls)
     if shard := request.shard:
         named = NamedTargets(request.isa, request.threads)
         info = replace(info, problems=shard.size(source.count), shard=shard, named=named)
     if shard or request.has_output(".jsonl"):
-        info = replace(info, fingerprint=fingerprint(source))
+        info = replace(
+            info, fingerprint=fingerprint(source), bundled_inputs=bundled_digest(source.files)
+        )
     return info
 
 
@@ -94,12 +107,12 @@ def _resumed_path(request: Request) -> Path | None:
     return paths[0]
 
 
-def _cluster(request: Request, stack: ExitStack) -> Cluster | None:
+def _cluster(request: Request, variants: Sequence[Variant], stack: ExitStack) -> Cluster | None:
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
     if request.all_impls:
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
-    order = HostOrder(request.selection, request.controls, request.jobs)
+    order = HostOrder(request.selection, request.controls, request.jobs, variants)
     return stack.enter_context(closing(Cluster(request.scheduler, order)))
 
 

@@ -1,7 +1,7 @@
 """Where problems come from: a driver's words, batches, or a program's own."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 
@@ -10,11 +10,13 @@ from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.rules import Rules
 from benchpy.model.settings import Settings
+from benchpy.model.variant import Swept
 from benchpy.parsers.batch import Batch, Survey
 from benchpy.parsers.settings import TEXT_OPTIONS, settings_from
-from benchpy.parsers.words import Word, WordError
+from benchpy.parsers.words import PLACEHOLDER, Word, WordError
 from benchpy.runner.environment import default_option_values
 from benchpy.workflows.observer import Observer
+from benchpy.workflows.sweeps import Sweep, start_of
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Source:
     rules: Rules = field(default_factory=Rules)
     # Stored runs may have read a suite so that a batch's settings reached those after it.
     parts_with_leaks: Sequence[Iterable[Problem]] = ()
+    sweep: Sweep | None = None
 
     def __iter__(self) -> Iterator[Problem]:
         return chain.from_iterable(self.parts)
@@ -50,7 +53,10 @@ def from_problems(problems: Iterable[Problem], files: Sequence[Path] = ()) -> So
     return Source([problems], len(problems), list(drivers), list(controls), files)
 
 
-def from_batches(batches: Sequence[Batch]) -> Source:
+def from_batches(batches: Sequence[Batch], swept: Sequence[Swept] = ()) -> Source:
+    if swept:
+        sweep = Sweep(batches, swept)
+        return replace(from_batches(sweep.batches), sweep=sweep)
     surveys = [surveyed(batch) for batch in batches]
     return Source(
         batches,
@@ -61,8 +67,10 @@ def from_batches(batches: Sequence[Batch]) -> Source:
     )
 
 
-def batch_of(driver: str, words: Sequence[Word]) -> Batch:
-    return Batch(require_driver(driver), words, default_option_values(), find_driver)
+def batch_of(driver: str, words: Sequence[Word], swept: Sequence[Swept] = ()) -> Batch:
+    """With a sweep, this is the batch at its start."""
+    grammar = require_driver(driver)
+    return Batch(grammar, words, default_option_values(), find_driver, start_of(swept))
 
 
 def surveyed(batch: Batch) -> Survey:
@@ -74,18 +82,23 @@ def surveyed(batch: Batch) -> Survey:
 
         if (path := error.word.file) and is_log(path):
             raise InputError(f"{path} is a verbose log; use: benchpy replay {path}") from None
+        if not batch.swept and (found := PLACEHOLDER.search(error.word.text)):
+            hint = f"{found[0]} needs its values, as in --sweep {found[1]}=1..64"
+            raise error.word.error(hint) from None
         raise
 
 
-def from_words(driver: str, words: Sequence[str], observer: Observer) -> Source:
+def from_words(
+    driver: str, words: Sequence[str], observer: Observer, swept: Sequence[Swept] = ()
+) -> Source:
     """The problems of a driver's command line."""
-    batch = batch_of(driver, [Word(word, origin=observer.origin) for word in words])
+    batch = batch_of(driver, [Word(word, origin=observer.origin) for word in words], swept)
     check_batches([batch], observer)
     for option in TEXT_OPTIONS:
         if option.name in batch.survey().final_controls:
             printer = f"benchpy --{batch.grammar.name}"
             observer.warn(f"--{option.name} shapes benchdnn's text, which {printer} prints")
-    return from_batches([batch])
+    return from_batches([batch], swept)
 
 
 def check_batches(batches: Sequence[Batch], observer: Observer, place: str = "") -> None:

@@ -6,8 +6,9 @@ from dataclasses import replace
 from benchpy.drivers import driver_summaries
 from benchpy.libraries.discovery import find_library
 from benchpy.model.errors import InputError, suggest
+from benchpy.model.variant import Swept
 from benchpy.parsers.batch import Batch
-from benchpy.parsers.suite import SuiteRun, bundled_suites, find_suite, read_suite
+from benchpy.parsers.suite import SuiteLog, SuiteRun, bundled_suites, find_suite, read_suite
 from benchpy.parsers.words import Word
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
@@ -28,7 +29,13 @@ def from_suite(
             find_library(spec)
         except InputError as error:
             raise InputError(f"{suite.lib_place}: {error}") from None
-    source = from_batches([batch for run in suite.runs for batch in _batches(run, observer)])
+    batches = []
+    for run in suite.runs:
+        if isinstance(run, SuiteLog):
+            batches += _logged(run, observer)
+        else:
+            batches += _batches(run, request.sweep, observer)
+    source = from_batches(batches, request.sweep)
     for pattern in suite.rules.patterns:
         if not any(pattern.is_in(str(problem)) for problem in source):
             observer.warn(f"{pattern.place}: the pattern matches no problem")
@@ -39,8 +46,8 @@ def from_suite(
         threads=request.threads or suite.selection.threads,
         controls=suite.controls + request.controls,
     )
-    leaking = [_as_one_batch(run) for run in suite.runs]
-    files = [path, *source.files]
+    leaking = [_as_one_batch(run) for run in suite.runs if isinstance(run, SuiteRun)]
+    files = [path, *source.files, *(run.path for run in suite.runs if isinstance(run, SuiteLog))]
     return replace(source, files=files, rules=suite.rules, parts_with_leaks=leaking), request
 
 
@@ -49,7 +56,22 @@ def _as_one_batch(run: SuiteRun) -> Batch:
     return batch_of(run.driver, words)
 
 
-def _batches(run: SuiteRun, observer: Observer) -> list[Batch]:
-    batches = [batch_of(run.driver, words) for words in run.command_lines]
+def _logged(run: SuiteLog, observer: Observer) -> list[Batch]:
+    from benchpy.replay.workload import read_workload  # slow to import
+
+    try:
+        workload = read_workload(run.path.absolute())  # so that `-` is a file too
+    except InputError as error:
+        raise InputError(f"{run.place}: {error}") from None
+    for message in workload.left_out():
+        observer.warn(message)
+    lines = (str(entry.problem).split() for entry in workload.entries)
+    return [
+        batch_of(line[0], [Word(text, origin=run.place) for text in line[1:]]) for line in lines
+    ]
+
+
+def _batches(run: SuiteRun, swept: Sequence[Swept], observer: Observer) -> list[Batch]:
+    batches = [batch_of(run.driver, words, swept) for words in run.command_lines]
     check_batches(batches or [batch_of(run.driver, [])], observer, f"{run.place}: ")
     return batches

@@ -1,13 +1,12 @@
 """Numbers and names as tables show them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from math import sqrt
 
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.outcome import Partition
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
-from benchpy.model.target import TargetId
 from benchpy.model.wording import number, printable
 
 PEAK_METHOD = (
@@ -54,6 +53,10 @@ def speedup(value: float | None, interval: tuple[float, float] | None) -> str:
     return f"{value:.2f}x " + (f"±{reach:.0%}" if reach < 0.995 else "±?")
 
 
+def factors(interval: tuple[float, float] | None) -> str:
+    return " to ".join(f"{end:.2f}x" for end in interval or ())
+
+
 def peak(result: Result) -> str:
     if not (found := result.peak):
         return ""
@@ -90,10 +93,24 @@ def note(result: Result) -> str:
     """What there is to say besides the reason for the status."""
     return joined(
         result.note,
+        _stolen(result) if result.disturbed else "",
+        "so far behind that it was timed only briefly" if result.fell_behind else "",
         partitions(result.partitions or ()),
         result.expected_failure and f"expected: {result.expected_failure}",
         result.now_passes and f"was expected to fail: {result.now_passes}",
     )
+
+
+def _stolen(result: Result) -> str:
+    return f"disturbed: it lacked a core for {result.stolen or 0:.0%} of the time"
+
+
+def percent(share: float | None) -> str:
+    return "" if share is None else f"{share:.0%}"
+
+
+def point(sweep: Mapping[str, int] | None) -> str:
+    return " ".join(f"{name}={value}" for name, value in (sweep or {}).items())
 
 
 def remarks(record: Record) -> str:
@@ -118,33 +135,6 @@ def place(record: Record) -> str:
     return joined(record.isa, f"{record.threads}t" if record.threads else "", separator=" ")
 
 
-def target_names(info: RunInfo) -> dict[TargetId, str]:
-    """Names each target by its ISA, and by whatever else tells it from the others."""
-    several_libs = len({target.lib for target in info.targets}) > 1
-    several_counts = len({target.threads for target in info.targets}) > 1
-    names = {}
-    for target in info.targets:
-        lib = target.lib if several_libs or not target.isa else ""
-        threads = f"{target.threads}t" if several_counts and target.threads else ""
-        names[target.id] = printable(joined(lib, target.isa, threads, separator=" "))
-    return names
-
-
-def short_labels(records: Sequence[Record]) -> tuple[str, list[str]]:
-    """The options that all problems share, and each one's other options and its name or shape."""
-    lines = [printable(record.problem).split() or [""] for record in records]
-    shared = [word for word in lines[0][:-1] if all(word in other for other in lines)]
-    shapes: dict[str, set[str]] = {}
-    for record, line in zip(records, lines, strict=True):
-        shapes.setdefault(record.name, set()).add(line[-1])
-    labels = []
-    for record, line in zip(records, lines, strict=True):
-        name_is_enough = record.name and len(shapes[record.name]) == 1
-        last = printable(record.name) if name_is_enough else line[-1]
-        labels.append(" ".join([*(word for word in line[:-1] if word not in shared), last]))
-    return " ".join(shared), labels
-
-
 def library_lines(info: RunInfo) -> list[str]:
     """Names each library that was really loaded."""
     if terms := info.comparison:
@@ -166,6 +156,17 @@ def heading(info: RunInfo) -> list[str]:
         problems = "" if info.drawn else f"problems: {info.problems:,}"
         lines.append(joined(info.cpu.name, isas, f"threads: {threads}", problems, separator=", "))
     return list(map(printable, lines))
+
+
+def facts(info: RunInfo) -> list[str]:
+    """The heading of a document, which is read at another time than its run."""
+    first, last = (info.history[0], info.history[-1]) if info.history else (info.started, None)
+    dates = joined(first and moment(first), last and moment(last), separator=" to ")
+    return [*heading(info), *([printable(f"run on {dates}")] if dates else [])]
+
+
+def moment(started: str) -> str:
+    return started.replace("T", " ").replace("+00:00", " UTC")
 
 
 def _listed(values: Iterable[object]) -> str:

@@ -11,12 +11,15 @@ from typing import Any
 from benchpy.model.comparison import Change, Comparison
 from benchpy.model.result import Peak, Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo
+from benchpy.model.table import Plot
+from benchpy.model.target import Series
 from benchpy.model.wording import number, printable
 from benchpy.writers import cells
 from benchpy.writers.columns import comparison_rows
+from benchpy.writers.labels import SeriesNames, labels_of, short_labels
 
 Chart = dict[str, Any]  # title, caption, data, layout
-_MAX_INTERVALS, _MAX_BARS, _MAX_POINTS = 40, 25, 3000
+_MAX_INTERVALS, _MAX_BARS, _MAX_POINTS, _MAX_TICKS = 40, 25, 3000, 16
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f")
 _VERDICT_COLOURS = {
     Change.REGRESSED: "#c62828",
@@ -30,13 +33,41 @@ _DASHED = {"color": "#7f8c9a", "width": 1, "dash": "dash"}
 def charts(
     info: RunInfo, results: Sequence[Result], comparisons: Sequence[Comparison]
 ) -> Iterator[Chart]:
-    names = cells.target_names(info)
+    if info.history:  # its answers have the charts
+        return
+    named = SeriesNames(info)
+    names = {result.series: named[result.series] for result in results if result.time_ms}
     if not info.comparison:
-        yield from _speedups(results, names)
+        yield from _speedups([result for result in results if not result.is_alternative], names)
     elif timed := [c for c in comparisons if c.ratio and c.interval]:
         yield _intervals(timed, info.comparison)
-    if points := [r for r in results if r.gflops and r.gbps and r.target in names]:
+    if points := [r for r in results if r.gflops and r.gbps and r.series in names]:
         yield _roofline(points, names)
+
+
+def chart_of(plot: Plot) -> Chart:
+    data: list[dict[str, Any]] = []
+    for line, colour in zip(plot.lines, cycle(_PALETTE)):
+        points = line.points[:: len(line.points) // _MAX_POINTS + 1]
+        trace = {"name": _plain(line.name, 70), "x": [x for x, _ in points]}
+        data.append(trace | {"y": [y for _, y in points], "mode": "lines+markers"})
+        data[-1] |= {"line": {"color": colour}, "hovertemplate": "%{x}: %{y:.3~g}"}
+    marked = [point for line in plot.lines for point in line.points if point[0] in line.marks]
+    if marked:
+        ring = {"symbol": "circle-open", "size": 16, "color": "#c62828", "line": {"width": 2}}
+        trace = {"name": "lasting step" if plot.x_names else "cliff", "mode": "markers"}
+        data.append(trace | {"x": [x for x, _ in marked], "y": [y for _, y in marked]})
+        data[-1] |= {"marker": ring, "hoverinfo": "skip"}
+    x_axis: dict[str, Any] = {"title": {"text": _plain(plot.x_title)}, "zeroline": False}
+    xs = sorted({x for line in plot.lines for x, _ in line.points})
+    if plot.is_logarithmic or plot.x_names:
+        ticks = xs[:: len(xs) // _MAX_TICKS + 1]
+        texts = [_plain(plot.x_names[int(x)]) if plot.x_names else str(x) for x in ticks]
+        x_axis |= {"tickvals": ticks, "ticktext": texts, "automargin": True}
+    x_axis["type"] = "log" if plot.is_logarithmic else "linear"
+    y_axis = {"title": {"text": plot.y_title}, "rangemode": "tozero"}
+    layout = {"height": 380, "xaxis": x_axis, "yaxis": y_axis}
+    return {"title": printable(plot.title), "caption": "", "data": data, "layout": layout}
 
 
 def _plain(text: str, most: int = 160) -> str:
@@ -72,7 +103,7 @@ def _whiskers(values: Sequence[float], intervals: Sequence[Sequence[float]]) -> 
 def _intervals(timed: Sequence[Comparison], terms: ComparisonTerms) -> Chart:
     notable = [row.record for row in comparison_rows(timed)[:_MAX_INTERVALS]]
     rows = sorted(notable, key=lambda comparison: -(comparison.ratio or 1))
-    labels = cells.short_labels(rows)[1]
+    labels = labels_of(rows)
     if len({cells.place(row) for row in timed}) > 1:
         labels = [f"{label} ({cells.place(row)})" for label, row in zip(labels, rows, strict=True)]
     data = []
@@ -108,21 +139,21 @@ def _intervals(timed: Sequence[Comparison], terms: ComparisonTerms) -> Chart:
     }
 
 
-def _speedups(results: Sequence[Result], names: Mapping[Any, str]) -> Iterator[Chart]:
-    rows = [list(row) for _, row in groupby(results, lambda result: result.index)]
+def _speedups(results: Sequence[Result], names: Mapping[Series, str]) -> Iterator[Chart]:
+    rows = [list(row) for _, row in groupby(results, lambda result: result.row)]
     # Only problems that the first target ran, so that all bars have one base.
-    first = next((result.target for result in results if result.time_ms), None)
+    first = next((result.series for result in results if result.time_ms), None)
     rows = [row for row in rows if _base(row) == first and sum(bool(r.time_ms) for r in row) > 1]
-    if not rows or first not in names:
+    if not (rows and first):
         return
     shown = sorted(rows, key=lambda row: -max(cells.typical_ms(r) or 0 for r in row))[:_MAX_BARS]
     shown.sort(key=lambda row: row[0].index)
     data: list[dict[str, Any]] = []
-    for (target, name), colour in zip(names.items(), cycle(_PALETTE)):
-        if not (everywhere := [value for _, value, _ in _over_first(rows, target)]):
+    for (series, name), colour in zip(names.items(), cycle(_PALETTE)):
+        if not (everywhere := [value for _, value, _ in _over_first(rows, series)]):
             continue
         mean = geometric_mean(everywhere)
-        bars = [(-1, mean, None), *_over_first(shown, target)]
+        bars = [(-1, mean, None), *_over_first(shown, series)]
         values = [value for _, value, _ in bars]
         whiskers = _whiskers(values, [interval or (value, value) for _, value, interval in bars])
         trace = {
@@ -132,8 +163,8 @@ def _speedups(results: Sequence[Result], names: Mapping[Any, str]) -> Iterator[C
         }
         style = {"type": "bar", "orientation": "h", "marker": {"color": colour}}
         data.append(trace | style | {"error_x": whiskers, "hovertemplate": "%{x:.2f}x"})
-    labels = [f"geometric mean of {len(rows):,}", *cells.short_labels([r[0] for r in shown])[1]]
-    caption = "Whiskers are 90% intervals, where the targets were timed in turns."
+    labels = [f"geometric mean of {len(rows):,}", *short_labels(shown, brief=True)[1]]
+    caption = "Whiskers are 90% intervals, where they were timed in turns."
     if len(rows) > len(shown):
         caption += f" These are the {len(shown)} longest problems."
     yield {
@@ -149,29 +180,29 @@ def _speedups(results: Sequence[Result], names: Mapping[Any, str]) -> Iterator[C
     }
 
 
-def _base(row: Sequence[Result]) -> Any:
-    return next((result.target for result in row if result.time_ms), None)
+def _base(row: Sequence[Result]) -> Series | None:
+    return next((result.series for result in row if result.time_ms), None)
 
 
-def _over_first(rows: Sequence[list[Result]], target: Any) -> list[tuple[int, float, Any]]:
-    """The row, the speed-up and its interval, wherever `target` has one."""
+def _over_first(rows: Sequence[list[Result]], series: Series) -> list[tuple[int, float, Any]]:
+    """The row, the speed-up and its interval, wherever `series` has one."""
     return [
         (position, value, result.speedup_interval)
         for position, row in enumerate(rows)
         for result in row
-        if result.target == target and (value := cells.speedup_of(result, row))
+        if result.series == series and (value := cells.speedup_of(result, row))
     ]
 
 
-def _roofline(results: Sequence[Result], names: Mapping[Any, str]) -> Chart:
+def _roofline(results: Sequence[Result], names: Mapping[Series, str]) -> Chart:
     points = [((r.gflops or 1) / (r.gbps or 1), r.gflops or 1, r) for r in results]
     shown, cell = points, 0.02
     while len(shown) > _MAX_POINTS and (cell := cell * 1.5) < 100:  # one for each cell of a grid
-        grid = {(log(p[0]) // cell, log(p[1]) // cell, p[2].target): p for p in points}
+        grid = {(log(p[0]) // cell, log(p[1]) // cell, p[2].series): p for p in points}
         shown = list(grid.values())
     data: list[dict[str, Any]] = []
-    for (target, name), colour in zip(names.items(), cycle(_PALETTE)):
-        if own := [point for point in shown if point[2].target == target]:
+    for (series, name), colour in zip(names.items(), cycle(_PALETTE)):
+        if own := [point for point in shown if point[2].series == series]:
             texts = [
                 f"{_plain(r.problem)}<br>{number(r.gflops)} GFLOP/s {cells.peak(r)}"
                 for _, _, r in own

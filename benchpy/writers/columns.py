@@ -13,6 +13,7 @@ from benchpy.model.table import Table
 from benchpy.model.verdict import fails
 from benchpy.model.wording import number, printable
 from benchpy.writers import cells
+from benchpy.writers.labels import SeriesNames
 
 
 class ResultRow(NamedTuple):
@@ -81,6 +82,27 @@ SPEEDUP = _OfResult(
     show=lambda r: cells.speedup(r.speedup, r.record.speedup_interval),
     width=11,
 )
+MIN_MS = _OfResult(
+    "min_ms", lambda r: r.record.time_ms and r.record.time_ms.min, title="min ms", width=8, rank=4
+)
+MEDIAN_MS = _OfResult(
+    "median_ms", lambda r: r.record.time_ms and r.record.time_ms.median, title="median ms", width=9
+)
+EFFICIENCY = _OfResult(
+    "efficiency",
+    lambda r: r.record.efficiency,
+    title="efficiency",
+    show=lambda r: cells.percent(r.record.efficiency),
+    width=10,
+)
+RANK = _OfResult(
+    "rank",
+    lambda r: r.record.rank,
+    title="rank",
+    show=lambda r: str(r.record.rank or ""),
+    width=4,
+    rank=3,
+)
 IMPL = _OfResult(
     "impl", lambda r: r.record.impl, title="implementation", show=lambda r: cells.impl(r.record)
 )
@@ -97,17 +119,10 @@ RESULT_COLUMNS = (
     STATUS,
     _OfResult("reason", lambda r: r.record.reason),
     TARGET,
+    _OfResult("", lambda r: cells.point(r.record.sweep), title="sweep"),
     PROBLEM,
-    _OfResult(
-        "min_ms", lambda r: r.record.time_ms and r.record.time_ms.min, title="min ms", width=8
-    ),
-    _OfResult(
-        "median_ms",
-        lambda r: r.record.time_ms and r.record.time_ms.median,
-        title="median ms",
-        width=9,
-        rank=4,
-    ),
+    MIN_MS,
+    MEDIAN_MS,
     _OfResult("mean_ms", lambda r: r.record.time_ms and r.record.time_ms.mean),
     _OfResult("max_ms", lambda r: r.record.time_ms and r.record.time_ms.max),
     _OfResult(
@@ -132,6 +147,8 @@ RESULT_COLUMNS = (
     _OfResult("speedup", lambda r: r.record.speedup),
     _OfResult("speedup_low", lambda r: _end(r.record.speedup_interval, 0)),
     _OfResult("speedup_high", lambda r: _end(r.record.speedup_interval, 1)),
+    EFFICIENCY,
+    RANK,
     IMPL,
     NOTE,
     _OfResult("mode", lambda r: r.record.mode),
@@ -141,6 +158,10 @@ RESULT_COLUMNS = (
     _OfResult("ops", lambda r: r.record.ops),
     _OfResult("count", lambda r: repeat_count(r.record.name)),
     _OfResult("tightness", lambda r: r.record.tightness),
+    _OfResult("variant", lambda r: r.record.variant),
+    _OfResult("adjustments", lambda r: cells.joined(*r.record.adjustments or ())),
+    _OfResult("disturbed", lambda r: bool(r.record.disturbed)),
+    _OfResult("started", lambda r: r.record.started),
 )
 
 CHANGE = _OfComparison("verdict", lambda r: r.record.verdict, title="verdict")
@@ -189,6 +210,16 @@ COMPARISON_COLUMNS = (
         width=5,
         rank=3,
     ),
+    _OfComparison(
+        "create_ratio",
+        lambda r: r.record.create_ratio,
+        title="creation",
+        show=lambda r: cells.change(r.record.create_ratio),
+        width=8,
+        rank=1,
+    ),
+    _OfComparison("base_create_ms", lambda r: r.record.base_create_ms),
+    _OfComparison("new_create_ms", lambda r: r.record.new_create_ms),
     _OfComparison("base_status", lambda r: r.record.base_status),
     _OfComparison("new_status", lambda r: r.record.new_status),
     _OfComparison("base_impl", lambda r: r.record.base_impl),
@@ -209,12 +240,12 @@ def figures(columns: Iterable[Column[Row]]) -> list[Column[Row]]:
 
 
 def result_rows(info: RunInfo, results: Iterable[Result]) -> list[ResultRow]:
-    """`results` are in problem order, so that a problem's targets follow each other."""
-    names, rows = cells.target_names(info), []
-    for _, group in groupby(results, lambda result: result.index):
+    """`results` are in problem order, so that a problem's series follow each other."""
+    names, rows = SeriesNames(info), []
+    for _, group in groupby(results, lambda result: result.row):
         siblings = list(group)
         rows += [
-            ResultRow(r, names.get(r.target, ""), cells.speedup_of(r, siblings), fails(info, r))
+            ResultRow(r, names[r.series], cells.speedup_of(r, siblings), fails(info, r))
             for r in siblings
         ]
     return rows

@@ -2,8 +2,11 @@
 
 import shutil
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TextIO
 
 from benchpy.model.comparison import Change, Comparison, Record
+from benchpy.model.run_info import RunInfo
 from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.columns import (
@@ -16,6 +19,8 @@ from benchpy.writers.columns import (
     figures,
     table_of,
 )
+from benchpy.writers.labels import short_labels
+from benchpy.writers.overflow import Overflow
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
 from benchpy.writers.text import table_lines, wrapped
@@ -28,19 +33,28 @@ _LEAST_LABEL = 24
 
 
 class ComparisonsWriter(ScreenWriter):
-    def start(self) -> None:
+    def __init__(self, stream: TextIO, info: RunInfo, kept_in: Sequence[Path] = ()):
+        super().__init__(stream, info)
         self._comparisons: list[Comparison] = []
+        self._overflow = Overflow(info, kept_in) if stream.isatty() else None
+
+    def start(self) -> None:
         self.write_lines(*cells.heading(self.info))
 
     def add(self, record: Record) -> None:
+        if self._overflow:
+            self._overflow.add(record)
         if isinstance(record, Comparison):
             self._comparisons.append(record)
 
     def finish(self, summary: Summary) -> None:
         if rows := comparison_rows(self._comparisons):
             self.write_lines("")
-            if self.stream.isatty():
-                self._for_terminal([r for i, r in enumerate(rows) if i < MAX_ROWS or r.fails])
+            if self._overflow:
+                shown = [row for place, row in enumerate(rows) if place < MAX_ROWS or row.fails]
+                self._for_terminal(shown)
+                if hidden := len(rows) - len(shown):
+                    self.write_lines(f"... {hidden:,} more; {self._overflow.way_back(summary)}")
             else:
                 self._for_pipe(rows)
             self.write_lines("")
@@ -58,7 +72,10 @@ class ComparisonsWriter(ScreenWriter):
         from rich.text import Text
 
         width = shutil.get_terminal_size().columns
-        shared, labels = cells.short_labels([row.record for row in rows])
+        records = [[row.record] for row in rows]
+        shared, labels = short_labels(records)
+        if max(map(len, labels)) > width // 2:
+            labels = short_labels(records, brief=True)[1]
         wanted = min(max(map(len, labels)), 2 * _LEAST_LABEL)
         for rank in range(_LAST_RANK, -1, -1):
             title, *leads = _leads(rows, rank, "")
@@ -73,8 +90,6 @@ class ComparisonsWriter(ScreenWriter):
             lines += [Text(" " * len(lead) + piece) for piece in rest]
             if remarks := COMPARED_NOTE.text(row):
                 lines += [Text(f"  {piece}", "dim") for piece in wrapped(remarks, width - 2)]
-        if hidden := len(self._comparisons) - len(rows):
-            lines.append(Text(f"... {hidden:,} more; -o FILE or a pipe gets them all"))
         Console(file=self.stream).print(Text("\n").join(lines), soft_wrap=True)
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from benchpy.model.comparison import Record
 from benchpy.model.wording import printable
 from benchpy.writers.base import Writer
-from benchpy.writers.flat import VERDICT_KEY, fixed_keys, flat_row, has_row
+from benchpy.writers.flat import closer, fixed_keys, flat_row, has_row
 from benchpy.writers.summary import Summary
 
 
 class CsvWriter(Writer):
-    """Only the end of a run tells its columns and its verdict, so rows wait in a temporary file."""
+    """Only the end of a run tells its columns, verdict and totals, so rows wait in a file."""
 
     def start(self) -> None:
         self._keys, self._count = fixed_keys(self.info), 0
@@ -27,12 +27,12 @@ class CsvWriter(Writer):
             self._count += 1
 
     def finish(self, summary: Summary) -> None:
-        rows, verdict = csv.writer(self.stream), {VERDICT_KEY: str(summary.verdict)}
+        rows, closed = csv.writer(self.stream), closer(summary)
         rows.writerow(self._keys)
         with self._waiting:
             self._waiting.seek(0)
             for _ in range(self._count):
-                row = pickle.load(self._waiting) | verdict
+                row = closed(pickle.load(self._waiting))
                 rows.writerow([_as_text(row.get(key)) for key in self._keys])
 
 

@@ -1,6 +1,6 @@
 """Records as flat rows, for the CSV and for `rows()`: their columns, options and shapes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import Enum
 from functools import lru_cache
 from typing import Any
@@ -11,12 +11,14 @@ from benchpy.model.errors import InputError
 from benchpy.model.problem import Options
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
-from benchpy.model.verdict import Verdict
+from benchpy.model.target import Series
 from benchpy.parsers.values import REAL
 from benchpy.writers.columns import COMPARISON_COLUMNS, RESULT_COLUMNS, ComparisonRow, ResultRow
+from benchpy.writers.summary import Summary
 
 FlatRow = dict[str, Any]
-VERDICT_KEY = "run_verdict"  # a table has no other place for it
+# A table has no other place for what is known only at the end of a run.
+_CLOSING_KEYS = ("run_verdict", "total_ms", "total_speedup")
 # Spreadsheets know these columns by their places, so later ones follow them.
 _FIRST_OF_RESULTS = (
     *("index", "driver", "name", "problem", "lib", "isa", "threads", "status", "reason", "impl"),
@@ -35,7 +37,7 @@ def fixed_keys(info: RunInfo) -> dict[str, None]:
     """The keys that a run's rows have whatever its problems are, in order."""
     first = _FIRST_OF_COMPARISONS if info.comparison else _FIRST_OF_RESULTS
     columns = COMPARISON_COLUMNS if info.comparison else RESULT_COLUMNS
-    return dict.fromkeys([*first, *(column.key for column in columns if column.key), VERDICT_KEY])
+    return dict.fromkeys([*first, *(each.key for each in columns if each.key), *_CLOSING_KEYS])
 
 
 def has_row(info: RunInfo, record: Record) -> bool:
@@ -47,6 +49,7 @@ def flat_row(record: Record) -> FlatRow:
     if isinstance(record, Result):
         result_row = ResultRow(record)
         row = {c.key: c.value(result_row) for c in RESULT_COLUMNS if c.key}
+        row |= {f"sweep_{name}": value for name, value in (record.sweep or {}).items()}
     else:
         comparison_row = ComparisonRow(record)
         row = {c.key: c.value(comparison_row) for c in COMPARISON_COLUMNS if c.key}
@@ -54,14 +57,31 @@ def flat_row(record: Record) -> FlatRow:
     return plain | _problem_columns(record.problem)
 
 
-def flat_rows(info: RunInfo, records: Iterable[Record], verdict: Verdict) -> list[FlatRow]:
+def closer(summary: Summary) -> Callable[[FlatRow], FlatRow]:
+    """Gives what adds the run's verdict to a row, and the total of its target and variant."""
+    verdict, is_compared = str(summary.verdict), bool(summary.info.comparison)
+    # A comparison names no library. Its total is that of the new one, which comes last.
+    totals = {
+        total.series._replace(lib=None) if is_compared else total.series: total
+        for total in summary.totals
+    }
+
+    def closed(row: FlatRow) -> FlatRow:
+        total = totals.get(Series._make(map(row.get, Series._fields)))
+        values = verdict, total and total.ms, total and total.speedup
+        return row | dict(zip(_CLOSING_KEYS, values, strict=True))
+
+    return closed
+
+
+def flat_rows(records: Iterable[Record], summary: Summary) -> list[FlatRow]:
     """Rows that all have the same keys, with None where a problem lacks one."""
+    info, closed = summary.info, closer(summary)
     rows = [flat_row(record) for record in records if has_row(info, record)]
     blank: FlatRow = fixed_keys(info)
     for row in rows:
         blank |= dict.fromkeys(row)
-    blank[VERDICT_KEY] = str(verdict)
-    return [blank | row for row in rows]
+    return [closed(blank | row) for row in rows]
 
 
 @lru_cache(maxsize=64)  # a problem's targets follow each other

@@ -7,12 +7,12 @@ from importlib.resources import files
 from importlib.util import find_spec
 from typing import Any
 
-from benchpy.model.table import Table
+from benchpy.model.table import Plot, Table
 from benchpy.model.verdict import Verdict
 from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.base import DocumentWriter
-from benchpy.writers.charts import charts
+from benchpy.writers.charts import chart_of, charts
 from benchpy.writers.columns import (
     COMPARED_NOTE,
     COMPARISON_COLUMNS,
@@ -37,23 +37,27 @@ class HtmlWriter(DocumentWriter):
             table = _table(COMPARISON_COLUMNS, comparison_rows(self.comparisons))
         else:
             table = _table(RESULT_COLUMNS, result_rows(info, self.results))
-        sections = [*info.opening, *summary.sections]
+        sections = [*summary.answers, *info.opening, *summary.sections]
+        parts = [[_part(part, can_plot) for part in section] for section in sections]
+        has_charts = bool(figures) or any(isinstance(p, Plot) for each in sections for p in each)
         page = {
             "conclusion": printable(str(summary.verdict)),
             "tone": _tone(summary.verdict),
+            "answer": parts[0].pop(0) if summary.answers else "",
             "overview": [printable(line.strip()) for line in summary.overview()],
-            "facts": cells.heading(info),
+            "facts": cells.facts(info),
             "command": printable(shlex.join(info.command or ())),
-            "sections": [list(map(_part, section)) for section in sections],
+            "sections": [list(filter(None, section)) for section in parts if any(section)],
             "footnotes": cells.footnotes(self.results),
             "charts": figures if can_plot else [],
-            "lacksPlotly": bool(figures) and not can_plot,
+            "lacksPlotly": has_charts and not can_plot,
             **table,
         }
         data = json.dumps(page, separators=(",", ":")).replace("<", "\\u003c")
         template = files(__package__).joinpath("page.html").read_text("utf-8")
         head, middle, tail = template.split("/*INSERT*/")
-        self.stream.writelines((head, data, middle, _plotly() if page["charts"] else "", tail))
+        script = _plotly() if has_charts and can_plot else ""
+        self.stream.writelines((head, data, middle, script, tail))
 
 
 def _tone(verdict: Verdict) -> str:
@@ -79,7 +83,9 @@ def _cell(column: Column[Row], row: Row) -> _Cell:
     return text
 
 
-def _part(part: str | Table) -> str | dict[str, Any]:
+def _part(part: str | Table | Plot, can_plot: bool) -> str | dict[str, Any]:
+    if isinstance(part, Plot):
+        return chart_of(part) if can_plot else ""
     if isinstance(part, str):
         return printable(part)
     rows = [list(map(printable, row)) for row in part.rows]

@@ -1,8 +1,9 @@
-"""JSON Lines: the run's first record, then each of the others as it arrives."""
+"""JSON Lines: the run's first record, each of the others as it arrives, and the totals."""
 
 from benchpy.model.comparison import Record
 from benchpy.store.codec import encode
 from benchpy.writers.base import Writer
+from benchpy.writers.summary import Summary
 
 
 class JsonlWriter(Writer):
@@ -11,3 +12,6 @@ class JsonlWriter(Writer):
 
     def add(self, record: Record) -> None:
         self.stream.write(encode(record))
+
+    def finish(self, summary: Summary) -> None:
+        self.stream.writelines(map(encode, summary.closing_records()))

@@ -13,6 +13,7 @@ from benchpy.model.wording import number, printable
 from benchpy.writers import cells
 from benchpy.writers.base import DocumentWriter
 from benchpy.writers.summary import Summary
+from benchpy.writers.text import section_lines
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _UNDECIDED = (Change.INCONCLUSIVE, Change.FAILING, Change.ADDED, Change.SKIPPED)
@@ -52,6 +53,9 @@ class JunitWriter(DocumentWriter):
             properties = ET.Element("properties")
             ET.SubElement(properties, "property", name="verdict", value=conclusion)
             suite.insert(0, properties)
+        if suites and (answers := section_lines(summary.answers)):
+            # The schema has no place for text about all suites.
+            ET.SubElement(next(iter(suites.values())), "system-out").text = "\n".join(answers[1:])
         ET.indent(root)
         self.stream.write('<?xml version="1.0" encoding="utf-8"?>\n')
         self.stream.write(ET.tostring(root, "unicode") + "\n")
@@ -71,7 +75,7 @@ class JunitWriter(DocumentWriter):
             tag = "" if result.status in SUCCESSES - {Status.LISTED} else "skipped"
         ms = cells.typical_ms(result)
         took = f"{number(ms)} ms" if ms else ""
-        suite = _suite(result.driver, result.lib, cells.place(result))
+        suite = _suite(result.driver, result.lib, cells.place(result), result.variant)
         message = cells.joined(result.status, cells.remarks(result), result.impl, took)
         return _Case(suite, result.problem, tag, result.status, message, result.repro or "", ms)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from benchpy.model.comparison import Change
-from benchpy.model.table import Section, Table
+from benchpy.model.table import Answer, Plot, Table
 from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.base import DocumentWriter
@@ -25,9 +25,11 @@ from benchpy.writers.columns import (
     titled,
 )
 from benchpy.writers.summary import Summary
+from benchpy.writers.text import USUAL_WIDTH
+from benchpy.writers.text_plot import plot_lines
 
-# Characters for each of the two tables, and for all sections: a comment on GitHub holds 65,536.
-_TABLE_BUDGET, _SECTIONS_BUDGET = 24_000, 8_000
+# Characters for each of two tables and two runs of sections: a comment on GitHub holds 65,536.
+_TABLE_BUDGET, _SECTIONS_BUDGET = 21_000, 8_000
 _UNFOLDED_ROWS = 30
 _LONGEST_CELL = 600
 _ROUTINE = (Change.UNCHANGED, Change.UNTIMED, Change.SKIPPED)
@@ -62,10 +64,11 @@ class MarkdownWriter(DocumentWriter):
             f"**{text(counts)}**",
             "\n".join(f"- {text(line.strip()[:_LONGEST_CELL])}" for line in details),
             notable,
+            *_sections(summary.answers),
             *_sections([*self.info.opening, *summary.sections]),
             rest,
             *map(text, cells.footnotes(self.results)),
-            "\n".join(f"- {text(line)}" for line in cells.heading(self.info)),
+            "\n".join(f"- {text(line)}" for line in cells.facts(self.info)),
         ]
         self.stream.write("\n\n".join(filter(None, blocks)) + "\n")
 
@@ -103,13 +106,20 @@ def _cell(column: Column[Row], row: Row) -> str:
     return text(words[:_LONGEST_CELL])
 
 
-def _sections(sections: Sequence[Section]) -> list[str]:
+def _sections(sections: Sequence[Answer]) -> list[str]:
     blocks: list[str] = []
     room = _SECTIONS_BUDGET
     for part in (part for section in sections for part in section):
         if room < 0:
             return [*blocks, "There is more; an .html file has all."]
-        if isinstance(part, str):
+        if isinstance(part, Plot):
+            if part.is_detail:
+                continue
+            drawing = "\n".join(f"    {line}" for line in plot_lines(part, USUAL_WIDTH))
+            blocks.append(f"{text(part.title[:_LONGEST_CELL])}\n\n{drawing}")
+        elif isinstance(part, str) and part.startswith("  --"):
+            blocks.append(_code(printable(part.strip())))
+        elif isinstance(part, str):
             blocks.append(text(part.strip()[:_LONGEST_CELL]))
         else:
             rows = [[text(cell[:_LONGEST_CELL]) for cell in row] for row in part.rows]

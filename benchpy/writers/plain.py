@@ -7,17 +7,29 @@ from collections.abc import Sequence
 from benchpy.model.comparison import Record
 from benchpy.model.result import Result
 from benchpy.model.status import Status
-from benchpy.model.table import Section
+from benchpy.model.table import Answer
+from benchpy.model.target import Series
 from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.base import Writer
-from benchpy.writers.columns import IMPL, NOTE, PEAK, RESULT_COLUMNS, SPEEDUP, ResultRow, figures
+from benchpy.writers.columns import (
+    EFFICIENCY,
+    IMPL,
+    NOTE,
+    PEAK,
+    RANK,
+    RESULT_COLUMNS,
+    SPEEDUP,
+    ResultRow,
+    figures,
+)
+from benchpy.writers.labels import SeriesNames
 from benchpy.writers.summary import Summary
 from benchpy.writers.text import section_lines
 
 
 class ScreenWriter(Writer):
-    """Begins with the run's opening, and closes with the summary and the sections."""
+    """Begins with the run's opening, and closes with the summary, the sections and the answers."""
 
     @property
     def is_listing(self) -> bool:
@@ -27,32 +39,48 @@ class ScreenWriter(Writer):
         if self.info.opening:
             self.write_lines(*self._lines([*self.info.opening, []])[1:])
 
-    def _lines(self, sections: Sequence[Section]) -> list[str]:
+    def _lines(self, sections: Sequence[Answer]) -> list[str]:
         width = shutil.get_terminal_size().columns
         if self.is_listing:  # it stays a valid batch file
             return [f"# {line}".rstrip() for line in section_lines(sections, width - 2)]
         return section_lines(sections, width)
 
     def finish(self, summary: Summary) -> None:
-        if not self.is_listing:
-            self.write_lines(*summary.screen_lines(), *self._lines(summary.sections))
-            return
-        self.write_lines(*self._lines(summary.sections))
-        self.stream.flush()
-        print(*summary.screen_lines(), sep="\n", file=sys.stderr)
+        """The last lines stay in sight: those are the failures, or else the main answer."""
+        sections = self._lines([*summary.sections, *reversed(summary.answers)])
+        if self.is_listing:
+            self.write_lines(*sections)
+            self.stream.flush()
+            print(*summary.screen_lines(), sep="\n", file=sys.stderr)
+        elif summary.verdict.passed or not sections:
+            self.write_lines(*summary.screen_lines(), *sections)
+        else:
+            self.write_lines(*sections, "", *summary.screen_lines())
 
 
 class PlainWriter(ScreenWriter):
     def start(self) -> None:
-        self._names = cells.target_names(self.info)
-        self._width = max(map(len, ["target", *self._names.values()]))
-        self._columns = figures(RESULT_COLUMNS) if self.info.timed else []
-        if len(self._names) < 2:
-            self._columns = [column for column in self._columns if column not in (PEAK, SPEEDUP)]
+        info, self._names = self.info, SeriesNames(self.info)
+        series = [
+            Series(*target.id, variant, next(iter(info.history), None))
+            for target in info.targets
+            for variant in info.variants or [None]
+        ]
+        self._width = max(map(len, ["target", *(self._names[each] for each in series)]))
+        has_rivals = bool(info.variants or info.all_impls)
+        is_needed = {
+            PEAK: len(info.targets) > 1,
+            SPEEDUP: len(info.targets) > 1 or has_rivals,
+            EFFICIENCY: len({target.threads for target in info.targets}) > 1,
+            RANK: has_rivals,
+        }
+        self._columns = [
+            c for c in figures(RESULT_COLUMNS) if info.timed and is_needed.get(c, True)
+        ]
         self._siblings: list[Result] = []
         self._footnotes: dict[str, None] = {}
         self.write_opening()
-        if self._names:
+        if info.targets:
             self.write_lines(*cells.heading(self.info))
             titles = [column.title for column in self._columns]
             self._write("status", "target", titles, IMPL.title, "problem")
@@ -65,12 +93,12 @@ class PlainWriter(ScreenWriter):
             return
         row = ResultRow(record)
         if SPEEDUP in self._columns:
-            self._siblings = [*(r for r in self._siblings if r.index == record.index), record]
+            self._siblings = [*(r for r in self._siblings if r.row == record.row), record]
             row = ResultRow(record, speedup=cells.speedup_of(record, self._siblings))
             self._footnotes |= dict.fromkeys(cells.footnotes([record]))
         texts = [column.text(row) for column in self._columns]
         problem = record.problem + (f"  # {remarks}" if (remarks := NOTE.text(row)) else "")
-        target = self._names.get(record.target, "-")
+        target = self._names[record.series] or "-"
         self._write(record.status, target, texts, IMPL.text(row), problem)
 
     def finish(self, summary: Summary) -> None:

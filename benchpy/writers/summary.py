@@ -1,21 +1,23 @@
-"""What closes every run: the verdict, the counts and the first failures."""
+"""What closes every run: the verdict, the counts, the first failures and the answers."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import exp, log
 
 from benchpy.libraries.discovery import bundled
+from benchpy.measure.totals import ComparedSum, compared_totals
+from benchpy.model.answers import Cliff, Closing, Total
 from benchpy.model.comparison import Change, Comparison, Record
-from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.status import Status
-from benchpy.model.table import Section
+from benchpy.model.table import Answer, Section
 from benchpy.model.verdict import Tally, Verdict, fails
 from benchpy.model.wording import counted, number, printable
 from benchpy.writers import cells
+from benchpy.writers.answers.collection import Answers
 
 _SHOWN_FAILURES = 10
 _SHOWN_REASONS = 5
@@ -33,21 +35,50 @@ class Summary:
         self._expectations: Counter[str] = Counter()
         self._too_old: set[str | None] = set()  # libraries that predate some problem
         self._reference_kernels = self._changed_impls = self._timed = 0
-        self._log_ratio_sum = self._base_total = self._new_total = 0.0
+        self.disturbed = 0
+        self._log_ratio_sum = 0.0
+        self._compared = defaultdict[tuple[str | None, int | None], ComparedSum](ComparedSum)
+        self._creation_ms = [0.0, 0.0]  # of the base and of the new library
+        has_answers = (info.timed or info.variants or info.all_impls) and not info.comparison
+        self._answers = Answers(info) if has_answers else None
+        self.cliffs: Sequence[Cliff] = ()
 
     @cached_property
     def verdict(self) -> Verdict:
         """To be asked once all records were added."""
         return self.tally.verdict()
 
+    @cached_property
+    def totals(self) -> list[Total]:
+        if self._answers:
+            return self._answers.totals.records
+        if not (self.info.comparison and self.info.comparison.paired):
+            return []
+        labels = [library.label for library in self.info.libraries]
+        return list(compared_totals(self._compared, labels if len(labels) == 2 else [None, None]))
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return self._answers.sections(self.cliffs) if self._answers else []
+
+    def closing_records(self) -> list[Closing]:
+        """What a result file ends with. A run that is not whole has none."""
+        if self.verdict.gaps or not self.info.has_totals:
+            return []
+        return [*self.cliffs, *self.totals]
+
     def add(self, record: Record) -> None:
         self.tally.add(record)
         if isinstance(record, Comparison):
             self._add_comparison(record)
-        elif record.status is not Status.LISTED:
+            return
+        if self._answers:
+            self._answers.add(record)
+        if record.status is not Status.LISTED:
             self._add_result(record)
 
     def _add_result(self, result: Result) -> None:
+        self.disturbed += bool(result.disturbed)
         self._reference_kernels += result.uses_reference_kernel
         if result.needs_newer_library:
             self._too_old.add(result.lib)
@@ -65,13 +96,13 @@ class Summary:
         self._changed_impls += comparison.impl_changed
         if comparison.blocks and comparison.repro and len(self._failures) < _SHOWN_FAILURES:
             self._failures.append(comparison)
+        self._compared[comparison.isa, comparison.threads].add(comparison)
+        if comparison.base_create_ms and comparison.new_create_ms:
+            self._creation_ms[0] += comparison.base_create_ms
+            self._creation_ms[1] += comparison.new_create_ms
         if comparison.ratio and comparison.base_ms:
             self._timed += 1
             self._log_ratio_sum += log(comparison.ratio)
-            # The paired ratio is surer than the new side's own time.
-            weight = comparison.base_ms * repeat_count(comparison.name)
-            self._base_total += weight
-            self._new_total += weight * comparison.ratio
 
     def overview(self) -> list[str]:
         """The counts, and then indented lines that elaborate on them."""
@@ -82,14 +113,19 @@ class Summary:
         lines += [f"  {count:,} {reason}" for reason, count in reasons]
         if self._reference_kernels:
             lines.append(f"  {self._reference_kernels:,} fell to a slow ref implementation")
+        if self.disturbed:
+            lines.append(f"  {self.disturbed:,} disturbed by other work on the machine")
         return lines
 
     def _overview_of_comparisons(self, terms: ComparisonTerms) -> list[str]:
         changes = self.tally.changes
         counts = ", ".join(f"{changes[c]:,} {c}" for c in Change if changes[c]) or "no results"
         lines = [f"{counts} (threshold {terms.threshold:g}%)"]
-        if self._timed and self._base_total:
-            lines += self._totals(changes.total())
+        if self._timed:
+            mean = cells.change(exp(self._log_ratio_sum / self._timed))
+            lines += [f"  geometric mean of the times: {mean}", *self._total_lines(terms)]
+        if all(self._creation_ms):
+            lines.append(f"  creation of all: {_from_to(*self._creation_ms)}")
         if self._changed_impls:
             lines.append(f"  {self._changed_impls:,} changed implementation")
         if self._timed and not terms.paired:
@@ -97,17 +133,20 @@ class Summary:
             lines.append(f"  unpaired timings are weaker evidence than `benchpy gate`{advice}")
         return lines
 
-    def _totals(self, problems: int) -> list[str]:
-        before, after = self._base_total, self._new_total
-        total = f"{cells.change(after / before)} ({number(before)} ms to {number(after)} ms)"
-        if self._timed < problems:
-            covered = f"{self._timed:,} of {counted(problems, 'problem')}"
-            total += f"; it covers only the {covered} that have times on both sides"
-        mean = exp(self._log_ratio_sum / self._timed)
-        return [
-            f"  geometric mean of the times: {cells.change(mean)}",
-            f"  total, weighted by *N counts: {total}",
-        ]
+    def _total_lines(self, terms: ComparisonTerms) -> Iterator[str]:
+        for (isa, threads), found in self._compared.items():
+            if not found.base_ms:
+                continue
+            total = _from_to(found.base_ms, found.new_ms)
+            if terms.paired:
+                ends = (cells.change(ms / found.base_ms) for ms in (found.low_ms, found.high_ms))
+                total += f", within {' to '.join(ends)}"
+            if found.left_out:
+                count = counted(found.problems + found.left_out, "problem")
+                total += f"; it covers only the {found.problems:,} of {count}"
+                total += " that have times on both sides"
+            place = f" on {isa} {threads}t" if len(self._compared) > 1 else ""
+            yield f"  total{place}, weighted by *N counts: {total}"
 
     def screen_lines(self) -> list[str]:
         """The overview, the first failures with their commands, and the verdict."""
@@ -137,6 +176,10 @@ class Summary:
             "The bundled oneDNN is too old for some problems. To run them with --lib latest:",
             "  benchpy libs install latest",
         ]
+
+
+def _from_to(before: float, after: float) -> str:
+    return f"{cells.change(after / before)} ({number(before)} ms to {number(after)} ms)"
 
 
 def _told(failure: Record) -> tuple[str, str]:

@@ -1,9 +1,10 @@
-"""A terminal's output: a progress bar, then a table with a column group per target."""
+"""A terminal's output: a progress bar, then a table with a column group per series."""
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from pathlib import Path
 from time import monotonic
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from rich.box import ASCII, SQUARE
 from rich.console import Console
@@ -12,14 +13,17 @@ from rich.text import Text
 
 from benchpy.model.comparison import Record
 from benchpy.model.result import Result
+from benchpy.model.run_info import RunInfo
 from benchpy.model.status import Status
-from benchpy.model.target import TargetId
+from benchpy.model.target import Series
 from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.columns import (
     GBPS,
     GFLOPS,
     IMPL,
+    MEDIAN_MS,
+    MIN_MS,
     PEAK,
     RESULT_COLUMNS,
     STATUS,
@@ -28,15 +32,23 @@ from benchpy.writers.columns import (
     figures,
     result_rows,
 )
+from benchpy.writers.labels import short_labels
+from benchpy.writers.overflow import Overflow
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
+from benchpy.writers.text import wrapped
 
 MAX_ROWS = 60
 _SHOWN_NOTES = 20
 _GAP = "  "
 _BAR_WIDTH = 3  # between groups
 _LAST_RANK = max(column.rank for column in RESULT_COLUMNS)
-_Line = dict[TargetId, ResultRow]  # one problem
+_LEAST_LABEL, _LONGEST_WORD = 12, 36
+_MARKS = {
+    "?": "? marks a time that other work on the machine disturbed.",
+    "~": "~ marks a candidate that was so far behind that it was timed only briefly.",
+}
+_Line = dict[Series, ResultRow]  # one problem
 
 
 class _ShownColumn(NamedTuple):
@@ -81,12 +93,24 @@ def _styled(column: Column[ResultRow], row: ResultRow) -> Text:
         style = "bold red" if row.fails else style
     elif column is IMPL:
         style = "yellow" if row.record.uses_reference_kernel else "dim"
+    elif column is MEDIAN_MS and (mark := _mark(row.record)):
+        return Text.assemble((mark + column.text(row), "yellow"))
     return Text.assemble((column.text(row), style))
 
 
+def _mark(result: Result) -> str:
+    if result.disturbed:
+        return "?"
+    return "~" if result.fell_behind else ""
+
+
 class TerminalWriter(ScreenWriter):
+    def __init__(self, stream: TextIO, info: RunInfo, kept_in: Sequence[Path] = ()):
+        super().__init__(stream, info)
+        self._shown: dict[int, list[Result]] = {}  # by row
+        self._overflow = Overflow(info, kept_in)
+
     def start(self) -> None:
-        self._shown: dict[int, list[Result]] = {}  # by index
         self._console = Console(file=self.stream, highlight=False, markup=False, emoji=False)
         self.write_opening()
         for line in cells.heading(self.info):
@@ -98,7 +122,9 @@ class TerminalWriter(ScreenWriter):
             auto_refresh=False,
             transient=True,
         )
-        total = self.info.problems * max(1, len(self.info.targets))
+        total = (
+            self.info.problems * max(1, len(self.info.targets)) * max(1, len(self.info.variants))
+        )
         self._task = self._progress.add_task("", total=total)
         self._progress.start()
         self._count, self._refreshed = 0, 0.0
@@ -106,8 +132,10 @@ class TerminalWriter(ScreenWriter):
     def add(self, record: Record) -> None:
         if not isinstance(record, Result):
             return
-        if record.index in self._shown or len(self._shown) < MAX_ROWS:
-            self._shown.setdefault(record.index, []).append(record)
+        is_shown = record.row in self._shown or len(self._shown) < MAX_ROWS
+        if is_shown and not self.info.history:  # its answers have a row for each problem
+            self._shown.setdefault(record.row, []).append(record)
+        self._overflow.add(record, is_hidden=not is_shown)
         self._count += 1
         if monotonic() - self._refreshed > 0.1:
             self._progress.update(self._task, completed=self._count, refresh=True)
@@ -121,11 +149,12 @@ class TerminalWriter(ScreenWriter):
             if siblings[0].status is Status.LISTED:
                 self._console.print(printable(siblings[0].problem), soft_wrap=True)
             else:
-                lines.append({row.record.target: row for row in result_rows(self.info, siblings)})
+                lines.append({row.record.series: row for row in result_rows(self.info, siblings)})
         if lines:
             self._print_tables(lines)
-        if hidden := self._count - len(results):
-            self._console.print(f"... {hidden:,} more results; -o FILE or a pipe gets them all")
+        if (hidden := self._count - len(results)) and not self.info.history:
+            way_back = printable(self._overflow.way_back(summary))
+            self._console.print(f"... {hidden:,} more results; {way_back}", soft_wrap=True)
         super().finish(summary)
 
     def _ranks(self, several: bool) -> dict[Column[ResultRow], int]:
@@ -136,13 +165,18 @@ class TerminalWriter(ScreenWriter):
         rates = {GFLOPS: lead, GBPS: other}
         ranks = {rates.get(column, column): column.rank for column in figures(RESULT_COLUMNS)}
         if not several:
-            ranks[lead] = 0
+            ranks |= {lead: 0, MIN_MS: 1}
+        if self.info.all_impls:
+            return {STATUS: 0, **ranks, lead: 2, IMPL: 0}
         return {STATUS: 0, **ranks, IMPL: 3 if several else 1}
 
-    def _group(self, lines: list[_Line], target: TargetId, name: str, several: bool) -> _Group:
+    def _group(self, lines: list[_Line], series: Series, name: str, several: bool) -> _Group:
         columns = []
+        has_medians = any(MEDIAN_MS.text(line[series]) for line in lines if series in line)
         for column, rank in self._ranks(several).items():
-            texts = [_styled(column, line[target]) if target in line else Text() for line in lines]
+            texts = [_styled(column, line[series]) if series in line else Text() for line in lines]
+            if column is MIN_MS and not has_medians:
+                rank = 0
             if self.info.timed and several and all(text.plain == Status.PASSED for text in texts):
                 rank = 4  # the summary says as much
             if column is STATUS or any(map(len, texts)):
@@ -150,14 +184,19 @@ class TerminalWriter(ScreenWriter):
         return _Group(name, columns)
 
     def _print_tables(self, lines: list[_Line]) -> None:
-        """Puts as many targets side by side as fit, and the rest in further tables."""
-        console, names = self._console, cells.target_names(self.info)
-        names = {t: name for t, name in names.items() if any(t in line for line in lines)}
+        """Puts as many series side by side as fit, and the rest in further tables."""
+        console = self._console
+        names = {series: row.target for line in lines for series, row in line.items()}
         several = len(names) > 1
-        shared, labels = cells.short_labels([next(iter(line.values())).record for line in lines])
+        records = [[row.record for row in line.values()] for line in lines]
+        shared, labels = short_labels(records)
+        if max(map(len, labels)) > console.width // 2:
+            labels = short_labels(records, brief=True)[1]
         longest = max(map(len, ["problem", *labels]))
-        room = console.width - min(longest, console.width // (3 if several else 4))
-        whole = [self._group(lines, target, name, several) for target, name in names.items()]
+        # A shape is hard to read once it is broken.
+        longest_word = min(max(len(w) for label in labels for w in label.split()), _LONGEST_WORD)
+        room = console.width - min(longest, max(console.width // 3, longest_word))
+        whole = [self._group(lines, series, name, several) for series, name in names.items()]
         # The most columns that need no more tables than the fewest do.
         layouts = [
             _tables([group.up_to(rank) for group in whole], room)
@@ -169,7 +208,9 @@ class TerminalWriter(ScreenWriter):
         if shared:
             console.print(shared, soft_wrap=True)
         for groups in tables:
-            label_width = max(min(longest, console.width - _width(groups)), min(longest, 12))
+            label_width = max(
+                min(longest, console.width - _width(groups)), min(longest, _LEAST_LABEL)
+            )
             self._print_table(labels, label_width, groups)
         notes = [
             f"{label} ({row.target}): {note}" if several else f"{label}: {note}"
@@ -179,7 +220,11 @@ class TerminalWriter(ScreenWriter):
         ]
         for note in notes[:_SHOWN_NOTES]:
             console.print(printable(note))
+        for mark in sorted({_mark(result) for row in records for result in row} - {""}):
+            console.print(_MARKS[mark], style="dim")
         shown = {each.column for groups in tables for group in groups for each in group.columns}
+        if shown & {GFLOPS, GBPS} and MIN_MS not in shown:
+            console.print("Rates are those of the least time.", style="dim")
         for note in cells.footnotes([row.record for line in lines for row in line.values()]):
             if note != cells.PEAK_METHOD or PEAK in shown:
                 console.print(note, style="dim")
@@ -192,7 +237,7 @@ class TerminalWriter(ScreenWriter):
         lines = zip(left, *(group.lines() for group in groups), strict=True)
         for position, (label, *parts) in enumerate(lines):
             blank = [Text(" " * group.width) for group in groups]
-            for piece, texts in zip_longest(label.wrap(console, width), [parts], fillvalue=blank):
+            for piece, texts in zip_longest(_pieces(label, width), [parts], fillvalue=blank):
                 assert isinstance(piece, Text) and isinstance(texts, list)
                 piece.align("left", width)
                 line = bar.join([piece, *texts])
@@ -204,6 +249,11 @@ class TerminalWriter(ScreenWriter):
                     f"{dash}{box.row_cross}{dash}".join(rules), style="dim", soft_wrap=True
                 )
         console.print()
+
+
+def _pieces(label: Text, width: int) -> list[Text]:
+    """The lines of a label. Those after the first are indented, so that a row's start shows."""
+    return [Text(piece, label.style) for piece in wrapped(label.plain, width, indent=" ")]
 
 
 def _width(groups: Sequence[_Group]) -> int:

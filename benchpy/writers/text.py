@@ -3,15 +3,18 @@
 import textwrap
 from collections.abc import Iterable
 
-from benchpy.model.table import Section, Table
+from benchpy.model.table import Answer, Plot, Table
 from benchpy.model.wording import printable
+from benchpy.writers.text_plot import plot_lines
 
 _GAP = "  "
 _LEAST_LAST_COLUMN = 24
+USUAL_WIDTH = 80
 
 
-def wrapped(text: str, width: int) -> list[str]:
-    return textwrap.wrap(text, max(width, 1), break_on_hyphens=False) or [""]
+def wrapped(text: str, width: int, indent: str = "") -> list[str]:
+    width = max(width, len(indent) + 1)
+    return textwrap.wrap(text, width, subsequent_indent=indent, break_on_hyphens=False) or [""]
 
 
 def table_lines(
@@ -41,13 +44,17 @@ def table_lines(
     return lines
 
 
-def section_lines(sections: Iterable[Section], width: int | None = None) -> list[str]:
+def section_lines(sections: Iterable[Answer], width: int | None = None) -> list[str]:
     """Each section after an empty line. A table without titles is indented, as a list."""
     lines = []
     for section in sections:
         lines.append("")
         for part in section:
-            if isinstance(part, Table):
+            if isinstance(part, Plot):
+                if not part.is_detail:
+                    title = wrapped(printable(part.title), width or USUAL_WIDTH)
+                    lines += ["", *title, *plot_lines(part, width or USUAL_WIDTH)]
+            elif isinstance(part, Table):
                 indent = "" if part.titles else _GAP
                 room = width and width - len(indent)
                 lines += [indent + line for line in table_lines(part, width=room)]

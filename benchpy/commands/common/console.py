@@ -20,7 +20,7 @@ Screen = Callable[[Stream], Writer | None]
 def _usual(stream: Stream) -> Writer:
     if stream.findings is not None:
         return FindingsWriter(sys.stdout, stream.info)
-    return usual_screen(sys.stdout, stream.info)
+    return usual_screen(sys.stdout, stream.info, stream.kept_in)
 
 
 def console_session(jobs: int | None = None, screen: Screen = _usual) -> Session:

@@ -5,17 +5,16 @@ from typing import Any, NamedTuple
 
 from benchpy.drivers import get_driver
 from benchpy.model.dtypes import DTYPES, is_integer
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, suggest
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
-from benchpy.model.variant import Variant
+from benchpy.model.variant import STAYS, Variant
 from benchpy.parsers.options import Option, Scope
 from benchpy.parsers.settings import SETTING_OPTIONS
 from benchpy.parsers.values import Each
 
 # Of the settings, only this one changes what is timed, and not how.
 SETTINGS_THAT_VARY = {o.name: o for o in SETTING_OPTIONS if o.name == "cold-cache"}
-STAYS = "as it was: "
 _TAGS = ("stag", "wtag", "dtag")
 _QUANTIZATION = ("attr-scales", "attr-zero-points", "attr-precomputed-reductions")
 _Changes = dict[str, Any]
@@ -58,6 +57,18 @@ def varied(problem: Problem, variant: Variant) -> VariedProblem:
     return VariedProblem(problem, controls, tuple(dict.fromkeys(adjustments)))
 
 
+def refusal(problem: Problem, name: str, text: str) -> str:
+    """Why a problem cannot take a value. It is empty if it can."""
+    try:
+        if setting := SETTINGS_THAT_VARY.get(name):
+            setting.validated(text)
+        else:
+            _with_option(problem, name, text, {name})
+    except InputError as error:
+        return str(error)
+    return ""
+
+
 def _with_option(
     problem: Problem, name: str, text: str, chosen: set[str]
 ) -> tuple[Problem, list[str]]:
@@ -91,8 +102,11 @@ def _takes(option: Option[Any], text: str) -> bool:
 def _types_follow(problem: Problem, text: str) -> Iterator[_Consequence]:
     """Gives the types of a product to a layer that has fewer, or that names them otherwise."""
     types = text.lower().split(":")
-    if len(types) not in (1, 3) or any(name not in DTYPES for name in types):
-        raise InputError(f"{problem.driver} has no --dt={text}")
+    for name in types:
+        if name not in DTYPES:
+            raise InputError(f"'{name}' is no data type; {suggest(name, DTYPES)}")
+    if len(types) not in (1, 3):
+        raise InputError(f"{problem.driver} takes no --dt with {len(types)} types")
     source, weights = types[0], types[len(types) // 2]
     values, driver = problem.options.values, problem.driver
     if driver == "reorder":

@@ -1,0 +1,1 @@
+"""What a run's results say together. Every format shows these sections."""

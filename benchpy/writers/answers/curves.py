@@ -1,0 +1,130 @@
+"""How the problems of a sweep scale."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import pairwise
+
+from benchpy.measure.curves import SMALLER_IS_SLOWER, Curve, curves_of
+from benchpy.model.answers import Cliff
+from benchpy.model.problem import repeat_count
+from benchpy.model.result import Result
+from benchpy.model.run_info import RunInfo
+from benchpy.model.table import Answer, Line, Plot, Section
+from benchpy.model.wording import counted, number
+from benchpy.writers import cells
+from benchpy.writers.labels import SeriesNames, labels_of
+
+_PLOTS_ON_SCREEN, _PLOTS_IN_PAGE = 4, 24
+
+
+def curve_answers(
+    results: Sequence[Result], cliffs: Sequence[Cliff], info: RunInfo, names: SeriesNames
+) -> list[Answer]:
+    if not (curves := curves_of(results)):
+        return []
+    problems: defaultdict[Hashable, list[Curve]] = defaultdict(list)
+    for curve in curves:
+        first = curve.results[0]
+        # The variants of --fusion are problems that follow each other.
+        problems[(first.curve or 0) - (first.index - first.row), _others(curve)].append(curve)
+    groups = list(problems.values())
+    has_ops = not info.memory_bound and all(result.gflops for result in results)
+    plotter = _Plotter(names, cliffs, has_ops)
+    labels = labels_of([group[0].results[0] for group in groups])
+    plots = [
+        plotter.of_problem(group, label if len(groups) > 1 else "")
+        for group, label in zip(groups[:_PLOTS_IN_PAGE], labels, strict=False)
+    ]
+    if len(groups) > _PLOTS_ON_SCREEN:
+        plots = [*plotter.of_all(curves), *(plot._replace(is_detail=True) for plot in plots)]
+    return [[_lead(plots[0], cliffs), *_told(cliffs, names, len(curves) > 1), *plots]]
+
+
+def _others(curve: Curve) -> str:
+    """The values of the names that stay as they are along a curve."""
+    sweep = curve.results[0].sweep or {}
+    return cells.point({name: value for name, value in sweep.items() if name != curve.name})
+
+
+def _lead(plot: Plot, cliffs: Sequence[Cliff]) -> str:
+    line = max(plot.lines, key=lambda line: max(y for _, y in line.points))
+    (first_x, first_y), (best_x, best_y) = line.points[0], max(line.points, key=lambda p: p[1])
+    whose = f"With {line.name}, the" if len(plot.lines) > 1 else "The"
+    text = f"{whose} rate peaks at {number(best_y)} {plot.y_title} for {plot.x_title}={best_x}"
+    if best_x != first_x:
+        text += f", from {number(first_y)} for {plot.x_title}={first_x}"
+    if cliffs:
+        text += f". Timing in pairs confirmed {counted(len(cliffs), 'cliff')}"
+    return text + "."
+
+
+def _told(cliffs: Sequence[Cliff], names: SeriesNames, has_several_curves: bool) -> Section:
+    section: Section = []
+    for cliff in cliffs:
+        smaller, larger = map(cells.point, cliff.sweep)
+        factor = f"{cliff.factor:.2f}x ({cells.factors(cliff.interval)})"
+        if cliff.kind == SMALLER_IS_SLOWER:
+            text = f"{smaller} takes {factor} as long as the larger {larger}"
+        else:
+            text = f"the rate falls by {factor} from {smaller} to {larger}"
+        text += f": {number(cliff.ms[0])} and {number(cliff.ms[1])} ms"
+        before, after = cliff.impl
+        text += f", both in {before}" if before == after else f"; {before} gives way to {after}"
+        if has_several_curves:
+            section += [f"Cliff in {names[cliff.series]}: {text}.", f"  {_slow_side(cliff)}"]
+        else:
+            section.append(f"Cliff: {text}.")
+    return section
+
+
+class _Plotter:
+    def __init__(self, names: SeriesNames, cliffs: Sequence[Cliff], has_ops: bool):
+        self._names, self._has_ops = names, has_ops
+        self._unit = "GFLOP/s" if has_ops else "GB/s"
+        self._at_cliffs = {(cliff.series, _slow_side(cliff)) for cliff in cliffs}
+
+    def _rate(self, result: Result) -> float:
+        return (result.gflops if self._has_ops else result.gbps) or 0
+
+    def of_problem(self, curves: Sequence[Curve], label: str) -> Plot:
+        lines = [
+            Line(
+                self._names[curve.results[0].series],
+                [(curve.x(result), self._rate(result)) for result in curve.results],
+                [curve.x(r) for r in curve.results if (r.series, r.problem) in self._at_cliffs],
+            )
+            for curve in curves
+        ]
+        return self._plot(curves[0].name, label and f"from {label} on", lines)
+
+    def of_all(self, curves: Sequence[Curve]) -> Iterator[Plot]:
+        """The rate of all problems together, for each name along which curves run."""
+        for name in dict.fromkeys(curve.name for curve in curves):
+            along = [curve for curve in curves if curve.name == name]
+            lines = []
+            for series in dict.fromkeys(curve.results[0].series for curve in along):
+                own = [curve for curve in along if curve.results[0].series == series]
+                lines.append(Line(self._names[series], self._joint_rates(own)))
+            yield self._plot(name, "for all problems together; an .html page draws each", lines)
+
+    def _joint_rates(self, curves: Sequence[Curve]) -> list[tuple[float, float]]:
+        """Only curves that lack no point count, lest a gap look like a step."""
+        most = max(len(curve.results) for curve in curves)
+        work, times = defaultdict[int, float](float), defaultdict[int, float](float)
+        for curve in (curve for curve in curves if len(curve.results) == most):
+            for result in curve.results:
+                ms = (cells.typical_ms(result) or 0) * max(repeat_count(result.name), 1)
+                work[curve.x(result)] += self._rate(result) * ms
+                times[curve.x(result)] += ms
+        return [(x, work[x] / times[x]) for x in sorted(times)]
+
+    def _plot(self, name: str, which: str, lines: Sequence[Line]) -> Plot:
+        xs = sorted({x for line in lines for x, _ in line.points})
+        steps = [after - before for before, after in pairwise(xs)]
+        is_logarithmic = xs[0] > 0 and steps[-1] >= 4 * steps[0]
+        title = cells.joined(f"{self._unit} by {name}", which, separator=", ")
+        return Plot(title, name, self._unit, lines, is_logarithmic)
+
+
+def _slow_side(cliff: Cliff) -> str:
+    return cliff.problem[0] if cliff.kind == SMALLER_IS_SLOWER else cliff.problem[1]

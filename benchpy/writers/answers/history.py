@@ -1,0 +1,172 @@
+"""When the times changed, in runs of several dates."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from math import log
+from statistics import median
+from typing import NamedTuple
+
+from benchpy.measure.steps import LEAST_CHANGE, Step, lasting_steps, usual_noise
+from benchpy.measure.totals import Totals
+from benchpy.model.result import Result
+from benchpy.model.run_info import RunInfo
+from benchpy.model.table import Answer, Line, Plot, Section, Table
+from benchpy.model.target import Series
+from benchpy.model.wording import counted, number
+from benchpy.writers import cells
+from benchpy.writers.answers.totals import omissions
+from benchpy.writers.labels import SeriesNames, labels_of
+
+_BARS, _MOST_BARS = "▁▂▃▄▅▆▇█", 16
+_LEAST_SPAN = log(1.3)  # of the bars, so that noise stays flat
+_PLOTTED_PROBLEMS = 12
+_LEAST_RUNS = 4  # with two on either side of a step
+
+
+class _Point(NamedTuple):
+    series: Series
+    ms: float
+    impl: str = ""
+
+
+class _Trend(NamedTuple):
+    name: str
+    points: list[_Point]
+    steps: Sequence[Step] = ()
+
+    @property
+    def times(self) -> list[float]:
+        return [point.ms for point in self.points]
+
+
+def history_answers(
+    rows: Sequence[Sequence[Result]], totals: Totals, info: RunInfo, names: SeriesNames
+) -> list[Answer]:
+    lines = _Lines((result.series for row in rows for result in row), names)
+    problems = []
+    for row, label in zip(rows, labels_of([row[0] for row in rows]), strict=True):
+        timed = [(r, r.time_ms.typical) for r in row if r.time_ms and not r.disturbed]
+        problems += lines.trends(label, (_Point(r.series, ms, r.impl) for r, ms in timed))
+    noise = usual_noise(trend.times for trend in problems)
+    problems = [each._replace(steps=lasting_steps(each.times, noise)) for each in problems]
+    sums = lines.trends("total", (_Point(t.series, t.ms) for t in totals.records if t.ms))
+    sums = [each._replace(steps=lasting_steps(each.times)) for each in sums]
+    teller = _Teller(info, names)
+    first: list[str | Table | Plot] = [teller.lead(sums, problems)]
+    if any(trend.steps for trend in (*sums, *problems)):
+        first.append(teller.steps([*sums, *problems]))
+    if sums:
+        title = f"The total of {counted(totals.records[0].problems, 'problem')}, by *N counts"
+        first.append(teller.plot(title, "ms", sums))
+    return [[*first, *omissions(totals, names)], teller.of_each(problems)]
+
+
+class _Lines:
+    """Joins the series of different dates. A run's first library continues the last run's first."""
+
+    def __init__(self, found: Iterable[Series], names: SeriesNames):
+        libraries: defaultdict[str | None, list[str | None]] = defaultdict(list)
+        self._keys: dict[Series, Hashable] = {}
+        self._names: dict[Hashable, str] = {}
+        for series in dict.fromkeys(found):
+            if series.lib not in (own := libraries[series.started]):
+                own.append(series.lib)
+            key = own.index(series.lib), series.isa, series.threads, series.variant
+            self._keys[series] = key
+            self._names.setdefault(key, names[series._replace(started=None)])
+
+    def trends(self, label: str, points: Iterable[_Point]) -> list[_Trend]:
+        found: defaultdict[Hashable, list[_Point]] = defaultdict(list)
+        for point in sorted(points, key=lambda point: point.series.started or ""):
+            found[self._keys[point.series]].append(point)
+        if len(self._names) == 1:
+            return [_Trend(label, own) for own in found.values()]
+        return [_Trend(f"{label} ({self._names[key]})", own) for key, own in found.items()]
+
+
+class _Teller:
+    def __init__(self, info: RunInfo, names: SeriesNames):
+        self._starts = {started: place for place, started in enumerate(info.history)}
+        self._dates = [names.date(started) for started in info.history]
+        self._commits = {each.label: each.commit[:8] for each in info.libraries}
+
+    def _place(self, point: _Point) -> int:
+        return self._starts.get(point.series.started or "", 0)
+
+    def lead(self, sums: Sequence[_Trend], problems: Sequence[_Trend]) -> str:
+        span = f"{counted(len(self._dates), 'run')} from {self._dates[0]} to {self._dates[-1]}"
+        steps = [(trend, step) for trend in sums for step in trend.steps]
+        stepped = sum(bool(trend.steps) for trend in problems)
+        if steps:
+            trend, step = max(steps, key=lambda pair: abs(log(pair[1].after / pair[1].before)))
+            date, change, library = self._facts(trend, step)
+            return f"In {span}, the {trend.name} changed by {change} on {date}, with {library}."
+        if stepped:
+            return f"In {span}, {counted(stepped, 'problem')} changed for good, but no total did."
+        if len(self._dates) < _LEAST_RUNS:
+            return f"{span} show a trend; it takes {_LEAST_RUNS} to tell what lasts from noise."
+        return f"In {span}, no time changed for good by {LEAST_CHANGE:.0%} or more, beyond noise."
+
+    def _facts(self, trend: _Trend, step: Step) -> tuple[str, str, str]:
+        """The date, the change and the library."""
+        before, after = trend.points[step.position - 1 : step.position + 1]
+        old, new = before.series.lib or "", after.series.lib or ""
+        library = f"oneDNN {new} as before" if old == new else f"oneDNN {new} after {old}"
+        commits = self._commits.get(old), self._commits.get(new)
+        if all(commits) and commits[0] != commits[1]:
+            library += f" (commits {commits[0]}..{commits[1]})"
+        if before.impl != after.impl:
+            library += f", and {after.impl} after {before.impl}"
+        return self._dates[self._place(after)], cells.change(step.after / step.before), library
+
+    def steps(self, trends: Sequence[_Trend]) -> Table:
+        rows = []
+        for trend in trends:
+            for step in trend.steps:
+                date, change, library = self._facts(trend, step)
+                times = number(step.before), number(step.after)
+                rows.append((date, change, *times, f"{trend.name}; {library}"))
+        rows.sort(key=lambda row: row[0])
+        return Table(rows, ("since", "time", "was ms", "is ms", "lasting step in"), range(1, 4))
+
+    def plot(self, title: str, unit: str, trends: Sequence[_Trend]) -> Plot:
+        lines = [
+            Line(
+                trend.name,
+                [(self._place(point), point.ms) for point in trend.points],
+                [self._place(trend.points[step.position]) for step in trend.steps],
+            )
+            for trend in trends
+        ]
+        return Plot(title, "", unit, lines, x_names=self._dates)
+
+    def of_each(self, trends: Sequence[_Trend]) -> Answer:
+        rows = [
+            (
+                _bars(times),
+                number(times[0]),
+                number(times[-1]),
+                cells.change(times[-1] / times[0]),
+                name,
+            )
+            for name, times in ((trend.name, trend.times) for trend in trends)
+        ]
+        table = Table(rows, ("trend", "first ms", "last ms", "time", "problem"), range(1, 4))
+        section: Section = ["Each problem, without its disturbed times:", table]
+        notable = sorted(trends, key=lambda trend: (not trend.steps, -trend.times[-1]))
+        relative = [
+            trend._replace(points=[p._replace(ms=p.ms / trend.times[0]) for p in trend.points])
+            for trend in notable[:_PLOTTED_PROBLEMS]
+        ]
+        plot = self.plot(
+            "The problems that changed, and the longest", "time / first time", relative
+        )
+        return [*section, plot._replace(is_detail=True)] if trends else []
+
+
+def _bars(times: Sequence[float]) -> str:
+    """A bar for each run, or for each few of many."""
+    size = -(-len(times) // _MOST_BARS)
+    values = [log(median(times[start : start + size])) for start in range(0, len(times), size)]
+    low, span = min(values), max(max(values) - min(values), _LEAST_SPAN)
+    return "".join(_BARS[round((value - low) / span * (len(_BARS) - 1))] for value in values)

@@ -1,0 +1,117 @@
+"""Which variant or implementation is the fastest."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from benchpy.measure.ranking import is_clearly_faster, lead
+from benchpy.model.problem import repeat_count
+from benchpy.model.result import Result
+from benchpy.model.run_info import RunInfo
+from benchpy.model.status import FAILURES, Status
+from benchpy.model.table import Answer, Section
+from benchpy.model.target import TargetId
+from benchpy.model.wording import counted, number
+from benchpy.writers import cells
+from benchpy.writers.labels import SeriesNames
+
+_SHOWN_RANKINGS, _SHOWN_OBJECTIONS = 5, 20
+
+
+class Ranking:
+    """A contest is between the variants or the implementations of one problem on one target."""
+
+    def __init__(self, info: RunInfo, names: SeriesNames):
+        self._info, self._names = info, names
+        self._costliest: list[tuple[float, int, list[Result]]] = []  # a heap
+        self._ranked = self._choices = self._objected = 0
+        self._wins = Counter[str]()
+        self._objections: Section = []
+        self._is_verified = True
+
+    def add(self, row: Sequence[Result]) -> None:
+        contests: defaultdict[TargetId, list[Result]] = defaultdict(list)
+        for result in row:
+            if result.impl:
+                contests[result.target].append(result)
+        for first, *others in contests.values():
+            if others and self._info.all_impls and not first.is_alternative:
+                self._judge_default(first, others)
+            if ranked := [result for result in (first, *others) if result.rank]:
+                self._add_ranking(sorted(ranked, key=lambda result: result.rank or 0))
+
+    def _add_ranking(self, ranked: list[Result]) -> None:
+        self._ranked += 1
+        self._wins[_name(ranked[0])] += 1
+        self._is_verified &= ranked[0].status is Status.PASSED
+        cost = (cells.typical_ms(ranked[0]) or 0) * repeat_count(ranked[0].name)
+        heapq.heappush(self._costliest, (cost, -self._ranked, ranked))
+        if len(self._costliest) > _SHOWN_RANKINGS:
+            heapq.heappop(self._costliest)
+
+    def _judge_default(self, default: Result, others: Sequence[Result]) -> None:
+        self._choices += 1
+        if not (better := better_than(default, others)):
+            return
+        self._objected += 1
+        if default.status in FAILURES:
+            text = f"{default.impl} {default.status}, but {better.impl} passed"
+        else:
+            text = f"{better.impl} is {lead(default, better):.2f}x as fast as {default.impl}"
+        if self._objected <= _SHOWN_OBJECTIONS:
+            self._objections += [f"{text}{self._place(default)}:", f"  {_line(better)}"]
+
+    def _place(self, result: Result) -> str:
+        targets = self._names.targets
+        return f" on {targets[result.target]}" if len(targets) > 1 else ""
+
+    def answers(self) -> list[Answer]:
+        section: Section = []
+        if self._info.all_impls and self._info.targets:
+            section += [
+                f"{self._choices:,} with a choice of implementations; "
+                f"the default is wrong or clearly slower in {self._objected:,}",
+                *self._objections,
+            ]
+            if (hidden := self._objected - _SHOWN_OBJECTIONS) > 0:
+                section.append(f"... and {hidden:,} more, whose default has no `rank` of 1")
+        if self._ranked:
+            section += self._rankings()
+        return [section] if section else []
+
+    def _rankings(self) -> Section:
+        kind = "verified candidate" if self._is_verified else "candidate, which is unverified,"
+        wins = ", ".join(f"{name} in {count:,}" for name, count in self._wins.most_common())
+        if self._ranked == 1:
+            section: Section = [f"The fastest {kind} is {next(iter(self._wins))}."]
+        else:
+            section = [f"The fastest {kind} is {wins} of {counted(self._ranked, 'case')}."]
+        if self._ranked > len(self._costliest):
+            section[0] = f"{section[0]} Each result has its rank; these are the costliest."
+        for _, _, ranked in sorted(self._costliest, reverse=True):
+            times = [f"{r.rank}. {_name(r)} ({number(cells.typical_ms(r))} ms)" for r in ranked]
+            section += [f"{', '.join(times)}{self._place(ranked[0])}", f"  {_line(ranked[0])}"]
+        return section
+
+
+def better_than(default: Result, others: Sequence[Result]) -> Result | None:
+    """An implementation that is right where the default is not, or else one clearly faster."""
+    if default.status in FAILURES:
+        right = [other for other in others if other.status is Status.PASSED]
+        return min(right, key=lambda other: other.rank or 0, default=None)
+    fastest = next((other for other in others if other.rank == 1), None)
+    if fastest and fastest.impl != default.impl and is_clearly_faster(fastest, default):
+        return fastest
+    return None
+
+
+def _name(result: Result) -> str:
+    return result.variant or result.impl
+
+
+def _line(result: Result) -> str:
+    """The problem's line, with the settings that make it this candidate."""
+    driver, _, rest = result.problem.partition(" ")
+    nth_impl = f"--nth-impl={result.nth_impl}" if result.nth_impl else ""
+    cold = [f"--{word}" for word in (result.variant or "").split() if word.startswith("cold-cache")]
+    return cells.joined(driver, nth_impl, *cold, rest, separator=" ")

@@ -1,0 +1,80 @@
+"""Short names for the series and the problems of a run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+from benchpy.model.comparison import Record
+from benchpy.model.problem import without_name
+from benchpy.model.run_info import RunInfo
+from benchpy.model.target import Series, TargetId
+from benchpy.model.wording import printable
+from benchpy.writers.cells import joined
+
+_TYPE_OPTIONS = ("--dt=", "--sdt=", "--ddt=", "--cfg=")
+
+
+class SeriesNames:
+    """Names each series by its variant or its ISA, and by what else tells it from the others."""
+
+    def __init__(self, info: RunInfo):
+        several_libs = len({target.lib for target in info.targets}) > 1
+        several_counts = len({target.threads for target in info.targets}) > 1
+        self.targets: dict[TargetId, str] = {}
+        for target in info.targets:
+            lib = target.lib if several_libs or not target.isa else ""
+            threads = f"{target.threads}t" if several_counts and target.threads else ""
+            self.targets[target.id] = printable(joined(lib, target.isa, threads, separator=" "))
+        self._has_one_run_a_day = len({start[:10] for start in info.history}) == len(info.history)
+
+    def __getitem__(self, series: Series) -> str:
+        target = self.targets.get(series.target, "")
+        if series.variant and len(self.targets) == 1:
+            target = ""
+        return printable(joined(self.date(series.started), target, series.variant, separator=" "))
+
+    def date(self, started: str | None) -> str:
+        return (started or "")[: 10 if self._has_one_run_a_day else 19].replace("T", " ")
+
+
+def short_labels(rows: Sequence[Sequence[Record]], brief: bool = False) -> tuple[str, list[str]]:
+    """The options that all problems share, and each one's other options, its shape and its name.
+
+    A row has a problem's records, whose variants may differ in options. A `brief` label has only
+    the driver, the types, and the options that tell it from another of the same shape and name.
+    """
+    options = [_shared([_words(record)[:-1] for record in row]) for row in rows]
+    ends = [(_words(row[0])[-1], printable(row[0].name)) for row in rows]
+    shared = _shared(options)
+    alike = defaultdict(list)
+    for end, own in zip(ends, options, strict=True):
+        alike[end].append(own)
+    usual = {end: _shared(lists) for end, lists in alike.items()}
+    labels = []
+    for end, own in zip(ends, options, strict=True):
+        words = [word for word in own if word not in shared]
+        if brief:
+            words = [word for word in words if word not in usual[end] or _is_essential(word)]
+        labels.append(joined(*words, *end, separator=" "))
+    # Such problems differ at most in their settings, and only their numbers tell them apart.
+    numbered = [(label, row[0].index) for label, row in zip(labels, rows, strict=True)]
+    repeats = Counter(label for label, _ in set(numbered))
+    labels = [f"{label} #{index}" if repeats[label] > 1 else label for label, index in numbered]
+    return " ".join(shared), labels
+
+
+def _words(record: Record) -> list[str]:
+    return printable(without_name(record.problem)).split() or [""]
+
+
+def _shared(lists: Sequence[Sequence[str]]) -> list[str]:
+    common = set(lists[0]).intersection(*lists)
+    return [word for word in lists[0] if word in common]
+
+
+def _is_essential(word: str) -> bool:
+    return "=" not in word or word.startswith(_TYPE_OPTIONS)
+
+
+def labels_of(records: Sequence[Record]) -> list[str]:
+    """A brief label for each."""
+    return short_labels([[record] for record in records], brief=True)[1] if records else []
