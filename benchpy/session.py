@@ -171,10 +171,8 @@ class Session:
                 keep = records.append if observer.keeps_records else None
                 summary = deliver(stream, observer.screen(stream), keep)
                 if summary.disturbed and not stream.read_from:
-                    observer.warn(
-                        f"other work on this machine disturbed {counted(summary.disturbed, 'time')}"
-                        "; such results are marked, and may be far too slow"
-                    )
+                    results = counted(summary.disturbed, "result")
+                    observer.warn(f"other work disturbed {results}, whose times may be too long")
                 finished = Run(records, summary, observer.warnings, stream.findings or ())
             if any(result.status in FAILURES for result in finished):
                 unless_failed.pop_all()  # the repro lines name the file of arrays

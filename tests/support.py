@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -24,10 +25,14 @@ class Run:
     out: str
     err: str
     records: list
+    disturbance: str = ""
 
     @property
     def results(self):
-        return [record for record in self.records if record["type"] == "result"]
+        return self.of_type("result")
+
+    def of_type(self, kind):
+        return [record for record in self.records if record["type"] == kind]
 
     @property
     def statuses(self):
@@ -51,7 +56,9 @@ def benchpy(*args, cwd=None, stdin=None, **variables):
         timeout=600,
     )
     assert "Traceback" not in done.stderr, done.stderr
-    return Run(done.returncode, done.stdout, done.stderr, [])
+    # Tests run side by side, and so disturb each other's times.
+    disturbance = "".join(re.findall(r"warning: other work disturbed .*\n", done.stderr))
+    return Run(done.returncode, done.stdout, done.stderr.replace(disturbance, ""), [], disturbance)
 
 
 def recorded(*args, **keywords):

@@ -17,6 +17,10 @@ class Step(NamedTuple):
     before: float
     after: float
 
+    @property
+    def ratio(self) -> float:
+        return self.after / self.before
+
 
 def noise_of(times: Sequence[float]) -> float:
     """The usual relative error of one time. A few steps and outliers do not raise it."""

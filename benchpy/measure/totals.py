@@ -49,7 +49,7 @@ class _Alike:
 
 class Totals(NamedTuple):
     records: list[Total]
-    untimed: list[Series]  # these have no times at all, and hold up no others
+    lacking: dict[Series, int]  # those with too few times to have a total, and how many they have
     left_out: int
     examples: list[Result]  # of those left out: for each, a result without a time
 
@@ -58,17 +58,16 @@ class Adder:
     """Follows the results of a run, in memory that does not grow with their number."""
 
     def __init__(self) -> None:
-        self._is_timed: dict[Series, bool] = {}
+        self._series: dict[Series, None] = {}
         self._groups: defaultdict[frozenset[Series], _Alike] = defaultdict(_Alike)
 
     def add(self, row: Sequence[Result]) -> None:
         """Takes the results of one problem."""
         times = {}
         for result in row:
-            series = result.series
-            self._is_timed[series] = bool(result.time_ms) or self._is_timed.get(series, False)
+            self._series[result.series] = None
             if result.time_ms:
-                times[series] = result, result.time_ms.typical
+                times[result.series] = result, result.time_ms.typical
         group = self._groups[frozenset(times)]
         group.count += 1
         if len(group.examples) < KEPT_EXAMPLES:
@@ -77,22 +76,36 @@ class Adder:
             group.sums[series].add(result, ms)
 
     def totals(self) -> Totals:
-        varied = {series._replace(variant=None) for series in self._is_timed if series.variant}
-        timed = [s for s, is_timed in self._is_timed.items() if is_timed and s not in varied]
-        untimed = [s for s, is_timed in self._is_timed.items() if not (is_timed or s in varied)]
+        counts = self._timed_problems()
+        # One that can run little, such as bf16 on an older CPU, must not empty the others' totals.
+        timed = [
+            series for series, count in counts.items() if 2 * count >= max(counts.values()) > 0
+        ]
+        if len(timed) < 2:
+            timed = [series for series, count in counts.items() if count]
+        lacking = {series: count for series, count in counts.items() if series not in timed}
         whole, others = list[_Alike](), list[_Alike]()
         for group in self._groups.values():
             (whole if group.sums and all(map(group.sum_for, timed)) else others).append(group)
         left_out = sum(group.count for group in others)
-        examples = [_lacking(row, timed) for group in others for row in group.examples]
+        examples = [_without_time(row, timed) for group in others for row in group.examples]
         examples.sort(key=lambda result: result.index)
         records = _records(timed, whole, left_out) if whole else []
-        return Totals(records, untimed, left_out, examples[:KEPT_EXAMPLES])
+        return Totals(records, lacking, left_out, examples[:KEPT_EXAMPLES])
+
+    def _timed_problems(self) -> dict[Series, int]:
+        varied = {series._replace(variant=None) for series in self._series if series.variant}
+        return {
+            series: sum(group.count for group in self._groups.values() if group.sum_for(series))
+            for series in self._series
+            if series not in varied
+        }
 
 
-def _lacking(row: Sequence[Result], timed: Sequence[Series]) -> Result:
-    without_time = [result for result in row if not result.time_ms]
-    return next((r for r in without_time if r.series in timed), (without_time or row)[0])
+def _without_time(row: Sequence[Result], timed: Sequence[Series]) -> Result:
+    """The result that keeps a problem out of the totals. It has a time if others are absent."""
+    untimed = [result for result in row if not result.time_ms]
+    return next((result for result in untimed if result.series in timed), (untimed or row)[0])
 
 
 def _records(timed: Sequence[Series], whole: Sequence[_Alike], left_out: int) -> list[Total]:

@@ -109,9 +109,10 @@ class PairedTimer:
             most_turns = max(len(samples.batches) for samples in timed)
             for position, samples in zip([*running], timed, strict=True):
                 rounds[position].append(samples.outcome)
-                if len(samples.batches) < max(most_turns, 1):
+                if not samples.batches:
                     running.remove(position)
-                if 0 < len(samples.batches) < most_turns:
+                elif len(samples.batches) < most_turns and not samples.outcome.disturbed:
+                    running.remove(position)
                     behind.add(position)
         outcomes = [combined(side) for side in rounds]
         for position, outcome in enumerate(outcomes):

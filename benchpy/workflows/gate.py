@@ -116,7 +116,7 @@ def _records(
         comparison = compare_statuses(base, new)
         if absent := case[1].job.target.unavailable or case[0].job.target.unavailable:
             comparison = replace(comparison, verdict=Change.MISSING, blocks=True, reason=absent)
-        elif number in decisions:
+        elif number in decisions and comparison.verdict is Change.UNTIMED:  # none failed later
             comparison = _with_times(comparison, case, decisions[number], request.strict)
             comparison = replace(comparison, threshold=thresholds[number])
             comparison = _with_creation(comparison, case, drawn.creation_ratios[number])

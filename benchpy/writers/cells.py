@@ -48,13 +48,17 @@ def speedup(value: float | None, interval: tuple[float, float] | None) -> str:
     if value is None:
         return ""
     if not interval:
-        return f"{value:.2f}x"
+        return _factor(value)
     reach = sqrt(interval[1] / interval[0]) - 1
-    return f"{value:.2f}x " + (f"±{reach:.0%}" if reach < 0.995 else "±?")
+    return f"{_factor(value)} " + (f"±{reach:.0%}" if reach < 0.995 else "±?")
+
+
+def _factor(value: float) -> str:
+    return f"{value:.2f}x" if value >= 0.1 else f"{value:.2g}x"
 
 
 def factors(interval: tuple[float, float] | None) -> str:
-    return " to ".join(f"{end:.2f}x" for end in interval or ())
+    return " to ".join(map(_factor, interval or ()))
 
 
 def peak(result: Result) -> str:

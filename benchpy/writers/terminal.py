@@ -212,14 +212,7 @@ class TerminalWriter(ScreenWriter):
                 min(longest, console.width - _width(groups)), min(longest, _LEAST_LABEL)
             )
             self._print_table(labels, label_width, groups)
-        notes = [
-            f"{label} ({row.target}): {note}" if several else f"{label}: {note}"
-            for label, line in zip(labels, lines, strict=True)
-            for row in line.values()
-            if (note := row.record.note)
-        ]
-        for note in notes[:_SHOWN_NOTES]:
-            console.print(printable(note))
+        self._print_notes(labels, lines)
         for mark in sorted({_mark(result) for row in records for result in row} - {""}):
             console.print(_MARKS[mark], style="dim")
         shown = {each.column for groups in tables for group in groups for each in group.columns}
@@ -228,6 +221,21 @@ class TerminalWriter(ScreenWriter):
         for note in cells.footnotes([row.record for line in lines for row in line.values()]):
             if note != cells.PEAK_METHOD or PEAK in shown:
                 console.print(note, style="dim")
+
+    def _print_notes(self, labels: list[str], lines: list[_Line]) -> None:
+        notes = []
+        for label, line in zip(labels, lines, strict=True):
+            own = {row.target: row.record.note for row in line.values()}
+            if len(set(own.values())) == 1:
+                notes += [f"{label}: {note}" for note in set(own.values()) if note]
+            else:
+                notes += [f"{label} ({name}): {note}" for name, note in own.items() if note]
+        for note in notes[:_SHOWN_NOTES]:
+            self._console.print(printable(note))
+        if len(notes) > _SHOWN_NOTES:
+            self._console.print(
+                f"... {len(notes) - _SHOWN_NOTES:,} more notes are in a pipe or file"
+            )
 
     def _print_table(self, labels: list[str], width: int, groups: list[_Group]) -> None:
         console = self._console

@@ -6,9 +6,11 @@ import shlex
 import pytest
 
 from benchpy.drivers import parse_problem
+from benchpy.measure.ranking import ranked
 from benchpy.parsers.options import impl_filter
 from benchpy.parsers.settings import settings_from
-from benchpy.workflows.all_impls import alternatives, faster_rival
+from benchpy.workflows.all_impls import alternatives
+from benchpy.writers.answers.ranking import better_than
 from tests.records import result
 from tests.support import benchpy, recorded
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)
@@ -121,8 +123,11 @@ def test_filters_reach_implementations_with_similar_and_equal_names():
 
 def test_only_a_sound_and_clearly_faster_implementation_is_a_rival():
     other, wrong = result(ms=2, impl="b"), result(ms=1, impl="c", status="failed")
-    assert faster_rival(result(ms=3), [other, wrong]) == other
-    assert faster_rival(result(ms=2.1), [other, wrong]) is None
+    default, *others = ranked([result(ms=3), other, wrong])
+    assert [each.rank for each in (default, *others)] == [2, 1, None]
+    assert better_than(default, others).impl == "b"
+    default, *others = ranked([result(ms=2.1), other, wrong])
+    assert better_than(default, others) is None
 
 
 def test_the_verdict_on_the_default_stands_in_the_reports_too(tmp_path):

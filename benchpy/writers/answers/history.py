@@ -53,8 +53,7 @@ def history_answers(
     sums = [each._replace(steps=lasting_steps(each.times)) for each in sums]
     teller = _Teller(info, names)
     first: list[str | Table | Plot] = [teller.lead(sums, problems)]
-    if any(trend.steps for trend in (*sums, *problems)):
-        first.append(teller.steps([*sums, *problems]))
+    first += teller.steps([*sums, *problems])
     if sums:
         title = f"The total of {counted(totals.records[0].problems, 'problem')}, by *N counts"
         first.append(teller.plot(title, "ms", sums))
@@ -88,7 +87,9 @@ class _Teller:
     def __init__(self, info: RunInfo, names: SeriesNames):
         self._starts = {started: place for place, started in enumerate(info.history)}
         self._dates = [names.date(started) for started in info.history]
-        self._commits = {each.label: each.commit[:8] for each in info.libraries}
+        self._commits = {
+            each.label: each.commit[:8] for each in info.libraries if each.commit != "N/A"
+        }
 
     def _place(self, point: _Point) -> int:
         return self._starts.get(point.series.started or "", 0)
@@ -98,36 +99,43 @@ class _Teller:
         steps = [(trend, step) for trend in sums for step in trend.steps]
         stepped = sum(bool(trend.steps) for trend in problems)
         if steps:
-            trend, step = max(steps, key=lambda pair: abs(log(pair[1].after / pair[1].before)))
-            date, change, library = self._facts(trend, step)
-            return f"In {span}, the {trend.name} changed by {change} on {date}, with {library}."
+            trend, step = max(steps, key=lambda pair: abs(log(pair[1].ratio)))
+            when = f"on {self._date(trend, step)}, with {self._libraries(trend, step)}"
+            return f"In {span}, the {trend.name} took a step of {cells.change(step.ratio)} {when}."
         if stepped:
-            return f"In {span}, {counted(stepped, 'problem')} changed for good, but no total did."
+            return (
+                f"In {span}, {counted(stepped, 'problem')} took a lasting step, but no total did."
+            )
         if len(self._dates) < _LEAST_RUNS:
             return f"{span} show a trend; it takes {_LEAST_RUNS} to tell what lasts from noise."
-        return f"In {span}, no time changed for good by {LEAST_CHANGE:.0%} or more, beyond noise."
+        return f"In {span}, no time has lastingly changed by {LEAST_CHANGE:.0%} or more."
 
-    def _facts(self, trend: _Trend, step: Step) -> tuple[str, str, str]:
-        """The date, the change and the library."""
-        before, after = trend.points[step.position - 1 : step.position + 1]
-        old, new = before.series.lib or "", after.series.lib or ""
-        library = f"oneDNN {new} as before" if old == new else f"oneDNN {new} after {old}"
+    def _date(self, trend: _Trend, step: Step) -> str:
+        return self._dates[self._place(trend.points[step.position])]
+
+    def _libraries(self, trend: _Trend, step: Step) -> str:
+        old, new = (point.series.lib or "" for point in _around(trend, step))
+        if old == new:
+            return f"oneDNN {new} as before"
         commits = self._commits.get(old), self._commits.get(new)
         if all(commits) and commits[0] != commits[1]:
-            library += f" (commits {commits[0]}..{commits[1]})"
-        if before.impl != after.impl:
-            library += f", and {after.impl} after {before.impl}"
-        return self._dates[self._place(after)], cells.change(step.after / step.before), library
+            return f"oneDNN {new} after {old} (commits {commits[0]}..{commits[1]})"
+        return f"oneDNN {new} after {old}"
 
-    def steps(self, trends: Sequence[_Trend]) -> Table:
-        rows = []
+    def steps(self, trends: Sequence[_Trend]) -> Section:
+        """A table for each date and change of library."""
+        rows = defaultdict(list)
         for trend in trends:
             for step in trend.steps:
-                date, change, library = self._facts(trend, step)
-                times = number(step.before), number(step.after)
-                rows.append((date, change, *times, f"{trend.name}; {library}"))
-        rows.sort(key=lambda row: row[0])
-        return Table(rows, ("since", "time", "was ms", "is ms", "lasting step in"), range(1, 4))
+                before, after = _around(trend, step)
+                moved = f"; {after.impl} after {before.impl}" if before.impl != after.impl else ""
+                figures = cells.change(step.ratio), number(step.before), number(step.after)
+                title = f"Steps on {self._date(trend, step)}, with {self._libraries(trend, step)}:"
+                rows[title].append((*figures, trend.name + moved))
+        section: Section = []
+        for title in sorted(rows):
+            section += [title, Table(rows[title], ("time", "was ms", "is ms", "of"), range(3))]
+        return section
 
     def plot(self, title: str, unit: str, trends: Sequence[_Trend]) -> Plot:
         lines = [
@@ -162,6 +170,10 @@ class _Teller:
             "The problems that changed, and the longest", "time / first time", relative
         )
         return [*section, plot._replace(is_detail=True)] if trends else []
+
+
+def _around(trend: _Trend, step: Step) -> list[_Point]:
+    return trend.points[step.position - 1 : step.position + 1]
 
 
 def _bars(times: Sequence[float]) -> str:

@@ -81,13 +81,11 @@ class Ranking:
 
     def _rankings(self) -> Section:
         kind = "verified candidate" if self._is_verified else "candidate, which is unverified,"
-        wins = ", ".join(f"{name} in {count:,}" for name, count in self._wins.most_common())
-        if self._ranked == 1:
-            section: Section = [f"The fastest {kind} is {next(iter(self._wins))}."]
-        else:
-            section = [f"The fastest {kind} is {wins} of {counted(self._ranked, 'case')}."]
+        wins = [f"{name} in {counted(count, 'case')}" for name, count in self._wins.most_common()]
+        opening = f"The fastest {kind} is {', '.join(wins if self._ranked > 1 else self._wins)}."
         if self._ranked > len(self._costliest):
-            section[0] = f"{section[0]} Each result has its rank; these are the costliest."
+            opening += " Each result has its rank; these are the costliest."
+        section: Section = [opening]
         for _, _, ranked in sorted(self._costliest, reverse=True):
             times = [f"{r.rank}. {_name(r)} ({number(cells.typical_ms(r))} ms)" for r in ranked]
             section += [f"{', '.join(times)}{self._place(ranked[0])}", f"  {_line(ranked[0])}"]

@@ -13,7 +13,7 @@ from benchpy.writers.labels import SeriesNames, labels_of
 def total_answers(totals: Totals, names: SeriesNames) -> list[Answer]:
     records = totals.records
     if not records:
-        if not any(result.series not in totals.untimed for result in totals.examples):
+        if all(result.series in totals.lacking for result in totals.examples):  # nothing was timed
             return []
         return [
             [
@@ -22,7 +22,7 @@ def total_answers(totals: Totals, names: SeriesNames) -> list[Answer]:
             ]
         ]
     covered = f"{counted(records[0].problems, 'problem')}, weighted by *N counts"
-    if len(records) == 1 and not totals.untimed:
+    if len(records) == 1 and not totals.lacking:
         line = f"The total is {number(records[0].ms)} ms, for {covered}."
         if totals.left_out:
             line += f" It leaves out {totals.left_out:,} without a time."
@@ -30,6 +30,9 @@ def total_answers(totals: Totals, names: SeriesNames) -> list[Answer]:
     lead = f"In total, {names[records[0].series]} takes {number(records[0].ms)} ms."
     if len(records) > 1:
         lead = _comparison(records, names)
+    if totals.left_out:
+        problems = records[0].problems
+        covered = f"only {problems:,} of {problems + totals.left_out:,} problems, by *N counts"
     return [[f"{lead} Totals cover {covered}.", _table(records, names), *omissions(totals, names)]]
 
 
@@ -49,7 +52,7 @@ def _comparison(records: Sequence[Total], names: SeriesNames) -> str:
 def _table(records: Sequence[Total], names: SeriesNames) -> Table:
     columns = {
         "total ms": [number(total.ms) for total in records],
-        "speed-up": [f"{total.speedup:.2f}x" if total.speedup else "" for total in records],
+        "speed-up": [cells.speedup(total.speedup, None) for total in records],
         "90% interval": [cells.factors(total.speedup_interval) for total in records],
         "efficiency": [cells.percent(total.efficiency) for total in records],
         "disturbed": [f"{total.disturbed:,}" if total.disturbed else "" for total in records],
@@ -68,8 +71,9 @@ def _doubts(records: Sequence[Total]) -> Section:
 def omissions(totals: Totals, names: SeriesNames) -> Section:
     """What the totals leave out."""
     section: Section = []
-    if totals.untimed:
-        section.append(f"Nothing was timed for {', '.join(names[s] for s in totals.untimed)}.")
+    for series, count in totals.lacking.items():
+        timed = f"only {counted(count, 'problem')}" if count else "no problem"
+        section.append(f"There is no total for {names[series]}, where {timed} could be timed.")
     if not totals.left_out:
         return section
     section.append(f"Every total leaves out {counted(totals.left_out, 'problem')}:")
