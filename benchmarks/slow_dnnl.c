@@ -1,10 +1,12 @@
 /* Forwards to the real oneDNN 3 library, and slows chosen problems by SLOW_PERCENT.
-   SLOW_PROBLEMS lists them by the bytes of their source and destination: "4096:8192,64:128". */
+   SLOW_PROBLEMS lists them by the bytes of their source and destination: "4096:8192,64:128".
+   SLOW_CREATION_MS is added to the creation of every primitive. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 typedef struct { int arg; void *memory; } exec_arg;
 enum { SRC = 1, DST = 17, MOST_PROBLEMS = 1024 };
@@ -26,6 +28,13 @@ __attribute__((constructor)) static void set_up(void) {
         if (*list == ',') list++;
         if (sscanf(list, "%zu:%zu%n", src, dst, &length) != 2) break;
     }
+}
+
+int dnnl_primitive_create(void **primitive, void *descriptor) {
+    const char *ms = getenv("SLOW_CREATION_MS");
+    int (*create)(void **, void *) = dlsym(RTLD_NEXT, "dnnl_primitive_create");
+    if (ms) usleep(atof(ms) * 1000);
+    return create(primitive, descriptor);
 }
 
 static size_t size_of(int wanted, int count, const exec_arg *args) {

@@ -11,7 +11,7 @@ SLIPS = {
     "drivers/softmax.py": ("problem[AXIS]", 'problem["axsi"]'),
     "runner/timing_pool.py": ("runs=len(times)", "rnus=len(times)"),
     "runner/engine.py": ("settings.mode is Mode.LIST", 'settings.mode == "list"'),
-    "writers/plain.py": ("self.info.timed", "self.info.tmied"),
+    "writers/plain.py": ("info.timed", "info.tmied"),
     "drivers/reorder.py": ("signatures.REORDER", '"reoder"'),
     "drivers/resampling.py": ('resample(alg, inputs["src"], sources, results)', '"text"'),
 }

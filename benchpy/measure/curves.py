@@ -73,7 +73,9 @@ class Suspect(NamedTuple):
             return None
         factor = self.factor(larger.speedup)
         low, high = sorted(map(self.factor, larger.speedup_interval))
-        if factor < _LEAST_FACTORS[self.kind] or low < _SURELY:
+        # A disturbed pair must show a cliff far higher than the stolen time could have made.
+        trust = (1 - max(smaller.stolen or 0, larger.stolen or 0)) ** 2
+        if factor * trust < _LEAST_FACTORS[self.kind] or low * trust < _SURELY:
             return None
         return Cliff(
             *self.smaller.series,

@@ -22,20 +22,21 @@ class Step(NamedTuple):
         return self.after / self.before
 
 
-def noise_of(times: Sequence[float]) -> float:
-    """The usual relative error of one time. A few steps and outliers do not raise it."""
-    changes = [abs(log(after / before)) for before, after in pairwise(times)]
+def _noise_of(times: Sequence[float], steps: int = 0) -> float:
+    """The usual relative error of one time, if its largest few changes are `steps`."""
+    changes = sorted((abs(log(b / a)) for a, b in pairwise(times)), reverse=True)[steps:]
     return median(changes) / 0.954 if changes else 0  # the median of |x - y| for normal x and y
 
 
 def usual_noise(histories: Iterable[Sequence[float]]) -> float:
     """A few runs of one problem may agree by chance, which those of all problems do not."""
-    return median([noise_of(times) for times in histories if len(times) > 1] or [0])
+    return median([_noise_of(times) for times in histories if len(times) > 1] or [0])
 
 
-def lasting_steps(times: Sequence[float], least_noise: float = 0) -> list[Step]:
+def lasting_steps(times: Sequence[float], least_noise: float) -> list[Step]:
+    """`least_noise` is the `usual_noise` of these times and their like."""
     values = [log(time) for time in times]
-    noise = max(noise_of(times), least_noise, _LEAST_NOISE)
+    noise = max(_noise_of(times, steps=1), least_noise, _LEAST_NOISE)
     shortest = 3 if len(values) >= _LONG_HISTORY else 2
     edges = [0, *_splits(_without_outliers(values), 0, len(values), noise), len(values)]
     while len(edges) > 2:

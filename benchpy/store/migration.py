@@ -12,6 +12,8 @@ from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
+from benchpy.model.settings import Settings
+from benchpy.model.status import Status
 from benchpy.parsers.words import BUNDLED_INPUTS
 
 
@@ -78,10 +80,17 @@ class OlderReading(NamedTuple):
             new, problem = places[result.problem].pop(0)
             # A line tells neither the settings of its batch nor what a graph's file held.
             has_more = problem.controls or get_driver(problem.driver).digest_of_files(problem)
-            has_usual_mode = today.settings is not None and result.mode is today.settings.mode
-            if has_usual_mode and not has_more and (not today.shard or today.shard.has(new)):
+            is_due = not today.shard or today.shard.has(new)
+            if is_due and _has_usual_mode(result, today) and not has_more:
                 moved[old] = new
         return moved
+
+
+def _has_usual_mode(result: Result, info: RunInfo) -> bool:
+    mode = (info.settings or Settings()).mode
+    if result.mode is None:  # the first release did not store it
+        return not (mode.verifies and result.status is Status.UNCHECKED)
+    return result.mode is mode
 
 
 def _is_same_command(stored: RunInfo, today: RunInfo) -> bool:

@@ -47,10 +47,10 @@ class CliffSearch:
                 observer.progress(f"timing steps again: {done:,} of {len(due):,}")
                 pair = suspect.smaller, suspect.larger
                 outcomes = timer.time([self._job(result, problems) for result in pair])
-                if any(outcome.disturbed for outcome in outcomes):
-                    disturbed += 1
-                elif cliff := suspect.confirmed_by(*outcomes):
+                if cliff := suspect.confirmed_by(*outcomes):
                     found.append(cliff)
+                elif any(outcome.disturbed for outcome in outcomes):
+                    disturbed += 1
         observer.progress("")
         if disturbed:
             steps = counted(disturbed, "step")

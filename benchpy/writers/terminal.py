@@ -7,6 +7,7 @@ from time import monotonic
 from typing import NamedTuple, TextIO
 
 from rich.box import ASCII, SQUARE
+from rich.cells import cell_len
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 from rich.text import Text
@@ -36,14 +37,13 @@ from benchpy.writers.labels import short_labels
 from benchpy.writers.overflow import Overflow
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
-from benchpy.writers.text import wrapped
 
 MAX_ROWS = 60
 _SHOWN_NOTES = 20
 _GAP = "  "
 _BAR_WIDTH = 3  # between groups
 _LAST_RANK = max(column.rank for column in RESULT_COLUMNS)
-_LEAST_LABEL, _LONGEST_WORD = 12, 36
+_LEAST_LABEL, _LONGEST_WORD = 8, 36
 _MARKS = {
     "?": "? marks a time that other work on the machine disturbed.",
     "~": "~ marks a candidate that was so far behind that it was timed only briefly.",
@@ -192,7 +192,7 @@ class TerminalWriter(ScreenWriter):
         shared, labels = short_labels(records)
         if max(map(len, labels)) > console.width // 2:
             labels = short_labels(records, brief=True)[1]
-        longest = max(map(len, ["problem", *labels]))
+        longest = max(map(cell_len, ["problem", *labels]))
         # A shape is hard to read once it is broken.
         longest_word = min(max(len(w) for label in labels for w in label.split()), _LONGEST_WORD)
         room = console.width - min(longest, max(console.width // 3, longest_word))
@@ -245,7 +245,9 @@ class TerminalWriter(ScreenWriter):
         lines = zip(left, *(group.lines() for group in groups), strict=True)
         for position, (label, *parts) in enumerate(lines):
             blank = [Text(" " * group.width) for group in groups]
-            for piece, texts in zip_longest(_pieces(label, width), [parts], fillvalue=blank):
+            for piece, texts in zip_longest(
+                _pieces(label, width, console), [parts], fillvalue=blank
+            ):
                 assert isinstance(piece, Text) and isinstance(texts, list)
                 piece.align("left", width)
                 line = bar.join([piece, *texts])
@@ -259,9 +261,12 @@ class TerminalWriter(ScreenWriter):
         console.print()
 
 
-def _pieces(label: Text, width: int) -> list[Text]:
+def _pieces(label: Text, width: int, console: Console) -> list[Text]:
     """The lines of a label. Those after the first are indented, so that a row's start shows."""
-    return [Text(piece, label.style) for piece in wrapped(label.plain, width, indent=" ")]
+    if label.cell_len <= width:
+        return [label]
+    first, *rest = label.wrap(console, width - 1)
+    return [first, *(Text(" ") + piece for piece in rest)]
 
 
 def _width(groups: Sequence[_Group]) -> int:

@@ -12,9 +12,8 @@ _LEAST_LAST_COLUMN = 24
 USUAL_WIDTH = 80
 
 
-def wrapped(text: str, width: int, indent: str = "") -> list[str]:
-    width = max(width, len(indent) + 1)
-    return textwrap.wrap(text, width, subsequent_indent=indent, break_on_hyphens=False) or [""]
+def wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, max(width, 1), break_on_hyphens=False) or [""]
 
 
 def table_lines(

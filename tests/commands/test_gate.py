@@ -44,6 +44,19 @@ def test_a_gross_slowdown_blocks_and_a_suite_sets_thresholds(tmp_path):
     assert run.statuses == ["passed"] * 4 and all(r["time_ms"] for r in run.results)
 
 
+def test_slow_creation_is_reported_and_blocks_with_its_threshold(tmp_path):
+    slow = build_slow_library(find_library("3.13"), tmp_path)
+    words = f"--threshold=9000 matmul {SPOILT}"
+    run, (found,) = gate("3.13", slow, words, SLOW_CREATION_MS="100")
+    assert run.code == 0 and found["new_create_ms"] > found["base_create_ms"]
+    assert "creation of all" in run.out and len(run.of_type("total")) == 2
+    assert found["new_ms"] == pytest.approx(found["base_ms"] * found["ratio"])
+    run, (found,) = gate("3.13", slow, "--create-threshold=50", words, SLOW_CREATION_MS="100")
+    assert (run.code, found["verdict"]) == (1, "regressed") and "creation" in found["reason"]
+    assert gate("3.13", slow, "--create-threshold=9000", words)[0].code == 0
+    assert gate("3.13", slow, "--create-threshold=50 --mode=C", words)[0].code == 2
+
+
 def test_under_strict_what_is_inconclusive_blocks():
     shapes = " ".join(f"{m}x8:8x8" for m in range(1, 9))
     run, found = gate("3.13", "3.13", "--strict --threshold=0.001 --max-pairs=7 matmul", shapes)

@@ -83,8 +83,8 @@ def test_resume_after_a_kill(tmp_path):
         process.kill()
     before = path.read_text()
     assert benchpy(*words).code == 0
-    header, *results = records(path)
-    assert path.read_text().startswith(before)
+    header, *results, total = records(path)
+    assert path.read_text().startswith(before) and total["problems"] == header["problems"]
     assert [result["index"] for result in results] == list(range(header["problems"]))
 
 
@@ -119,7 +119,7 @@ def test_a_cluster_survives_the_loss_of_a_worker(tmp_path):
             time.sleep(0.05)
         workers[0].send_signal(signal.SIGKILL)
         assert run.wait(300) == 0
-    results = records(path)[1:]
+    results = records(path)[1:-2]  # the last two are the totals
     assert [r["index"] for r in results] == [index for index in range(8) for _ in "ab"]
     assert all(r["status"] == "passed" and r["host"] == node() and r["cpu"] for r in results)
 

@@ -149,7 +149,7 @@ def test_a_run_that_only_times_says_that_nothing_was_verified():
 def test_a_base_that_is_not_whole_fails_a_comparison(base):
     words = f"--fix-times-per-prb=1 {SHAPES}"
     benchpy("matmul", words, "-o new.jsonl -o cut.jsonl")
-    drop_lines("cut.jsonl")
+    drop_lines("cut.jsonl", 2)  # the total, and a result
     benchpy("matmul", words, "--shard=1/2 -o shard.jsonl")
     text = benchpy("--mode=P --matmul", words).out
     Path("crashed.txt").write_text(text[: text.rindex("perf,", 0, text.index("5x6:6x7"))])

@@ -105,3 +105,18 @@ def test_a_suite_whose_batch_passed_its_mode_on_resumes_and_verifies_what_that_r
         first, *others = records("cut_off_leaky_suite.jsonl")[1:]
         assert first == kept
         assert [(r["index"], r["status"]) for r in others] == [(1, "passed"), (2, "passed")]
+
+
+def test_a_run_of_bundled_inputs_that_have_changed_resumes_and_keeps_what_still_holds():
+    name = "cut_off_bundled_suite.jsonl"
+    words = f"--isa=sse41 --threads=1 --resume -o {name}"
+    before = Path(name).read_text()
+    assert benchpy("reorder --mode=C --batch=smoke", words).code == 2
+    assert Path(name).read_text() == before
+    reorder, matmul, _, shuffle = ({**each, "index": None} for each in records(name)[1:])
+    listed = benchpy("run bundled_suite.yaml --mode=L").out.splitlines()
+    for _ in range(2):
+        assert benchpy("run bundled_suite.yaml", words).code == 0
+        found = records(name)[1:]
+        assert [{**each, "index": None} for each in found[:3]] == [reorder, matmul, shuffle]
+        assert sorted((r["index"], r["problem"]) for r in found) == list(enumerate(listed))

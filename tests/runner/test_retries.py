@@ -28,7 +28,7 @@ class FakeLauncher:
 
     def __init__(self, script):
         self.script = defaultdict(list, {number: [*faults] for number, faults in script.items()})
-        self.workers, self.tries = [], defaultdict(list)
+        self.workers, self.tries, self.stolen = [], defaultdict(list), []
 
     def spawn_worker(self, library_path, environment):
         self.workers.append(FakeWorker(self))
@@ -61,7 +61,9 @@ class FakeWorker:
             if self.fault:
                 self.die(0, self.fault)
             return [1000 * self.numbers[-1]] * max(message.runs, 1)
-        return 0 if isinstance(message, TakeStolenShare) else None
+        if isinstance(message, TakeStolenShare):
+            return self.launcher.stolen.pop(0) if self.launcher.stolen else 0
+        return None
 
     def verify(self, tasks):
         outcomes = []
@@ -186,3 +188,16 @@ def test_the_other_candidates_are_still_paired_when_the_first_drops_out():
 def test_a_crash_in_a_later_process_is_the_candidates_outcome():
     (first, second), _ = timed({2: [None, None, CRASH, CRASH]}, 2)
     assert (first.status, second.status, second.speedup) == ("unchecked", "crashed", None)
+
+
+@pytest.mark.parametrize(
+    ("stolen", "tries", "marked"), [([0.05], 1, None), ([0.5], 2, None), ([0.6, 0.3, 0.5], 3, 0.3)]
+)
+def test_a_disturbed_time_is_taken_again_and_otherwise_marked(stolen, tries, marked):
+    launcher = FakeLauncher({})
+    launcher.stolen += stolen
+    job = jobs(1)[0]._replace(settings=Settings(max_ms_per_prb=1))
+    with PairedTimer(Workers(launcher), ALLOWANCE) as timer:
+        (outcome,) = timer.time([job])
+    assert len(launcher.tries[1]) == tries
+    assert (outcome.stolen, bool(outcome.disturbed)) == (marked, bool(marked))

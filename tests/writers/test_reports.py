@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from random import Random
 
@@ -20,7 +21,7 @@ from benchpy.model.status import Status
 from benchpy.report import Stream, deliver
 from benchpy.writers.terminal import TerminalWriter
 from tests.records import info_of, result, written
-from tests.support import benchpy
+from tests.support import benchpy, recorded
 
 ODD = "</script><img/src=x>|`*a*`[b](c)&amp;\x1b\x00\n"
 SHOWN = "</script><img/src=x>|`*a*`[b](c)&amp;\\x1b\\x00\\n"
@@ -108,6 +109,27 @@ def test_tables_fit_the_terminal(monkeypatch, width, isas):
     assert "".join(table).count("2.00x ±5%") == 3 * (len(isas) - 1)
 
 
+def on_a_terminal(info, results):
+    deliver(Stream(info, results), TerminalWriter(screen := io.StringIO(), info))
+    return screen.getvalue()
+
+
+def test_a_row_shows_its_shape_and_what_sets_it_apart():
+    line = '--matmul {}8x4:4x4_n"layer"'.format
+    lines = [line("--dt=bf16 "), line(""), line("")]
+    results = [result(index, name="layer", problem=text) for index, text in enumerate(lines)]
+    labels = re.findall(r"(?m)^(.*layer.*?) *│", on_a_terminal(info_of(results), results))
+    assert labels == ["--dt=bf16 8x4:4x4 layer", "8x4:4x4 layer #1", "8x4:4x4 layer #2"]
+
+
+def test_the_rows_that_a_terminal_leaves_out_can_be_had(monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    on_a_terminal(*plain_run(60, name="a"))
+    assert not any(tmp_path.iterdir())
+    command = re.search(r"benchpy (report \S+)", on_a_terminal(*plain_run(70, name="a")))[1]
+    assert len(recorded(command).results) == 140
+
+
 def test_report_joins_files_and_opens_a_cut_one(tmp_path):
     first, second = (written(tmp_path / f"{isa}.jsonl", *plain_run(3, [isa])) for isa in "ab")
     second.write_text(second.read_text()[:-9])
@@ -149,13 +171,28 @@ def test_the_page_with_50_000_results(page, tmp_path):
     assert SHOWN in page.inner_text("tbody tr.bad:first-child")
 
     page.click("th:has-text('GB/s')")
-    column = [title.split()[0] for title in page.locator("th").all_inner_texts()].index("GB/s")
+    titles = page.locator("thead th").all_inner_texts()
+    column = [title.split()[0] for title in titles].index("GB/s")
     rates = list(map(float, page.locator(f"tbody td:nth-child({column + 1})").all_inner_texts()))
     assert rates == sorted(rates) and rates[-1] < 2
     page.fill("#filter", "AVX512 12345x4")
     assert page.locator("tbody td:first-child").all_inner_texts() == ["12345"]
     page.select_option("select[aria-label=status]", "failed")
     assert page.inner_text("#count") == "nothing matches"
+
+
+def test_a_sweeps_page_leads_with_its_answer_and_has_its_date(page, tmp_path):
+    results = [
+        result(m, sweep={"M": m + 1}, curve=0, variant=variant, gflops=m + 1, gbps=1)
+        for m in range(3)
+        for variant in ("dt=f32", ODD)
+    ]
+    info = info_of(results, variants=("dt=f32", ODD), started="2026-03-01T02:00:00+00:00")
+    page.goto(written(tmp_path / "r.html", info, results).as_uri())
+    assert "peaks at 3.00 GFLOP/s for M=3" in page.inner_text("h1 + p")
+    assert "2026-03-01 02:00:00 UTC" in page.inner_text("#facts")
+    assert page.locator("section .chart .point").count() == 6 and not page.locator("img").count()
+    assert all(chart.locator(".point").count() for chart in page.locator(".chart").all())
 
 
 def test_the_gates_page(page, tmp_path):

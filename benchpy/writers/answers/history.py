@@ -47,10 +47,9 @@ def history_answers(
     for row, label in zip(rows, labels_of([row[0] for row in rows]), strict=True):
         timed = [(r, r.time_ms.typical) for r in row if r.time_ms and not r.disturbed]
         problems += lines.trends(label, (_Point(r.series, ms, r.impl) for r, ms in timed))
-    noise = usual_noise(trend.times for trend in problems)
-    problems = [each._replace(steps=lasting_steps(each.times, noise)) for each in problems]
+    problems = _with_steps(problems)
     sums = lines.trends("total", (_Point(t.series, t.ms) for t in totals.records if t.ms))
-    sums = [each._replace(steps=lasting_steps(each.times)) for each in sums]
+    sums = _with_steps(sums)
     teller = _Teller(info, names)
     first: list[str | Table | Plot] = [teller.lead(sums, problems)]
     first += teller.steps([*sums, *problems])
@@ -58,6 +57,11 @@ def history_answers(
         title = f"The total of {counted(totals.records[0].problems, 'problem')}, by *N counts"
         first.append(teller.plot(title, "ms", sums))
     return [[*first, *omissions(totals, names)], teller.of_each(problems)]
+
+
+def _with_steps(trends: Sequence[_Trend]) -> list[_Trend]:
+    noise = usual_noise(trend.times for trend in trends)
+    return [trend._replace(steps=lasting_steps(trend.times, noise)) for trend in trends]
 
 
 class _Lines:

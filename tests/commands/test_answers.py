@@ -1,0 +1,189 @@
+"""Totals, variants and sweeps, on the real library."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from benchmarks.gate import build_slow_library
+from benchpy import Session
+from benchpy.libraries.discovery import find_library
+from tests.support import benchpy, recorded
+
+QUICK = "--lib=3.13 --threads=1 --fix-times-per-prb=6"
+REPORTS = "-o r.md -o r.html -o r.xml -o r.csv"
+LOG = (
+    "onednn_verbose,v1,primitive,exec,cpu,matmul,gemm:jit,undef,"
+    "src:f32::blocked:ab::f0 wei:f32::blocked:ab::f0 dst:f32::blocked:ab::f0,,,4x8:8x2,0.01\n"
+)
+
+
+@pytest.fixture(autouse=True)
+def in_a_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def assert_told_everywhere(run, words):
+    assert words in " ".join(run.out.split())
+    for name in ("r.md", "r.html", "r.xml"):
+        assert words in Path(name).read_text(), name
+
+
+def test_a_run_ends_with_totals_of_the_same_problems():
+    problems = "8x8:8x8_na*3 9x8:8x8 --impl=avx2 7x8:8x8"
+    run = recorded("matmul --isa=sse41,avx2", QUICK, problems, REPORTS)
+    for total in (totals := run.of_type("total")):
+        first, second, _ = (r.get("time_ms") for r in run.results if r["isa"] == total["isa"])
+        assert total["ms"] == pytest.approx(3 * first["median"] + second["median"], abs=1e-6)
+        assert (total["problems"], total["left_out"], total["variant"]) == (2, 1, None)
+    assert run.records[-2:] == totals and [t["isa"] for t in totals] == ["sse41", "avx2"]
+    low, high = totals[1]["speedup_interval"]
+    assert low <= totals[1]["speedup"] <= high
+    assert totals[1]["speedup"] == pytest.approx(totals[0]["ms"] / totals[1]["ms"], rel=1e-3)
+    assert_told_everywhere(run, "Totals cover only 2 of 3 problems")
+    assert_told_everywhere(run, "7x8:8x8: skipped in sse41")
+    with open("r.csv", newline="") as file:
+        assert {float(row["total_ms"]) for row in csv.DictReader(file)} == {t["ms"] for t in totals}
+
+
+def test_the_times_of_a_row_give_its_speedup():
+    base, other = recorded("matmul --isa=sse41,avx2", QUICK, "64x64:64x64").results
+    assert other["speedup"] == pytest.approx(base["time_ms"]["median"] / other["time_ms"]["median"])
+
+
+def test_a_process_on_the_same_core_gets_a_time_marked():
+    everywhere = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(everywhere)})
+    try:
+        with subprocess.Popen([sys.executable, "-c", "while True: 0"]) as rival:
+            try:
+                run = recorded("matmul --threads=1 --mode=P 256x256:256x256")
+            finally:
+                rival.kill()
+    finally:
+        os.sched_setaffinity(0, everywhere)
+    (result,), (total,) = run.results, run.of_type("total")
+    assert result["disturbed"] and total["disturbed"] == 1 and "peak" not in result
+    assert run.code == 0 and "1 result" in run.disturbance and "disturbed" in run.out
+
+
+def test_thread_lists_show_parallel_efficiency():
+    run = recorded("matmul --threads=1,2 --fix-times-per-prb=3 64x64:64x64")
+    for one, two in (run.results, run.of_type("total")):
+        assert "efficiency" not in one and two["efficiency"] == pytest.approx(two["speedup"] / 2)
+    assert "efficiency" in run.out
+
+
+def test_variants_beat_a_file_and_are_ranked():
+    Path("layers").write_text("--dt=s8:s8:f32 --stag=ab 16x32:32x16")
+    varied = "--vary dt=f32,u8:s8:u8 --vary stag=ab,ba"
+    run = recorded("matmul", QUICK, varied, "--batch=layers", REPORTS)
+    variants = [f"dt={dt} stag={tag}" for dt in ("f32", "u8:s8:u8") for tag in ("ab", "ba")]
+    assert run.code == 0 and run.statuses == ["passed"] * 4
+    assert [r["variant"] for r in run.results + run.of_type("total")] == variants * 2
+    assert run.results[3]["problem"] == "--matmul --dt=u8:s8:u8 --stag=ba 16x32:32x16"
+    fastest = min(run.results, key=lambda result: result["time_ms"]["median"])
+    assert fastest["rank"] == 1 and f"\n  {fastest['problem']}\n" in run.out
+    assert_told_everywhere(run, f"The fastest verified candidate is {fastest['variant']}.")
+
+
+def test_a_variant_that_fails_has_no_rank_and_fails_the_run():
+    run = recorded("matmul", QUICK, "--check-ref-impl=true --vary impl=ref,gemm 4x4:4x4")
+    assert run.code == 1 and run.statuses == ["failed", "passed"]
+    assert "rank" not in run.results[0] and "--impl=ref" in run.results[0]["repro"]
+
+
+def test_logs_and_suites_take_variants_and_a_suite_names_a_log(tmp_path):
+    (tmp_path / "model").mkdir()
+    Path("model/app.log").write_text(LOG * 3)
+    Path("model/suite.yaml").write_text("runs: [{log: app.log}, {driver: sum, problems: 2x3}]")
+    replayed = recorded("replay model/app.log --vary dt=f32,u8:s8:u8", QUICK)
+    assert [(t["variant"], t["problems"]) for t in replayed.of_type("total")] == [
+        ("dt=f32", 1),
+        ("dt=u8:s8:u8", 1),
+    ]
+    run = recorded("run model/suite.yaml --vary wtag=ab,ba", QUICK, REPORTS)
+    assert [result["name"] for result in run.results] == ["line1*3"] * 2 + [""] * 2
+    assert run.results[2]["time_ms"] == run.results[3]["time_ms"]
+    assert_told_everywhere(run, "sum has no --wtag")
+    Path("model/app.log").unlink()
+    assert "suite.yaml:1: log: " in benchpy("run model/suite.yaml").err
+
+
+def test_variants_resume_and_merge_from_shards():
+    words = f"matmul {QUICK} --vary dt=f32,u8:s8:u8 --sweep M=1..3 {{M}}x4:4x4"
+    benchpy(words, "-o r.jsonl")
+    Path("r.jsonl").write_text("".join(Path("r.jsonl").read_text().splitlines(True)[:4]))
+    assert benchpy("report r.jsonl").code == 1
+    assert "variants" in benchpy(words.replace("u8:s8:u8", "s8"), "-o r.jsonl --resume").err
+    for _ in range(2):
+        assert benchpy(words, "-o r.jsonl --resume").code == 0
+    for number in (1, 2):
+        benchpy(words, f"--shard={number}/2 -o {number}.jsonl")
+    stored = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
+    for records in (stored, recorded("report --check 1.jsonl 2.jsonl").records):
+        found = [(r.get("index"), r["variant"]) for r in records[1:] if r["type"] != "cliff"]
+        assert found == [(i, f"dt={dt}") for i in (0, 1, 2, None) for dt in ("f32", "u8:s8:u8")]
+
+
+def test_names_stand_in_options_and_batch_files():
+    Path("layers").write_text("--mb={B} ic4ih{H}oc4kh1")
+    run = recorded("conv --mode=L --sweep B=1,4 --sweep H=3..7:4 --batch=layers")
+    assert [(r["sweep"], r["problem"].split()[-1].partition("oc")[0]) for r in run.results] == [
+        ({"B": b, "H": h}, f"mb{b}ic4ih{h}") for b in (1, 4) for h in (3, 7)
+    ]
+
+
+def test_a_planted_cliff_is_found_and_clean_data_has_none(tmp_path):
+    slow = build_slow_library(find_library("3.13"), tmp_path)
+    words = f"matmul --lib={slow} --threads=1 --sweep M=200..203 {{M}}x32:32x32 {REPORTS}"
+    # A thousand times slower, so that no load on the machine can hide it.
+    run = recorded(words, "-o r.jsonl", SLOW_PROBLEMS="25728:25728", SLOW_PERCENT="100000")
+    assert [(c["kind"], [point["M"] for point in c["sweep"]]) for c in run.of_type("cliff")] == [
+        ("rate_falls", [200, 201]),
+        ("smaller_is_slower", [201, 202]),
+    ]
+    assert run.code == 0 and "GFLOP/s by M" in run.out
+    assert_told_everywhere(run, "as long as the larger M=202")
+    assert "confirmed 2 cliffs" in " ".join(benchpy("report r.jsonl").out.split())
+    clean = recorded(words)
+    assert not clean.of_type("cliff") and "cliff" not in clean.out.replace(str(slow), "").lower()
+
+
+def test_python_gets_the_totals():
+    with Session("3.13", threads=1) as session:
+        keywords = {"sweep": "M=1,2", "vary": ["dt=f32,u8:s8:u8"], "fix_times_per_prb": 3}
+        run = session.run("matmul", "{M}x4:4x4", **keywords)
+    assert [(total.variant, total.problems) for total in run.totals][1] == ("dt=u8:s8:u8", 2)
+    assert [row["sweep_M"] for row in run.rows()] == [1, 1, 2, 2] and "In total" in run.summary()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--vary dtt=f32 2x2:2x2", "did you mean dt?"),
+        ("--vary dt=f33 2x2:2x2", "did you mean f32?"),
+        ("--vary stag=ab,abc 2x2:2x2", "stag=abc: no problem takes it"),
+        ("--vary isa=avx2 2x2:2x2", "--isa itself takes a list"),
+        ("--vary dt 2x2:2x2", "as in dt=f32,bf16"),
+        ("--vary dt=f32 --vary dt=s8 2x2:2x2", "given twice"),
+        ("--vary dt=f32 --all-impls 2x2:2x2", "cannot go with --all-impls"),
+        ("--sweep M=4..1 {M}x2:2x2", "ends before it starts"),
+        ("--sweep M=1..8:x1 {M}x2:2x2", "a factor of at least 2"),
+        ("--sweep M=1..8:0 {M}x2:2x2", "a step of at least 1"),
+        ("--sweep M=1,2 --sweep N=1,2 {M}x2:2x2", "no problem has {N}"),
+        ("--sweep M=1,2 {M}x2:2x{N}", "no --sweep has the name N"),
+        ("--sweep K=2,3 2x{K}:2x2", "2x3:2x2"),
+        ("{M}x2:2x2", "{M} needs its values"),
+        ("--sweep M=1..999999999999 {M}x2:2x2", "at most 100,000 points"),
+        ("--sweep M=1..9999 --sweep N=1..9999 {M}x2:2x{N}", "at most 100,000 points"),
+        ("--sweep M=1..9999 --repeats-per-prb=9999 {M}x2:2x2", "20,000,000 problems"),
+    ],
+)
+def test_bad_input_gets_its_cause(words, cause):
+    run = benchpy("matmul", words)
+    assert (run.code, run.out) == (2, "") and cause in run.err

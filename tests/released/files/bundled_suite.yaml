@@ -1,0 +1,3 @@
+runs:
+  - {driver: [reorder, matmul, shuffle], batch: smoke}
+settings: {mode: C}
