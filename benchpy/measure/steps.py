@@ -7,7 +7,6 @@ from statistics import median
 from typing import NamedTuple
 
 LEAST_CHANGE = 0.05
-_SURE = 5  # standard errors; many problems are searched at many places
 _LEAST_NOISE = 0.005
 _LONG_HISTORY = 8  # from here on a level must last for three runs, and before for two
 
@@ -37,11 +36,13 @@ def lasting_steps(times: Sequence[float], least_noise: float) -> list[Step]:
     """`least_noise` is the `usual_noise` of these times and their like."""
     values = [log(time) for time in times]
     noise = max(_noise_of(times, steps=1), least_noise, _LEAST_NOISE)
+    # In standard errors. A longer history has more places at which chance may look like a step.
+    sure = 3.5 + 0.4 * log(len(values))
     shortest = 3 if len(values) >= _LONG_HISTORY else 2
     edges = [0, *_splits(_without_outliers(values), 0, len(values), noise), len(values)]
     while len(edges) > 2:
         levels = [values[start:end] for start, end in pairwise(edges)]
-        strengths = [_strength(*pair, noise, shortest) for pair in pairwise(levels)]
+        strengths = [_strength(*pair, sure * noise, shortest) for pair in pairwise(levels)]
         if min(strengths) >= 1:
             return [
                 Step(edge, exp(median(before)), exp(median(after)))
@@ -73,17 +74,17 @@ def _splits(values: Sequence[float], start: int, end: int, noise: float) -> list
 
 
 def _strength(
-    before: Sequence[float], after: Sequence[float], noise: float, shortest: int
+    before: Sequence[float], after: Sequence[float], margin: float, shortest: int
 ) -> float:
     """At least 1 for a step that is high, sure and lasting. Weaker ones are given up first."""
     height = abs(median(after) - median(before))
-    error = noise * sqrt(1 / len(before) + 1 / len(after))
-    strength = height / max(log(1 + LEAST_CHANGE), _SURE * error)
-    if min(len(before), len(after)) < shortest:
-        return strength / (1 + strength)
-    # The medians of two runs are their means, which one odd run would move.
-    early, late = before[-shortest:], after[:shortest]
-    gap = max(min(late) - max(early), min(early) - max(late))
-    if min(len(before), len(after)) == 2 and gap < height / 2:
-        return strength / (1 + strength)
-    return strength
+    by_chance = margin * sqrt(1 / len(before) + 1 / len(after))
+    strength = height / max(log(1 + LEAST_CHANGE), by_chance)
+    lasts = _lasts(before, median(after), shortest) and _lasts(after, median(before), shortest)
+    return strength if lasts else strength / (1 + strength)
+
+
+def _lasts(values: Sequence[float], other_level: float, shortest: int) -> bool:
+    """Whether enough runs lie at their own level, which a few odd ones could have made up."""
+    level = median(values)
+    return sum(abs(value - level) < abs(level - other_level) / 2 for value in values) >= shortest
