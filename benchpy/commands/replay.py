@@ -14,7 +14,7 @@ LOG is the application's output, or - for standard input. --mode=L needs no libr
 
 \b
 Example: ONEDNN_VERBOSE=1 python model.py > model.log
-         benchpy replay model.log --top 10
+         benchpy replay model.log --as-logged --window steady --top 10
 """
 
 

@@ -36,7 +36,7 @@ from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ELTWISE
-from benchpy.parsers.logged_attributes import modern_eltwise
+from benchpy.parsers.logged_attributes import logged_eltwise
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import REAL_OR_INFINITE
@@ -110,8 +110,8 @@ class Eltwise(OneShapeDriver):
         if "alpha" not in call.auxiliary:
             call.assumed.add("alpha and beta are 0")
             call.descriptor = "x".join(re.findall(r"\d+", call.descriptor))
-        alg, alpha, beta = modern_eltwise(
-            call["alg"], call.auxiliary.get("alpha", "0"), call.auxiliary.get("beta", "0")
+        alg, alpha, beta = logged_eltwise(
+            call, call["alg"], call.auxiliary.get("alpha", "0"), call.auxiliary.get("beta", "0")
         )
         return {
             DIR: call.direction,

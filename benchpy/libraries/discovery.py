@@ -19,6 +19,7 @@ _SUBFOLDERS = (
     *("src", "src/Release", "build/src", "build/src/Release"),
 )
 _SYSTEM_PREFIXES = ("/usr/local", "/usr", "/opt/homebrew")
+_OLDEST = [1, 5]
 _BUNDLED = "onednn-cpu-gomp"
 _OTHER_WHEELS = ("onednn", "onednn-cpu-iomp", "onednn-cpu-tbb")
 _SOURCES = {  # of the versions that conda-forge lacks
@@ -116,6 +117,23 @@ def known_libraries() -> list[Found]:
     return sorted(unique, key=lambda library: _numbers(library.version), reverse=True)
 
 
+def nearest_library(version: str) -> Found | None:
+    """The library at hand that is closest to a version. Of two as close, it is the newer."""
+
+    def place(text: str) -> tuple[int, int]:
+        major, minor, patch = [*_numbers(text), 0, 0][:3]
+        return 1000 * major + minor, patch
+
+    series, patch = place(version)
+
+    def distance(found: Found) -> tuple[int, bool, int]:
+        its_series, its_patch = place(found.version)
+        return abs(its_series - series), its_series < series, abs(its_patch - patch)
+
+    usable = (found for found in known_libraries() if _numbers(found.version) >= _OLDEST)
+    return min(usable, key=distance, default=None)
+
+
 def find_library(spec: str | None) -> Path:
     """The file that an entry of --lib means. None is the bundled library, or else the newest."""
     if spec in (None, "bundled") and (found := bundled()):
@@ -148,7 +166,7 @@ def _by_version(spec: str) -> Path:
     if spec == "latest":
         raise InputError("no oneDNN was found; run `benchpy libs install latest`")
     advice = _SOURCES.get(".".join(spec.split(".")[:2]), f"run `benchpy libs install {spec}`")
-    if _numbers(spec)[:2] < [1, 5] and spec != "1":
+    if _numbers(spec)[:2] < _OLDEST and spec != "1":
         advice = "benchpy needs 1.5 or later"
     elif starts_with(spec, "1"):
         advice = "build it from source and give its folder"

@@ -24,10 +24,10 @@ class Logged(Struct, frozen=True):
     """What an application's log says about a replayed problem."""
 
     line: int
-    count: int
+    count: int  # 0 for a problem that was created but never executed
     impl: str
-    min_ms: float
-    mean_ms: float
+    min_ms: float | None  # these two are None where the log has no time
+    mean_ms: float | None
     total_ms: float
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError
+from benchpy.parsers.attribute_options import BINARY, ELTWISE
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.verbose import MANGLED
 
@@ -17,6 +18,22 @@ _MASK_NAMES = {1: "per_dim_0", 2: "per_oc", 3: "per_dim_01"}
 # Stand-ins that are not neutral, so that a kernel that ignores them fails.
 _ASSUMED = {"scales": "0.5", "zero-points": "1", "precomputed-reductions": "1"}
 _WEIGHTED = ("convolution", "deconvolution", "inner_product")
+# Forks such as OpenVINO's add functions and post-ops. These do about the same work.
+_FORKS_FUNCTIONS = {
+    "eltwise_round_half_to_even": ("round", "0", "0"),
+    "eltwise_round_half_away_from_zero": ("round", "0", "0"),
+    "eltwise_hsigmoid": ("hardsigmoid", repr(1 / 6), "0.5"),
+    "eltwise_hswish": ("hardswish", repr(1 / 6), "0.5"),
+}
+_SCALE_AND_SHIFT = "mul:f32:per_oc+add:f32:per_oc"
+_QUANTIZE = f"clip:-128:127+{_SCALE_AND_SHIFT}+round"
+_FORKS_POST_OPS = {
+    "depthwise_scale_shift": _SCALE_AND_SHIFT,
+    "depthwise_prelu": "prelu:per_oc",
+    "binary_prelu": "prelu:per_oc",
+    "quantization_quantize": _QUANTIZE,
+    "quantization_quantize_dequantize": f"{_QUANTIZE}+{_SCALE_AND_SHIFT}",
+}
 
 
 def logged_attributes(text: str) -> dict[str, str]:
@@ -53,7 +70,10 @@ def _entries(call: LoggedCall, name: str, value: str) -> Iterator[tuple[str, str
             yield from _post_op(call, *entry.split(":"))
     elif name == "dropout":
         call.assumed.add("dropout has probability 0.5")
-        tag, seed, offset, on_host = (*value.split(":"), "", "", "")[:4]
+        parts = value.split(":")
+        if parts[0] in DTYPES:  # the seed's type: a mask that is one vector has no layout to log
+            parts.insert(0, "abx")
+        tag, seed, offset, on_host = (*parts, "", "", "")[:4]
         wide_seed = 2**32 if seed == "s64" else 1
         yield name, f"0.5:{wide_seed}:{tag or 'any'}:{offset or 0}:{on_host or 0}"
     elif name == "rnn-data-qparams":
@@ -103,7 +123,7 @@ def _output_scale(call: LoggedCall, mask: str, value: str = "") -> tuple[str, st
 def _post_op(call: LoggedCall, name: str, *parts: str) -> Iterator[tuple[str, str]]:
     if name.startswith("eltwise_"):
         alpha, beta, scale = (*parts, *("0", "0", "1")[len(parts) :])
-        yield "post-ops", ":".join(modern_eltwise(name, alpha, beta))
+        yield "post-ops", ":".join(logged_eltwise(call, name, alpha, beta))
         if float(scale) != 1:
             yield "post-ops", f"linear:{scale}"
     elif name.startswith("dw"):
@@ -114,15 +134,33 @@ def _post_op(call: LoggedCall, name: str, *parts: str) -> Iterator[tuple[str, st
             yield "scales", _quantization(call, "scales", "attr_post_op_dw_wei", mask, *rest[2:])
     elif name == "binary_select":
         yield "post-ops", "select:" + ".".join(parts[:3])
-    elif name.startswith("binary_") or name == "prelu":
+    elif name in BINARY or name == "prelu":
         at = int(name != "prelu")
         policy = {"0": "common"}.get(parts[at], parts[at])
         yield "post-ops", ":".join([name, *parts[:at], policy, *parts[at + 1 :]])
-    else:
+    elif name == "sum":
         yield "post-ops", ":".join([name, *parts])
+    elif re.fullmatch(r"[a-z]\w{,60}", name):
+        substitute = _FORKS_POST_OPS.get(name, "")
+        outcome = f"{substitute} stands in for it" if substitute else "it is omitted"
+        call.substituted.add(f"oneDNN has no post-op {name}, so {outcome}")
+        if substitute:
+            yield "post-ops", substitute
+    else:
+        raise InputError(MANGLED)
 
 
-def modern_eltwise(alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
+def logged_eltwise(call: LoggedCall, alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
+    """Today's algorithm and parameters. Another one stands in for one that only a fork has."""
+    modern = _modern_eltwise(alg, alpha, beta)
+    if modern[0] in ELTWISE or not re.fullmatch(r"eltwise_\w{1,60}", alg):
+        return modern
+    substitute = _FORKS_FUNCTIONS.get(alg, ("relu", "0", "0"))
+    call.substituted.add(f"oneDNN has no {alg}, so {substitute[0]} stands in for it")
+    return substitute
+
+
+def _modern_eltwise(alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
     """oneDNN 3 merged some algorithms, and gave parameters to others."""
     match alg.removeprefix("eltwise_"):
         case "bounded_relu":

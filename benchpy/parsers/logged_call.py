@@ -1,7 +1,8 @@
 """One logged call, with the questions that every primitive's translation asks of it."""
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.verbose import MANGLED, LoggedLine
+from benchpy.parsers.log_records import LoggedLine
+from benchpy.parsers.verbose import MANGLED
 from benchpy.parsers.verbose_tensors import LoggedTensor, read_tensors
 
 DATA_NAMES = ("src", "data", "diff_src", "diff")
@@ -24,6 +25,7 @@ class LoggedCall:
         self.tensors = read_tensors(record.tensors)
         self.auxiliary = dict(word.partition(":")[::2] for word in record.auxiliary.split())
         self.assumed: set[str] = set()
+        self.substituted: set[str] = set()  # what runs in place of a feature that oneDNN lacks
         if any(not tensor.dtype for tensor in self.tensors):
             self.assumed.add("data types are f32")
             self.tensors = [t._replace(dtype=t.dtype or "f32") for t in self.tensors]

@@ -2,12 +2,15 @@
 
 import math
 import re
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from benchpy.model.errors import InputError
+from benchpy.parsers.log_records import Executions, Lines, Log, LoggedLine, LoggedPartition
+from benchpy.parsers.log_window import WHOLE_LOG, Window
+from benchpy.parsers.logged_header import header_facts
+from benchpy.parsers.steady_state import SteadyStateFinder
 
 MARKER = re.compile(r"(?:onednn|dnnl|mkldnn)_verbose,")
 # A decimal comma comes from the application's locale.
@@ -16,124 +19,58 @@ _TIME = re.compile(r"(\d+(?:[.,]\d+)?(?:e[-+]?\d+)?)(?![\w.]|,\S)")
 _COMPONENTS = ("primitive", "graph", "common", "ukernel")
 _CREATION = re.compile(r"create(_nested)?(:\w*cache\w*)?")
 _DIAGNOSTIC = re.compile(r"(error|warn|debuginfo|create|create_nested|exec)(:\w+)?")
-_HEADER = re.compile(
-    r"(?:oneDNN|DNNL|MKL-DNN) v(?P<version>\d[\d.]*)|cpu,runtime:\w+,nthr:(?P<threads>\d+)"
-)
 _CALLS_GEMM = re.compile(r"(?<!br)gemm")
 _BACKEND = re.compile(r"dnnl|\w+_backend")
-_KEPT_LINE_NUMBERS = 10
+_WINDOWED = ("convolution", "deconvolution", "pooling")
 _MOST_REMEMBERED = 50_000
 MANGLED = "cut or mangled"
-
-
-class LoggedLine(NamedTuple):
-    """What a line says about a primitive, as it was written."""
-
-    primitive: str
-    impl: str
-    prop: str
-    tensors: str
-    attributes: str
-    auxiliary: str
-    problem: str
-
-
-class LoggedPartition(NamedTuple):
-    """What a line says about a graph's partition."""
-
-    kind: str
-    ops: str  # their names
-    tensors: str
-    kernel: str
-
-
-@dataclass(slots=True)
-class Lines:
-    """How many lines, and the numbers of the first few."""
-
-    count: int = 0
-    numbers: list[int] = field(default_factory=list)
-
-    def note(self, number: int) -> None:
-        self.count += 1
-        if self.count <= _KEPT_LINE_NUMBERS:
-            self.numbers.append(number)
-
-    def merge(self, other: "Lines") -> None:
-        self.count += other.count
-        self.numbers = sorted(self.numbers + other.numbers)[:_KEPT_LINE_NUMBERS]
-
-    def __str__(self) -> str:
-        numbers = ", ".join(map(str, self.numbers))
-        if self.count > len(self.numbers):
-            numbers += ", ..."
-        return f"line {numbers}" if self.count == 1 else f"lines {numbers}"
-
-
-@dataclass(slots=True)
-class Executions:
-    """The executions of one record. Nested ones ran inside a primitive, whose time has theirs."""
-
-    lines: Lines = field(default_factory=Lines)
-    total_ms: float = 0.0
-    min_ms: float = math.inf
-    nested: int = 0
-    nested_ms: float = 0.0
-
-    @property
-    def own_ms(self) -> float:
-        return max(0.0, self.total_ms - self.nested_ms)
-
-    def merge(self, other: "Executions") -> None:
-        self.lines.merge(other.lines)
-        self.total_ms += other.total_ms
-        self.min_ms = min(self.min_ms, other.min_ms)
-        self.nested += other.nested
-        self.nested_ms += other.nested_ms
-
-
-@dataclass
-class Log:
-    executions: dict[LoggedLine, Executions] = field(default_factory=dict)
-    # Their nested time is that of the primitives inside them, which have lines of their own.
-    partitions: dict[LoggedPartition, Executions] = field(default_factory=dict)
-    creations: int = 0
-    creation_ms: float = 0.0
-    diagnostics: int = 0
-    left_out: defaultdict[str, Lines] = field(default_factory=lambda: defaultdict(Lines))
-    header: dict[str, str] = field(default_factory=dict)  # version and threads, where given
 
 
 _Timed = tuple[Executions, float, str | None]  # one execution: its tally, its ms and its start
 
 
 class _Execution(NamedTuple):
+    record: LoggedLine
+    kind: LoggedLine
     tally: Executions
     is_gemm: bool
     calls_gemm: bool
 
 
 class _Creation(NamedTuple):
+    record: LoggedLine
     is_nested: bool
 
 
-def read_log(lines: Iterable[str]) -> Log:
-    reader = _Reader()
+def read_log(lines: Iterable[str], window: Window = WHOLE_LOG) -> Log:
+    """Of the lines before the window, only the header counts."""
+    reader, number = _Reader(), 0
+    log, first, last = reader.log, window.first, window.last or math.inf
     for number, line in enumerate(lines, 1):
-        if preamble := _PREAMBLE.search(line):
+        if not (preamble := _PREAMBLE.search(line)):
+            continue
+        if number < first:
+            if ",info," in line:
+                log.header |= header_facts(line)
+        elif number > last:
+            log.unfinished.clear()  # the application went on
+        else:
             # Nearly every line repeats an earlier one but for its time, and needs no parsing.
             body, _, time = line[preamble.end() :].rpartition(",")
             if (event := reader.known.get(body)) and (ms := _TIME.match(time)):
                 reader.count(event, number, float(ms[1]), preamble[1])
             else:
                 reader.read(number, line)
-    return reader.log
+    log.window, log.line_count, log.steady = window, number, reader.finder.finish()
+    return log
 
 
 class _Reader:
     def __init__(self) -> None:
         self.log = Log()
         self.known: dict[str, _Execution | _Creation] = {}
+        self.finder = SteadyStateFinder()
+        self._elapsed_ms = 0.0  # of all executions so far, with nested ones counted once
         self._gemms: list[_Timed] = []  # since the last primitive
         self._primitives: deque[_Timed] = deque(maxlen=_MOST_REMEMBERED)  # since the last partition
 
@@ -147,6 +84,7 @@ class _Reader:
                 self._read(number, text[preamble.end() :], preamble[1])
             except InputError as error:
                 self.log.left_out[str(error)].note(number)
+                self.log.unfinished.clear()  # the application went on
 
     def _read(self, number: int, text: str, stamp: str | None) -> None:
         fields = text.split(",")
@@ -154,8 +92,7 @@ class _Reader:
         operation, *fields = fields
         creation = _CREATION.fullmatch(operation)
         if operation == "info":
-            if fact := _HEADER.search(text):
-                self.log.header |= {k: v for k, v in fact.groupdict().items() if v}
+            self.log.header |= header_facts(text)
         elif operation != "exec" and not creation and fields and _DIAGNOSTIC.fullmatch(operation):
             self.log.diagnostics += 1
         elif component == "ukernel":
@@ -168,9 +105,13 @@ class _Reader:
             raise InputError(MANGLED)
         else:
             record, rest = _record(fields)
-            if not (time := _TIME.match(rest)):
+            time = _TIME.match(rest)
+            if not time and not _ends_without_time(record, text, rest):
                 raise InputError(MANGLED)
-            event = _Creation(bool(creation[1])) if creation else self._execution(record)
+            event = _Creation(record, bool(creation[1])) if creation else self._execution(record)
+            if not time:
+                self._count_untimed(event, number)
+                return
             if "," not in rest and len(self.known) < _MOST_REMEMBERED:
                 self.known[text.rpartition(",")[0]] = event
             self.count(event, number, _number(time[1]), stamp)
@@ -178,7 +119,26 @@ class _Reader:
     def _execution(self, record: LoggedLine) -> _Execution:
         tally = self.log.executions.setdefault(record, Executions())
         calls_gemm = bool(_CALLS_GEMM.search(record.impl))
-        return _Execution(tally, record.primitive == "gemm_api", calls_gemm)
+        return _Execution(record, record.kind, tally, record.primitive == "gemm_api", calls_gemm)
+
+    def _count_untimed(self, event: _Execution | _Creation, number: int) -> None:
+        if isinstance(event, _Creation):
+            self.count(event, number, 0.0, None)
+            return
+        self.log.untimed.note(number)
+        event.tally.lines.note(number)
+        event.tally.untimed += 1
+        self._note_progress(event, number)
+
+    def _note_progress(self, event: _Execution, number: int) -> None:
+        self.finder.add(event.kind, number, self._elapsed_ms)
+        if not (unfinished := self.log.unfinished):
+            return
+        # Reorders prepare the tensors of a primitive that may have been created before them.
+        if event.record.primitive == "reorder":
+            unfinished.pop(event.record, None)
+        else:
+            unfinished.clear()
 
     def count(
         self, event: _Execution | _Creation, number: int, ms: float, stamp: str | None
@@ -187,21 +147,26 @@ class _Reader:
             self.log.left_out[MANGLED].note(number)
         elif isinstance(event, _Execution):
             tally = event.tally
+            if not tally.lines.count:
+                tally.first_ms = ms
             tally.lines.note(number)
             tally.total_ms += ms
+            self._elapsed_ms += ms
             if ms < tally.min_ms:
                 tally.min_ms = ms
             if event.is_gemm:
                 if len(self._gemms) == _MOST_REMEMBERED:
                     del self._gemms[: _MOST_REMEMBERED // 2]
                 self._gemms.append((tally, ms, stamp))
-                return
-            self._primitives.append((tally, ms, stamp))
-            if self._gemms:
-                self._adopt_gemms(event, ms, stamp)
+            else:
+                self._primitives.append((tally, ms, stamp))
+                if self._gemms:
+                    self._adopt_gemms(event, ms, stamp)
+            self._note_progress(event, number)
         elif not event.is_nested:  # a nested creation's time is part of its parent's
             self.log.creations += 1
             self.log.creation_ms += ms
+            self.log.unfinished[event.record] = number
 
     def _count_partition(
         self, number: int, partition: LoggedPartition, ms: float, stamp: str | None
@@ -222,6 +187,9 @@ class _Reader:
             inner.append((primitive, primitive_ms))
             inner_ms += primitive_ms
         self._primitives.clear()
+        self.log.unfinished.clear()
+        self._elapsed_ms += ms - inner_ms
+        self.finder.add(partition, number, self._elapsed_ms)
         tally.nested_ms += min(inner_ms, ms)
         for primitive, primitive_ms in inner if inner_ms > ms else ():
             primitive.nested_ms += primitive_ms * (1 - ms / inner_ms)  # what overlapped
@@ -237,6 +205,7 @@ class _Reader:
                 break
             tally.nested += 1
             tally.nested_ms += gemm_ms
+            self._elapsed_ms -= gemm_ms
         self._gemms.clear()
 
 
@@ -247,11 +216,21 @@ def _record(fields: list[str]) -> tuple[LoggedLine, str]:
     if fields and re.fullmatch(r"cpu(:\d+)?", fields[0]):
         fields = fields[1:]
     # Up to 1.0 there is no field for attributes, and the problem stands in the auxiliary's place.
-    if len(fields) > 6 and fields[5] and ":" not in fields[6] and _is_problem(fields[5]):
+    if len(fields) > 5 and _is_problem(fields[5]) and ":" not in "".join(fields[6:7]):
         fields = [*fields[:4], "", *fields[4:]]
-    if len(fields) < 8 or not _is_problem(fields[6]):
+    if len(fields) < 7 or not _is_problem(fields[6]):
         raise InputError(MANGLED)
     return LoggedLine(*(text.strip() for text in fields[:7])), ",".join(fields[7:])
+
+
+def _ends_without_time(record: LoggedLine, text: str, rest: str) -> bool:
+    """Whether a line seems whole but for its time, which a paste or a filter may have dropped."""
+    if rest.strip() or not text.endswith("\n"):
+        return False
+    # A part of a window's descriptor would be read as another problem.
+    return not record.primitive.startswith(_WINDOWED) or bool(
+        re.search(r"pw-?\d+$", record.problem)
+    )
 
 
 def _partition(fields: list[str]) -> tuple[LoggedPartition, float]:

@@ -1,173 +1,205 @@
-"""Where the application's time went, and how the replay compares."""
+"""Where the application's time went. All of it is known before anything runs."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from textwrap import shorten
 
-from benchpy.model.problem import without_name
-from benchpy.model.records import replace
-from benchpy.model.result import Logged, Result
 from benchpy.model.table import Section, Table
-from benchpy.model.target import TargetId
-from benchpy.model.wording import number
+from benchpy.model.wording import counted, number
+from benchpy.parsers.log_records import Log
+from benchpy.parsers.log_window import WHOLE_LOG
+from benchpy.replay.labels import conditions, label, share
+from benchpy.replay.weights import calls_per_pass, weight_reorders
 from benchpy.replay.workload import HOW_TO_DUMP, LoggedProblem, Workload, driver_of
 
-_GRAPHS = "graph, outside its primitives"
+SHOWN_PROBLEMS = 10
 _SHOWN_PARTITIONS = 10
+_SHOWN_REORDERS = 3
+_GRAPHS = "graph, outside its primitives"
 
 
-def _total_ms(workload: Workload) -> float:
-    log = workload.log
-    return sum(tally.own_ms for tally in (*log.executions.values(), *log.partitions.values()))
-
-
-def _share(ms: float, total: float) -> str:
-    return f"{ms / total:.1%}" if total else "-"
-
-
-def overview(workload: Workload) -> list[Section]:
-    """The log's time by primitive. It counts every execution on the CPU, replayable or not."""
-    total = _total_ms(workload)
-    times: dict[str, float] = {}
-    calls = Counter[str]()
-    for record, tally in workload.log.executions.items():
-        driver = driver_of(record)
-        times[driver] = times.get(driver, 0) + tally.own_ms
-        calls[driver] += tally.lines.count
-    if partitions := workload.log.partitions.values():
-        times[_GRAPHS] = sum(tally.own_ms for tally in partitions)
-        calls[_GRAPHS] = sum(tally.lines.count for tally in partitions)
-    rows = [
-        (_share(ms, total), number(ms), f"{calls[driver]:,}", driver)
-        for driver, ms in sorted(times.items(), key=lambda item: -item[1])
+def breakdown(workload: Workload, top: int | None = None) -> tuple[Section, ...]:
+    sections = [
+        _origin(workload),
+        _by_primitive(workload.log),
+        _by_problem(workload, top or SHOWN_PROBLEMS),
+        _by_partition(workload.log),
+        *_phases_and_weights(workload),
+        list(_caveats(workload)),
     ]
-    rows.append((_share(total, total), number(total), f"{calls.total():,}", "total"))
-    table = Table(rows, ("share", "ms", "calls", "primitive"), numeric=range(3))
-    overheads: Section = [*_overheads(workload, times.get("reorder", 0))]
-    return [_origin(workload), [table], overheads, *_graphs(workload)]
+    return tuple(filter(None, sections))
 
 
-def _graphs(workload: Workload) -> Iterator[Section]:
-    """The costliest partitions, each with the time of the primitives in it."""
-    found = sorted(workload.log.partitions.items(), key=lambda item: -item[1].total_ms)
-    if not found:
-        return
-    total = _total_ms(workload)
-    rows = [
-        (
-            _share(tally.total_ms, total),
-            number(tally.total_ms),
-            f"{tally.lines.count:,}",
-            str(tally.lines.numbers[0]),
-            partition.kernel or partition.kind,
-            shorten(partition.ops.replace(";", " "), 60, placeholder=" ..."),
-        )
-        for partition, tally in found[:_SHOWN_PARTITIONS]
-    ]
-    share = _share(sum(tally.total_ms for _, tally in found), total)
-    yield [
-        f"graph partitions: {len(found):,}, which take {share} of the time with their primitives",
-        Table(rows, ("share", "ms", "calls", "line", "kernel", "ops"), numeric=range(4)),
-        HOW_TO_DUMP,
-    ]
+def how_to_see_the_rest(workload: Workload, shown: int) -> Section:
+    count = len(workload.entries)
+    if shown >= count:
+        return []
+    return [f"... and {count - shown:,} more; --top {count} makes replay show all"]
 
 
 def _origin(workload: Workload) -> Section:
-    log, facts = workload.log, {"version": "oneDNN {}", "threads": "threads: {}"}
-    origin = [text.format(log.header[key]) for key, text in facts.items() if key in log.header]
-    usable = sum(entry.count for entry in workload.entries)
-    return [
-        ", ".join([workload.name, *origin]),
-        f"executions: {usable:,}, distinct problems: {len(workload.entries):,}, "
-        f"creations: {log.creations:,}, diagnostics: {log.diagnostics:,}, "
-        f"lines left out: {sum(lines.count for lines in log.left_out.values()):,}",
+    log, header = workload.log, workload.log.header
+    name = workload.name
+    if log.window != WHOLE_LOG:
+        name += f", lines {log.window} of {log.line_count:,}"
+    facts = conditions(header.get("version"), header.get("isa"), header.get("threads"))
+    counts = {
+        "executions": sum(entry.count for entry in workload.entries),
+        "distinct problems": len(workload.entries),
+        "creations": log.creations,
+        "diagnostics": log.diagnostics,
+        "lines left out": sum(lines.count for lines in log.left_out.values()),
+    }
+    section: Section = [
+        ", ".join([name, *facts]),
+        ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count),
     ]
+    if unfinished := workload.unfinished():
+        section += [f"{unfinished}:", f"  {workload.last_created_line()}"]
+    return section
 
 
-def _overheads(workload: Workload, reorder_ms: float) -> Iterator[str]:
-    log, total = workload.log, _total_ms(workload)
+def _by_primitive(log: Log) -> Section:
+    total, times, calls = log.total_ms, defaultdict[str, float](float), Counter[str]()
+    for record, tally in log.executions.items():
+        times[driver_of(record)] += tally.own_ms
+        calls[driver_of(record)] += tally.lines.count
+    for tally in log.partitions.values():
+        times[_GRAPHS] += tally.own_ms
+        calls[_GRAPHS] += tally.lines.count
+    rows = [
+        (share(ms, total), number(ms), f"{calls[driver]:,}", driver)
+        for driver, ms in sorted(times.items(), key=lambda item: -item[1])
+    ]
+    rows.append((share(total, total), number(total), f"{calls.total():,}", "total"))
     in_ref = sum(tally.own_ms for r, tally in log.executions.items() if "ref" in r.impl)
     creation = "not logged (ONEDNN_VERBOSE=2 logs it)"
     if log.creations:
-        share = _share(log.creation_ms, total + log.creation_ms)
-        creation = f"{number(log.creation_ms)} ms more, {share} of all"
-    yield (
-        f"reorders: {_share(reorder_ms, total)}; "
-        f"ref implementations: {_share(in_ref, total)}; creation: {creation}"
-    )
+        of_all = share(log.creation_ms, total + log.creation_ms)
+        creation = f"{number(log.creation_ms)} ms more, {of_all} of all"
+    return [
+        Table(rows, ("share", "ms", "calls", "primitive"), numeric=(0, 1, 2)),
+        "shares are of oneDNN's time only; the log shows nothing else of the application",
+        f"reorders: {share(times['reorder'], total)}; ref implementations: {share(in_ref, total)}",
+        f"creation: {creation}",
+    ]
+
+
+def _by_problem(workload: Workload, count: int) -> Section:
+    shown = workload.costliest(count)
+    return [_problems_table(workload, shown), *how_to_see_the_rest(workload, len(shown))]
+
+
+def _problems_table(workload: Workload, entries: Sequence[LoggedProblem]) -> Table:
+    total = workload.log.total_ms
+    rows = [
+        (
+            share(entry.tally.own_ms, total) if entry.tally.timed else "",
+            f"{entry.count:,}",
+            number(entry.mean_ms),
+            str(entry.line),
+            label(entry.problem) + (f" ({entry.impl})" if "ref" in entry.impl else ""),
+        )
+        for entry in entries
+    ]
+    return Table(rows, ("share", "calls", "ms/call", "line", "problem"), numeric=(0, 1, 2, 3))
+
+
+def _by_partition(log: Log) -> Section:
+    """The costliest partitions, each with the time of the primitives in it."""
+    found = sorted(log.partitions.items(), key=lambda item: -item[1].total_ms)
+    if not found:
+        return []
+    total, rows = log.total_ms, []
+    for partition, tally in found[:_SHOWN_PARTITIONS]:
+        ops = shorten(partition.ops.replace(";", " "), 48, placeholder=" ...")
+        rows.append(
+            (
+                share(tally.total_ms, total),
+                number(tally.total_ms),
+                f"{tally.lines.count:,}",
+                str(tally.lines.numbers[0]),
+                f"{partition.kernel or partition.kind}: {ops}",
+            )
+        )
+    of_all = share(sum(tally.total_ms for _, tally in found), total)
+    section: Section = [
+        f"graph partitions: {len(found):,}, which take {of_all} of the time with their primitives",
+        Table(rows, ("share", "ms", "calls", "line", "kernel and ops"), numeric=(0, 1, 2, 3)),
+    ]
+    if hidden := len(found) - len(rows):
+        section.append(f"... and {hidden:,} cheaper, which are among the log's `graph,exec` lines")
+    return [*section, HOW_TO_DUMP]
+
+
+def _phases_and_weights(workload: Workload) -> list[Section]:
+    total, reorders = workload.log.total_ms, weight_reorders(workload)
+    phases: Section = [*_steady_state(workload)]
+    if packing_ms := _own_ms(reorders.one_time):
+        phases.append(f"one-time packing of weights: {_amount(packing_ms, total)}")
+    if slow_start_ms := _excess_of_first_calls(workload):
+        phases.append(f"first calls, beyond what later ones take: {_amount(slow_start_ms, total)}")
+    repeated = sorted(reorders.on_every_call, key=lambda entry: -entry.tally.own_ms)
+    if not repeated:
+        return [phases]
+    weights: Section = [
+        f"weights are reordered on every call: {_amount(_own_ms(repeated), total)} in "
+        f"{counted(len(repeated), 'problem')}; for inference, pack them once",
+        _problems_table(workload, repeated[:_SHOWN_REORDERS]),
+    ]
+    if rest := repeated[_SHOWN_REORDERS:]:
+        lines = ", ".join(map(str, sorted(entry.line for entry in rest)))
+        weights.append(f"... and those of {'line' if len(rest) == 1 else 'lines'} {lines}")
+    return [phases, weights]
+
+
+def _steady_state(workload: Workload) -> Iterator[str]:
+    log = workload.log
+    if not (steady := log.steady):
+        yield "no steady state: no long part of these lines repeats earlier calls"
+        return
+    passes = "1 pass" if steady.passes == 1 else f"{steady.passes:,} passes"
+    each = number(steady.total_ms / steady.passes)
+    found = f"steady state: lines {steady.window}, {passes} of {each} ms"
+    if steady.window == log.window:
+        yield found
+        return
+    yield f"{found} (--window steady)"
+    outside = f"outside it: {_amount(max(0, log.total_ms - steady.total_ms), log.total_ms)}"
+    executed = (entry for entry in workload.entries if entry.count)
+    if only_there := [entry for entry in executed if not calls_per_pass(entry, steady)]:
+        outside += (
+            f", of which {number(_own_ms(only_there))} ms in "
+            f"{counted(len(only_there), 'problem')} seen only there"
+        )
+    yield outside
+
+
+def _excess_of_first_calls(workload: Workload) -> float:
+    """How much longer the first calls took than the mean of the later ones, over all problems."""
+    if workload.log.window.first > 1:  # the first calls may lie before it
+        return 0
+    excess = 0.0
+    for tally in (entry.tally for entry in workload.entries):
+        if tally.timed > 1 and not tally.untimed and not tally.nested:
+            excess += tally.first_ms - (tally.total_ms - tally.first_ms) / (tally.timed - 1)
+    return max(0, round(excess, 6))
+
+
+def _caveats(workload: Workload) -> Iterator[str]:
     if nested := sum(entry.tally.nested for entry in workload.entries):
         yield f"gemm calls inside primitives, whose time counts once: {nested:,}"
+    if untimed := workload.log.untimed.count:
+        yield f"calls that the log gives no time for: {untimed:,}"
     for assumption, count in workload.assumed.most_common():
         yield f"not in the log, so assumed in {count:,} of the problems: {assumption}"
+    for substitution, count in workload.substituted.most_common():
+        yield f"in {count:,} of the problems, {substitution}"
 
 
-class Breakdown:
-    """Puts the log's figures on each result, and keeps ours for the closing tables."""
+def _own_ms(entries: Sequence[LoggedProblem]) -> float:
+    return sum(entry.tally.own_ms for entry in entries)
 
-    def __init__(self, workload: Workload, entries: Sequence[LoggedProblem]):
-        self._total = _total_ms(workload)
-        self._entries = {entry.problem.name: entry for entry in entries}
-        self._results: dict[TargetId, dict[str, Result]] = {}
 
-    def with_log(self, result: Result) -> Result:
-        entry = self._entries[result.name]
-        logged = Logged(
-            line=entry.tally.lines.numbers[0],
-            count=entry.count,
-            impl=entry.impl,
-            min_ms=entry.tally.min_ms,
-            mean_ms=round(entry.mean_ms, 6),
-            total_ms=round(entry.tally.own_ms, 6),
-        )
-        told = f"logged: {entry.count:,} x {number(entry.mean_ms)} ms {entry.impl}".rstrip()
-        if result.lib is not None:
-            # With --all-impls the library's first choice comes first.
-            self._results.setdefault(result.target, {}).setdefault(result.name, result)
-        return replace(result, log=logged, note="; ".join(filter(None, (result.note, told))))
-
-    def sections(self, shown: int) -> list[Section]:
-        """The costliest problems, for each target that ran."""
-        if len(self._results) < 2:
-            return [self._section(next(iter(self._results.values()), {}), shown)]
-        return [
-            ["oneDNN {}, {}, threads: {}".format(*target), *self._section(results, shown)]
-            for target, results in self._results.items()
-        ]
-
-    def _section(self, results: dict[str, Result], shown: int) -> Section:
-        section: Section = [self._table(results, shown)]
-        if (hidden := len(self._entries) - shown) > 0:
-            section.append(f"... and {hidden:,} cheaper; --top N shows the N costliest")
-        return [*section, *self._totals(results)]
-
-    def _table(self, results: dict[str, Result], shown: int) -> Table:
-        rows = []
-        for name, entry in list(self._entries.items())[:shown]:
-            result = results.get(name)
-            row = {
-                "share": _share(entry.tally.own_ms, self._total),
-                "calls": f"{entry.count:,}",
-                "log min": number(entry.tally.min_ms),
-                "log mean": number(entry.mean_ms),
-                "our ms": number(result.time_ms.typical) if result and result.time_ms else "",
-                "log's implementation": entry.impl,
-                "ours": result.impl if result else "",
-                "problem": without_name(str(entry.problem)),
-            }
-            if not results:
-                del row["our ms"], row["ours"]
-            rows.append(row)
-        cells = [list(row.values()) for row in rows]
-        return Table(cells, list(rows[0]), numeric=range(5 if results else 4))
-
-    def _totals(self, results: dict[str, Result]) -> Iterator[str]:
-        timed = [
-            (self._entries[name], r.time_ms.typical) for name, r in results.items() if r.time_ms
-        ]
-        if timed:
-            logged = sum(entry.tally.own_ms for entry, _ in timed)
-            ours = sum(ms * (entry.count - entry.tally.nested) for entry, ms in timed)
-            yield (
-                f"total, weighted by count: {number(logged)} ms in the log, {number(ours)} ms here "
-                f"(timed problems: {len(timed):,}, {_share(logged, self._total)} of the log's time)"
-            )
+def _amount(ms: float, total: float) -> str:
+    return f"{number(ms)} ms ({share(ms, total)})"

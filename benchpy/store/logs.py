@@ -12,7 +12,8 @@ from benchpy.model.run_info import RunInfo, targets_of
 from benchpy.parsers.attribute_options import SCRATCHPAD
 from benchpy.parsers.options import ENUM_TAGS_ONLY
 from benchpy.parsers.values import TAG
-from benchpy.replay.workload import Workload
+from benchpy.replay.breakdown import breakdown
+from benchpy.replay.workload import LoggedProblem, Workload
 from benchpy.store.codec import StoredRun
 
 _TICK_MS = 1e-3  # a call too short for the library's clock still needs a ratio
@@ -30,12 +31,23 @@ def as_stored_run(workload: Workload) -> StoredRun:
             isa="",
             threads=None,
             impl=entry.impl,
-            time_ms=Timing(max(entry.tally.min_ms, _TICK_MS), mean=max(entry.mean_ms, _TICK_MS)),
+            time_ms=_timing(entry),
         )
         for index, entry in enumerate(workload.entries)
     ]
-    info = RunInfo(log=header, targets=targets_of(results), problems=len(results))
-    return StoredRun(workload.name, info, results, warnings=workload.left_out())
+    info = RunInfo(
+        log=header,
+        targets=targets_of(results),
+        problems=len(results),
+        opening=breakdown(workload),
+    )
+    return StoredRun(workload.name, info, results, warnings=workload.warnings())
+
+
+def _timing(entry: LoggedProblem) -> Timing | None:
+    if entry.min_ms is None or entry.mean_ms is None:
+        return None
+    return Timing(max(entry.min_ms, _TICK_MS), mean=max(entry.mean_ms, _TICK_MS))
 
 
 def aligned(before: Sequence[Result], after: Sequence[Result]) -> list[Result]:

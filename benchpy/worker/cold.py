@@ -4,14 +4,12 @@ import mmap
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache
 from itertools import count
 from math import gcd
-from pathlib import Path
 
 import numpy as np
 
-from benchpy.model.operation import Tensor
+from benchpy.model.caches import cache_bytes, is_weights
 from benchpy.model.outcome import ColdCopies
 from benchpy.model.settings import Mode
 from benchpy.native.kernel import Execution
@@ -19,7 +17,6 @@ from benchpy.native.system import address_of
 from benchpy.verify.loading import Loaded
 
 _LINE = 64
-_USUAL_CACHE = 128 << 20  # where the system does not tell
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,17 +24,6 @@ class Rotation(Execution):
     """An execution whose timed calls come from `calls`, each good until the next is taken."""
 
     calls: Iterator[Callable[[], int]]
-
-
-@cache
-def cache_bytes() -> int:
-    """The sum of the machine's caches."""
-    sizes = {}
-    for folder in Path("/sys/devices/system/cpu").glob("cpu*/cache/index*"):
-        with suppress(OSError, ValueError):
-            sharers = (folder / "shared_cpu_list").read_text()
-            sizes[folder.name, sharers] = int((folder / "size").read_text().strip("K\n")) << 10
-    return sum(sizes.values()) or _USUAL_CACHE
 
 
 def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies | None:
@@ -49,7 +35,7 @@ def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies
     cold = {
         name: buffer.with_what_is_before()
         for name, buffer in loaded.buffers.items()
-        if (name != "scratchpad" if wanted.tensors == "all" else _is_weights(tensors[name]))
+        if (name != "scratchpad" if wanted.tensors == "all" else is_weights(tensors[name]))
         and len(buffer.raw)
     }
     if not cold:
@@ -74,10 +60,6 @@ def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies
     warm = loaded.execution
     loaded.execution = Rotation(warm.call, warm.check, warm.idle_call, calls=calls)
     return ColdCopies(tuple(cold), copies)
-
-
-def _is_weights(tensor: Tensor) -> bool:
-    return tensor.is_weights or tensor.name.removeprefix("dw.").startswith("wei")
 
 
 def _map(size: int, huge_pages: bool) -> mmap.mmap:

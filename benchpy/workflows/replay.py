@@ -5,39 +5,87 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from benchpy.model import records
+from benchpy.model.caches import cache_bytes
+from benchpy.model.errors import InputError
 from benchpy.model.result import Result
-from benchpy.replay.breakdown import Breakdown, overview
+from benchpy.model.run_info import RunInfo
+from benchpy.model.settings import WARM, Mode
+from benchpy.model.table import Section
+from benchpy.model.wording import number
+from benchpy.parsers.log_window import STEADY, parse_window
+from benchpy.replay.beside_log import BesideLog
+from benchpy.replay.breakdown import SHOWN_PROBLEMS, breakdown
 from benchpy.replay.emit import emit
+from benchpy.replay.weights import weights_per_pass
+from benchpy.replay.windows import read_steady_state, read_window
+from benchpy.replay.workload import Workload, read_workload
 from benchpy.report import Stream
 from benchpy.runner.environment import library_variable
-from benchpy.workflows.any_source import logged_workload
 from benchpy.workflows.context import Context
+from benchpy.workflows.logged_target import as_logged, warn_of_differences
+from benchpy.workflows.request import KEYWORDS
 from benchpy.workflows.run import run
 from benchpy.workflows.sources import from_problems
-
-_SHOWN_PROBLEMS = 15
 
 
 @contextmanager
 def replay(context: Context, log: Path) -> Iterator[Stream]:
-    request, observer = context.request, context.observer
-    workload = logged_workload(log, observer)
+    request, observer, mode = context.request, context.observer, context.request.settings.mode
+    workload = _workload(context, log)
+    for message in workload.warnings():
+        observer.warn(message)
     variable, level = library_variable("VERBOSE")
-    if request.settings.mode.times and level not in ("", "0", "none"):
+    if mode.times and level not in ("", "0", "none"):
         observer.warn(f"{variable} is still set, and its printing will slow what is timed")
-    entries = workload.entries[: request.top]
+    entries = workload.costliest(request.top)
     source = from_problems((entry.problem for entry in entries), [log])
-    breakdown = Breakdown(workload, entries)
-    with run(context, source) as stream:
+    beside_log, header = BesideLog(workload, entries), workload.log.header
+    follows_log = request.as_logged and mode is not Mode.LIST
+    with run(as_logged(context, header) if follows_log else context, source) as stream:
+        warn_of_differences(context, header, stream.info)
         if request.emit:
             written = ", ".join(path.name for path in emit(source, request.emit, log))
             observer.tell(f"wrote to {request.emit}: {written}")
         yield replace(
             stream,
-            records=(breakdown.with_log(r) for r in stream.records if isinstance(r, Result)),
+            info=records.replace(stream.info, opening=breakdown(workload, request.top)),
+            records=(beside_log.with_log(r) for r in stream.records if isinstance(r, Result)),
             sections=lambda: [
                 *stream.sections(),
-                *overview(workload),
-                *breakdown.sections(request.top or _SHOWN_PROBLEMS),
+                *beside_log.sections(request.top or SHOWN_PROBLEMS),
+                *_cold_cache_hint(context, workload, stream.info),
             ],
         )
+
+
+def _workload(context: Context, log: Path) -> Workload:
+    text = context.request.window
+    if text is None:
+        return read_workload(log)
+    if text == STEADY:
+        return read_steady_state(log)
+    try:
+        window = parse_window(text)
+    except InputError as error:
+        raise InputError(f"{context.observer.spell(KEYWORDS['window'], text)}: {error}") from None
+    return read_window(log, window)
+
+
+def _cold_cache_hint(context: Context, workload: Workload, info: RunInfo) -> list[Section]:
+    settings = context.request.settings
+    is_cold = settings.cold_cache.tensors != WARM.tensors
+    is_varied = any("cold-cache=" in variant for variant in info.variants)
+    if is_cold or is_varied or not (settings.mode.times or settings.mode is Mode.LIST):
+        return []
+    weights, caches = weights_per_pass(workload), cache_bytes()
+    if weights <= caches:
+        return []
+    amount = "about" if workload.log.steady else "at least"
+    hint = (
+        f"one pass of the model reads {amount} {number(weights / 2**20)} MiB of weights, and this "
+        f"machine's caches hold {number(caches / 2**20)} MiB. A problem that is timed alone keeps "
+        "its weights warm, so its time can be too good: 2 to 3 times in LLM decoding. "
+        "--cold-cache=wei reads them from memory, as the application does."
+    )
+    return [[hint]]

@@ -1,0 +1,139 @@
+"""Finds where an application has settled into repeating itself, in one reading of its log.
+
+A stretch is a run of calls of which none is new. The steady state is the whole passes of the
+last long stretch. A log does not mark passes, but some call comes at even distances.
+"""
+
+import math
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from benchpy.parsers.log_window import Window
+
+_LEAST_SHARE_OF_LOG = 0.1
+_LEAST_SHARE_OF_STRETCH = 0.4
+_LEAST_EVENNESS = 0.8  # the shortest distance between two calls, over the mean distance
+_LEAST_PAUSE = 1.8  # a distance so many times the shortest holds other passes, such as a prompt
+
+
+class SteadyState(NamedTuple):
+    window: Window
+    passes: int
+    length: int  # in calls
+    total_ms: float
+    calls_per_pass: Mapping[Hashable, float]
+
+
+class _Moment(NamedTuple):
+    """Where the log stands after one call."""
+
+    position: int
+    line: int
+    elapsed_ms: float
+
+
+@dataclass(slots=True)
+class _Recurrence:
+    """The calls of one kind in the current stretch."""
+
+    before_first: _Moment
+    first: _Moment
+    least_distance: int
+    next_distance: float = math.inf  # the least of those that are greater
+    count: int = 1
+
+    def add(self, distance: int) -> None:
+        self.count += 1
+        if distance < self.least_distance:
+            self.least_distance, self.next_distance = distance, self.least_distance
+        elif self.least_distance < distance < self.next_distance:
+            self.next_distance = distance
+
+    @property
+    def is_regular(self) -> bool:
+        """A layer's calls are not: the model's first and last calls delay some of them a little."""
+        return self.next_distance >= _LEAST_PAUSE * self.least_distance
+
+
+class _Passes(NamedTuple):
+    """The whole passes that one kind of call marks."""
+
+    number: int
+    distance: int
+    first_line: int
+    start: _Moment  # the call before them
+    end: _Moment
+
+    @property
+    def length(self) -> int:
+        return self.end.position - self.start.position
+
+
+class SteadyStateFinder:
+    """Its memory grows with the kinds of call, and not with the calls."""
+
+    def __init__(self) -> None:
+        self._now = self._stretch_start = _Moment(0, 0, 0.0)
+        self._last_calls: dict[Hashable, _Moment] = {}
+        self._stretch: dict[Hashable, _Recurrence] = {}
+        self._found: list[SteadyState] = []
+
+    def add(self, kind: Hashable, line: int, elapsed_ms: float) -> None:
+        """Notes a call. `elapsed_ms` is the time of all calls so far, with this one."""
+        now = _Moment(self._now.position + 1, line, elapsed_ms)
+        if previous := self._last_calls.get(kind):
+            distance = now.position - previous.position
+            if recurrence := self._stretch.get(kind):
+                recurrence.add(distance)
+            else:
+                self._stretch[kind] = _Recurrence(self._now, now, distance)
+        else:
+            self._end_stretch()
+            self._stretch_start = now
+        self._last_calls[kind] = self._now = now
+
+    def finish(self) -> SteadyState | None:
+        self._end_stretch()
+        return self._found[-1] if self._found else None
+
+    def _end_stretch(self) -> None:
+        if passes := self._passes():
+            calls_in_pass = passes.length / passes.number
+            share = calls_in_pass / (self._now.position - self._stretch_start.position)
+            steady = SteadyState(
+                window=Window(passes.first_line, passes.end.line),
+                passes=passes.number,
+                length=passes.length,
+                total_ms=max(0.0, passes.end.elapsed_ms - passes.start.elapsed_ms),
+                calls_per_pass={kind: each.count * share for kind, each in self._stretch.items()},
+            )
+            self._found.append(steady)
+        least = _LEAST_SHARE_OF_LOG * self._now.position
+        self._found = [steady for steady in self._found if steady.length >= least]
+        self._stretch = {}
+
+    def _passes(self) -> _Passes | None:
+        """Those of the quickest regular rhythm. Where all jitter, those of the slowest."""
+        least_length = _LEAST_SHARE_OF_STRETCH * (self._now.position - self._stretch_start.position)
+        even, regular = [], []
+        for kind, recurrence in self._stretch.items():
+            passes = self._marked_by(kind)
+            is_even = passes.number * passes.distance >= _LEAST_EVENNESS * passes.length
+            if is_even and passes.length >= least_length:
+                even.append(passes)
+                if recurrence.is_regular:
+                    regular.append(passes)
+        if regular:
+            return max(regular, key=lambda p: (-p.distance, p.length, p.end.position))
+        return max(even, key=lambda p: (p.distance, p.length, p.end.position), default=None)
+
+    def _marked_by(self, kind: Hashable) -> _Passes:
+        recurrence, last = self._stretch[kind], self._last_calls[kind]
+        first, distance = recurrence.first, recurrence.least_distance
+        opens_each_pass = self._now.position - last.position + 1 == distance
+        if opens_each_pass:
+            return _Passes(
+                recurrence.count, distance, first.line, recurrence.before_first, self._now
+            )
+        return _Passes(recurrence.count - 1, distance, first.line + 1, first, last)

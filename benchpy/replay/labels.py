@@ -1,0 +1,46 @@
+"""Short texts for the cells of replay's tables, which have to fit 80 columns."""
+
+from benchpy.drivers import get_driver
+from benchpy.model.attributes import Binary, Eltwise, PostOp
+from benchpy.model.problem import Problem, without_name
+from benchpy.model.target import Series
+
+_TELLING_OPTIONS = ("dir", "prop", "alg", "cfg", "dt", "sdt", "ddt")
+
+
+def share(ms: float, total: float) -> str:
+    return f"{ms / total:.1%}" if total else "-"
+
+
+def label(problem: Problem) -> str:
+    """The driver, what most sets the problem apart, and the shape. It is no canonical line."""
+    texts, usual = {}, set()
+    for option in get_driver(problem.driver).problem_options:
+        texts[option.name] = option.kind.format(problem[option])
+        if not option.word(problem[option]):
+            usual.add(option.name)
+    words = [texts[name] for name in _TELLING_OPTIONS if name in texts and name not in usual]
+    words = [word for word in words if not word.startswith("FWD")]
+    if problem.driver == "reorder":
+        types = dict.fromkeys([texts["sdt"], texts["ddt"]])
+        words = [] if list(types) == ["f32"] else [">".join(types)]
+        words.append(f"{texts['stag']}>{texts['dtag']}")
+    words.append(without_name(problem.descriptor))
+    if post_ops := problem.attributes.post_ops:
+        words.append("".join(f"+{_post_op_name(op)}" for op in post_ops))
+    return " ".join(dict.fromkeys([problem.driver, *words]))
+
+
+def _post_op_name(op: PostOp) -> str:
+    return op.alg if isinstance(op, Binary | Eltwise) else type(op).__name__.lower()
+
+
+def conditions(version: str | None, isa: str | None, threads: object) -> list[str]:
+    """Those that are known, in the same words for the log and for a replay."""
+    known = {"oneDNN {}": version, "{}": isa, "threads: {}": threads}
+    return [text.format(value) for text, value in known.items() if value]
+
+
+def series_label(series: Series) -> str:
+    variant = [series.variant] if series.variant else []
+    return ", ".join([*conditions(series.lib, series.isa, series.threads), *variant])
