@@ -15,7 +15,7 @@ from benchpy.workflows.suites import from_suite
 
 def logged_workload(path: Path, observer: Observer) -> Workload:
     workload = read_workload(path)
-    for message in workload.left_out():
+    for message in workload.warnings():
         observer.warn(message)
     return workload
 
