@@ -227,10 +227,9 @@ def _ends_without_time(record: LoggedLine, text: str, rest: str) -> bool:
     """Whether a line seems whole but for its time, which a paste or a filter may have dropped."""
     if rest.strip() or not text.endswith("\n"):
         return False
-    # A part of a window's descriptor would be read as another problem.
-    return not record.primitive.startswith(_WINDOWED) or bool(
-        re.search(r"pw-?\d+$", record.problem)
-    )
+    if record.primitive.startswith(_WINDOWED):  # a part of its descriptor is another problem
+        return re.search(r"pw-?\d+$", record.problem) is not None
+    return True
 
 
 def _partition(fields: list[str]) -> tuple[LoggedPartition, float]:

@@ -19,7 +19,7 @@ _GRAPHS = "graph, outside its primitives"
 
 
 def breakdown(workload: Workload, top: int | None = None) -> tuple[Section, ...]:
-    sections = [
+    sections: list[Section] = [
         _origin(workload),
         _by_primitive(workload.log),
         _by_problem(workload, top or SHOWN_PROBLEMS),
@@ -79,7 +79,7 @@ def _by_primitive(log: Log) -> Section:
         creation = f"{number(log.creation_ms)} ms more, {of_all} of all"
     return [
         Table(rows, ("share", "ms", "calls", "primitive"), numeric=(0, 1, 2)),
-        "shares are of oneDNN's time only; the log shows nothing else of the application",
+        "shares are of oneDNN's time only, not of the whole application's",
         f"reorders: {share(times['reorder'], total)}; ref implementations: {share(in_ref, total)}",
         f"creation: {creation}",
     ]
@@ -136,7 +136,8 @@ def _phases_and_weights(workload: Workload) -> list[Section]:
     total, reorders = workload.log.total_ms, weight_reorders(workload)
     phases: Section = [*_steady_state(workload)]
     if packing_ms := _own_ms(reorders.one_time):
-        phases.append(f"one-time packing of weights: {_amount(packing_ms, total)}")
+        where = "outside it" if workload.log.steady else "once"
+        phases.append(f"packing of weights, {where}: {_amount(packing_ms, total)}")
     if slow_start_ms := _excess_of_first_calls(workload):
         phases.append(f"first calls, beyond what later ones take: {_amount(slow_start_ms, total)}")
     repeated = sorted(reorders.on_every_call, key=lambda entry: -entry.tally.own_ms)
@@ -165,7 +166,7 @@ def _steady_state(workload: Workload) -> Iterator[str]:
         yield found
         return
     yield f"{found} (--window steady)"
-    outside = f"outside it: {_amount(max(0, log.total_ms - steady.total_ms), log.total_ms)}"
+    outside = f"one-time work, outside it: {_amount(max(0, log.total_ms - steady.total_ms), log.total_ms)}"
     executed = (entry for entry in workload.entries if entry.count)
     if only_there := [entry for entry in executed if not calls_per_pass(entry, steady)]:
         outside += (

@@ -20,7 +20,7 @@ def label(problem: Problem) -> str:
         if not option.word(problem[option]):
             usual.add(option.name)
     words = [texts[name] for name in _TELLING_OPTIONS if name in texts and name not in usual]
-    words = [word for word in words if not word.startswith("FWD")]
+    words = [_once_if_equal(word) for word in words if not word.startswith("FWD")]
     if problem.driver == "reorder":
         types = dict.fromkeys([texts["sdt"], texts["ddt"]])
         words = [] if list(types) == ["f32"] else [">".join(types)]
@@ -29,6 +29,11 @@ def label(problem: Problem) -> str:
     if post_ops := problem.attributes.post_ops:
         words.append("".join(f"+{_post_op_name(op)}" for op in post_ops))
     return " ".join(dict.fromkeys([problem.driver, *words]))
+
+
+def _once_if_equal(types: str) -> str:
+    first, *others = types.split(":")
+    return first if all(other == first for other in others) else types
 
 
 def _post_op_name(op: PostOp) -> str:

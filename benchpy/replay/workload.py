@@ -100,11 +100,10 @@ class Workload:
         if not (last := self.last_created):
             return ""
         count = sum(1 for entry in self.entries if entry.unfinished_line)
-        which = "a creation" if count == 1 else f"{count:,} creations"
-        place = "in" if count == 1 else "the last is in"
+        which = "a creation," if count == 1 else f"{count:,} creations, the last"
         return (
-            f"the log ends with {which} that no execution follows, as after a crash; "
-            f"{place} line {last.unfinished_line}"
+            f"the log ends with {which} in line {last.unfinished_line}, "
+            "that no execution follows, as after a crash"
         )
 
     def costliest(self, count: int | None) -> list[LoggedProblem]:
