@@ -26,20 +26,22 @@ from benchpy.drivers.common.streaming import (
     overwriting,
     spread_values,
 )
+from benchpy.model.attributes import Eltwise as Function
 from benchpy.model.attributes import eltwise_library_name
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import Skipped
 from benchpy.model.fills import Reals
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ELTWISE
 from benchpy.parsers.logged_attributes import logged_eltwise
 from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.older import OLDER_ELTWISE, modern_eltwise
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import REAL_OR_INFINITE
+from benchpy.parsers.values import REAL_OR_INFINITE, Choice
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.eltwise import eltwise
 from benchpy.ref.eltwise_backward import eltwise_backward
@@ -52,9 +54,18 @@ _EXTREME = (1e-40, 2.0**-126, 1e-30, 1e-12, 2**23 + 1, 1e12, 1e30, 3e38, inf)
 _RESULTS = {"tanh_dst": (-1, 1), "logistic_dst": (0, 1), "exp_dst": (0, 20), "sqrt_dst": (0, 4)}
 
 
+class _Algorithms(Choice):
+    """It also reads older names, which `modernize` replaces."""
+
+    def parse(self, text: str) -> str:
+        return text.lower() if text.lower() in OLDER_ELTWISE else ELTWISE.parse(text)
+
+
 _DT = dtype_option("dt", "all tensors")
 _TAG = tag_option("tag", "abx", "the source")
-_ALG = Option("alg", ELTWISE, "relu", "The function.", always_printed=True)
+_ALG = Option(
+    "alg", _Algorithms(ELTWISE.what, ELTWISE.names), "relu", "The function.", always_printed=True
+)
 _ALPHA = Option("alpha", REAL_OR_INFINITE, "0", "The function's first parameter.")
 _BETA = Option("beta", REAL_OR_INFINITE, "0", "The function's second parameter.")
 
@@ -66,6 +77,11 @@ class Eltwise(OneShapeDriver):
     csv_columns = ("dir", "dt", "tag", "alg")
     own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _DT, _TAG, _ALG, _ALPHA, _BETA, MB)
     attribute_options = ATTRIBUTES_THEN_INPLACE
+
+    def modernize(self, values: OptionValues) -> None:
+        function = modern_eltwise(Function(values[_ALG], values[_ALPHA], values[_BETA]))
+        values[_ALG], values[_ALPHA], values[_BETA] = function.alg, function.alpha, function.beta
+        super().modernize(values)
 
     def check(self, options: Options, shape: Dims) -> None:
         check_tags(len(shape), options[_TAG])

@@ -13,8 +13,14 @@ from benchpy.drivers.common.base import (
     check_layout,
     strides_option,
 )
-from benchpy.drivers.common.matrix_encodings import ENCODING, GROUPED, RUNTIME_MASKS
-from benchpy.drivers.common.matrix_forms import Dense, Indexed, form_of
+from benchpy.drivers.common.matrix_encodings import (
+    ENCODING,
+    GROUPED,
+    RUNTIME_DIMENSIONS,
+    RUNTIME_MASKS,
+    Groups,
+)
+from benchpy.drivers.common.matrix_forms import Dense, GroupedTerms, Indexed, form_of
 from benchpy.drivers.common.operands import (
     BIA_DT,
     DT,
@@ -98,12 +104,14 @@ class Matmul(Driver):
         RUNTIME_MASKS,
         *_BIAS_OPTIONS,
     )
+    own_older_options = RUNTIME_DIMENSIONS
 
     @cached_property
     def options(self) -> tuple[Option[Any], ...]:
         """The bias varies fastest."""
         outer = (option for option in self.own_options if option not in _BIAS_OPTIONS)
-        return (*outer, *self.attribute_options, *_BIAS_OPTIONS, *COMMON_OPTIONS)
+        attributes, older = self.attribute_options, self.older_options
+        return (*outer, *attributes, *_BIAS_OPTIONS, *COMMON_OPTIONS, *older)
 
     def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str | None:
         return "wei" if weights_take_output_scale(values, scale) else None
@@ -113,9 +121,9 @@ class Matmul(Driver):
             values[_BIAS_MASK] = 2
 
     def check(self, options: Options, shape: Shape) -> None:
-        dims = (*shape, result_dims(*shape))
+        dims = _operand_dims(shape, options[GROUPED])
         if groups := options[GROUPED]:
-            _check_groups(options, groups.sizes, *shape)
+            _check_groups(options, groups, *shape)
         elif len(shape[0]) != len(shape[1]):
             raise InputError("the weights have one dimension more, which needs --grouped")
         elif any(isinstance(op, Binary) and op.tag == "grouped" for op in options[POST_OPS]):
@@ -202,8 +210,20 @@ def result_dims(src: Dims, wei: Dims) -> Dims:
     return *batch, src[-2], wei[-1]
 
 
-def _check_groups(options: Options, sizes: Dims, src: Dims, wei: Dims) -> None:
-    if src[:-1] != (sum(sizes),) or wei[:-2] != (len(sizes),):
+def _operand_dims(shape: Shape, groups: Groups | None) -> tuple[Dims, Dims, Dims]:
+    """Where K is grouped, each group has a result of its own."""
+    dst = result_dims(*shape)
+    return *shape, (len(groups.sizes), *dst) if groups and groups.axis else dst
+
+
+def _check_groups(options: Options, groups: Groups, src: Dims, wei: Dims) -> None:
+    sizes = groups.sizes
+    if groups.axis:
+        if src[1:] != (sum(sizes),) or len(wei) != 2:
+            raise InputError(f"these groups need the shape Mx{sum(sizes)}:{sum(sizes)}xN")
+        if any(isinstance(op, Binary) and op.tag == "grouped" for op in options[POST_OPS]):
+            raise InputError("with groups of K, a post-op's operand cannot be grouped")
+    elif src[:-1] != (sum(sizes),) or wei[:-2] != (len(sizes),):
         raise InputError(f"these groups need the shape {sum(sizes)}xK:{len(sizes)}xKxN")
     if options[_BIAS_MASK] != 2 or any(options[RUNTIME_MASKS]):
         raise InputError("--grouped goes with neither --bia_mask nor --runtime_dims_masks")
@@ -211,7 +231,7 @@ def _check_groups(options: Options, sizes: Dims, src: Dims, wei: Dims) -> None:
 
 def _tensors(problem: Problem) -> list[Tensor]:
     """The source, the weights, the destination and any bias."""
-    dims = *problem.shape, result_dims(*problem.shape)
+    dims = _operand_dims(problem.shape, problem[GROUPED])
     masks = _runtime_masks(len(dims[0]), *problem[RUNTIME_MASKS])
     tensors = []
     for i, (name, tag) in enumerate(OPERAND_TAGS.items()):
@@ -254,6 +274,8 @@ def _mask(policy: str, arg: str, rank: int) -> int | None:
 def _splits(operation: Operation, form: Dense) -> Splits:
     """Into batches, the source into rows and the weights into columns: the larger one first."""
     tensors = operation.by_name
+    if isinstance(form, GroupedTerms):
+        return ()
     columns = _split(operation, -1, "wei")
     if type(form) is not Dense:
         return () if isinstance(form, Indexed) and form.name == "wei" else columns

@@ -41,6 +41,7 @@ from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.older_options import OlderOption
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, MASK, Choice
 from benchpy.ref.bounded import Bounded, rounded, where
@@ -74,11 +75,20 @@ _RUNTIME_DIM_MASK = Option(
 )
 
 
+_CHECK = OlderOption(
+    "alg",
+    Choice("check", ("reference", "bootstrap"), {"ref": "reference", "boot": "bootstrap"}),
+    "reference",
+    "Older: it chose how benchdnn checks, and has no effect.",
+)
+
+
 class Reorder(OneShapeDriver):
     name = "reorder"
     example = "--ddt=f32,s8 --stag=abx --dtag=axb,aBx16b 2x64x56x56"
     log_names = ("reorder",)
     csv_columns = ("sdt", "ddt", "stag", "dtag", "flags")
+    own_older_options = (_CHECK,)
     own_options = (
         _SDT,
         _DDT,

@@ -39,6 +39,7 @@ from benchpy.parsers.descriptors import (
     spatial_keys,
 )
 from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.older_options import for_both_ends
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice
 from benchpy.ref.resampling import nearest_ties, resample
@@ -91,6 +92,7 @@ class Resampling(Driver):
     shapes = _Shapes()
     log_names = ("resampling",)
     csv_columns = ("dir", "sdt", "ddt", "tag", "alg")
+    own_older_options = (for_both_ends("dt", _SDT, _DDT),)
     own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _SDT, _DDT, _TAG, _ALG, MB)
 
     def check(self, options: Options, shape: ResamplingShape) -> None:

@@ -39,6 +39,7 @@ from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.logged_call import DATA_NAMES, LoggedCall
+from benchpy.parsers.older_options import for_both_ends
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import Choice
 from benchpy.ref.bounded import Bounded
@@ -79,6 +80,7 @@ class Softmax(OneShapeDriver):
         AXIS,
         MB,
     )
+    own_older_options = (for_both_ends("dt", _SDT, _DDT), for_both_ends("tag", _STAG, _DTAG))
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
     def check(self, options: Options, shape: Dims) -> None:

@@ -5,6 +5,7 @@ meaning depends on the primitive and the rank.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 Policy = str | int
 
@@ -50,6 +51,16 @@ class Eltwise:
     beta: float = 0.0
 
 
+class Condition(NamedTuple):
+    """The tensor by which a `select` post-op chooses."""
+
+    policy: Policy = "per_tensor"
+    tag: str = "any"
+
+
+FULL_CONDITION = Condition()
+
+
 @dataclass(frozen=True)
 class Binary:
     alg: str
@@ -57,6 +68,7 @@ class Binary:
     policy: Policy = "common"
     tag: str = "any"
     strides: tuple[int, ...] = ()
+    condition: Condition = FULL_CONDITION
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ class Sparse(NamedTuple):
     kind: str  # csr, coo, packed or grouped
     dims: Dims  # of the dense tensor that it stands for
     entries: int  # the stored values, or the groups
+    axis: int = 0  # the one that is grouped, which is the outer one in memory
 
 
 def index_name(name: str, buffer: int) -> str:

@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from benchpy.model.attributes import (
     BINARY_ALGORITHMS,
     ELTWISE_ALGORITHMS,
+    FULL_CONDITION,
     Binary,
+    Condition,
     Depthwise,
     Dropout,
     Eltwise,
@@ -22,7 +25,7 @@ from benchpy.model.attributes import (
 )
 from benchpy.model.dtypes import FPMATH_DIGITS
 from benchpy.model.errors import InputError, suggest
-from benchpy.parsers.older import OUTPUT_SCALE, as_post_op
+from benchpy.parsers.older import OLDER_ELTWISE, OUTPUT_SCALE, as_post_op, modern_eltwise
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import (
     BOOLEAN,
@@ -105,6 +108,7 @@ class Quantizations:
         self.value, self.dtype = value, dtype
 
     def parse(self, text: str) -> tuple[Quantization, ...]:
+        text = re.sub(r"(?<!_dw)_(?=(src\d?|wei|dst):)", "+", text)  # as older versions joined them
         texts = (t for t in _plus_separated(text) if t.lower().split(":")[1:2] != ["none"])
         entries = {entry.arg: entry for entry in map(self._entry, texts)}
         return tuple(sorted(entries.values(), key=_argument_order))
@@ -184,16 +188,17 @@ class PostOps:
                 raise InputError("dw needs kernel, stride and padding, as in dw:k3s1p1")
             fields = [*window.groups(), *parts[1:]]
             return Depthwise(*_parse_fields(fields, POSITIVE, POSITIVE, COUNT, DTYPE))
-        if name in ELTWISE:
+        if name in ELTWISE or name in OLDER_ELTWISE:
             # oneDNN 3 has no use for the third number, a scale; benchdnn reads past it too.
             numbers = _parse_fields(parts, REAL_OR_INFINITE, REAL_OR_INFINITE, REAL)
-            return Eltwise(ELTWISE.parse(name), *numbers[:2])
+            alg = ELTWISE.parse(name) if name in ELTWISE else name
+            return modern_eltwise(Eltwise(alg, *numbers[:2]))
         if name in BINARY:
             if not parts:
                 raise InputError(f"{written} needs its operand's data type, as in {written}:f32")
             alg = BINARY.parse(name)
-            if alg == "select":  # the condition's own fields have no effect in oneDNN
-                parts = parts[0].split(".")
+            if alg == "select":
+                return _select(parts)
             return Binary(alg, *_parse_fields(parts, DTYPE, POLICY, _OperandTag(""), DIMS))
         known = ("sum", "prelu", "dw", *ELTWISE.names, *BINARY.names)
         raise InputError(f"unknown post-op '{written}'; {suggest(written, known)}")
@@ -211,17 +216,32 @@ class PostOps:
                     op.alg, (REAL.format(op.alpha), "0"), (REAL.format(op.beta), "0")
                 )
             case Binary():
-                return _join_fields(
+                operand = _join_fields(
                     f"{op.alg}:{op.dtype}",
                     (str(op.policy), "common"),
                     (op.tag, "any"),
                     (DIMS.format(op.strides), ""),
                     separator="." if op.alg == "select" else ":",
                 )
+                if op.condition == FULL_CONDITION:
+                    return operand
+                policy, tag = op.condition
+                return f"{operand}:" + _join_fields(str(policy), (tag, "any"), separator=".")
             case Prelu():
                 return _join_fields("prelu", (str(op.policy), "common"))
             case Depthwise():
                 return _join_fields(f"dw:k{op.kernel}s{op.stride}p{op.padding}", (op.dtype, "f32"))
+
+
+def _select(parts: Sequence[str]) -> Binary:
+    """Dots join the fields of the operand, and after a colon those of the condition."""
+    operand, *conditions = (part.split(".") for part in parts)
+    if len(conditions) > 1:
+        raise InputError("expected select:TYPE[.POLICY[.TAG]][:POLICY[.TAG]]")
+    select = Binary("select", *_parse_fields(operand, DTYPE, POLICY, _OperandTag(""), DIMS))
+    if not conditions:
+        return select
+    return replace(select, condition=Condition(*_parse_fields(conditions[0], POLICY, TAG)))
 
 
 class _FpMath:
@@ -280,6 +300,7 @@ class _Rounding:
 
 
 SCALES = Option("attr-scales", Quantizations(REAL, "f32"), "", "Scales.")
+ZERO_POINTS = Option("attr-zero-points", Quantizations(INT32, "s32"), "", "Zero points.")
 POST_OPS = Option(
     "attr-post-ops", PostOps(), "", "sum, prelu, dw, or any eltwise or binary algorithm."
 )
@@ -294,7 +315,7 @@ DROPOUT = Option("attr-dropout", _Dropout(), "", "Dropout before the post-ops.")
 DETERMINISTIC = Option("attr-deterministic", BOOLEAN, "false", "Ask for run-to-run determinism.")
 ATTRIBUTE_OPTIONS: tuple[Option[Any], ...] = (
     SCALES,
-    Option("attr-zero-points", Quantizations(INT32, "s32"), "", "Zero points."),
+    ZERO_POINTS,
     Option(
         "attr-precomputed-reductions",
         Quantizations(INT32, "s32"),

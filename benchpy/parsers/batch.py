@@ -205,6 +205,7 @@ class _Grid:
     ):
         self.grammar, self.controls = grammar, controls
         self._lists = {option.name: values[option] for option in grammar.problem_options}
+        self._lists |= {o.name: values[o] for o in grammar.older_options if values[o] != o.defaults}
         self._overrides = {o.name: v for o, v in values.items() if o.scope is Scope.SHAPE}
         self._pattern = values[MATCH][0]
         named = dict(controls)
@@ -223,6 +224,7 @@ class _Grid:
         kept = self.size <= _MAX_KEPT_COMBINATIONS
         combinations: Iterable[Options] = self._kept if kept else self._combinations()
         for options in combinations:
+            options = self.grammar.restated(options, shapes[0][0])
             if word.file:
                 options = self.grammar.as_in_a_file(options, shapes[0][0], warn_here)
             for named_shape in shapes:

@@ -12,6 +12,7 @@ from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS, POST_OPS
 from benchpy.parsers.descriptors import split_name
 from benchpy.parsers.older import Config, config_types
+from benchpy.parsers.older_options import ALL_ATTRIBUTES, OlderOption
 from benchpy.parsers.options import COMMON_OPTIONS, ENUM_TAGS_ONLY, Option, Scope
 from benchpy.parsers.settings import CONTROL_OPTIONS
 from benchpy.parsers.shape_family import ShapeFamily
@@ -25,6 +26,7 @@ class Grammar:
     # In the order in which sweeps nest, outermost first.
     own_options: ClassVar[tuple[Option[Any], ...]]
     attribute_options: ClassVar[tuple[Option[Any], ...]] = ATTRIBUTE_OPTIONS
+    own_older_options: ClassVar[tuple[OlderOption[Any], ...]] = ()
     fuses_depthwise: ClassVar[bool] = False  # whether it takes the dw post-op
 
     def modernize(self, values: OptionValues) -> None:
@@ -62,7 +64,13 @@ class Grammar:
 
     @cached_property
     def options(self) -> tuple[Option[Any], ...]:
-        return (*self.own_options, *self.attribute_options, *COMMON_OPTIONS)
+        return (*self.own_options, *self.attribute_options, *COMMON_OPTIONS, *self.older_options)
+
+    @cached_property
+    def older_options(self) -> tuple[OlderOption[Any], ...]:
+        if not self.attribute_options:
+            return self.own_older_options
+        return (*self.own_older_options, ALL_ATTRIBUTES)
 
     @cached_property
     def problem_options(self) -> tuple[Option[Any], ...]:
@@ -117,6 +125,17 @@ class Grammar:
         words = (option.word(values[option]) for option in self.problem_options)
         return Options(" ".join([f"--{self.name}", *filter(None, words)]), values.by_name, self)
 
+    def restated(self, options: Options, shape: Any) -> Options:
+        """The options with today's in place of older ones, whose meaning may need the shape."""
+        given = [option for option in self.older_options if option.name in options.values]
+        if not given:
+            return options
+        values = OptionValues(options.values)
+        for option in given:
+            if (value := values.by_name.pop(option.name)) not in option.defaults:
+                option.restate(value, values, shape)
+        return self.combine(values.by_name)
+
     def _own_tags(self, values: OptionValues) -> Iterator[str]:
         for option in self.own_options:
             if option.kind is TAG:
@@ -134,11 +153,11 @@ class Grammar:
             value = option.validated(given)
             if option.scope is Scope.SHAPE:
                 shape = self.shapes.override(shape, option.name, value) if value else shape
-            elif option in self.problem_options:
+            elif option in (*self.problem_options, *self.older_options):
                 values[option.name] = value
             else:
                 raise InputError(f"--{name} says how to run a problem, and is no part of it")
-        return self.combine(values), shape
+        return self.restated(self.combine(values), shape), shape
 
     def validated(self, shape: Any, name: str) -> tuple[Any, str]:
         """The shape as a worker will read it, and its descriptor. Raises `InputError`."""
@@ -163,7 +182,8 @@ class Grammar:
         """The problem of a canonical line. Raises `InputError`."""
         options, _, descriptor = line.partition(" ")[2].rpartition(" ")
         shape, name = self.split_name(descriptor)
-        return Problem(self.name, self._read_options(options), shape, name=name)
+        restated = self.restated(self._read_options(options), self._canonical(shape)[0])
+        return Problem(self.name, restated, shape, name=name)
 
     @lru_cache(maxsize=4096)  # noqa: B019
     def _read_options(self, text: str) -> Options:

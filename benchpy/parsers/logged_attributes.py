@@ -7,6 +7,7 @@ from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError
 from benchpy.parsers.attribute_options import BINARY, ELTWISE
 from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.older import OLDER_ELTWISE
 from benchpy.parsers.verbose import MANGLED
 
 # Up to 2.2: `oscale:2;post_ops:'sum;eltwise_relu;';`. Later: `attr-oscale:2 attr-post-ops:sum`.
@@ -152,25 +153,24 @@ def _post_op(call: LoggedCall, name: str, *parts: str) -> Iterator[tuple[str, st
 
 def logged_eltwise(call: LoggedCall, alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
     """Today's algorithm and parameters. Another one stands in for one that only a fork has."""
-    modern = _modern_eltwise(alg, alpha, beta)
-    if modern[0] in ELTWISE or not re.fullmatch(r"eltwise_\w{1,60}", alg):
+    modern = _with_todays_meaning(alg, alpha, beta)
+    is_known = modern[0] in ELTWISE or modern[0] in OLDER_ELTWISE
+    if is_known or not re.fullmatch(r"eltwise_\w{1,60}", alg):
         return modern
     substitute = _FORKS_FUNCTIONS.get(alg, ("relu", "0", "0"))
     call.substituted.add(f"oneDNN has no {alg}, so {substitute[0]} stands in for it")
     return substitute
 
 
-def _modern_eltwise(alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
-    """oneDNN 3 merged some algorithms, and gave parameters to others."""
+def _with_todays_meaning(alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
+    """oneDNN 3 gave parameters to some algorithms. The options read the older names themselves."""
     match alg.removeprefix("eltwise_"):
-        case "bounded_relu":
-            return "clip", "0", alpha
-        case "logsigmoid":
-            return "soft_relu", "-1", "0"
-        case "soft_relu" | "soft_relu_v2":
-            return "soft_relu", alpha if float(alpha) else "1", beta
+        case "soft_relu" if not float(alpha):
+            return "soft_relu", "1", beta
         case "hardswish" if not float(alpha) and not float(beta):
             return "hardswish", repr(1 / 6), "0.5"
         case "gelu":
             return "gelu_tanh", alpha, beta
+        case older if older in OLDER_ELTWISE:
+            return older, alpha, beta
     return alg, alpha, beta

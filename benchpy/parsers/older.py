@@ -9,6 +9,8 @@ from benchpy.parsers.values import REAL, Choice
 
 _TYPE = "|".join(sorted(DTYPES, key=len, reverse=True))
 
+OLDER_ELTWISE = ("bounded_relu", "logsigmoid", "soft_relu_v2")  # oneDNN 3 merged them into others
+
 
 class Config(tuple[str, ...]):
     """Data types that came from --cfg, which also fixed the type of the bias."""
@@ -20,6 +22,17 @@ def config_types(text: str) -> str:
     if not re.fullmatch(f"(?:{_TYPE})*", types):
         raise InputError(f"'{text}' is not a row of data types, such as u8s8u8")
     return ":".join(re.findall(_TYPE, types))
+
+
+def modern_eltwise(function: Eltwise) -> Eltwise:
+    match function.alg:
+        case "bounded_relu":
+            return Eltwise("clip", 0.0, function.alpha)
+        case "logsigmoid":
+            return Eltwise("soft_relu", -1.0)
+        case "soft_relu_v2":
+            return Eltwise("soft_relu", function.alpha, function.beta)
+    return function
 
 
 class OutputScale:

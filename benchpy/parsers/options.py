@@ -21,6 +21,7 @@ class Scope(Enum):
     SHAPE = "shape"  # overrides the descriptor field of the same name, unless 0
     FILTER = "filter"  # chooses among problems; --reset restores it
     CONTROL = "control"  # says how to run, and --reset leaves it alone
+    OLDER = "older"  # of an earlier benchdnn: it is restated in today's options; --reset ends it
 
 
 @dataclass(frozen=True, eq=False)

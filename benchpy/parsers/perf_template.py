@@ -10,9 +10,9 @@ MEASURES = (
     *("ctime", "cpdtime", "cptime"),
 )
 FACTS = (
-    *("activation", "alg", "attr", "axis", "cfg", "ctx-exe", "ctx-init", "ddt", "desc", "dir"),
-    *("direction", "driver", "dt", "dtag", "engine", "eps", "flags", "group", "idx", "impl"),
-    *("mb", "name", "prb", "prop", "sdt", "stag", "stat_tag", "tag", "wtag"),
+    *("activation", "alg", "attr", "axis", "bia_dt", "cfg", "ctx-exe", "ctx-init", "ddt", "desc"),
+    *("dir", "direction", "driver", "dt", "dtag", "engine", "eps", "flags", "group", "idx"),
+    *("impl", "mb", "name", "prb", "prop", "sdt", "stag", "stat_tag", "tag", "wtag"),
 )
 
 

@@ -33,6 +33,13 @@ def grouped_matmul(sizes: tuple[int, ...], src: Array, wei: Array) -> Array:
     return np.concatenate([rows @ matrix for rows, matrix in zip(runs, wei, strict=True)])
 
 
+def matmul_of_grouped_terms(sizes: tuple[int, ...], src: Array, wei: Array) -> Array:
+    """Each run of K gives a product of its own."""
+    ends = np.cumsum(sizes)[:-1]
+    pairs = zip(np.split(src, ends, axis=1), np.split(wei, ends), strict=True)
+    return np.stack([columns @ rows for columns, rows in pairs])
+
+
 def group_sums(src: Array, dims: tuple[int, ...]) -> Array:
     """Precomputed reductions: `src` summed in equal groups, down to `dims`."""
     return np.asarray(in_groups(src, dims).sum(tuple(range(1, 2 * src.ndim, 2)), np.float64))

@@ -90,7 +90,7 @@ def _pins(driver: Driver, words: Sequence[Word]) -> Pins:
             if not word.text.startswith("--") or word.text.startswith("--batch"):
                 raise InputError("fuzz draws its own problems; benchpy shrink takes yours")
             option, pins[option] = driver.read_option(word.text)
-            if option.scope in (Scope.FILTER, Scope.CONTROL):
+            if option.scope in (Scope.FILTER, Scope.CONTROL, Scope.OLDER):
                 raise InputError("fuzz has no use for this option")
         except InputError as error:
             raise word.error(error) from None

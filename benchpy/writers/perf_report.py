@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from benchpy.drivers import get_driver
+from benchpy.drivers.common.operands import BIA_DT
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.outcome import Creation
 from benchpy.model.problem import Problem
@@ -81,12 +82,25 @@ def _fact(name: str, problem: Problem, result: Result) -> str:
     }
     if name in facts:
         return facts[name]
+    if name == "bia_dt":
+        return _bias_type(problem)
     if not (option := get_driver(problem.driver).option_for_column(name)):
         return ""
     text = option.kind.format(problem[option])
     if name.startswith("ctx-"):
         return f"{text}:auto:auto"
     return _in_letters(text, name, problem) if name in ("tag", "stag", "wtag", "dtag") else text
+
+
+def _bias_type(problem: Problem) -> str:
+    """Also that of a bias which only the direction asks for, as FWD_B does."""
+    written = problem.options.get(BIA_DT, "")
+    if written == "undef":
+        with suppress(InputError, ProblemEnded):
+            tensors = get_driver(problem.driver).plan(problem).operation.by_name
+            if bias := tensors.get("bia") or tensors.get("diff_bia"):
+                return bias.dtype
+    return written
 
 
 def _in_letters(tags: str, option: str, problem: Problem) -> str:

@@ -63,6 +63,17 @@ def test_each_group_of_rows_has_its_own_weights_bias_and_factor():
         assert (out["dst"][m] == row * x["post_op1.src1"][m]).all()
 
 
+def test_each_group_of_terms_has_its_own_result():
+    line = "--matmul --grouped=1:3:4+0+8 5x12:12x6"
+    x, out = evaluate(line[2:])
+    assert str(parse_problem(line)) == line
+    assert list(x["src#1"]) == list(x["wei#1"]) == [4, 4, 12]
+    assert out["dst"].shape == (3, 5, 6)
+    for g, terms in enumerate([range(4), range(0), range(4, 12)]):
+        for m, n in product(range(5), range(6)):
+            assert out["dst"][g, m, n] == sum(x["src"][m, k] * x["wei"][k, n] for k in terms)
+
+
 @pytest.mark.parametrize("kind", ["csr", "coo"])
 def test_sparse_weights_are_sorted_distinct_and_multiply_as_dense(kind):
     x, out = evaluate(f"matmul --encoding=:{kind}+0.75: 3x10:10x8")
@@ -112,7 +123,9 @@ def test_bias_masks_multiply_only_with_a_bias():
         ("--encoding=::csr 2x3:3x4", "destination"),
         ("--encoding=packed:: 2x3:3x4", "only the weights"),
         ("--encoding=csr+2:: 2x3:3x4", "outside 0 to 1"),
-        ("--grouped=1:2:1+1 2x3:2x3x4", "only dimension 0"),
+        ("--grouped=2:2:1+1 2x3:2x3x4", "only dimension 0"),
+        ("--grouped=1:2:1+1 2x3:3x4", "need the shape Mx2:2xN"),
+        ("--grouped=1:2:1+2 2x3:2x3x4", "need the shape Mx3:3xN"),
         ("--grouped=0:3:1+1 2x3:2x3x4", "3 groups, but 2 sizes"),
         ("--grouped=0:2:1+2 2x3:2x3x4", "need the shape 3xK:2xKxN"),
         ("--grouped=0:2:0+2:1 2x3:2x3x4", "has 2 rows"),

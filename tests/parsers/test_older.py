@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from benchpy.drivers import get_driver
+from benchpy.drivers import get_driver, parse_problem
+from benchpy.model.errors import InputError
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.plan import Inputs
 from benchpy.parsers.batch import Batch
@@ -51,6 +52,70 @@ def problems(driver, text):
 def test_options(driver, older, today):
     shape = SHAPES[driver]
     assert problems(driver, f"{older} {shape}") == problems(driver, f"{today} {shape}")
+
+
+@pytest.mark.parametrize(
+    ("driver", "older", "today", "shape"),
+    [
+        ("bnorm", "--flags=GS,SR", "--flags=GCH,CHR", "ic12ih5"),
+        ("lnorm", "--flags=S", "--flags=CH", "6x40"),
+        ("softmax", "--dt=bf16 --tag=abx", "--sdt=bf16 --ddt=bf16 --stag=abx --dtag=abx", "6x40"),
+        ("softmax", "--dt=bf16 --dt=", "", "6x40"),
+        ("softmax", "--tag=axb --reset", "", "6x40"),
+        ("resampling", "--dt=bf16", "--sdt=bf16 --ddt=bf16", "ic12ih5oh9"),
+        ("reorder", "--alg=bootstrap", "", "6x40"),
+        ("eltwise", "--alg=logsigmoid --alpha=0 --beta=0", "--alg=soft_relu --alpha=-1", "6x40"),
+        ("eltwise", "--alg=bounded_relu --alpha=2,6", "--alg=clip --beta=2,6", "6x40"),
+        ("eltwise", "--alg=soft_relu_v2 --alpha=2", "--alg=soft_relu --alpha=2", "6x40"),
+        ("matmul", "--runtime_m=true", "--runtime_dims_masks=1:0", "m6n9k12"),
+        ("matmul", "--runtime_m=0,1 --runtime_k=1", "--runtime_dims_masks=2:1,3:1", "6x4:4x9"),
+        ("matmul", "--runtime_mb=1 --runtime_n=1", "--runtime_dims_masks=1:5", "mb2m6n9k12"),
+        (
+            "matmul",
+            "--attr-post-ops=bounded_relu:6+logsigmoid",
+            "--attr-post-ops=clip:0:6+soft_relu:-1",
+            "2x3:3x4",
+        ),
+        (
+            "binary",
+            "--attr-scales=src:common:2_src1:common:4",
+            "--attr-scales=src:common:2+src1:common:4",
+            "6x40:6x40",
+        ),
+        ("conv", "--attr=post_ops='relu'", "--attr-post-ops=relu", "ic8ih6oc8kh3"),
+        (
+            "matmul",
+            "--attr=post_ops=sum;relu;oscale=common:2*;zero_points=src:1*_dst:-2;",
+            "--attr-zero-points=src:common:1+dst:common:-2 --attr-post-ops=linear:2+sum+relu",
+            "2x3:3x4",
+        ),
+    ],
+)
+def test_options_that_were_split_or_merged(driver, older, today, shape):
+    found = problems(driver, f"{older} {shape}")
+    assert found == problems(driver, f"{today} {shape}")
+    assert [p.options.values for p in found] == [
+        parse_problem(str(p)).options.values for p in found
+    ]
+
+
+def test_a_line_and_a_change_take_older_options_too():
+    today = parse_problem("--softmax --sdt=bf16 --ddt=bf16 6x40")
+    assert parse_problem("--softmax --dt=bf16 6x40") == today
+    assert parse_problem("--softmax 6x40").replace({"dt": "bf16"}) == today
+
+
+@pytest.mark.parametrize(
+    ("driver", "text", "cause"),
+    [
+        ("softmax", "--dt=bf16 --ddt=s8 6x40", "older way to set --ddt; give only one"),
+        ("matmul", "--attr=post_ops=relu --attr-post-ops=tanh 2x3:3x4", "give only one"),
+        ("matmul", "--attr=postops=relu 2x3:3x4", "starts with none of oscale="),
+    ],
+)
+def test_an_older_option_is_never_dropped_in_silence(driver, text, cause):
+    with pytest.raises(InputError, match=cause):
+        problems(driver, text)
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,10 @@ def _operands(prefix: str, op: PostOp, result: Dims, rule: MaskRule | None) -> I
         _check_fit("a post-op's operand", len(dims), op.tag, op.strides)
         yield Tensor(f"{prefix}.src1", dims, op.dtype, op.tag, fill, strides=op.strides)
         if op.alg == "select":
-            yield Tensor(f"{prefix}.src2", result, "s8", "any", OneOf((0, 0, 1, -1)), is_data=False)
+            policy, tag = op.condition
+            dims = masked(result, mask_of(policy, "post_op", len(result), rule))
+            _check_fit("a post-op's condition", len(dims), tag)
+            yield Tensor(f"{prefix}.src2", dims, "s8", tag, OneOf((0, 0, 1, -1)), is_data=False)
 
 
 def _check_fit(what: str, rank: int, tag: str, strides: Dims = ()) -> None:

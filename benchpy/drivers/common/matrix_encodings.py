@@ -1,10 +1,13 @@
 """matmul's options for operands that are sparse, grouped or sized at run time."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from benchpy.model.errors import InputError
+from benchpy.model.problem import OptionValues
+from benchpy.parsers.older_options import OlderOption
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import COUNT, MASK, POSITIVE, Choice, Each, Real, to_f32
+from benchpy.parsers.values import BOOLEAN, COUNT, MASK, POSITIVE, Choice, Each, Real, to_f32
 
 _KIND = Choice("sparse encoding", ("csr", "coo", "packed"))
 _SPARSITY = Real(0, 1)
@@ -17,8 +20,9 @@ class Encoding(NamedTuple):
 
 
 class Groups(NamedTuple):
-    sizes: tuple[int, ...]  # the rows of each group
+    sizes: tuple[int, ...]
     largest: int = 0  # a hint that CPU kernels have no use for
+    axis: int = 0  # of the source: 0 groups its rows, M, and 1 the terms of the sums, K
 
 
 class Encodings:
@@ -48,7 +52,7 @@ class Encodings:
 
 
 class Grouping:
-    usage = "0:COUNT:ROWS+ROWS...[:LARGEST]"
+    usage = "0|1:COUNT:SIZE+SIZE...[:LARGEST]"
 
     def parse(self, text: str) -> Groups | None:
         if not text:
@@ -56,20 +60,22 @@ class Grouping:
         parts = text.split(":")
         if len(parts) not in (3, 4):
             raise InputError(f"expected {self.usage}, as in 0:3:8+0+24")
-        if COUNT.parse(parts[0]):
-            raise InputError("only dimension 0, which is M, can be grouped")
-        groups = Groups(tuple(map(COUNT.parse, parts[2].split("+"))), *map(COUNT.parse, parts[3:]))
+        if (axis := COUNT.parse(parts[0])) > 1:
+            raise InputError("only dimension 0, which is M, or 1, which is K, can be grouped")
+        largest = COUNT.parse(parts[3]) if parts[3:] else 0
+        groups = Groups(tuple(map(COUNT.parse, parts[2].split("+"))), largest, axis)
         if POSITIVE.parse(parts[1]) != len(groups.sizes):
             raise InputError(f"{parts[1]} groups, but {len(groups.sizes)} sizes")
         if 0 < groups.largest < max(groups.sizes):
-            raise InputError(f"a group has {max(groups.sizes)} rows, over {groups.largest}")
+            unit = "terms" if axis else "rows"
+            raise InputError(f"a group has {max(groups.sizes)} {unit}, over {groups.largest}")
         return groups
 
     def format(self, value: Groups | None) -> str:
         if value is None:
             return ""
         largest = f":{value.largest}" if value.largest else ""
-        return f"0:{len(value.sizes)}:{'+'.join(map(str, value.sizes))}{largest}"
+        return f"{value.axis}:{len(value.sizes)}:{'+'.join(map(str, value.sizes))}{largest}"
 
 
 class _RuntimeMasks(Each[int]):
@@ -80,10 +86,35 @@ class _RuntimeMasks(Each[int]):
 ENCODING = Option(
     "encoding", Encodings(), "", "A sparse operand and its share of zeros.", clears="grouped"
 )
-GROUPED = Option("grouped", Grouping(), "", "Rows in groups, for MxK:GxKxN.", clears="encoding")
+GROUPED = Option(
+    "grouped",
+    Grouping(),
+    "",
+    "Groups of M, for MxK:GxKxN, or with 1 of K, for MxK:KxN.",
+    clears="encoding",
+)
 RUNTIME_MASKS = Option(
     "runtime_dims_masks",
     _RuntimeMasks(MASK, ("SRC", "WEI")),
     "0:0",
     "A bit for each dimension that the library learns only at execution.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class _RuntimeDimension(OlderOption[bool]):
+    """It adds its bits to the masks, and where they stand depends on the rank."""
+
+    def restate(self, value: bool, values: OptionValues, shape: Any) -> None:
+        rank = len(shape[0])
+        row, column = 1 << rank - 2, 1 << rank - 1
+        bits = {"mb": (row - 1, row - 1), "m": (row, 0), "n": (0, column), "k": (column, row)}
+        src, wei = bits[self.name.removeprefix("runtime_")]
+        old_src, old_wei = values[RUNTIME_MASKS]
+        values[RUNTIME_MASKS] = old_src | src, old_wei | wei
+
+
+RUNTIME_DIMENSIONS = tuple(
+    _RuntimeDimension(f"runtime_{name}", BOOLEAN, "false", f"Older: {what} is a runtime dimension.")
+    for name, what in {"mb": "each batch", "m": "M", "n": "N", "k": "K"}.items()
 )

@@ -15,7 +15,12 @@ from benchpy.model.operation import Passing, Tensor
 from benchpy.model.plan import Inputs
 from benchpy.model.problem import Problem
 from benchpy.model.sparse import Sparse, index_name
-from benchpy.ref.matmul import grouped_matmul, sparse_indices, sparse_matrix
+from benchpy.ref.matmul import (
+    grouped_matmul,
+    matmul_of_grouped_terms,
+    sparse_indices,
+    sparse_matrix,
+)
 from benchpy.ref.product import Bilinear
 from benchpy.ref.storage import Array
 
@@ -75,7 +80,7 @@ class Indexed(Packed):
     """CSR or COO: a vector of values, and two of indices."""
 
     def stored(self, tensor: Tensor) -> Iterator[Tensor]:
-        kind, dims, count = self.encoding
+        kind, dims, count, _ = self.encoding
         if len(dims) != 2:
             raise Skipped(f"{kind} encodes matrices, not batches of them")
         if tensor.name not in ("src", "wei"):
@@ -147,6 +152,31 @@ class Grouped(Dense):
         return per_row
 
 
+class GroupedTerms(Dense):
+    """K is in groups, each with its own result, as in the gradient of grouped weights."""
+
+    def __init__(self, problem: Problem, sizes: tuple[int, ...]):
+        super().__init__(problem)
+        self.sizes = sizes
+        self.density = 1 / len(sizes)
+
+    def stored(self, tensor: Tensor) -> Iterator[Tensor]:
+        if tensor.name not in ("src", "wei"):
+            yield tensor
+            return
+        # Each group lies in one piece, so the source is stored by columns.
+        axis, tag = (1, "ba") if tensor.name == "src" else (0, "ab")
+        encoding = Sparse("grouped", tensor.dims, len(self.sizes), axis)
+        yield tensor._replace(tag=tag, encoding=encoding)
+        yield _index(tensor.name, 1, len(self.sizes))
+
+    def derive(self, inputs: Inputs) -> dict[str, Array]:
+        return {index_name(name, 1): np.cumsum(self.sizes) for name in ("src", "wei")}
+
+    def formula(self, inputs: Inputs) -> Bilinear:
+        return partial(matmul_of_grouped_terms, self.sizes)
+
+
 def form_of(problem: Problem) -> Dense:
     src, wei = problem[ENCODING]
     if src and wei:
@@ -155,7 +185,7 @@ def form_of(problem: Problem) -> Dense:
         form = Packed if encoding.kind == "packed" else Indexed
         return form(problem, "src" if src else "wei", encoding)
     if groups := problem[GROUPED]:
-        return Grouped(problem, groups.sizes)
+        return (GroupedTerms if groups.axis else Grouped)(problem, groups.sizes)
     return Dense(problem)
 
 

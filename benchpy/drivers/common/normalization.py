@@ -46,10 +46,15 @@ _MEANINGS = {
 }
 
 
+class _Flags(Flags):
+    def parse(self, text: str) -> str:
+        return super().parse(text.replace("S", "CH"))  # scale and shift were once one tensor
+
+
 def flags_option(letters: str) -> Option[str]:
     """Declares --flags, which `FLAGS` reads."""
     meanings = "; ".join(f"{letter} {_MEANINGS[letter][1]}" for letter in letters)
-    return Option(FLAGS.name, Flags(letters), "", f"{meanings}.")
+    return Option(FLAGS.name, _Flags(letters), "", f"{meanings}.")
 
 
 def logged_flags(call: LoggedCall) -> str:
@@ -57,7 +62,7 @@ def logged_flags(call: LoggedCall) -> str:
     if flags.isdigit():
         flags = "".join(letter for bit, letter in enumerate("GSR") if int(flags) >> bit & 1)
     call.assumed.add("a normalization has the default epsilon")
-    return flags.replace("S", "CH")  # scale and shift were once one tensor
+    return flags
 
 
 def logged_ends(call: LoggedCall) -> tuple[str, str]:

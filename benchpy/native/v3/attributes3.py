@@ -3,6 +3,7 @@
 from contextlib import ExitStack
 
 from benchpy.model.attributes import (
+    FULL_CONDITION,
     Binary,
     Depthwise,
     Dropout,
@@ -110,6 +111,9 @@ def _append(
             call("post_ops_append_eltwise", chain, alg, op.alpha, op.beta)
         case Binary():
             names = ("src1", "src2") if op.alg == "select" else ("src1",)
+            if op.alg == "select" and _broadcasts_condition(op, prefix, operation):
+                # Earlier versions accept one, and then some kernels read past its end.
+                api.library.require("3.14", "a broadcast condition of select")
             operands = [api.descriptor(owner, tensors[f"{prefix}.{name}"]) for name in names]
             name = "post_ops_append_binary" + ("_v2" if op.alg == "select" else "")
             call(name, chain, api.enum(f"binary_{op.alg}"), *operands)
@@ -119,6 +123,12 @@ def _append(
             bias = tensors["dw.bia"].dtype if "dw.bia" in tensors else "undef"
             dtypes = map(api.enum, (tensors["dw.wei"].dtype, bias, op.dtype))
             call("post_ops_append_dw", chain, *dtypes, op.kernel, op.stride, op.padding)
+
+
+def _broadcasts_condition(op: Binary, prefix: str, operation: Operation) -> bool:
+    tensors = operation.by_name
+    is_full = op.condition.policy == FULL_CONDITION.policy
+    return not is_full and tensors[f"{prefix}.src2"].dims != tensors["dst"].dims
 
 
 def _put_dropout(

@@ -38,7 +38,7 @@ def descriptor(api: Api, owner: ExitStack, tensor: Tensor) -> int:
         "csr": (encoding.entries, s32, s32),
         "coo": (encoding.entries, s32),
         "packed": (encoding.entries,),
-        "grouped": (0, encoding.entries, s32),
+        "grouped": (encoding.axis, encoding.entries, s32),
     }[encoding.kind]
     return api.library.create(owner, "memory_desc_destroy", _creator(encoding), *shape, *rest)
 
@@ -46,7 +46,7 @@ def descriptor(api: Api, owner: ExitStack, tensor: Tensor) -> int:
 def layout(library: Library, descriptor: int, tensor: Tensor) -> Layout:
     if tensor.encoding.kind == "packed":
         return Layout(tensor.dims, tensor.dtype, _packed_offsets(library, descriptor)[-1])
-    return layout_of_tag(tensor.dims, tensor.dtype, "abx")
+    return layout_of_tag(tensor.dims, tensor.dtype, "ba" if tensor.encoding.axis else "abx")
 
 
 def memory(
