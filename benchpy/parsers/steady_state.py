@@ -136,4 +136,8 @@ class SteadyStateFinder:
             return _Passes(
                 recurrence.count, distance, first.line, recurrence.before_first, self._now
             )
+        start = self._stretch_start
+        closes_each_pass = first.position - start.position == distance
+        if closes_each_pass:
+            return _Passes(recurrence.count, distance, start.line + 1, start, last)
         return _Passes(recurrence.count - 1, distance, first.line + 1, first, last)

@@ -47,15 +47,19 @@ def replay(context: Context, log: Path) -> Iterator[Stream]:
         if request.emit:
             written = ", ".join(path.name for path in emit(source, request.emit, log))
             observer.tell(f"wrote to {request.emit}: {written}")
+
+        def closing_sections() -> list[Section]:
+            compared = beside_log.sections(request.top or SHOWN_PROBLEMS)
+            # A listing gets the hint too, ahead of the run that it prepares.
+            if compared or mode is Mode.LIST:
+                compared += _cold_cache_hint(context, workload, stream.info)
+            return [*stream.sections(), *compared]
+
         yield replace(
             stream,
             info=records.replace(stream.info, opening=breakdown(workload, request.top)),
             records=(beside_log.with_log(r) for r in stream.records if isinstance(r, Result)),
-            sections=lambda: [
-                *stream.sections(),
-                *beside_log.sections(request.top or SHOWN_PROBLEMS),
-                *_cold_cache_hint(context, workload, stream.info),
-            ],
+            sections=closing_sections,
         )
 
 
@@ -73,10 +77,9 @@ def _workload(context: Context, log: Path) -> Workload:
 
 
 def _cold_cache_hint(context: Context, workload: Workload, info: RunInfo) -> list[Section]:
-    settings = context.request.settings
-    is_cold = settings.cold_cache.tensors != WARM.tensors
+    is_cold = context.request.settings.cold_cache.tensors != WARM.tensors
     is_varied = any("cold-cache=" in variant for variant in info.variants)
-    if is_cold or is_varied or not (settings.mode.times or settings.mode is Mode.LIST):
+    if is_cold or is_varied:
         return []
     weights, caches = weights_per_pass(workload), cache_bytes()
     if weights <= caches:

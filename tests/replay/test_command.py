@@ -38,6 +38,7 @@ def test_the_costliest_are_verified_and_timed(log):
     assert "common scales are 0.5" in run.out
     assert "total, weighted by count: 9.00 ms in the log" in run.out
     assert "cut or mangled: line 6" in run.err
+    assert run.results[0]["note"] == "the log has ref:any"
 
 
 def test_emitted_batches_hold_the_listed_problems(tmp_path):
@@ -54,3 +55,36 @@ def test_a_log_with_nothing_usable_says_how_to_record_one():
     assert run.code == 2
     assert "ONEDNN_VERBOSE=1" in run.err
     assert "for a GPU: line 2" in run.err
+
+
+def test_the_breakdown_comes_first_and_fits_the_screen(log, tmp_path):
+    page, markdown = tmp_path / "out.html", tmp_path / "out.md"
+    run = benchpy("replay --fix-times-per-prb 3", log, "-o", page, "-o", markdown, COLUMNS="80")
+    opening, _, rest = run.out.partition("\noneDNN ")
+    closing = rest[rest.index("beside the log") :]
+    for part in (opening, closing):
+        assert max(map(len, part.splitlines())) <= 80
+        assert "matmul 8x16:16x24" in part and "reorder abcd>aBcd3b 6x6x3x3" in part
+    for text in (opening, markdown.read_text(), page.read_text(), benchpy("report", log).out):
+        assert "shares are of oneDNN's time only" in text
+        assert "matmul 8x16:16x24 (ref:any)" in text
+
+
+def test_rows_that_are_not_shown_can_be_got_back():
+    text = "".join(matmul(m, m) for m in range(1, 13))
+    assert "... and 2 more; --top 12 " in benchpy("replay - --mode=L", stdin=text).out
+    listing = benchpy("replay - --mode=L --top 12", stdin=text).out
+    assert "matmul 1x16:16x24 (ref:any)" in listing and "more; --top" not in listing
+
+
+def test_several_targets_get_one_table_of_problems_and_a_total_each(log):
+    run = benchpy("replay --fix-times-per-prb 3 --lib 3.12,3.13", log, COLUMNS="80")
+    closing = run.out[run.out.index("beside the log") :]
+    assert closing.count("matmul 8x16:16x24") == 1
+    totals = [line.split() for line in closing.splitlines() if "100.0%  oneDNN" in line]
+    assert [(words[0], words[4][:4]) for words in totals] == [("10.0", "3.12"), ("10.0", "3.13")]
+
+
+def test_the_opening_survives_a_result_file(log, tmp_path):
+    benchpy("replay --mode=C", log, "-o", tmp_path / "out.jsonl")
+    assert "matmul 8x16:16x24 (ref:any)" in benchpy("report", tmp_path / "out.jsonl").out
