@@ -25,7 +25,8 @@ class SteadyState(NamedTuple):
     calls_per_pass: Mapping[Hashable, float]
 
 
-class _Moment(NamedTuple):
+@dataclass(slots=True)
+class _Moment:
     """Where the log stands after one call."""
 
     position: int
@@ -56,6 +57,15 @@ class _Recurrence:
         return self.next_distance >= _LEAST_PAUSE * self.least_distance
 
 
+@dataclass(slots=True)
+class CallKind:
+    """What the finder knows of one kind of call. Whoever keeps it saves a look-up for each line."""
+
+    key: Hashable
+    last: _Moment | None = None
+    recurrence: _Recurrence | None = None  # in the current stretch
+
+
 class _Passes(NamedTuple):
     """The whole passes that one kind of call marks."""
 
@@ -75,23 +85,27 @@ class SteadyStateFinder:
 
     def __init__(self) -> None:
         self._now = self._stretch_start = _Moment(0, 0, 0.0)
-        self._last_calls: dict[Hashable, _Moment] = {}
-        self._stretch: dict[Hashable, _Recurrence] = {}
+        self._kinds: dict[Hashable, CallKind] = {}
+        self._stretch: list[tuple[CallKind, _Recurrence]] = []
         self._found: list[SteadyState] = []
 
-    def add(self, kind: Hashable, line: int, elapsed_ms: float) -> None:
+    def kind_of(self, key: Hashable) -> CallKind:
+        return self._kinds.setdefault(key, CallKind(key))
+
+    def add(self, kind: CallKind, line: int, elapsed_ms: float) -> None:
         """Notes a call. `elapsed_ms` is the time of all calls so far, with this one."""
         now = _Moment(self._now.position + 1, line, elapsed_ms)
-        if previous := self._last_calls.get(kind):
+        if previous := kind.last:
             distance = now.position - previous.position
-            if recurrence := self._stretch.get(kind):
+            if recurrence := kind.recurrence:
                 recurrence.add(distance)
             else:
-                self._stretch[kind] = _Recurrence(self._now, now, distance)
+                kind.recurrence = _Recurrence(self._now, now, distance)
+                self._stretch.append((kind, kind.recurrence))
         else:
             self._end_stretch()
             self._stretch_start = now
-        self._last_calls[kind] = self._now = now
+        kind.last = self._now = now
 
     def finish(self) -> SteadyState | None:
         self._end_stretch()
@@ -106,19 +120,21 @@ class SteadyStateFinder:
                 passes=passes.number,
                 length=passes.length,
                 total_ms=max(0.0, passes.end.elapsed_ms - passes.start.elapsed_ms),
-                calls_per_pass={kind: each.count * share for kind, each in self._stretch.items()},
+                calls_per_pass={kind.key: each.count * share for kind, each in self._stretch},
             )
             self._found.append(steady)
         least = _LEAST_SHARE_OF_LOG * self._now.position
         self._found = [steady for steady in self._found if steady.length >= least]
-        self._stretch = {}
+        for kind, _ in self._stretch:
+            kind.recurrence = None
+        self._stretch = []
 
     def _passes(self) -> _Passes | None:
         """Those of the quickest regular rhythm. Where all jitter, those of the slowest."""
         least_length = _LEAST_SHARE_OF_STRETCH * (self._now.position - self._stretch_start.position)
         even, regular = [], []
-        for kind, recurrence in self._stretch.items():
-            passes = self._marked_by(kind)
+        for kind, recurrence in self._stretch:
+            passes = self._marked_by(recurrence, kind.last or recurrence.first)
             is_even = passes.number * passes.distance >= _LEAST_EVENNESS * passes.length
             if is_even and passes.length >= least_length:
                 even.append(passes)
@@ -128,8 +144,7 @@ class SteadyStateFinder:
             return max(regular, key=lambda p: (-p.distance, p.length, p.end.position))
         return max(even, key=lambda p: (p.distance, p.length, p.end.position), default=None)
 
-    def _marked_by(self, kind: Hashable) -> _Passes:
-        recurrence, last = self._stretch[kind], self._last_calls[kind]
+    def _marked_by(self, recurrence: _Recurrence, last: _Moment) -> _Passes:
         first, distance = recurrence.first, recurrence.least_distance
         opens_each_pass = self._now.position - last.position + 1 == distance
         if opens_each_pass:

@@ -10,7 +10,7 @@ from benchpy.model.errors import InputError
 from benchpy.parsers.log_records import Executions, Lines, Log, LoggedLine, LoggedPartition
 from benchpy.parsers.log_window import WHOLE_LOG, Window
 from benchpy.parsers.logged_header import header_facts
-from benchpy.parsers.steady_state import SteadyStateFinder
+from benchpy.parsers.steady_state import CallKind, SteadyStateFinder
 
 MARKER = re.compile(r"(?:onednn|dnnl|mkldnn)_verbose,")
 # A decimal comma comes from the application's locale.
@@ -31,7 +31,7 @@ _Timed = tuple[Executions, float, str | None]  # one execution: its tally, its m
 
 class _Execution(NamedTuple):
     record: LoggedLine
-    kind: LoggedLine
+    kind: CallKind
     tally: Executions
     is_gemm: bool
     calls_gemm: bool
@@ -119,7 +119,8 @@ class _Reader:
     def _execution(self, record: LoggedLine) -> _Execution:
         tally = self.log.executions.setdefault(record, Executions())
         calls_gemm = bool(_CALLS_GEMM.search(record.impl))
-        return _Execution(record, record.kind, tally, record.primitive == "gemm_api", calls_gemm)
+        kind = self.finder.kind_of(record.kind)
+        return _Execution(record, kind, tally, record.primitive == "gemm_api", calls_gemm)
 
     def _count_untimed(self, event: _Execution | _Creation, number: int) -> None:
         if isinstance(event, _Creation):
@@ -189,7 +190,7 @@ class _Reader:
         self._primitives.clear()
         self.log.unfinished.clear()
         self._elapsed_ms += ms - inner_ms
-        self.finder.add(partition, number, self._elapsed_ms)
+        self.finder.add(self.finder.kind_of(partition), number, self._elapsed_ms)
         tally.nested_ms += min(inner_ms, ms)
         for primitive, primitive_ms in inner if inner_ms > ms else ():
             primitive.nested_ms += primitive_ms * (1 - ms / inner_ms)  # what overlapped

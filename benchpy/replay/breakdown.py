@@ -167,7 +167,7 @@ def _steady_state(workload: Workload) -> Iterator[str]:
         return
     yield f"{found} (--window steady)"
     outside_ms = max(0, log.total_ms - steady.total_ms)
-    outside = f"one-time work, outside it: {_amount(outside_ms, log.total_ms)}"
+    outside = f"outside it, with all one-time work: {_amount(outside_ms, log.total_ms)}"
     executed = (entry for entry in workload.entries if entry.count)
     if only_there := [entry for entry in executed if not calls_per_pass(entry, steady)]:
         outside += (

@@ -56,7 +56,7 @@ def test_without_a_steady_state_each_size_of_weights_counts_once():
 def test_one_time_work_is_told_from_the_steady_state():
     text = "\n".join(section_lines(breakdown(workload(PACKED))))
     assert "steady state: lines 7..12, 3 passes of 3.00 ms" in text
-    assert "outside it: 15.0 ms (62.5%), of which 5.00 ms in 1 problem" in text
+    assert "one-time work: 15.0 ms (62.5%), of which 5.00 ms in 1 problem" in text
     assert "packing of weights, outside it: 5.00 ms" in text
     assert "first calls, beyond what later ones take: 7.00 ms" in text
     assert "every call" not in text
