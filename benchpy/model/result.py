@@ -42,6 +42,7 @@ class Result(Outcome, frozen=True, kw_only=True):
     mode: Mode | None = None  # unknown in files that do not say
     repro: str | None = None  # a shell command, for failures
     peak: Peak | None = None
+    peak_disturbed: bool | None = None  # a probe was, so the share may be too high
     expected_failure: str | None = None  # the reason that a suite gives
     now_passes: str | None = None  # likewise, where it passes against that expectation
     default_index: int | None = None  # with --all-impls, the problem as it was written

@@ -19,11 +19,8 @@ from benchpy.runner.timer import PairedTimer
 _PROBE = Settings(mode=Mode.TIME, timeout=10, max_ms_per_prb=25)
 _TYPES = {"f32": "f32", "bf16": "bf16", "f16": "f16", "int8": "u8:s8:s8"}
 _TRIES = 3  # of a probe that is disturbed
+_PLAUSIBLE = 1.1  # a higher share of a disturbed probe tells only of the disturbance
 _LEAST_BYTES, _MOST_BYTES = 4**9, 4**14  # 256 KiB and 256 MiB
-
-
-class _NoPeak(Exception):
-    """A probe was disturbed, and any share of it would be far too high."""
 
 
 class Peaks:
@@ -32,23 +29,27 @@ class Peaks:
     def __init__(self, new_timer: Callable[[], PairedTimer]):
         self._new_timer = new_timer
         self._probes: defaultdict[tuple[Target, str], list[Outcome]] = defaultdict(list)
+        self._was_disturbed = False  # some probe for the present result
 
     def added_to(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Result:
         """The result with its peak. Probes run in the newest of `libraries`, with no ISA cap."""
-        return replace(result, peak=self._peak(result, libraries))
+        self._was_disturbed = False
+        peak = self._peak(result, libraries)
+        if not (peak and self._was_disturbed):
+            return replace(result, peak=peak)
+        return (
+            replace(result, peak=peak, peak_disturbed=True) if peak.share < _PLAUSIBLE else result
+        )
 
     def _peak(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Peak | None:
-        if result.disturbed or not (result.gbps and result.threads):
+        if not (result.gbps and result.threads):
             return None
         newest = max(libraries, key=lambda library: [*map(int, library.version.split("."))])
         without_wrapper = replace_fields(newest, path=newest.core_path)
         target = Target(without_wrapper, "", result.threads)
         arithmetic = arithmetic_of(parse_problem(result.problem))
-        try:
-            gflops = self._gflops(target, arithmetic) if result.gflops else None
-            gbps = self._gbps(target, (result.input_bytes or 0) + (result.output_bytes or 0))
-        except _NoPeak:
-            return None
+        gflops = self._gflops(target, arithmetic) if result.gflops else None
+        gbps = self._gbps(target, (result.input_bytes or 0) + (result.output_bytes or 0))
         shares = {"memory": result.gbps / gbps} if gbps else {}
         if result.gflops and gflops:
             shares["compute"] = result.gflops / gflops
@@ -72,14 +73,13 @@ class Peaks:
         return self._probe(target, f"--eltwise --alg=relu {elements}").gbps
 
     def _probe(self, target: Target, line: str) -> Outcome:
-        """Raises `_NoPeak`. A probe that was disturbed is tried again for the next few results."""
+        """The best try. A probe that was disturbed is tried again for the next few results."""
         tries = self._probes[target, line]
         if not tries or (tries[-1].disturbed and len(tries) < _TRIES):
             with self._new_timer() as timer:
                 tries += timer.time([Job(0, parse_problem(line), target, _PROBE)])
-        if tries[-1].disturbed:
-            raise _NoPeak
-        return tries[-1]
+        self._was_disturbed |= bool(tries[-1].disturbed)
+        return max(tries, key=lambda outcome: outcome.gbps or 0)
 
 
 def arithmetic_of(problem: Problem) -> str:

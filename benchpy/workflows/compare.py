@@ -103,7 +103,7 @@ def _conditions(stored: StoredRun) -> dict[str, object]:
     facts: dict[str, object]
     if info.log is not None:
         facts = {"tool": "a log"}
-        return facts | {key: value for key, value in info.log.items() if key == "threads"}
+        return facts | {key: value for key, value in info.log.items() if key in ("isa", "threads")}
     if not info.cpu:
         return {"tool": _libraries(stored)[0]}
     facts = {"tool": "benchpy", "CPU": info.cpu.name, "cores": info.cpu.cores}

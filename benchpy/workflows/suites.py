@@ -63,7 +63,7 @@ def _logged(run: SuiteLog, observer: Observer) -> list[Batch]:
         workload = read_workload(run.path.absolute())  # so that `-` is a file too
     except InputError as error:
         raise InputError(f"{run.place}: {error}") from None
-    for message in workload.left_out():
+    for message in workload.warnings():
         observer.warn(message)
     lines = (str(entry.problem).split() for entry in workload.entries)
     return [

@@ -13,6 +13,7 @@ PEAK_METHOD = (
     "Peak is measured here without an ISA cap: the library's best rate in a cached matmul or conv "
     "of the same type (cpu), or in a ReLU over about as many bytes (mem)."
 )
+DISTURBED_PEAK = "? marks a share of a peak that other work disturbed, which may be too high."
 SPEEDUP_METHOD = (
     "Speed-ups are over the first target or variant that ran; ± gives the 90% interval."
 )
@@ -64,7 +65,8 @@ def factors(interval: tuple[float, float] | None) -> str:
 def peak(result: Result) -> str:
     if not (found := result.peak):
         return ""
-    return f"{found.share:.0%} {'mem' if found.bound == 'memory' else 'cpu'}"
+    mark = "?" if result.peak_disturbed else ""
+    return f"{mark}{found.share:.0%} {'mem' if found.bound == 'memory' else 'cpu'}"
 
 
 def footnotes(results: Sequence[Result]) -> list[str]:
@@ -73,6 +75,8 @@ def footnotes(results: Sequence[Result]) -> list[str]:
         notes.append(SPEEDUP_METHOD)
     if any(result.peak for result in results):
         notes.append(PEAK_METHOD)
+    if any(result.peak_disturbed for result in results):
+        notes.append(DISTURBED_PEAK)
     return notes
 
 

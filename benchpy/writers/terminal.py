@@ -219,7 +219,7 @@ class TerminalWriter(ScreenWriter):
         if shown & {GFLOPS, GBPS} and MIN_MS not in shown:
             console.print("Rates are those of the least time.", style="dim")
         for note in cells.footnotes([row.record for line in lines for row in line.values()]):
-            if note != cells.PEAK_METHOD or PEAK in shown:
+            if note not in (cells.PEAK_METHOD, cells.DISTURBED_PEAK) or PEAK in shown:
                 console.print(note, style="dim")
 
     def _print_notes(self, labels: list[str], lines: list[_Line]) -> None:

@@ -67,7 +67,8 @@ def test_a_process_on_the_same_core_gets_a_time_marked():
     finally:
         os.sched_setaffinity(0, everywhere)
     (result,), (total,) = run.results, run.of_type("total")
-    assert result["disturbed"] and total["disturbed"] == 1 and "peak" not in result
+    assert result["disturbed"] and total["disturbed"] == 1
+    assert "peak" not in result or (result["peak_disturbed"] and result["peak"]["share"] < 1.1)
     assert run.code == 0 and "1 result" in run.disturbance and "disturbed" in run.out
 
 
