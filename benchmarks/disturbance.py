@@ -1,4 +1,4 @@
-"""Counts the results that are marked `disturbed`: on a quiet machine, and beside busy processes.
+"""Counts the results that are marked `disturbed`: on a quiet machine, and with every core busy.
 
 Run nothing else meanwhile. Each row times the same problems in the usual way. Its slowdown is the
 geometric mean of the median times over those of the quiet row.
@@ -24,11 +24,12 @@ _FAR_TOO_LONG = 1.5
 
 
 @contextmanager
-def busy(processes: int) -> Iterator[None]:
+def busy_cores() -> Iterator[None]:
     with ExitStack() as stack:
-        for _ in range(processes):
+        for core in os.sched_getaffinity(0):
             process = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: 0"]))
             stack.callback(process.kill)
+            os.sched_setaffinity(process.pid, {core})
         yield
 
 
@@ -52,7 +53,7 @@ def main(lib: str, rounds: int) -> None:
     with Session(lib) as session:
         for name, targets in lineups.items():
             quiet = [timed(session, **targets) for _ in range(rounds)]
-            with busy(cores):
+            with busy_cores():
                 loaded = [timed(session, **targets)]
             for processes, runs in ((0, quiet), (cores, loaded)):
                 pairs = [pair for run in runs for pair in zip(quiet[0], run, strict=True)]

@@ -1,5 +1,6 @@
 """Worker processes, as their parent sees them. No other module starts a process."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from queue import SimpleQueue
 from threading import Thread
+from time import monotonic, sleep
 from typing import Any
 
 import psutil
@@ -28,6 +30,7 @@ _BOOT = (
     "main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])"
 )
 STOPPED_SECONDS = 5  # a worker that someone else keeps stopped for this long is given up
+_LONGEST_PAUSING = 0.05  # seconds
 # Python and numpy do not end so by themselves. glibc aborts when it finds its heap overwritten.
 _SIGNS_OF_DAMAGE = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS)
 
@@ -126,6 +129,13 @@ class Worker:
     def pause(self) -> None:
         """Keeps its spinning threads off the cores until `resume`."""
         self._process.send_signal(signal.SIGSTOP)
+        # Its threads spin on until the main one gets a core, which the next worker would hold.
+        deadline = monotonic() + _LONGEST_PAUSING
+        options = os.WSTOPPED | os.WEXITED | os.WNOWAIT | os.WNOHANG
+        while self._process.poll() is None and monotonic() < deadline:
+            if os.waitid(os.P_PID, self._process.pid, options):
+                return
+            sleep(1e-5)
 
     def resume(self) -> None:
         self._process.send_signal(signal.SIGCONT)

@@ -40,20 +40,20 @@ def short_labels(rows: Sequence[Sequence[Record]], brief: bool = False) -> tuple
     """The options that all problems share, and each one's other options, its shape and its name.
 
     A row has a problem's records, whose variants may differ in options. A `brief` label has only
-    the driver, the types, and the options that tell it from another of the same shape and name.
+    the driver, the types, and the options that tell it from another of the same shape.
     """
     options = [_shared([_words(record)[:-1] for record in row]) for row in rows]
     ends = [(_words(row[0])[-1], printable(row[0].name)) for row in rows]
     shared = _shared(options)
     alike = defaultdict(list)
     for end, own in zip(ends, options, strict=True):
-        alike[end].append(own)
-    usual = {end: _shared(lists) for end, lists in alike.items()}
+        alike[end[0]].append(own)
+    usual = {shape: _shared(lists) for shape, lists in alike.items()}
     labels = []
     for end, own in zip(ends, options, strict=True):
         words = [word for word in own if word not in shared]
         if brief:
-            words = [word for word in words if word not in usual[end] or _is_essential(word)]
+            words = [word for word in words if word not in usual[end[0]] or _is_essential(word)]
         labels.append(joined(*words, *end, separator=" "))
     # Such problems differ at most in their settings, and only their numbers tell them apart.
     numbered = [(label, row[0].index) for label, row in zip(labels, rows, strict=True)]
@@ -72,7 +72,7 @@ def _shared(lists: Sequence[Sequence[str]]) -> list[str]:
 
 
 def _is_essential(word: str) -> bool:
-    return "=" not in word or word.startswith(_TYPE_OPTIONS)
+    return "=" not in word or (word.startswith(_TYPE_OPTIONS) and not word.endswith("=f32"))
 
 
 def labels_of(records: Sequence[Record]) -> list[str]:

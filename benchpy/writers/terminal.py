@@ -1,5 +1,6 @@
 """A terminal's output: a progress bar, then a table with a column group per series."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -223,13 +224,18 @@ class TerminalWriter(ScreenWriter):
                 console.print(note, style="dim")
 
     def _print_notes(self, labels: list[str], lines: list[_Line]) -> None:
-        notes = []
+        subjects = defaultdict(list)  # by note
         for label, line in zip(labels, lines, strict=True):
-            own = {row.target: row.record.note for row in line.values()}
-            if len(set(own.values())) == 1:
-                notes += [f"{label}: {note}" for note in set(own.values()) if note]
-            else:
-                notes += [f"{label} ({name}): {note}" for name, note in own.items() if note]
+            for row in line.values():
+                subjects[row.record.note].append(
+                    f"{label} ({row.target})" if len(line) > 1 else label
+                )
+        notes = []
+        for note, (first, *others) in subjects.items():
+            if note:
+                notes.append(
+                    f"{first} and {len(others):,} more: {note}" if others else f"{first}: {note}"
+                )
         for note in notes[:_SHOWN_NOTES]:
             self._console.print(printable(note))
         if len(notes) > _SHOWN_NOTES:

@@ -14,6 +14,7 @@ from benchpy.model.attributes import (
     Sum,
     eltwise_library_name,
 )
+from benchpy.model.errors import Unsupported
 from benchpy.model.operation import Operation, Tensor
 from benchpy.native import rnn_attributes
 from benchpy.native.api import Api
@@ -112,8 +113,8 @@ def _append(
         case Binary():
             names = ("src1", "src2") if op.alg == "select" else ("src1",)
             if op.alg == "select" and _broadcasts_condition(op, prefix, operation):
-                # Earlier versions accept one, and then some kernels read past its end.
-                api.library.require("3.14", "a broadcast condition of select")
+                # The library accepts one, and then some kernels read past its end.
+                raise Unsupported("oneDNN's guide rules out a broadcast condition of select")
             operands = [api.descriptor(owner, tensors[f"{prefix}.{name}"]) for name in names]
             name = "post_ops_append_binary" + ("_v2" if op.alg == "select" else "")
             call(name, chain, api.enum(f"binary_{op.alg}"), *operands)
