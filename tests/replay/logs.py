@@ -6,7 +6,7 @@ from benchpy.replay.workload import workload_of
 START = "onednn_verbose,v1,primitive"
 
 
-def header(version="3.12.0", threads=1, isa="Intel SSE4.1"):
+def header(version="3.13.0", threads=1, isa="Intel SSE4.1"):
     facts = (
         f"oneDNN v{version} (commit N/A)",
         f"cpu,runtime:OpenMP,nthr:{threads}",

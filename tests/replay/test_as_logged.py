@@ -22,29 +22,29 @@ def replayed(words="", **facts):
 
 def test_other_conditions_bring_a_warning():
     _, warnings = replayed(threads=777)
-    assert "the log has oneDNN 3.12.0, sse41, threads: 777, but this run has oneDNN 3.2" in warnings
+    assert "the log has oneDNN 3.13.0, sse41, threads: 777, but this run has oneDNN 3.2" in warnings
     assert "--as-logged" in warnings
 
 
 def test_the_same_conditions_bring_none():
-    assert replayed("--lib 3.12 --isa sse41 --threads 1")[1] == ""
+    assert replayed("--lib 3.13 --isa sse41 --threads 1")[1] == ""
 
 
 def test_the_conditions_are_taken_from_the_log():
     target, told = replayed("--as-logged")
-    assert target == ("3.12", "sse41", 1)
-    assert "running on oneDNN 3.12" in told and "warning" not in told
+    assert target == ("3.13", "sse41", 1)
+    assert "running on oneDNN 3.13" in told and "warning" not in told
 
 
 def test_a_named_library_beats_the_log():
-    target, warnings = replayed("--as-logged --lib 3.13")
-    assert target == ("3.13", "sse41", 1)
-    assert "the log has oneDNN 3.12.0, but this run has oneDNN 3.13" in warnings
+    target, warnings = replayed("--as-logged --lib bundled")
+    assert target == ("3.2", "sse41", 1)
+    assert "the log has oneDNN 3.13.0, but this run has oneDNN 3.2" in warnings
 
 
 def test_a_named_isa_and_count_of_threads_beat_the_log():
     target, _ = replayed("--as-logged --isa sse41 --threads 2", isa="Intel AVX2")
-    assert target == ("3.12", "sse41", 2)
+    assert target == ("3.13", "sse41", 2)
 
 
 @pytest.mark.parametrize("isa", ["Intel AVX10.2", "AArch64 SVE (256 bits)"])

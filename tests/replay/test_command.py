@@ -78,11 +78,11 @@ def test_rows_that_are_not_shown_can_be_got_back():
 
 
 def test_several_targets_get_one_table_of_problems_and_a_total_each(log):
-    run = benchpy("replay --fix-times-per-prb 3 --lib 3.12,3.13", log, COLUMNS="80")
+    run = benchpy("replay --fix-times-per-prb 3 --lib bundled,3.13", log, COLUMNS="80")
     closing = run.out[run.out.index("beside the log") :]
     assert closing.count("matmul 8x16:16x24") == 1
     totals = [line.split() for line in closing.splitlines() if "100.0%  oneDNN" in line]
-    assert [(words[0], words[4][:4]) for words in totals] == [("10.0", "3.12"), ("10.0", "3.13")]
+    assert [(words[0], words[4][:4]) for words in totals] == [("10.0", "3.2."), ("10.0", "3.13")]
 
 
 def test_the_opening_survives_a_result_file(log, tmp_path):

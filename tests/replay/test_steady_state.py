@@ -95,7 +95,7 @@ def test_a_window_chooses_lines(window, names, is_piped, tmp_path):
     words = f"replay --mode=L --window {window}"
     run = recorded(words, "-", stdin=log.read_text()) if is_piped else recorded(words, log)
     assert [result["name"] for result in run.results] == names
-    assert "3.12.0" in run.out  # the header lies outside
+    assert "3.13.0" in run.out  # the header lies outside
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,7 @@ from benchpy.verify import fills, packing, slices, values  # noqa: E402
 from benchpy.worker.messages import Allowance  # noqa: E402
 from benchpy.worker.service import Service  # noqa: E402
 from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402
+from tests.support import GRAPH_DRIVERS  # noqa: E402
 
 
 def main():
@@ -29,8 +30,11 @@ def main():
     slices._IN_CACHE, slices._IN_MEMORY, packing._SLAB, conv._PATCH_ELEMENTS = 64, 96, 256, 128
     fills.SMALL = values.LARGEST_HELD = 32
     failures, cut = {}, {}
+    has_bf16 = API.library.effective_isa().startswith(("avx512", "avx10"))
     for name in driver_summaries():
         for problem in list(Batch(get_driver(name), ["--batch=smoke"]))[::3]:
+            if name in GRAPH_DRIVERS and "bf16" in str(problem) and not has_bf16:
+                continue  # the library refuses such a graph by ending the process
             task = str(problem), Settings(mode=Mode.VERIFY)
             (outcome,) = service.verify([task], Allowance(2**33, "."))
             if outcome.status in FAILURES:
