@@ -27,7 +27,7 @@ _ISA_PHRASES = (
 
 def header_facts(text: str) -> dict[str, str]:
     """The version, the threads or the ISA that an `info` line names."""
-    if not (match := _FACT.search(text)):
+    if not (match := _FACT.search(" ".join(text.split()))):
         return {}
     facts = {key: value.strip() for key, value in match.groupdict().items() if value}
     if "isa" in facts:

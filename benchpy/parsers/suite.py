@@ -86,6 +86,8 @@ def read_suite(path: Path, drivers: Collection[str]) -> Suite:
         cause = ", ".join(filter(None, (error.context, error.problem)))
         if "'\\t'" in cause:
             cause = "YAML takes spaces here, not tabs"
+        elif re.search(rb"\s\{\w+\}", b"".join(data.splitlines()[line - 1 : line])):
+            cause = "a text that starts with a name in braces needs quotes"
         raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None

@@ -27,6 +27,7 @@ _VERDICT_COLOURS = {
     Change.IMPROVED: "#00875f",
     Change.UNCHANGED: "#7f8c9a",
 }
+_LOG_AXIS = {"type": "log", "tickformat": "~g", "dtick": "D2"}  # ticks at 1, 2 and 5
 _DASHED = {"color": "#7f8c9a", "width": 1, "dash": "dash"}
 
 
@@ -220,8 +221,8 @@ def _roofline(results: Sequence[Result], names: Mapping[Series, str]) -> Chart:
         "data": data + roofs,
         "layout": {
             "height": 480,
-            "xaxis": {"title": {"text": "operations per byte"}, "type": "log", "tickformat": "~g"},
-            "yaxis": {"title": {"text": "GFLOP/s"}, "type": "log", "tickformat": "~g"},
+            "xaxis": {"title": {"text": "operations per byte"}, **_LOG_AXIS},
+            "yaxis": {"title": {"text": "GFLOP/s"}, **_LOG_AXIS},
         },
     }
 

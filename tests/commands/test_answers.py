@@ -139,6 +139,14 @@ def test_names_stand_in_options_and_batch_files():
     ]
 
 
+def test_a_suite_sweeps_only_what_has_a_name():
+    Path("s.yaml").write_text("runs:\n- driver: matmul\n  problems:\n  - {M}x2:2x2\n  - 9x2:2x2\n")
+    assert "s.yaml:4: not valid YAML: a text that starts" in benchpy("run s.yaml --sweep M=1").err
+    Path("s.yaml").write_text(Path("s.yaml").read_text().replace("{M}x2:2x2", "'{M}x2:2x2'"))
+    run = recorded("run s.yaml --mode=L --sweep M=1,2")
+    assert [result.get("sweep") for result in run.results] == [{"M": 1}, {"M": 2}, None]
+
+
 def test_a_planted_cliff_is_found_and_clean_data_has_none(tmp_path):
     slow = build_slow_library(find_library("3.13"), tmp_path)
     words = f"matmul --lib={slow} --threads=1 --sweep M=200..203 {{M}}x32:32x32 {REPORTS}"

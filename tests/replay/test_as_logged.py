@@ -88,6 +88,7 @@ BF16 = "Intel DL Boost and bfloat16 support"
     [
         ("Intel AVX", "avx"),
         ("Intel AVX2", "avx2"),
+        ("Intel\xa0AVX2", "avx2"),
         ("Intel AVX2 with Intel DL Boost", "avx2_vnni"),
         ("Intel AVX2 with Intel DL Boost, float16 and bfloat16 support", "avx2_vnni_2"),
         ("Intel AVX-512 with AVX512BW, AVX512VL, and AVX512DQ extensions", "avx512_core"),
