@@ -26,6 +26,7 @@ def compare_statuses(base: Result | None, new: Result | None) -> Comparison:
         name=known.name,
         isa=known.isa,
         threads=known.threads,
+        variant=known.variant,
         base_status=base.status if base else None,
         new_status=new.status if new else None,
         base_impl=base_impl,
@@ -93,6 +94,8 @@ def compare_stored(
     elif before.mean and after.mean:  # a mean is easily disturbed, so the least times are shown
         typical = before.mean, after.mean
     low, high = sorted((typical[1] / typical[0], after.min / before.min))
+    sides = {"base": base, "new": new}
+    disturbed = [f"the {side} time was disturbed" for side, each in sides.items() if each.disturbed]
     limit = 1 + threshold / 100
     if low > limit:
         verdict = Change.REGRESSED
@@ -103,6 +106,7 @@ def compare_stored(
     return replace(
         comparison,
         verdict=verdict,
+        reason="; ".join(filter(None, (comparison.reason, *disturbed))),
         blocks=times_block and verdict is Change.REGRESSED,
         base_ms=shown[0],
         new_ms=shown[1],

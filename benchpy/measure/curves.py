@@ -25,7 +25,8 @@ class Curve(NamedTuple):
 
 
 def is_on_curve(result: Result) -> bool:
-    return bool(result.sweep and result.time_ms) and not result.is_alternative
+    """An empty problem has no rate."""
+    return bool(result.sweep and result.time_ms and work(result)) and not result.is_alternative
 
 
 def curves_of(results: Sequence[Result], along_every_name: bool = False) -> list[Curve]:
@@ -48,7 +49,10 @@ def curves_of(results: Sequence[Result], along_every_name: bool = False) -> list
 
 
 def work(result: Outcome) -> int:
-    return result.ops or (result.input_bytes or 0) + (result.output_bytes or 0)
+    """The operations, or the bytes where the driver counts none."""
+    if result.ops is None:
+        return (result.input_bytes or 0) + (result.output_bytes or 0)
+    return result.ops
 
 
 class Suspect(NamedTuple):
@@ -98,6 +102,6 @@ def suspects(curves: Iterable[Curve]) -> list[Suspect]:
 
 def _judged(neighbours: Sequence[Result]) -> Iterator[Suspect]:
     smaller, larger = sorted(neighbours, key=work)
-    for kind, least in _LEAST_FACTORS.items() if work(smaller) else ():
+    for kind, least in _LEAST_FACTORS.items():
         if (suspect := Suspect(smaller, larger, kind)).first_factor >= least:
             yield suspect

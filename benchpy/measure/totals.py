@@ -66,8 +66,8 @@ class Adder:
         times = {}
         for result in row:
             self._series[result.series] = None
-            if result.time_ms:
-                times[result.series] = result, result.time_ms.typical
+            if timing := result.time_ms:
+                times[result.series] = result, timing.median or timing.mean or timing.min
         group = self._groups[frozenset(times)]
         group.count += 1
         if len(group.examples) < KEPT_EXAMPLES:
@@ -165,11 +165,11 @@ class ComparedSum:
 
 
 def compared_totals(
-    sums: Mapping[tuple[str | None, int | None], ComparedSum], libraries: Sequence[str | None]
+    sums: Mapping[Series, ComparedSum], libraries: Sequence[str | None]
 ) -> Iterable[Total]:
     """A total for the base and one for the new library, on each ISA and thread count."""
     base, new = libraries
-    for (isa, threads), found in sums.items():
+    for (_, isa, threads, _, _), found in sums.items():
         if not found.base_ms:
             continue
         ms, problems = round(found.base_ms, 7), found.problems

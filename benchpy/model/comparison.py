@@ -41,6 +41,7 @@ class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     name: str = ""
     isa: str | None = None
     threads: int | None = None
+    variant: str | None = None
     base_status: Status | None = None
     new_status: Status | None = None
     base_ms: Positive | None = None

@@ -97,6 +97,15 @@ class Batch:
             except InputError as error:
                 raise word.error(error) from None
 
+    def places(self) -> Iterator[int]:
+        """The index that each problem would have without --match."""
+        place = 0
+        for grid, word in self._descriptors(Survey()):
+            for options, (_, _, text) in grid.pairs(word, lambda _: None, filtered=False):
+                if grid.matches(options, text):
+                    yield from range(place, place + grid.repeats)
+                place += grid.repeats
+
     def _descriptors(self, survey: Survey) -> Iterator[tuple["_Grid", Word]]:
         state = _State(self.grammar, self.defaults, survey)
         batch_reads, started = 0, False
@@ -215,7 +224,7 @@ class _Grid:
         self.size = prod(map(len, values.values())) * self.repeats
 
     def pairs(
-        self, word: Word, warn: Callable[[str], None]
+        self, word: Word, warn: Callable[[str], None], filtered: bool = True
     ) -> Iterator[tuple[Options, _NamedShape]]:
         def warn_here(message: str) -> None:
             warn(f"{word.place}: {message}")
@@ -228,8 +237,11 @@ class _Grid:
             if word.file:
                 options = self.grammar.as_in_a_file(options, shapes[0][0], warn_here)
             for named_shape in shapes:
-                if not self._pattern or self._pattern.is_in(f"{options.text} {named_shape[2]}"):
+                if not (filtered and self._pattern) or self.matches(options, named_shape[2]):
                     yield options, named_shape
+
+    def matches(self, options: Options, descriptor: str) -> bool:
+        return not self._pattern or bool(self._pattern.is_in(f"{options.text} {descriptor}"))
 
     @cached_property
     def _kept(self) -> list[Options]:

@@ -4,14 +4,11 @@ import re
 
 from benchpy.model.errors import InputError
 from benchpy.model.variant import Swept, Varied
-from benchpy.parsers.batch import MAX_PROBLEMS
 from benchpy.parsers.values import COUNT
 from benchpy.parsers.words import SWEPT_NAME
 
-MAX_POINTS = 100_000
-SWEEP_LIMITS = (
-    f"a sweep has at most {MAX_POINTS:,} points, and expands to at most {MAX_PROBLEMS:,} problems"
-)
+MAX_POINTS, MAX_SWEPT_PROBLEMS = 100_000, 1_000_000
+SWEEP_LIMITS = f"a sweep has at most {MAX_POINTS:,} points and {MAX_SWEPT_PROBLEMS:,} problems"
 _RANGE = re.compile(r"(?P<first>\d+)\.\.(?P<last>\d+)(?::(?P<times>x)?(?P<step>\d+))?")
 
 

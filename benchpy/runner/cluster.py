@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from platform import node
@@ -34,6 +34,7 @@ class HostOrder(NamedTuple):
     controls: Controls
     jobs: int | None
     variants: Sequence[Variant] = ()
+    first_rivals: Mapping[int, int] = {}
 
 
 class Cluster:
@@ -123,7 +124,8 @@ def _run(chunk: _Chunk) -> list[Result]:
         targets = _targets_here(engine, order)
         if _builds(targets) != chunk.builds:
             raise InputError(f"on {node()}, --lib means another build than on the first host")
-        results = list(engine.run(problems, Lineup(targets, order.controls, order.variants)))
+        lineup = Lineup(targets, order.controls, order.variants, first_rivals=order.first_rivals)
+        results = list(engine.run(problems, lineup))
     return [replace(result, host=node(), cpu=cpu_name()) for result in results]
 
 

@@ -15,7 +15,6 @@ from benchpy.model.result import Result
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.target import Selection, Target
-from benchpy.model.variant import Variant
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
 from benchpy.runner.jobs import Job
@@ -100,7 +99,7 @@ class Engine:
                 settings = settings_from(own + lineup.controls)
                 if settings.mode is Mode.LIST:
                     for index, problem in group:
-                        yield from _listed(index, problem, lineup.variants)
+                        yield from _listed(index, problem, lineup)
                     continue
                 if settings.mode.times:
                     rows = lineup.rows(group)
@@ -121,7 +120,7 @@ def _apart_from_impl(controls: Controls) -> Controls:
     return controls[:-1] if controls and controls[-1][0] == "nth-impl" else controls
 
 
-def _listed(index: int, problem: Problem, variants: Sequence[Variant]) -> list[Result]:
+def _listed(index: int, problem: Problem, lineup: Lineup) -> list[Result]:
     listed = Result(
         status=Status.LISTED,
         index=index,
@@ -132,9 +131,10 @@ def _listed(index: int, problem: Problem, variants: Sequence[Variant]) -> list[R
         threads=None,
         name=problem.name,
         mode=Mode.LIST,
+        default_index=lineup.default_indices[index] if lineup.default_indices else None,
     )
     results = []
-    for variant in variants:
+    for variant in lineup.variants:
         changed, _, told = varied(problem, variant)
         line = str(changed)
         results.append(

@@ -85,6 +85,7 @@ class Job(NamedTuple):
             mode=self.settings.mode,
             repro=repro,
             nth_impl=self.settings.nth_impl if self.settings.nth_impl > 1 else None,
+            default_index=self.first_rival,
             variant=self.variant,
             adjustments=self.adjustments or None,
         )

@@ -1,6 +1,6 @@
 """The jobs that are timed in turns with each other, and what their results say of each other."""
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from typing import NamedTuple
@@ -26,6 +26,7 @@ class Lineup(NamedTuple):
     controls: Controls = ()  # they beat the problems' own
     variants: Sequence[Variant] = ()
     default_indices: Sequence[int] = ()  # with --all-impls, each problem's one as written
+    first_rivals: Mapping[int, int] = {}  # see `find_rivals`
 
     def jobs(self, index: int, problem: Problem) -> list[Job]:
         if self.variants:
@@ -36,6 +37,11 @@ class Lineup(NamedTuple):
             ]
         else:
             jobs = [Job.of(index, problem, target, self.controls) for target in self.targets]
+        if index in self.first_rivals:
+            names = (" ".join(filter(None, (_values(job), job.variant))) for job in jobs)
+            jobs = [job._replace(variant=name) for job, name in zip(jobs, names, strict=True)]
+        if (first := self._first_rival(index)) is not None:
+            jobs = [job._replace(first_rival=first) for job in jobs]
         return [
             job._replace(is_before_start=True) if index < job.settings.start else job
             for job in jobs
@@ -43,19 +49,37 @@ class Lineup(NamedTuple):
 
     def rows(self, problems: Iterable[_Numbered]) -> Iterator[list[Job]]:
         """The jobs of problems that do the same work. Most problems are alone in their row."""
-        for _, alike in groupby(problems, self._work):
-            for rivals in _without_repeats(alike):
-                jobs = [job for entry in rivals for job in self.jobs(*entry)]
-                if len(rivals) > 1:
-                    jobs = [job._replace(first_rival=rivals[0][0]) for job in jobs]
-                yield jobs
+        for _, rivals in groupby(problems, lambda entry: self.row(entry[0])):
+            yield [job for entry in rivals for job in self.jobs(*entry)]
 
-    def _work(self, entry: _Numbered) -> Hashable:
-        index, problem = entry
-        if options := _varying_options(problem.driver):
-            varying = [option.word(problem[option]) for option in options]
-            return tuple(word for word in str(problem).split() if word not in varying)
-        return self.default_indices[index] if self.default_indices else index
+    def row(self, index: int) -> int:
+        first = self._first_rival(index)
+        return index if first is None else first
+
+    def _first_rival(self, index: int) -> int | None:
+        default = self.default_indices[index] if self.default_indices else None
+        return self.first_rivals.get(index, default)
+
+
+def find_rivals(problems: Iterable[Problem], drivers: Iterable[str]) -> dict[int, int]:
+    """For neighbours that differ only in an option such as --fusion, the index of the first."""
+    if not any(map(_varying_options, drivers)):
+        return {}
+    return {
+        index: rivals[0][0]
+        for _, alike in groupby(enumerate(problems), _work)
+        for rivals in _without_repeats(alike)
+        if len(rivals) > 1
+        for index, _ in rivals
+    }
+
+
+def _work(entry: _Numbered) -> Hashable:
+    index, problem = entry
+    if not (options := _varying_options(problem.driver)):
+        return index
+    varying = [option.word(problem[option]) for option in options]
+    return tuple(word for word in str(problem).split() if word not in varying)
 
 
 def _without_repeats(problems: Iterable[_Numbered]) -> Iterator[list[_Numbered]]:
@@ -77,17 +101,17 @@ def _varying_options(driver: str) -> tuple[Option[Hashable], ...]:
 
 def compared(jobs: Sequence[Job], results: Sequence[Result]) -> list[Result]:
     """A row's results, with what only the others of the row can tell about each."""
-    if jobs[0].first_rival is not None and _varying_options(jobs[0].problem.driver):
-        results = list(_as_variants(jobs, results))
+    if _varying_options(jobs[0].problem.driver):
+        results = list(_with_notes(jobs, results))
     return _with_ranks([_with_efficiency(result, results) for result in results])
 
 
-def _as_variants(jobs: Sequence[Job], results: Sequence[Result]) -> Iterator[Result]:
+def _with_notes(jobs: Sequence[Job], results: Sequence[Result]) -> Iterator[Result]:
+    """Tells how each problem fares against the first of its rivals."""
     firsts: dict[Hashable, tuple[Job, Result]] = {}
     for job, result in zip(jobs, results, strict=True):
-        first_job, first = firsts.setdefault(result.series, (job, result))
-        variant = " ".join(filter(None, (_values(job), job.variant)))
-        result = replace(result, variant=variant, default_index=job.first_rival)
+        other_options = (job.variant or "").removeprefix(_values(job))
+        first_job, first = firsts.setdefault((result.target, other_options), (job, result))
         if first_job is not job and first.time_ms and result.time_ms:
             slowdown = result.time_ms.typical / first.time_ms.typical
             note = f"{_values(first_job)} is {slowdown:.2f}x as fast as {_values(job)}"

@@ -24,6 +24,8 @@ _RESULT_KEYS = (
     *("index", "driver", "problem", "lib", "isa", "threads"),
     *("status", "reason", "impl", "name"),
 )
+# A comparison has all its other keys, even without a value.
+_OPTIONAL_KEYS = ("variant", "create_ratio", "create_interval", "base_create_ms", "new_create_ms")
 _PLAIN_TYPES = {Comparison: "comparison", Total: "total", Cliff: "cliff"}
 _Extensible = TypeVar("_Extensible", RunInfo, Result)
 _KNOWN_KEYS = {
@@ -51,9 +53,9 @@ def encode(record: RunInfo | Record | Closing) -> str:
     """The record's line, with its end."""
     if not isinstance(record, RunInfo | Result):
         kind = _PLAIN_TYPES[type(record)]
+        optional = _OPTIONAL_KEYS if isinstance(record, Comparison) else ()
         known = msgspec.to_builtins(record).items()
-        # A comparison has all its keys, but those of creation only where that was timed.
-        kept = {key: value for key, value in known if value is not None or "create" not in key}
+        kept = {key: value for key, value in known if value is not None or key not in optional}
         return json.dumps({"type": kind, **kept}) + "\n"
     fields: dict[str, Any]
     if isinstance(record, RunInfo):

@@ -33,14 +33,23 @@ def is_history(runs: Sequence[StoredRun]) -> bool:
     return is_repeated or any(len(found) >= _LEAST_DAYS for found in days.values())
 
 
-def dated(runs: Sequence[StoredRun]) -> list[StoredRun]:
-    """The runs from the oldest on, with the start of its run in each result."""
-    found = []
+def dated(runs: Sequence[StoredRun]) -> tuple[list[StoredRun], list[str]]:
+    """The runs from the oldest on, with its start in each result. Also what was given twice."""
+    found, doubled = [], dict[str, None]()
+    first_files: dict[Hashable, str] = {}
     for stored in sorted(runs, key=_start):
         started = _start(stored).isoformat(timespec="seconds")
-        results = [replace(result, started=result.started or started) for result in stored.results]
+        results = []
+        for result in stored.results:
+            result = replace(result, started=result.started or started)
+            same = result.series._replace(lib=None), result.problem, result.time_ms
+            first = first_files.setdefault(same, stored.name) if result.time_ms else stored.name
+            if first == stored.name:
+                results.append(result)
+            else:
+                doubled[f"doubled runs: {first} and {stored.name}"] = None
         found.append(StoredRun(stored.name, stored.info, results))
-    return found
+    return found, list(doubled)
 
 
 def _start(stored: StoredRun) -> datetime:

@@ -3,7 +3,6 @@
 import dataclasses
 from collections import Counter
 from collections.abc import Hashable, Iterable, Sequence
-from itertools import groupby
 
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
@@ -13,6 +12,7 @@ from benchpy.model.target import LibraryInfo
 from benchpy.model.verdict import judge
 from benchpy.store.codec import StoredRun
 from benchpy.store.history import dated, is_history
+from benchpy.store.rows import lined_up
 
 _LISTED_SHARDS = 20
 
@@ -40,14 +40,17 @@ def merged(runs: Sequence[StoredRun]) -> StoredRun:
     gaps += [f"{stored.name}: {gap}" for stored in distinct for gap in own_gaps(stored)]
     if len(cpus := {stored.info.cpu.name for stored in runs if stored.info.cpu}) > 1:
         warnings.append(f"the runs are from different CPUs: {', '.join(sorted(cpus))}")
-    return _joined(dated(distinct) if is_history(distinct) else distinct, gaps, warnings)
+    if is_history(distinct):
+        distinct, doubled = dated(distinct)
+        gaps += doubled
+    return _joined(distinct, gaps, warnings)
 
 
 def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str]) -> StoredRun:
     infos = [stored.info for stored in runs]
     libraries, runs = _relabelled(runs)
     targets = targets_of(result for stored in runs for result in stored.results)
-    results = _lined_up(runs)
+    results = lined_up(runs)
     history = tuple(sorted({result.started for result in results if result.started}))
     lineups = {(targets_of(each.results), each.info.variants) for each in runs if each.results}
     if history or len(lineups) > 1:
@@ -55,6 +58,8 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         results = [
             replace(r, speedup=None, speedup_interval=None, process_ms=None) for r in results
         ]
+    elif any(info.shard for info in infos):
+        results = [r if r.default_index is None else _without_rivals(r) for r in results]
     comparisons = [comparison for stored in runs for comparison in stored.comparisons]
     info = replace(
         infos[0],
@@ -81,6 +86,11 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
     name = ", ".join(stored.name for stored in runs)
     cliffs = [cliff for stored in runs for cliff in stored.cliffs]
     return StoredRun(name, info, results, comparisons, warnings, cliffs=cliffs)
+
+
+def _without_rivals(result: Result) -> Result:
+    """A shard has only some of a problem's implementations, so its figures among them mislead."""
+    return replace(result, rank=None, speedup=None, speedup_interval=None, process_ms=None)
 
 
 def _joined_terms(infos: Sequence[RunInfo], count: int) -> ComparisonTerms | None:
@@ -111,26 +121,6 @@ def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], lis
         cliffs = [replace(each, lib=labels.get(each.lib, each.lib)) for each in stored.cliffs]
         relabelled.append(dataclasses.replace(stored, results=results, cliffs=cliffs))
     return tuple(libraries.values()), relabelled
-
-
-def _lined_up(runs: Sequence[StoredRun]) -> list[Result]:
-    """Numbers the results anew. A row is a problem's n-th occurrence in each series."""
-    problems = [
-        list(results)
-        for stored in runs
-        for _, results in groupby(stored.results, lambda r: r.index)
-    ]
-    rows: dict[tuple[str, int], int] = {}
-    seen = Counter[Hashable]()
-    numbered = []
-    for results in sorted(problems, key=lambda results: results[0].index):
-        # Variants change the line, so the first stands for all.
-        line = results[0].problem
-        for result in results:
-            seen[line, result.series] += 1
-            row = rows.setdefault((line, seen[line, result.series]), len(rows))
-            numbered.append(result.moved_to(row))
-    return sorted(numbered, key=lambda result: result.index)
 
 
 def _whole_run(info: RunInfo) -> Hashable:

@@ -5,8 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from benchpy.model.errors import RunError
 from benchpy.model.problem import Problem
-from benchpy.model.records import replace
-from benchpy.model.result import Result
 from benchpy.model.target import Target
 from benchpy.parsers.options import IMPL, SKIP_IMPL, impl_filter
 from benchpy.runner.jobs import Job
@@ -38,11 +36,6 @@ class AllImplementations:
             offered = engine.choices(Job.of(0, problem, target, controls)).implementations
             copies += alternatives(problem, [each.name for each in offered])
         return list({(str(each), each.controls): each for each in copies}.values())
-
-    def with_default_index(self, result: Result) -> Result:
-        if result.default_index is not None:
-            return result
-        return replace(result, default_index=self.default_indices[result.index])
 
 
 def alternatives(problem: Problem, names: Sequence[str]) -> Iterator[Problem]:

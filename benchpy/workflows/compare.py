@@ -76,6 +76,8 @@ def _comparable(path: Path, observer: Observer) -> StoredRun:
     stored = read_stored_run(path)
     for message in stored.warnings:
         observer.warn(message)
+    if disturbed := sum(bool(result.disturbed) for result in stored.results):
+        observer.warn(f"other work disturbed {counted(disturbed, 'result')} in {path}")
     if not stored.info.targets:
         raise InputError(f"{path} holds no results of a run")
     return stored
@@ -124,12 +126,15 @@ def _matched(before: StoredRun, after: StoredRun) -> Iterator[_Pair]:
     by_isa = any(len({target.isa for target in targets}) > 1 for targets in target_lists)
     by_threads = any(len({target.threads for target in targets}) > 1 for targets in target_lists)
 
+    by_variant = bool(before.info.variants and after.info.variants)
+
     def keyed(stored: StoredRun) -> Iterator[tuple[Hashable, Result]]:
         libraries = _libraries(stored)
         for result in stored.results:
             if result.lib is not None:
                 place = result.isa if by_isa else None, result.threads if by_threads else None
-                yield (without_name(result.problem), libraries.index(result.lib), place), result
+                what = without_name(result.problem), result.variant if by_variant else None
+                yield (what, libraries.index(result.lib), place), result
 
     bases: defaultdict[Hashable, list[Result]] = defaultdict(list)
     for key, result in keyed(before):

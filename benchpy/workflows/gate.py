@@ -35,6 +35,8 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     request, observer = context.request, context.observer
     if not (request.base and request.new):
         raise InputError("the gate needs both a base and a new library")
+    for flag in {"--vary", "--sweep"} & {word.partition("=")[0] for word in words}:
+        raise InputError(f"the gate takes no {flag}; write the values out, as in --dt=f32,bf16")
     request = dataclasses.replace(request, lib=(request.base, request.new))
     source, request = from_anything(words, request, observer)
     mode = _checked_mode(request.settings.mode, observer)

@@ -17,7 +17,7 @@ from benchpy.model.target import Target
 from benchpy.model.variant import Variant
 from benchpy.report import Stream
 from benchpy.runner.cluster import Cluster, HostOrder
-from benchpy.runner.side_by_side import Lineup
+from benchpy.runner.side_by_side import Lineup, find_rivals
 from benchpy.store.migration import OlderReading, bundled_digest, fingerprint
 from benchpy.store.resume import ResumedFile
 from benchpy.workflows.all_impls import AllImplementations
@@ -36,7 +36,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
     check_files(context, source)
     resumed_path = _resumed_path(request)
     with ExitStack() as stack:
-        cluster = _cluster(request, variants, stack)
+        cluster = _cluster(request, variants, source, stack)
         targets: list[Target] = []
         if cluster:
             targets, cpu = cluster.describe()
@@ -46,7 +46,9 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if request.all_impls:
             impls = AllImplementations(context, source, engine.targets(request.selection))
             source = impls.source
-        lineup = Lineup(targets, request.controls, variants, impls.default_indices if impls else ())
+        defaults = impls.default_indices if impls else ()
+        rivals = find_rivals(source, source.drivers)
+        lineup = Lineup(targets, request.controls, variants, defaults, rivals)
         info = _run_info(context, source, lineup)
         if cluster:
             info = replace(info, cpu=cpu)
@@ -68,8 +70,6 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             results = map(mark, results)
         if not cluster and _shows_peaks(request, targets):
             results = (engine.peaks.added_to(result, info.libraries) for result in results)
-        if impls:
-            results = map(impls.with_default_index, results)
         if sweep := source.sweep:
             written = impls.written_indices if impls else range(source.count)
             results = (sweep.placed(result, written[result.index]) for result in results)
@@ -107,12 +107,15 @@ def _resumed_path(request: Request) -> Path | None:
     return paths[0]
 
 
-def _cluster(request: Request, variants: Sequence[Variant], stack: ExitStack) -> Cluster | None:
+def _cluster(
+    request: Request, variants: Sequence[Variant], source: Source, stack: ExitStack
+) -> Cluster | None:
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
     if request.all_impls:
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
-    order = HostOrder(request.selection, request.controls, request.jobs, variants)
+    rivals = find_rivals(source, source.drivers)
+    order = HostOrder(request.selection, request.controls, request.jobs, variants, rivals)
     return stack.enter_context(closing(Cluster(request.scheduler, order)))
 
 

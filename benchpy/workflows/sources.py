@@ -56,7 +56,8 @@ def from_problems(problems: Iterable[Problem], files: Sequence[Path] = ()) -> So
 def from_batches(batches: Sequence[Batch], swept: Sequence[Swept] = ()) -> Source:
     if swept:
         sweep = Sweep(batches, swept)
-        return replace(from_batches(sweep.batches), sweep=sweep)
+        parts, count = [sweep.problems], len(sweep.problems)
+        return replace(from_batches(sweep.batches), parts=parts, count=count, sweep=sweep)
     surveys = [surveyed(batch) for batch in batches]
     return Source(
         batches,

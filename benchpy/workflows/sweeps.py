@@ -1,60 +1,64 @@
-"""--sweep: batches at each point of a sweep, and the place of each problem in it."""
+"""--sweep: the problems at each point of a sweep, and the curve that each belongs to."""
 
-from bisect import bisect_right
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import product
+from itertools import count, product
 from math import prod
-from typing import NamedTuple
 
 from benchpy.model.errors import InputError
+from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.variant import Swept
-from benchpy.parsers.batch import MAX_PROBLEMS, Batch
-from benchpy.parsers.what_if import MAX_POINTS, SWEEP_LIMITS
-
-
-class _Point(NamedTuple):
-    first_index: int
-    values: dict[str, int]
-    first_curve: int
+from benchpy.parsers.batch import Batch
+from benchpy.parsers.what_if import MAX_POINTS, MAX_SWEPT_PROBLEMS, SWEEP_LIMITS
 
 
 class Sweep:
-    """Each batch runs at every combination of the names that it has in braces."""
+    """Each batch is read at every combination of the names that it has in braces."""
 
     def __init__(self, written: Sequence[Batch], swept: Sequence[Swept]):
         """Raises `InputError`."""
         self.batches: list[Batch] = []
-        self._points: list[_Point] = []
+        self.problems: list[Problem] = []
+        self._places: list[tuple[dict[str, int], int]] = []  # each problem's point and curve
+        self._curves = 0
         start = start_of(swept)
         surveys = [batch.at(start).survey() for batch in written]
         for name in start.keys() - {name for survey in surveys for name in survey.swept}:
-            raise InputError(
-                f"--sweep {name}: no problem has {{{name}}}, as in '{{{name}}}x64:64x64'"
-            )
+            example = f"'{{{name}}}x64:64x64'"
+            raise InputError(f"--sweep {name}: no problem has {{{name}}}, as in {example}")
         names = [[each for each in swept if each.name in survey.swept] for survey in surveys]
         sizes = [prod(len(each.values) for each in own) for own in names]
         problems = sum(size * each.unfiltered for size, each in zip(sizes, surveys, strict=True))
-        if sum(sizes) > MAX_POINTS or problems > MAX_PROBLEMS:
+        if sum(sizes) > MAX_POINTS or problems > MAX_SWEPT_PROBLEMS:
             raise InputError(f"--sweep: {SWEEP_LIMITS}")
-        index = curve = 0
         for batch, own in zip(written, names, strict=True):
-            most = 0
-            for values in _combinations(own):
-                self.batches.append(batch.at(start | values))
-                self._points.append(_Point(index, values, curve))
-                count = self.batches[-1].survey().count
-                index, most = index + count, max(most, count)
-            curve += most
+            self._add(batch, start, list(_combinations(own)))
+
+    def _add(self, written: Batch, start: dict[str, int], points: Sequence[dict[str, int]]) -> None:
+        """A problem that a name does not reach runs once, and not at each of its values."""
+        first_points: dict[tuple[int, Problem, object], dict[str, int]] = {}
+        readings = Counter[int]()
+        for point in points:
+            self.batches.append(batch := written.at(start | point))
+            is_filtered = batch.survey().count < batch.survey().unfiltered
+            for place, problem in zip(
+                batch.places() if is_filtered else count(), batch, strict=False
+            ):
+                first_points.setdefault((place, problem, problem.controls), point)
+                readings[place] += 1
+        versions = Counter(place for place, _, _ in first_points)
+        for (place, problem, _), point in first_points.items():
+            is_constant = versions[place] == 1 and readings[place] > 1
+            self.problems.append(problem)
+            self._places.append(({} if is_constant else point, self._curves + place))
+        self._curves += max(versions, default=-1) + 1
 
     def placed(self, result: Result, index: int) -> Result:
         """The result with its point and curve. `index` is that of its problem as written."""
-        point = self._points[bisect_right(self._points, index, key=lambda p: p.first_index) - 1]
-        if not point.values:
-            return result
-        curve = point.first_curve + index - point.first_index
-        return replace(result, sweep=point.values, curve=curve)
+        point, curve = self._places[index]
+        return replace(result, sweep=point, curve=curve) if point else result
 
 
 def start_of(swept: Sequence[Swept]) -> dict[str, int]:

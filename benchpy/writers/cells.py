@@ -140,7 +140,8 @@ def interval(comparison: Comparison) -> str:
 
 
 def place(record: Record) -> str:
-    return joined(record.isa, f"{record.threads}t" if record.threads else "", separator=" ")
+    threads = f"{record.threads}t" if record.threads else ""
+    return joined(record.isa, threads, record.variant, separator=" ")
 
 
 def library_lines(info: RunInfo) -> list[str]:

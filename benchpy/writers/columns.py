@@ -220,6 +220,7 @@ COMPARISON_COLUMNS = (
     ),
     _OfComparison("base_create_ms", lambda r: r.record.base_create_ms),
     _OfComparison("new_create_ms", lambda r: r.record.new_create_ms),
+    _OfComparison("variant", lambda r: r.record.variant),
     _OfComparison("base_status", lambda r: r.record.base_status),
     _OfComparison("new_status", lambda r: r.record.new_status),
     _OfComparison("base_impl", lambda r: r.record.base_impl),

@@ -75,7 +75,7 @@ class JunitWriter(DocumentWriter):
             tag = "" if result.status in SUCCESSES - {Status.LISTED} else "skipped"
         ms = cells.typical_ms(result)
         took = f"{number(ms)} ms" if ms else ""
-        suite = _suite(result.driver, result.lib, cells.place(result), result.variant)
+        suite = _suite(result.driver, result.lib, cells.place(result))
         message = cells.joined(result.status, cells.remarks(result), result.impl, took)
         return _Case(suite, result.problem, tag, result.status, message, result.repro or "", ms)
 

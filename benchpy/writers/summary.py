@@ -14,6 +14,7 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.status import Status
 from benchpy.model.table import Answer, Section
+from benchpy.model.target import Series
 from benchpy.model.verdict import Tally, Verdict, fails
 from benchpy.model.wording import counted, number, printable
 from benchpy.writers import cells
@@ -37,7 +38,7 @@ class Summary:
         self._reference_kernels = self._changed_impls = self._timed = 0
         self.disturbed = 0
         self._log_ratio_sum = 0.0
-        self._compared = defaultdict[tuple[str | None, int | None], ComparedSum](ComparedSum)
+        self._compared = defaultdict[Series, ComparedSum](ComparedSum)
         self._creation_ms = [0.0, 0.0]  # of the base and of the new library
         has_answers = (info.timed or info.variants or info.all_impls) and not info.comparison
         self._answers = Answers(info) if has_answers else None
@@ -96,7 +97,8 @@ class Summary:
         self._changed_impls += comparison.impl_changed
         if comparison.blocks and comparison.repro and len(self._failures) < _SHOWN_FAILURES:
             self._failures.append(comparison)
-        self._compared[comparison.isa, comparison.threads].add(comparison)
+        series = Series(None, comparison.isa, comparison.threads, comparison.variant)
+        self._compared[series].add(comparison)
         if comparison.base_create_ms and comparison.new_create_ms:
             self._creation_ms[0] += comparison.base_create_ms
             self._creation_ms[1] += comparison.new_create_ms
@@ -134,7 +136,7 @@ class Summary:
         return lines
 
     def _total_lines(self, terms: ComparisonTerms) -> Iterator[str]:
-        for (isa, threads), found in self._compared.items():
+        for (_, isa, threads, variant, _), found in self._compared.items():
             if not found.base_ms:
                 continue
             total = _from_to(found.base_ms, found.new_ms)
@@ -145,7 +147,8 @@ class Summary:
                 count = counted(found.problems + found.left_out, "problem")
                 total += f"; it covers only the {found.problems:,} of {count}"
                 total += " that have times on both sides"
-            place = f" on {isa} {threads}t" if len(self._compared) > 1 else ""
+            place = cells.joined(" on", isa, f"{threads}t", variant, separator=" ")
+            place = place if len(self._compared) > 1 else ""
             yield f"  total{place}, weighted by *N counts: {total}"
 
     def screen_lines(self) -> list[str]:

@@ -14,9 +14,7 @@ _SYMBOLS = "o+x*#@" + ascii_lowercase.replace("o", "").replace("x", "")
 def plot_lines(plot: Plot, width: int) -> list[str]:
     """The curves with their axes. Marks stand under the axis, and a legend follows."""
     low, high = _y_range(plot)
-    levels = {
-        row: high - (high - low) * row / (_HEIGHT - 1) for row in (0, _HEIGHT // 2, _HEIGHT - 1)
-    }
+    levels = {0: high, _HEIGHT // 2: (low + high) / 2, _HEIGHT - 1: low}
     margin = max(len(number(level)) for level in levels.values())
     columns = _columns(plot, max(min(width, _MOST_WIDTH) - margin - 3, _LEAST_WIDTH))
     canvas = [[" "] * (max(columns.values()) + 1) for _ in range(_HEIGHT)]

@@ -190,9 +190,68 @@ def test_python_gets_the_totals():
         ("{M}x2:2x2", "{M} needs its values"),
         ("--sweep M=1..999999999999 {M}x2:2x2", "at most 100,000 points"),
         ("--sweep M=1..9999 --sweep N=1..9999 {M}x2:2x{N}", "at most 100,000 points"),
-        ("--sweep M=1..9999 --repeats-per-prb=9999 {M}x2:2x2", "20,000,000 problems"),
+        ("--sweep M=1..9999 --repeats-per-prb=9999 {M}x2:2x2", "1,000,000 problems"),
     ],
 )
 def test_bad_input_gets_its_cause(words, cause):
     run = benchpy("matmul", words)
     assert (run.code, run.out) == (2, "") and cause in run.err
+
+
+def test_curves_follow_their_problem_through_a_filter_and_a_constant_one_runs_once():
+    words = "--sweep M=1,2 --match=2x8:|x9|x7 {M}x8:8x8 {M}x9:9x9 7x7:7x7"
+    found = [(r["problem"], r.get("curve")) for r in recorded("matmul --mode=L", words).results]
+    lines = ["1x9:9x9", "7x7:7x7", "2x8:8x8", "2x9:9x9"]
+    assert found == list(zip((f"--matmul {line}" for line in lines), (1, None, 0, 1), strict=True))
+
+
+def test_the_peak_is_that_of_all_curves_and_an_empty_problem_is_on_none():
+    run = recorded("matmul", QUICK, "--sweep M=0,8,64 {M}x2:2x2 {M}x64:64x64")
+    best = max(run.results, key=lambda result: result["gflops"])
+    told = " ".join(run.out.split())
+    assert f"GFLOP/s for M={best['sweep']['M']} ({best['problem'].split()[-1]})" in told
+    assert "M=0" not in told
+
+
+@pytest.mark.parametrize(
+    "words", ["mlp --fusion=on,off 1x16:16x32 2x16:16x32", "matmul --all-impls 4x8:8x8 5x8:8x8"]
+)
+def test_rivals_meet_again_after_shards_and_resume(words):
+    def layout(run):
+        keys = "type", "index", "default_index", "variant", "problems"
+        return [[record.get(key) for key in keys] for record in run.records[1:]]
+
+    whole = recorded(words, QUICK, "-o cut.jsonl")
+    Path("cut.jsonl").write_text("".join(Path("cut.jsonl").read_text().splitlines(True)[:2]))
+    benchpy(words, QUICK, "--resume -o cut.jsonl")
+    for number in (1, 2):
+        benchpy(words, QUICK, f"--shard={number}/2 -o {number}.jsonl")
+    for files in ("cut.jsonl", "1.jsonl 2.jsonl"):
+        assert layout(recorded("report", files)) == layout(whole)
+        assert benchpy("report", files).out.count("\n1. ") == 2
+
+
+def test_stored_variants_meet_their_like_in_any_order():
+    benchpy("matmul", QUICK, "--vary dt=f32,u8:s8:u8 --vary cold-cache=none,wei 4x4:4x4 -o a.jsonl")
+    words = "--vary dt=u8:s8:u8,f32 --vary cold-cache=wei,none 4x4:4x4 -o b.jsonl"
+    benchpy("matmul", QUICK, "--isa=sse41", words)
+    assert {r["index"] for r in recorded("report a.jsonl b.jsonl").results} == {0}
+    benchpy("matmul", QUICK, "--isa=avx --dt=f32,u8:s8:u8 4x4:4x4 -o plain.jsonl")
+    assert benchpy("report a.jsonl plain.jsonl").code == 0
+    times = {r["variant"]: r["time_ms"]["median"] for r in recorded("report a.jsonl").results}
+    compared = recorded("compare a.jsonl b.jsonl").of_type("comparison")
+    assert {each["variant"]: each["base_ms"] for each in compared} == times
+
+
+def test_the_implementations_of_two_libraries_are_ranked_each_by_themselves():
+    for lib in ("bundled", "3.13"):
+        benchpy(
+            f"matmul {QUICK} --all-impls 8x8:8x8 9x8:8x8 -o {lib}.jsonl".replace("=3.13", f"={lib}")
+        )
+    told = benchpy("report bundled.jsonl 3.13.jsonl").out
+    assert "4 with a choice of implementations" in told and told.count("\n1. ") == 4
+
+
+def test_the_total_of_a_log_is_the_time_that_it_logged():
+    Path("app.log").write_text(LOG.replace("0.01", "1") + LOG.replace("0.01", "5"))
+    assert "The total is 6.00 ms" in benchpy("report app.log").out

@@ -10,11 +10,12 @@ from tests.records import info_of, result, written
 from tests.support import benchpy, recorded
 
 
-def night(day, version="3.12", slowdown=1, problems=3, hour=2):
+def night(day, version="3.12", slowdown=1, problems=3, hour=2, count=1, **fields):
     rng = Random(day)
     times = [(slowdown if index == 1 else 1) * rng.gauss(1, 0.01) for index in range(problems)]
     results = [
-        result(index, ms, lib=version, name=f"layer{index}") for index, ms in enumerate(times)
+        result(index, ms, lib=version, name=f"layer{index}*{count}", **fields)
+        for index, ms in enumerate(times)
     ]
     library = LibraryInfo(version, "libdnnl.so", version, content_hash=version)
     info = info_of(results, started=f"2026-03-{day:02}T{hour:02}:00:00+00:00", libraries=(library,))
@@ -55,3 +56,27 @@ def test_a_problem_that_was_added_is_left_out_of_the_totals():
 def test_one_build_twice_is_a_history_and_builds_of_one_day_stand_side_by_side():
     assert "2026-03-01 05:00:00" in told(night(1), night(1, hour=5))
     assert "In total" in told(*(night(1, f"3.{hour}", hour=hour) for hour in (1, 2, 3)))
+
+
+def test_disturbed_nights_make_no_step():
+    calm = [night(day) for day in range(1, 8)]
+    text = told(*calm, *(night(day, slowdown=3, disturbed=True) for day in (8, 9, 10)))
+    assert "no time has lastingly changed" in text and "leaves out 3 totals" in text
+
+
+def test_a_change_that_is_too_recent_is_mentioned():
+    text = told(*(night(day, slowdown=3 if day > 8 else 1) for day in range(1, 11)))
+    assert "too recent to call lasting" in text and "Steps" not in text
+
+
+def test_a_layer_stays_one_problem_when_its_count_changes():
+    text = told(
+        *(night(day) for day in (1, 2, 3)), *(night(d, "3.12", 2, count=2) for d in (4, 5, 6))
+    )
+    assert "layer1" in text.partition("Steps on 2026-03-04")[2]
+
+
+def test_a_night_that_a_stored_history_has_is_doubled():
+    benchpy("report", night(1), night(2), "-o all.jsonl")
+    run = benchpy("report all.jsonl night2-2.jsonl")
+    assert run.code == 1 and "doubled runs" in run.err

@@ -183,7 +183,7 @@ def test_the_page_with_50_000_results(page, tmp_path):
 
 def test_a_sweeps_page_leads_with_its_answer_and_has_its_date(page, tmp_path):
     results = [
-        result(m, sweep={"M": m + 1}, curve=0, variant=variant, gflops=m + 1, gbps=1)
+        result(m, sweep={"M": m + 1}, curve=0, variant=variant, gflops=m + 1, gbps=1, ops=1)
         for m in range(3)
         for variant in ("dt=f32", ODD)
     ]

@@ -37,25 +37,16 @@ def curve_answers(
     ]
     if len(groups) > _PLOTS_ON_SCREEN:
         plots = [*plotter.of_all(curves), *(plot._replace(is_detail=True) for plot in plots)]
-    return [[_lead(plots[0], cliffs), *_told(cliffs, names, len(curves) > 1), *plots]]
+    lead = plotter.peak(curves, len(groups) > 1)
+    if cliffs:
+        lead += f" Timing in pairs confirmed {counted(len(cliffs), 'cliff')}."
+    return [[lead, *_told(cliffs, names, len(curves) > 1), *plots]]
 
 
 def _others(curve: Curve) -> str:
     """The values of the names that stay as they are along a curve."""
     sweep = curve.results[0].sweep or {}
     return cells.point({name: value for name, value in sweep.items() if name != curve.name})
-
-
-def _lead(plot: Plot, cliffs: Sequence[Cliff]) -> str:
-    line = max(plot.lines, key=lambda line: max(y for _, y in line.points))
-    (first_x, first_y), (best_x, best_y) = line.points[0], max(line.points, key=lambda p: p[1])
-    whose = f"With {line.name}, the" if len(plot.lines) > 1 else "The"
-    text = f"{whose} rate peaks at {number(best_y)} {plot.y_title} for {plot.x_title}={best_x}"
-    if best_x != first_x:
-        text += f", from {number(first_y)} for {plot.x_title}={first_x}"
-    if cliffs:
-        text += f". Timing in pairs confirmed {counted(len(cliffs), 'cliff')}"
-    return text + "."
 
 
 def _told(cliffs: Sequence[Cliff], names: SeriesNames, has_several_curves: bool) -> Section:
@@ -85,6 +76,20 @@ class _Plotter:
 
     def _rate(self, result: Result) -> float:
         return (result.gflops if self._has_ops else result.gbps) or 0
+
+    def peak(self, curves: Sequence[Curve], has_several_problems: bool) -> str:
+        curve = max(curves, key=lambda curve: max(map(self._rate, curve.results)))
+        first, best = curve.results[0], max(curve.results, key=self._rate)
+        has_several_series = len({curve.results[0].series for curve in curves}) > 1
+        text = f"With {self._names[best.series]}, the" if has_several_series else "The"
+        text += (
+            f" rate peaks at {number(self._rate(best))} {self._unit} for {cells.point(best.sweep)}"
+        )
+        if has_several_problems:
+            text += f" ({labels_of([best])[0]})"
+        if best is not first:
+            text += f", from {number(self._rate(first))} for {curve.name}={curve.x(first)}"
+        return text + "."
 
     def of_problem(self, curves: Sequence[Curve], label: str) -> Plot:
         lines = [

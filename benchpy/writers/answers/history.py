@@ -1,13 +1,15 @@
 """When the times changed, in runs of several dates."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from math import log
 from statistics import median
 from typing import NamedTuple
 
 from benchpy.measure.steps import LEAST_CHANGE, Step, lasting_steps, usual_noise
 from benchpy.measure.totals import Totals
+from benchpy.model.answers import Total
+from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Answer, Line, Plot, Section, Table
@@ -48,15 +50,39 @@ def history_answers(
         timed = [(r, r.time_ms.typical) for r in row if r.time_ms and not r.disturbed]
         problems += lines.trends(label, (_Point(r.series, ms, r.impl) for r, ms in timed))
     problems = _with_steps(problems)
-    sums = lines.trends("total", (_Point(t.series, t.ms) for t in totals.records if t.ms))
-    sums = _with_steps(sums)
+    calm = _calm(totals.records, rows)
+    sums = _with_steps(lines.trends("total", (_Point(t.series, t.ms) for t in calm if t.ms)))
     teller = _Teller(info, names)
-    first: list[str | Table | Plot] = [teller.lead(sums, problems)]
+    first: list[str | Table | Plot] = [
+        cells.joined(teller.lead(sums, problems), *_recent(sums), separator=" ")
+    ]
+    if disturbed := len(totals.records) - len(calm):
+        first.append(f"The trend leaves out {counted(disturbed, 'total')} with disturbed times.")
     first += teller.steps([*sums, *problems])
     if sums:
         title = f"The total of {counted(totals.records[0].problems, 'problem')}, by *N counts"
         first.append(teller.plot(title, "ms", sums))
     return [[*first, *omissions(totals, names)], teller.of_each(problems)]
+
+
+def _calm(totals: Sequence[Total], rows: Sequence[Sequence[Result]]) -> list[Total]:
+    disturbed_ms = defaultdict[Series, float](float)
+    for result in (result for row in rows for result in row if result.disturbed):
+        disturbed_ms[result.series] += (cells.typical_ms(result) or 0) * repeat_count(result.name)
+    return [total for total in totals if disturbed_ms[total.series] <= LEAST_CHANGE * total.ms]
+
+
+def _recent(sums: Sequence[_Trend]) -> Iterator[str]:
+    """Tells of what would be a step if the next runs were like the last."""
+    for name, points, steps in sums:
+        times = [point.ms for point in points]
+        if len(times) < _LEAST_RUNS:
+            continue
+        known = {step.position for step in steps}
+        for step in lasting_steps([*times, times[-1], times[-1]], usual_noise([times])):
+            if step.position >= len(times) - 2 and step.position not in known:
+                change = cells.change(step.ratio)
+                yield f"The latest {name} is off by {change}, which is too recent to call lasting."
 
 
 def _with_steps(trends: Sequence[_Trend]) -> list[_Trend]:

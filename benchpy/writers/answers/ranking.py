@@ -4,7 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from benchpy.measure.ranking import is_clearly_faster, lead
+from benchpy.measure.ranking import is_clearly_faster, lead, ranked
 from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
@@ -34,18 +34,20 @@ class Ranking:
         for result in row:
             if result.impl:
                 contests[result.target].append(result)
-        for first, *others in contests.values():
+        for contest in contests.values():
+            # Where a run was resumed or made of shards, only now do all candidates meet.
+            first, *others = ranked(contest) if len(contest) > 1 else contest
             if others and self._info.all_impls and not first.is_alternative:
                 self._judge_default(first, others)
-            if ranked := [result for result in (first, *others) if result.rank]:
-                self._add_ranking(sorted(ranked, key=lambda result: result.rank or 0))
+            if len(placed := [result for result in (first, *others) if result.rank]) > 1:
+                self._add_ranking(sorted(placed, key=lambda result: result.rank or 0))
 
-    def _add_ranking(self, ranked: list[Result]) -> None:
+    def _add_ranking(self, placed: list[Result]) -> None:
         self._ranked += 1
-        self._wins[_name(ranked[0])] += 1
-        self._is_verified &= ranked[0].status is Status.PASSED
-        cost = (cells.typical_ms(ranked[0]) or 0) * repeat_count(ranked[0].name)
-        heapq.heappush(self._costliest, (cost, -self._ranked, ranked))
+        self._wins[_name(placed[0])] += 1
+        self._is_verified &= placed[0].status is Status.PASSED
+        cost = (cells.typical_ms(placed[0]) or 0) * repeat_count(placed[0].name)
+        heapq.heappush(self._costliest, (cost, -self._ranked, placed))
         if len(self._costliest) > _SHOWN_RANKINGS:
             heapq.heappop(self._costliest)
 
@@ -86,9 +88,9 @@ class Ranking:
         if self._ranked > len(self._costliest):
             opening += " Each result has its rank; these are the costliest."
         section: Section = [opening]
-        for _, _, ranked in sorted(self._costliest, reverse=True):
-            times = [f"{r.rank}. {_name(r)} ({number(cells.typical_ms(r))} ms)" for r in ranked]
-            section += [f"{', '.join(times)}{self._place(ranked[0])}", f"  {_line(ranked[0])}"]
+        for _, _, placed in sorted(self._costliest, reverse=True):
+            times = [f"{r.rank}. {_name(r)} ({number(cells.typical_ms(r))} ms)" for r in placed]
+            section += [f"{', '.join(times)}{self._place(placed[0])}", f"  {_line(placed[0])}"]
         return section
 
 

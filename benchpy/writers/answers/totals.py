@@ -40,7 +40,9 @@ def _comparison(records: Sequence[Total], names: SeriesNames) -> str:
     """Speed-ups are over the first total, so that is one of the two."""
     first, *rest = records
     rival = min(rest, key=lambda total: total.ms)
-    speedup, interval = rival.speedup or 1, rival.speedup_interval
+    speedup, interval = rival.speedup, rival.speedup_interval
+    if not speedup:
+        return "The totals are 0, since every count is."
     faster, slower = names[rival.series], names[first.series]
     if interval and interval[0] <= 1 <= interval[1]:
         return f"In total, {faster} is not clearly faster or slower than {slower}."
