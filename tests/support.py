@@ -17,6 +17,7 @@ from benchpy.model.status import FAILURES
 ROOT = Path(__file__).parents[1]
 GRAPH_DRIVERS = {"graph", "sdpa", "mlp"}
 COMMAND = [sys.executable, "-m", "benchpy"]
+_DISTURBED = re.compile(r"warning: other work disturbed .*\n")
 
 
 @dataclass
@@ -57,8 +58,8 @@ def benchpy(*args, cwd=None, stdin=None, **variables):
     )
     assert "Traceback" not in done.stderr, done.stderr
     # Tests run side by side, and so disturb each other's times.
-    disturbance = "".join(re.findall(r"warning: other work disturbed .*\n", done.stderr))
-    return Run(done.returncode, done.stdout, done.stderr.replace(disturbance, ""), [], disturbance)
+    disturbance = "".join(_DISTURBED.findall(done.stderr))
+    return Run(done.returncode, done.stdout, _DISTURBED.sub("", done.stderr), [], disturbance)
 
 
 def recorded(*args, **keywords):

@@ -46,13 +46,13 @@ class ScreenWriter(Writer):
         return section_lines(sections, width)
 
     def finish(self, summary: Summary) -> None:
-        """The last lines stay in sight: those are the failures, or else the main answer."""
+        """The last lines stay in sight: what calls for action, or else the main answer."""
         sections = self._lines([*summary.sections, *reversed(summary.answers)])
         if self.is_listing:
             self.write_lines(*sections)
             self.stream.flush()
             print(*summary.screen_lines(), sep="\n", file=sys.stderr)
-        elif summary.verdict.passed or not sections:
+        elif not sections or (summary.verdict.passed and not summary.advice()):
             self.write_lines(*summary.screen_lines(), *sections)
         else:
             self.write_lines(*sections, "", *summary.screen_lines())

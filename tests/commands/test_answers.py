@@ -50,6 +50,11 @@ def test_a_run_ends_with_totals_of_the_same_problems():
         assert {float(row["total_ms"]) for row in csv.DictReader(file)} == {t["ms"] for t in totals}
 
 
+def test_advice_comes_after_the_total():
+    run = benchpy("matmul --fix-times-per-prb=2 4x4:4x4 --dt=f32:s4:f32 4x4:4x4")
+    assert "The total is" in run.out and run.out.endswith("benchpy libs install latest\n")
+
+
 def test_the_times_of_a_row_give_its_speedup():
     base, other = recorded("matmul --isa=sse41,avx2", QUICK, "64x64:64x64").results
     assert other["speedup"] == pytest.approx(base["time_ms"]["median"] / other["time_ms"]["median"])
@@ -149,15 +154,16 @@ def test_a_suite_sweeps_only_what_has_a_name():
 
 def test_a_planted_cliff_is_found_and_clean_data_has_none(tmp_path):
     slow = build_slow_library(find_library("3.13"), tmp_path)
-    words = f"matmul --lib={slow} --threads=1 --sweep M=200..203 {{M}}x32:32x32 {REPORTS}"
+    # The reference kernel has no cliffs of its own.
+    words = f"matmul --lib={slow} --threads=1 --impl=ref --sweep M=50..53 {{M}}x4:4x4 {REPORTS}"
     # A thousand times slower, so that no load on the machine can hide it.
-    run = recorded(words, "-o r.jsonl", SLOW_PROBLEMS="25728:25728", SLOW_PERCENT="100000")
+    run = recorded(words, "-o r.jsonl", SLOW_PROBLEMS="816:816", SLOW_PERCENT="100000")
     assert [(c["kind"], [point["M"] for point in c["sweep"]]) for c in run.of_type("cliff")] == [
-        ("rate_falls", [200, 201]),
-        ("smaller_is_slower", [201, 202]),
+        ("rate_falls", [50, 51]),
+        ("smaller_is_slower", [51, 52]),
     ]
     assert run.code == 0 and "GFLOP/s by M" in run.out
-    assert_told_everywhere(run, "as long as the larger M=202")
+    assert_told_everywhere(run, "as long as the larger M=52")
     assert "confirmed 2 cliffs" in " ".join(benchpy("report r.jsonl").out.split())
     clean = recorded(words)
     assert not clean.of_type("cliff") and "cliff" not in clean.out.replace(str(slow), "").lower()
