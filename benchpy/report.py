@@ -51,9 +51,10 @@ class Stream:
     @property
     def kept_in(self) -> Sequence[Path]:
         """The files from which `benchpy report` can show this run again."""
-        return [path for path in self.outputs if path.suffix.lower() == ".jsonl"][
-            :1
-        ] or self.read_from
+        for path in self.outputs:
+            if path.suffix.lower() == ".jsonl":
+                return [path]
+        return self.read_from
 
 
 def check_outputs(

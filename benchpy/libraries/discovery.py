@@ -12,6 +12,7 @@ from typing import NamedTuple
 from platformdirs import user_cache_path
 
 from benchpy.model.errors import InputError
+from benchpy.model.target import minor_version
 
 _FILE = re.compile(r"lib(?:dnnl|mkldnn)(?:\.so([.\d]*)|([.\d]*)\.dylib)|(?:dnnl|mkldnn)\.dll")
 _SUBFOLDERS = (
@@ -165,7 +166,7 @@ def _by_version(spec: str) -> Path:
         return fitting[0].path
     if spec == "latest":
         raise InputError("no oneDNN was found; run `benchpy libs install latest`")
-    advice = _SOURCES.get(".".join(spec.split(".")[:2]), f"run `benchpy libs install {spec}`")
+    advice = _SOURCES.get(minor_version(spec), f"run `benchpy libs install {spec}`")
     if _numbers(spec)[:2] < _OLDEST and spec != "1":
         advice = "benchpy needs 1.5 or later"
     elif starts_with(spec, "1"):

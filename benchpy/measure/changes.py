@@ -4,6 +4,7 @@ from benchpy.model.comparison import Change, Comparison
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.status import FAILURES, SUCCESSES, Status
+from benchpy.model.wording import joined
 
 _RAN = SUCCESSES - {Status.LISTED}
 # oneDNN 3.5 renamed these kernels.
@@ -106,7 +107,7 @@ def compare_stored(
     return replace(
         comparison,
         verdict=verdict,
-        reason="; ".join(filter(None, (comparison.reason, *disturbed))),
+        reason=joined(comparison.reason, *disturbed),
         blocks=times_block and verdict is Change.REGRESSED,
         base_ms=shown[0],
         new_ms=shown[1],

@@ -45,13 +45,13 @@ class Result(Outcome, frozen=True, kw_only=True):
     peak_disturbed: bool | None = None  # a probe was, so the share may be too high
     expected_failure: str | None = None  # the reason that a suite gives
     now_passes: str | None = None  # likewise, where it passes against that expectation
-    default_index: int | None = None  # with --all-impls, the problem as it was written
+    default_index: int | None = None  # the first of its rivals, with --all-impls or --fusion
     nth_impl: int | None = None  # where no filter in `problem` reaches the implementation
     variant: str | None = None  # such as `dt=bf16`
     adjustments: tuple[str, ...] | None = None  # what followed from the variant, or why nothing did
     rank: Count | None = None  # among the variants or implementations on its target; 1 is fastest
     sweep: dict[str, int] | None = None
-    curve: Count | None = None  # the problem's place among those with the same `sweep`
+    curve: Count | None = None  # what one problem has at all points of a sweep
     efficiency: Amount | None = None  # the speed-up over the fewest threads, per thread
     started: str | None = None  # in a history, the date of its run
     log: Logged | None = None

@@ -67,7 +67,7 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     fingerprint: str | None = None  # of the problems and their settings
     bundled_inputs: str | None = None  # a hash of those that were read, since releases change them
     comparison: ComparisonTerms | None = None
-    log: dict[str, str] | None = None  # the version and threads that a verbose log names
+    log: dict[str, str] | None = None  # the version, ISA and threads that a verbose log names
     all_impls: bool = False
     history: tuple[str, ...] = ()  # where it holds runs of several dates, the start of each
     has_totals: bool = False  # its file ends with them, once it is whole

@@ -31,6 +31,10 @@ class Plot(NamedTuple):
     x_names: Sequence[str] = ()  # for x of 0, 1, 2 and so on, where it is no quantity
     is_detail: bool = False  # only a page has room for it
 
+    @property
+    def xs(self) -> list[float]:
+        return sorted({x for line in self.lines for x, _ in line.points})
+
 
 # A section that may also hold plots. It is made from the records, so no file stores it.
 Answer = Sequence[str | Table | Plot]

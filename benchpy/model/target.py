@@ -18,6 +18,11 @@ ISA_ALIASES = {
 }
 
 
+def minor_version(version: str) -> str:
+    """3.13 of 3.13.4."""
+    return ".".join(version.split(".")[:2])
+
+
 class TargetId(NamedTuple):
     """What tells the targets of one run apart, and what a result says about its own."""
 

@@ -6,6 +6,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
+def joined(*parts: str | None, separator: str = "; ") -> str:
+    """The parts that are not empty."""
+    return separator.join(filter(None, parts))
+
+
 def printable(text: str) -> str:
     """Control characters as escapes, so that they act on no terminal and break no format."""
     if text.isprintable():

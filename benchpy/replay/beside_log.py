@@ -6,7 +6,7 @@ from typing import NamedTuple
 from benchpy.model.records import replace
 from benchpy.model.result import Logged, Result
 from benchpy.model.table import Section, Table
-from benchpy.model.target import Series
+from benchpy.model.target import Series, minor_version
 from benchpy.model.wording import counted, number
 from benchpy.replay.breakdown import how_to_see_the_rest
 from benchpy.replay.labels import label, series_label, share
@@ -76,7 +76,7 @@ class BesideLog:
     def _likeness_to_log(self, series: Series) -> tuple[int, int]:
         header = self._workload.log.header
         same = (
-            str(series.lib).split(".")[:2] == header.get("version", "").split(".")[:2],
+            minor_version(str(series.lib)) == minor_version(header.get("version", "")),
             series.isa == header.get("isa"),
             str(series.threads) == header.get("threads"),
         )

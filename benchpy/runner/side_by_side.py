@@ -13,6 +13,7 @@ from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.target import Target
 from benchpy.model.variant import Variant
+from benchpy.model.wording import joined
 from benchpy.parsers.options import Option
 from benchpy.runner.jobs import Job
 
@@ -38,9 +39,10 @@ class Lineup(NamedTuple):
         else:
             jobs = [Job.of(index, problem, target, self.controls) for target in self.targets]
         if index in self.first_rivals:
-            names = (" ".join(filter(None, (_values(job), job.variant))) for job in jobs)
+            names = (joined(_values(job), job.variant, separator=" ") for job in jobs)
             jobs = [job._replace(variant=name) for job, name in zip(jobs, names, strict=True)]
-        if (first := self._first_rival(index)) is not None:
+        default = self.default_indices[index] if self.default_indices else None
+        if (first := self.first_rivals.get(index, default)) is not None:
             jobs = [job._replace(first_rival=first) for job in jobs]
         return [
             job._replace(is_before_start=True) if index < job.settings.start else job
@@ -49,16 +51,8 @@ class Lineup(NamedTuple):
 
     def rows(self, problems: Iterable[_Numbered]) -> Iterator[list[Job]]:
         """The jobs of problems that do the same work. Most problems are alone in their row."""
-        for _, rivals in groupby(problems, lambda entry: self.row(entry[0])):
-            yield [job for entry in rivals for job in self.jobs(*entry)]
-
-    def row(self, index: int) -> int:
-        first = self._first_rival(index)
-        return index if first is None else first
-
-    def _first_rival(self, index: int) -> int | None:
-        default = self.default_indices[index] if self.default_indices else None
-        return self.first_rivals.get(index, default)
+        jobs = (job for entry in problems for job in self.jobs(*entry))
+        return (list(row) for _, row in groupby(jobs, lambda job: job.row))
 
 
 def find_rivals(problems: Iterable[Problem], drivers: Iterable[str]) -> dict[int, int]:
@@ -118,7 +112,7 @@ def _with_notes(jobs: Sequence[Job], results: Sequence[Result]) -> Iterator[Resu
             if result.speedup_interval and not first.speedup:
                 low, high = result.speedup_interval
                 note += f" ({1 / high:.2f}x to {1 / low:.2f}x)"
-            result = replace(result, note="; ".join(filter(None, (note, result.note))))
+            result = replace(result, note=joined(note, result.note))
         yield result
 
 

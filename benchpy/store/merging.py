@@ -54,10 +54,7 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
     history = tuple(sorted({result.started for result in results if result.started}))
     lineups = {(targets_of(each.results), each.info.variants) for each in runs if each.results}
     if history or len(lineups) > 1:
-        # These were over the first target of their own run, and took turns with no other run.
-        results = [
-            replace(r, speedup=None, speedup_interval=None, process_ms=None) for r in results
-        ]
+        results = list(map(_unpaired, results))
     elif any(info.shard for info in infos):
         results = [r if r.default_index is None else _without_rivals(r) for r in results]
     comparisons = [comparison for stored in runs for comparison in stored.comparisons]
@@ -88,9 +85,14 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
     return StoredRun(name, info, results, comparisons, warnings, cliffs=cliffs)
 
 
+def _unpaired(result: Result) -> Result:
+    """Its speed-up was over the first target of its own run, and it took turns with no other."""
+    return replace(result, speedup=None, speedup_interval=None, process_ms=None)
+
+
 def _without_rivals(result: Result) -> Result:
     """A shard has only some of a problem's implementations, so its figures among them mislead."""
-    return replace(result, rank=None, speedup=None, speedup_interval=None, process_ms=None)
+    return replace(_unpaired(result), rank=None)
 
 
 def _joined_terms(infos: Sequence[RunInfo], count: int) -> ComparisonTerms | None:

@@ -6,18 +6,11 @@ from pathlib import Path
 from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError
 from benchpy.parsers.text_files import STANDARD_INPUT
-from benchpy.replay.workload import Workload, is_log, read_workload
+from benchpy.replay.workload import is_log
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
-from benchpy.workflows.sources import Source, from_problems, from_words
+from benchpy.workflows.sources import Source, from_problems, from_words, logged_problems
 from benchpy.workflows.suites import from_suite
-
-
-def logged_workload(path: Path, observer: Observer) -> Workload:
-    workload = read_workload(path)
-    for message in workload.warnings():
-        observer.warn(message)
-    return workload
 
 
 def from_anything(
@@ -32,8 +25,7 @@ def from_anything(
     path = Path(first)
     if path == STANDARD_INPUT or (path.suffix not in (".yaml", ".yml") and is_log(path)):
         _refuse_more(rest, "a log")
-        entries = logged_workload(path, observer).entries
-        return from_problems((entry.problem for entry in entries), [path]), request
+        return from_problems(logged_problems(path, observer), [path]), request
     if first.startswith("-"):
         raise InputError(
             f"{first}: no such option here; "

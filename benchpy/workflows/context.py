@@ -26,6 +26,7 @@ class Context(NamedTuple):
         """The first record of a run of all these problems on all these targets."""
         request = self.request
         modes = tuple(dict.fromkeys(each.mode for each in source.settings(request.controls)))
+        is_timed = any(mode.times for mode in modes)
         return RunInfo(
             benchpy=__version__,
             command=self.observer.command,
@@ -39,8 +40,8 @@ class Context(NamedTuple):
             settings=request.settings,
             modes=modes,
             problems=source.count,
-            timed=any(mode.times for mode in modes),
-            has_totals=any(mode.times for mode in modes),
+            timed=is_timed,
+            has_totals=is_timed,
             memory_bound=all(get_driver(name).memory_bound for name in source.drivers),
             fail_on=request.fail_on,
         )

@@ -174,5 +174,5 @@ def _judged_by_creation(comparison: Comparison, decision: Decision, strict: bool
         comparison,
         verdict=Change.REGRESSED if comparison.verdict is Change.REGRESSED else change,
         blocks=comparison.blocks or change is Change.REGRESSED or strict,
-        reason="; ".join(filter(None, (comparison.reason, reason))),
+        reason=wording.joined(comparison.reason, reason),
     )

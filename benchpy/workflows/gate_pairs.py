@@ -27,6 +27,7 @@ class Side:
     job: Job
     verified: Outcome
     timed: list[Outcome] = field(default_factory=list)
+    # Only the base needs these two, since the new side's times follow from the ratios.
     nanoseconds: list[int] = field(default_factory=list)
     creation_ns: list[int] = field(default_factory=list)
 
@@ -81,8 +82,7 @@ class Pairs:
         if not (base.batches and new.batches):
             return {}
         cost = shared_call_cost(base, new)
-        for side, samples in zip(case, (base, new), strict=True):
-            side.nanoseconds.append(max(usual_best(samples.batches) - cost, 1))
+        case[0].nanoseconds.append(max(usual_best(base.batches) - cost, 1))
         ratios = {number: paired_log_ratio(base, new)}
         if base.creation_ns and new.creation_ns:  # a gemm creates nothing
             case[0].creation_ns.append(base.creation_ns)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from benchpy.libraries.discovery import nearest_library
 from benchpy.model.run_info import RunInfo
-from benchpy.model.target import ISAS
+from benchpy.model.target import ISAS, minor_version
 from benchpy.model.wording import counted
 from benchpy.replay.labels import conditions
 from benchpy.runner.machine import usable_cores
@@ -42,10 +42,10 @@ def as_logged(context: Context, header: _Header) -> Context:
 def _library(context: Context, version: str) -> tuple[str, ...]:
     if not (found := nearest_library(version)):
         return ()
-    if _series(found.version) != _series(version):
+    if minor_version(found.version) != minor_version(version):
         context.observer.warn(
             f"--as-logged: the log is of oneDNN {version}, and the nearest at hand is "
-            f"{found.version}; `benchpy libs install {_series(version)}` or --lib may give it"
+            f"{found.version}; `benchpy libs install {minor_version(version)}` or --lib may give it"
         )
     return (str(found.path),)
 
@@ -114,9 +114,5 @@ def warn_of_differences(context: Context, header: _Header, info: RunInfo) -> Non
 
 def _is_among(key: str, logged: str, values: Sequence[str]) -> bool:
     if key == "version":  # a patch release seldom changes a kernel
-        return _series(logged) in map(_series, values)
+        return minor_version(logged) in map(minor_version, values)
     return logged in values
-
-
-def _series(version: str) -> str:
-    return ".".join(version.split(".")[:2])

@@ -1,7 +1,7 @@
 """Verifies and times problems on every target: here or on a cluster, whole or in shards."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain
@@ -36,7 +36,8 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
     check_files(context, source)
     resumed_path = _resumed_path(request)
     with ExitStack() as stack:
-        cluster = _cluster(request, variants, source, stack)
+        rivals = find_rivals(source, source.drivers)
+        cluster = _cluster(request, variants, rivals, stack)
         targets: list[Target] = []
         if cluster:
             targets, cpu = cluster.describe()
@@ -46,8 +47,8 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if request.all_impls:
             impls = AllImplementations(context, source, engine.targets(request.selection))
             source = impls.source
+            rivals = find_rivals(source, source.drivers)  # the copies have moved the indices
         defaults = impls.default_indices if impls else ()
-        rivals = find_rivals(source, source.drivers)
         lineup = Lineup(targets, request.controls, variants, defaults, rivals)
         info = _run_info(context, source, lineup)
         if cluster:
@@ -108,13 +109,12 @@ def _resumed_path(request: Request) -> Path | None:
 
 
 def _cluster(
-    request: Request, variants: Sequence[Variant], source: Source, stack: ExitStack
+    request: Request, variants: Sequence[Variant], rivals: Mapping[int, int], stack: ExitStack
 ) -> Cluster | None:
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
     if request.all_impls:
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
-    rivals = find_rivals(source, source.drivers)
     order = HostOrder(request.selection, request.controls, request.jobs, variants, rivals)
     return stack.enter_context(closing(Cluster(request.scheduler, order)))
 

@@ -53,6 +53,16 @@ def from_problems(problems: Iterable[Problem], files: Sequence[Path] = ()) -> So
     return Source([problems], len(problems), list(drivers), list(controls), files)
 
 
+def logged_problems(path: Path, observer: Observer) -> list[Problem]:
+    """The problems of a whole verbose log. Raises `InputError`."""
+    from benchpy.replay.workload import read_workload  # slow to import
+
+    workload = read_workload(path)
+    for message in workload.warnings():
+        observer.warn(message)
+    return [entry.problem for entry in workload.entries]
+
+
 def from_batches(batches: Sequence[Batch], swept: Sequence[Swept] = ()) -> Source:
     if swept:
         sweep = Sweep(batches, swept)

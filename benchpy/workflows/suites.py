@@ -12,7 +12,7 @@ from benchpy.parsers.suite import SuiteLog, SuiteRun, bundled_suites, find_suite
 from benchpy.parsers.words import Word
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
-from benchpy.workflows.sources import Source, batch_of, check_batches, from_batches
+from benchpy.workflows.sources import Source, batch_of, check_batches, from_batches, logged_problems
 
 
 def from_suite(
@@ -57,15 +57,11 @@ def _as_one_batch(run: SuiteRun) -> Batch:
 
 
 def _logged(run: SuiteLog, observer: Observer) -> list[Batch]:
-    from benchpy.replay.workload import read_workload  # slow to import
-
     try:
-        workload = read_workload(run.path.absolute())  # so that `-` is a file too
+        problems = logged_problems(run.path.absolute(), observer)  # so that `-` is a file too
     except InputError as error:
         raise InputError(f"{run.place}: {error}") from None
-    for message in workload.warnings():
-        observer.warn(message)
-    lines = (str(entry.problem).split() for entry in workload.entries)
+    lines = (str(problem).split() for problem in problems)
     return [
         batch_of(line[0], [Word(text, origin=run.place) for text in line[1:]]) for line in lines
     ]

@@ -18,13 +18,13 @@ class Sweep:
     """Each batch is read at every combination of the names that it has in braces."""
 
     def __init__(self, written: Sequence[Batch], swept: Sequence[Swept]):
-        """Raises `InputError`."""
+        """Takes the batches at the start of the sweep. Raises `InputError`."""
         self.batches: list[Batch] = []
         self.problems: list[Problem] = []
         self._places: list[tuple[dict[str, int], int]] = []  # each problem's point and curve
         self._curves = 0
         start = start_of(swept)
-        surveys = [batch.at(start).survey() for batch in written]
+        surveys = [batch.survey() for batch in written]
         for name in start.keys() - {name for survey in surveys for name in survey.swept}:
             example = f"'{{{name}}}x64:64x64'"
             raise InputError(f"--sweep {name}: no problem has {{{name}}}, as in {example}")

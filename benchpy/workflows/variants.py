@@ -50,11 +50,11 @@ def _check_name(name: str, drivers: Sequence[str]) -> None:
 def _check_values(varied: Varied, source: Source) -> None:
     name = varied.option
     for value in varied.values:
-        reasons: dict[str, None] = {}
+        first_reason = ""
         for problem in source:
             if not (reason := refusal(problem, name, value)):
                 break
             if option_of(problem.driver, name) or name in ("dt", *SETTINGS_THAT_VARY):
-                reasons[reason] = None
+                first_reason = first_reason or reason
         else:
-            raise InputError(f"--vary {name}={value}: no problem takes it: {next(iter(reasons))}")
+            raise InputError(f"--vary {name}={value}: no problem takes it: {first_reason}")

@@ -7,7 +7,7 @@ from benchpy.model.comparison import Comparison, Record
 from benchpy.model.outcome import Partition
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
-from benchpy.model.wording import number, printable
+from benchpy.model.wording import joined, number, printable
 
 PEAK_METHOD = (
     "Peak is measured here without an ISA cap: the library's best rate in a cached matmul or conv "
@@ -18,11 +18,6 @@ SPEEDUP_METHOD = (
     "Speed-ups are over the first target or variant that ran; ± gives the 90% interval."
 )
 _SHOWN_PARTITIONS = 25
-
-
-def joined(*parts: str | None, separator: str = "; ") -> str:
-    """The parts that are not empty."""
-    return separator.join(filter(None, parts))
 
 
 def typical_ms(result: Result) -> float | None:

@@ -60,7 +60,7 @@ def chart_of(plot: Plot) -> Chart:
         data.append(trace | {"x": [x for x, _ in marked], "y": [y for _, y in marked]})
         data[-1] |= {"marker": ring, "hoverinfo": "skip"}
     x_axis: dict[str, Any] = {"title": {"text": _plain(plot.x_title)}, "zeroline": False}
-    xs = sorted({x for line in plot.lines for x, _ in line.points})
+    xs = plot.xs
     if plot.is_logarithmic or plot.x_names:
         ticks = xs[:: len(xs) // _MAX_TICKS + 1]
         texts = [_plain(plot.x_names[int(x)]) if plot.x_names else str(x) for x in ticks]

@@ -11,7 +11,7 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Table
 from benchpy.model.verdict import fails
-from benchpy.model.wording import number, printable
+from benchpy.model.wording import joined, number, printable
 from benchpy.writers import cells
 from benchpy.writers.labels import SeriesNames
 
@@ -159,7 +159,7 @@ RESULT_COLUMNS = (
     _OfResult("count", lambda r: repeat_count(r.record.name)),
     _OfResult("tightness", lambda r: r.record.tightness),
     _OfResult("variant", lambda r: r.record.variant),
-    _OfResult("adjustments", lambda r: cells.joined(*r.record.adjustments or ())),
+    _OfResult("adjustments", lambda r: joined(*r.record.adjustments or ())),
     _OfResult("disturbed", lambda r: bool(r.record.disturbed)),
     _OfResult("started", lambda r: r.record.started),
 )

@@ -19,7 +19,7 @@ from benchpy.writers.columns import (
     figures,
     table_of,
 )
-from benchpy.writers.labels import short_labels
+from benchpy.writers.labels import labels_for_screen
 from benchpy.writers.overflow import Overflow
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
@@ -72,10 +72,7 @@ class ComparisonsWriter(ScreenWriter):
         from rich.text import Text
 
         width = shutil.get_terminal_size().columns
-        records = [[row.record] for row in rows]
-        shared, labels = short_labels(records)
-        if max(map(len, labels)) > width // 2:
-            labels = short_labels(records, brief=True)[1]
+        shared, labels = labels_for_screen([[row.record] for row in rows], width)
         wanted = min(max(map(len, labels)), 2 * _LEAST_LABEL)
         for rank in range(_LAST_RANK, -1, -1):
             title, *leads = _leads(rows, rank, "")

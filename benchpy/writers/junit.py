@@ -9,7 +9,7 @@ from benchpy.model.comparison import Change, Comparison
 from benchpy.model.result import Result
 from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.verdict import Verdict, fails
-from benchpy.model.wording import number, printable
+from benchpy.model.wording import joined, number, printable
 from benchpy.writers import cells
 from benchpy.writers.base import DocumentWriter
 from benchpy.writers.summary import Summary
@@ -65,7 +65,7 @@ class JunitWriter(DocumentWriter):
             yield from map(_compared, self.comparisons)
         else:
             yield from map(self._tested, self.results)
-        if reasons := cells.joined(*verdict.gaps, *verdict.objections):
+        if reasons := joined(*verdict.gaps, *verdict.objections):
             yield _Case("benchpy", "the run as a whole", "failure", "incomplete", reasons)
 
     def _tested(self, result: Result) -> _Case:
@@ -76,14 +76,14 @@ class JunitWriter(DocumentWriter):
         ms = cells.typical_ms(result)
         took = f"{number(ms)} ms" if ms else ""
         suite = _suite(result.driver, result.lib, cells.place(result))
-        message = cells.joined(result.status, cells.remarks(result), result.impl, took)
+        message = joined(result.status, cells.remarks(result), result.impl, took)
         return _Case(suite, result.problem, tag, result.status, message, result.repro or "", ms)
 
 
 def _compared(found: Comparison) -> _Case:
     tag = "failure" if found.blocks else "skipped" if found.verdict in _UNDECIDED else ""
     times = f"time {cells.change(found.ratio)} ({cells.interval(found)})" if found.ratio else ""
-    message = cells.joined(found.verdict, times, cells.remarks(found))
+    message = joined(found.verdict, times, cells.remarks(found))
     suite = _suite(found.driver, cells.place(found))
     return _Case(suite, found.problem, tag, found.verdict, message, found.repro or "", found.new_ms)
 

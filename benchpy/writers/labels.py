@@ -7,8 +7,7 @@ from benchpy.model.comparison import Record
 from benchpy.model.problem import without_name
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import Series, TargetId
-from benchpy.model.wording import printable
-from benchpy.writers.cells import joined
+from benchpy.model.wording import joined, printable
 
 _TYPE_OPTIONS = ("--dt=", "--sdt=", "--ddt=", "--cfg=")
 
@@ -60,6 +59,14 @@ def short_labels(rows: Sequence[Sequence[Record]], brief: bool = False) -> tuple
     repeats = Counter(label for label, _ in set(numbered))
     labels = [f"{label} #{index}" if repeats[label] > 1 else label for label, index in numbered]
     return " ".join(shared), labels
+
+
+def labels_for_screen(rows: Sequence[Sequence[Record]], width: int) -> tuple[str, list[str]]:
+    """`short_labels`, which are brief where one would take more than half of the width."""
+    shared, labels = short_labels(rows)
+    if max(map(len, labels)) > width // 2:
+        return short_labels(rows, brief=True)
+    return shared, labels
 
 
 def _words(record: Record) -> list[str]:

@@ -16,7 +16,7 @@ from benchpy.model.status import Status
 from benchpy.model.table import Answer, Section
 from benchpy.model.target import Series
 from benchpy.model.verdict import Tally, Verdict, fails
-from benchpy.model.wording import counted, number, printable
+from benchpy.model.wording import counted, joined, number, printable
 from benchpy.writers import cells
 from benchpy.writers.answers.collection import Answers
 
@@ -147,7 +147,7 @@ class Summary:
                 count = counted(found.problems + found.left_out, "problem")
                 total += f"; it covers only the {found.problems:,} of {count}"
                 total += " that have times on both sides"
-            place = cells.joined(" on", isa, f"{threads}t", variant, separator=" ")
+            place = joined(" on", isa, f"{threads}t", variant, separator=" ")
             place = place if len(self._compared) > 1 else ""
             yield f"  total{place}, weighted by *N counts: {total}"
 
@@ -189,6 +189,6 @@ def _told(failure: Record) -> tuple[str, str]:
     if isinstance(failure, Comparison):
         title = f"{failure.verdict.upper()} #{failure.index}"
     else:
-        place = cells.joined(f"oneDNN {failure.lib}", failure.isa, failure.impl, separator=", ")
+        place = joined(f"oneDNN {failure.lib}", failure.isa, failure.impl, separator=", ")
         title = f"{failure.status.upper()} #{failure.index} ({place})"
     return f"{title}: {failure.reason}", f"  {failure.repro or failure.problem}"

@@ -34,7 +34,7 @@ from benchpy.writers.columns import (
     figures,
     result_rows,
 )
-from benchpy.writers.labels import short_labels
+from benchpy.writers.labels import labels_for_screen
 from benchpy.writers.overflow import Overflow
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
@@ -190,9 +190,7 @@ class TerminalWriter(ScreenWriter):
         names = {series: row.target for line in lines for series, row in line.items()}
         several = len(names) > 1
         records = [[row.record for row in line.values()] for line in lines]
-        shared, labels = short_labels(records)
-        if max(map(len, labels)) > console.width // 2:
-            labels = short_labels(records, brief=True)[1]
+        shared, labels = labels_for_screen(records, console.width)
         longest = max(map(cell_len, ["problem", *labels]))
         # A shape is hard to read once it is broken.
         longest_word = min(max(len(w) for label in labels for w in label.split()), _LONGEST_WORD)

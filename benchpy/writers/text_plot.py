@@ -51,7 +51,7 @@ def _y_range(plot: Plot) -> tuple[float, float]:
 
 
 def _columns(plot: Plot, width: int) -> dict[float, int]:
-    xs = sorted({x for line in plot.lines for x, _ in line.points})
+    xs = plot.xs
     places = [log(x) if plot.is_logarithmic else x for x in xs]
     span = places[-1] - places[0] or 1
     return {x: round((p - places[0]) / span * (width - 1)) for x, p in zip(xs, places, strict=True)}

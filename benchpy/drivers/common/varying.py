@@ -1,6 +1,7 @@
 """--vary: sets options on a problem, with the other changes that must follow from them."""
 
 from collections.abc import Iterator, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 from benchpy.drivers import get_driver
@@ -27,6 +28,7 @@ class VariedProblem(NamedTuple):
     adjustments: tuple[str, ...] = ()
 
 
+@cache
 def option_of(driver: str, name: str) -> Option[Any] | None:
     """The option of that name or alias, if it is a part of the driver's problems."""
     for option in get_driver(driver).options:

@@ -10,7 +10,7 @@ from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Answer, Line, Plot, Section
-from benchpy.model.wording import counted, number
+from benchpy.model.wording import counted, joined, number
 from benchpy.writers import cells
 from benchpy.writers.labels import SeriesNames, labels_of
 
@@ -124,11 +124,11 @@ class _Plotter:
         return [(x, work[x] / times[x]) for x in sorted(times)]
 
     def _plot(self, name: str, which: str, lines: Sequence[Line]) -> Plot:
-        xs = sorted({x for line in lines for x, _ in line.points})
+        title = joined(f"{self._unit} by {name}", which, separator=", ")
+        plot = Plot(title, name, self._unit, lines)
+        xs = plot.xs
         steps = [after - before for before, after in pairwise(xs)]
-        is_logarithmic = xs[0] > 0 and steps[-1] >= 4 * steps[0]
-        title = cells.joined(f"{self._unit} by {name}", which, separator=", ")
-        return Plot(title, name, self._unit, lines, is_logarithmic)
+        return plot._replace(is_logarithmic=xs[0] > 0 and steps[-1] >= 4 * steps[0])
 
 
 def _slow_side(cliff: Cliff) -> str:

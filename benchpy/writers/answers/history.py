@@ -14,7 +14,7 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Answer, Line, Plot, Section, Table
 from benchpy.model.target import Series
-from benchpy.model.wording import counted, number
+from benchpy.model.wording import counted, joined, number
 from benchpy.writers import cells
 from benchpy.writers.answers.totals import omissions
 from benchpy.writers.labels import SeriesNames, labels_of
@@ -54,7 +54,7 @@ def history_answers(
     sums = _with_steps(lines.trends("total", (_Point(t.series, t.ms) for t in calm if t.ms)))
     teller = _Teller(info, names)
     first: list[str | Table | Plot] = [
-        cells.joined(teller.lead(sums, problems), *_recent(sums), separator=" ")
+        joined(teller.lead(sums, problems), *_recent(sums), separator=" ")
     ]
     if disturbed := len(totals.records) - len(calm):
         first.append(f"The trend leaves out {counted(disturbed, 'total')} with disturbed times.")

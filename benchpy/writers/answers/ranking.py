@@ -11,7 +11,7 @@ from benchpy.model.run_info import RunInfo
 from benchpy.model.status import FAILURES, Status
 from benchpy.model.table import Answer, Section
 from benchpy.model.target import TargetId
-from benchpy.model.wording import counted, number
+from benchpy.model.wording import counted, joined, number
 from benchpy.writers import cells
 from benchpy.writers.labels import SeriesNames
 
@@ -114,4 +114,4 @@ def _line(result: Result) -> str:
     driver, _, rest = result.problem.partition(" ")
     nth_impl = f"--nth-impl={result.nth_impl}" if result.nth_impl else ""
     cold = [f"--{word}" for word in (result.variant or "").split() if word.startswith("cold-cache")]
-    return cells.joined(driver, nth_impl, *cold, rest, separator=" ")
+    return joined(driver, nth_impl, *cold, rest, separator=" ")
