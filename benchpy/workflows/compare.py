@@ -64,6 +64,7 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
     info = RunInfo(
         benchpy=__version__,
         command=observer.command,
+        started=after.info.started,  # the verdict is on that run
         problems=len(comparisons),
         comparison=terms,
         scattered=len({each.place for each in comparisons}) < len(comparisons),

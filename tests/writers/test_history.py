@@ -80,3 +80,9 @@ def test_a_night_that_a_stored_history_has_is_doubled():
     benchpy("report", night(1), night(2), "-o all.jsonl")
     run = benchpy("report all.jsonl night2-2.jsonl")
     assert run.code == 1 and "doubled runs" in run.err
+
+
+def test_a_comparison_has_the_date_of_its_new_run():
+    benchpy("compare", night(1), night(2), "-o r.md -o r.html")
+    for name in ("r.md", "r.html"):
+        assert "run on 2026-03-02 02:00:00 UTC" in Path(name).read_text()
