@@ -97,6 +97,13 @@ def test_variants_beat_a_file_and_are_ranked():
     assert_told_everywhere(run, f"The fastest verified candidate is {fastest['variant']}.")
 
 
+def test_a_backward_pass_keeps_its_types_in_an_integer_variant():
+    run = recorded("conv --mode=C --vary dt=u8:s8:u8 --dir=FWD_I,BWD_WB ic4ih5oc4kh3")
+    assert run.code == 0 and run.statuses == ["passed", "passed"]
+    assert ["--dt=u8" in result["problem"] for result in run.results] == [True, False]
+    assert "a backward pass takes no integer types" in run.out
+
+
 def test_a_variant_that_fails_has_no_rank_and_fails_the_run():
     run = recorded("matmul", QUICK, "--check-ref-impl=true --vary impl=ref,gemm 4x4:4x4")
     assert run.code == 1 and run.statuses == ["failed", "passed"]

@@ -89,8 +89,19 @@ def _with_option(
         if further := {key: value for key, value in further.items() if key not in chosen - {name}}:
             changes |= further
             told.append(description)
+    if name == "dt":
+        _check_direction(problem, text)
     changed = problem.replace(changes)
     return changed, told if changed != problem else []
+
+
+def _check_direction(problem: Problem, types: str) -> None:
+    """The library calls such a problem invalid, which would fail the run for our own choice."""
+    values = problem.options.values
+    is_backward = str(values.get("dir", values.get("prop", ""))).startswith("BWD")
+    source = types.lower().partition(":")[0]
+    if is_backward and source in DTYPES and is_integer(source):
+        raise InputError("a backward pass takes no integer types")
 
 
 def _takes(option: Option[Any], text: str) -> bool:
