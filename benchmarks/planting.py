@@ -14,6 +14,7 @@ from benchpy.model.operation import Role
 from benchpy.model.settings import Mode, Settings
 from benchpy.model.tensor_names import is_private
 from benchpy.native.backend import make_kernel
+from benchpy.native.effective_isa import effective_isa
 from benchpy.parsers.options import impl_filter
 from benchpy.ref.storage import round_to, spacing
 from benchpy.verify.buffers import GuardedAllocator
@@ -35,7 +36,7 @@ def subject(api, line, seed=0):
         forward = make_kernel(api, owner, plan.forward) if plan.forward else None
         kernel = make_kernel(api, owner, plan.operation, impl_filter(problem), forward)
         kernel.create()
-        settings, isa = Settings(mode=Mode.VERIFY, seed=seed), api.library.effective_isa()
+        settings, isa = Settings(mode=Mode.VERIFY, seed=seed), effective_isa(api.library)
         case = Case(plan, kernel, forward, settings, owner, nullcontext(), str(problem), isa)
         yield Subject(load(case, GuardedAllocator()))
 

@@ -14,8 +14,7 @@ from typing import Any, NamedTuple
 from benchpy.model.errors import InputError, LibraryTooOld, Refused, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.status import SkipCause
-from benchpy.model.target import ISA_ALIASES
-from benchpy.native.runtimes import isa_of_oldest, load, take_threads
+from benchpy.native.runtimes import load, take_threads
 
 Version = tuple[int, ...]
 SUCCESS, OUT_OF_MEMORY, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 1, 3, 4
@@ -168,13 +167,6 @@ class Library:
         if status == OUT_OF_MEMORY and resource.getrlimit(resource.RLIMIT_AS)[0] >= 0:
             raise Skipped(f"{call} ran out of memory under ulimit -v", SkipCause.MEMORY)
         raise Refused(Fault(FaultKind.REFUSED, call=call, answer=answer))
-
-    def effective_isa(self) -> str:
-        if not self.has("get_effective_cpu_isa"):
-            return isa_of_oldest(os.environ.get("DNNL_MAX_CPU_ISA", "").lower())
-        name = self.function("cpu_isa2str")(self.function("get_effective_cpu_isa")()).decode()
-        name = name.removeprefix("cpu_isa_")
-        return str(ISA_ALIASES.get(name, name))
 
     def threads(self) -> int:
         """The number of threads that primitives will use. Ask before anything else runs."""

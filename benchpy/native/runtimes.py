@@ -3,7 +3,6 @@
 import ctypes
 import os
 import re
-from contextlib import suppress
 from pathlib import Path
 
 from benchpy.model.errors import InputError
@@ -13,15 +12,6 @@ _TBB_CONCURRENCY = (
     "_ZN3tbb6detail2r115max_concurrencyEPKNS0_2d115task_arena_baseE",
     "_ZN3tbb10interface78internal15task_arena_base24internal_max_concurrencyEPKNS0_10task_arenaE",
 )
-# The ISAs of oneDNN 1.5, each with the flag that Linux shows for it.
-_OLDEST_ISAS = {
-    "sse41": "sse4_1",
-    "avx": "avx",
-    "avx2": "avx2",
-    "avx512_core": "avx512bw",
-    "avx512_core_vnni": "avx512_vnni",
-    "avx512_core_bf16": "avx512_bf16",
-}
 
 
 def load(path: Path) -> ctypes.CDLL:
@@ -64,12 +54,3 @@ def take_threads(library: ctypes.CDLL, runtime: str) -> int:
         return int(library[name](None))
     finally:
         os.sched_setaffinity(0, cores)
-
-
-def isa_of_oldest(cap: str) -> str:
-    """The ISA in effect in oneDNN 1.5, which cannot tell: the CPU's best, up to `cap`."""
-    flags: set[str] = set()
-    with suppress(OSError):
-        flags = set(Path("/proc/cpuinfo").read_text().split())
-    usable = [isa for isa, flag in _OLDEST_ISAS.items() if flag in flags]
-    return cap if cap in usable else usable[-1] if usable else "unknown"

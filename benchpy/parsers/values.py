@@ -8,9 +8,9 @@ from typing import Generic, Protocol, TypeVar
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, suggest
+from benchpy.model.isas import ISA_ALIASES, ISAS
 from benchpy.model.shapes import MAX_RANK, Dims
 from benchpy.model.tags import letter_tag
-from benchpy.model.target import ISA_ALIASES, ISAS
 from benchpy.model.tensor_names import PLAIN_NAMES, is_tensor_name
 
 MAX_INTEGER = 2**63 - 1

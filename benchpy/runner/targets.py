@@ -8,7 +8,8 @@ from itertools import product
 
 from benchpy.libraries.discovery import find_library, is_version, starts_with
 from benchpy.model.errors import InputError
-from benchpy.model.target import ISAS, LibraryInfo, Selection, Target
+from benchpy.model.isas import ISAS
+from benchpy.model.target import LibraryInfo, Selection, Target
 from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.values import ISA, THREADS, Kind, T
 from benchpy.runner.environment import OLD_PREFIXES, PREFIXES, Launch, Purpose, library_variable

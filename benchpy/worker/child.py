@@ -8,6 +8,7 @@ import xxhash
 
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.native.backend import open_library
+from benchpy.native.effective_isa import effective_isa
 from benchpy.native.library import Library
 from benchpy.native.system import die_with_parent
 from benchpy.worker.messages import Describe, LibraryFacts
@@ -53,7 +54,7 @@ def main(pipe: int, page: int, path: str) -> None:
 
 def _facts(library: Library) -> LibraryFacts:
     return LibraryFacts(
-        isa=library.effective_isa(),
+        isa=effective_isa(library),
         threads=library.threads(),
         version=library.version_text,
         runtime=library.runtime,

@@ -23,6 +23,7 @@ from benchpy.model.status import SkipCause
 from benchpy.model.tensor_names import is_private
 from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
+from benchpy.native.effective_isa import effective_isa
 from benchpy.native.exceptions import on_uncaught_error
 from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
@@ -76,7 +77,7 @@ class LibraryClock:
 class Service:
     def __init__(self, api: Api, page: StatusPage):
         self._api, self._page, self._memory = api, page, 0
-        self._isa = api.library.effective_isa()
+        self._isa = effective_isa(api.library)
         self._clock, self._guarded = LibraryClock(page), GuardedAllocator()
         self._owner = ExitStack()
         self._prepared: Loaded | None = None

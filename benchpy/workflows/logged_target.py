@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from benchpy.libraries.discovery import nearest_library
+from benchpy.model.isas import ISAS
 from benchpy.model.run_info import RunInfo
-from benchpy.model.target import ISAS, minor_version
+from benchpy.model.target import minor_version
 from benchpy.model.wording import counted
 from benchpy.replay.labels import conditions
 from benchpy.runner.machine import usable_cores

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.gate import build_slow_library
 from benchpy.libraries.discovery import find_library
-from benchpy.model.target import ISAS
+from benchpy.model.isas import ISAS
 from tests.support import ROOT, benchpy, recorded, usable_isas
 
 # The wrappers know a problem by the bytes of its source and destination.

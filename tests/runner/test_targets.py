@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from benchpy.model.target import ISAS
+from benchpy.model.isas import ISAS
 from tests.support import benchpy, recorded, usable_isas
 
 CONV = "conv ic16ih5oc16kh3ph1"

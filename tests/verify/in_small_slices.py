@@ -8,6 +8,7 @@ import tempfile
 
 from benchpy.libraries.discovery import find_library
 from benchpy.native.backend import open_library
+from benchpy.native.effective_isa import effective_isa
 
 API = open_library(str(find_library("3.13")))
 
@@ -30,7 +31,7 @@ def main():
     slices._IN_CACHE, slices._IN_MEMORY, packing._SLAB, conv._PATCH_ELEMENTS = 64, 96, 256, 128
     fills.SMALL = values.LARGEST_HELD = 32
     failures, cut = {}, {}
-    has_bf16 = API.library.effective_isa().startswith(("avx512", "avx10"))
+    has_bf16 = effective_isa(API.library).startswith(("avx512", "avx10"))
     for name in driver_summaries():
         for problem in list(Batch(get_driver(name), ["--batch=smoke"]))[::3]:
             if name in GRAPH_DRIVERS and "bf16" in str(problem) and not has_bf16:
