@@ -3,15 +3,20 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
-from platformdirs import user_cache_path
-
+from benchpy.libraries.frameworks import (
+    FRAMEWORKS,
+    frameworks_at_hand,
+    frameworks_in,
+    package_folders,
+)
 from benchpy.model.errors import InputError
+from benchpy.model.files import cache_root
 from benchpy.model.target import minor_version
 
 _FILE = re.compile(r"lib(?:dnnl|mkldnn)(?:\.so([.\d]*)|([.\d]*)\.dylib)|(?:dnnl|mkldnn)\.dll")
@@ -36,7 +41,7 @@ class Found(NamedTuple):
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("BENCHPY_CACHE") or user_cache_path("benchpy")) / "libs"
+    return cache_root() / "libs"
 
 
 def is_version(spec: str) -> bool:
@@ -135,7 +140,7 @@ def nearest_library(version: str) -> Found | None:
     return min(usable, key=distance, default=None)
 
 
-def find_library(spec: str | None) -> Path:
+def find_library(spec: str | None, warn: Callable[[str], None] = lambda _: None) -> Path:
     """The file that an entry of --lib means. None is the bundled library, or else the newest."""
     if spec in (None, "bundled") and (found := bundled()):
         return found.path
@@ -148,13 +153,56 @@ def find_library(spec: str | None) -> Path:
     path = Path(os.path.expanduser(spec))
     if (is_version(spec) or spec == "latest") and not os.path.isfile(path):
         return _by_version(spec)
+    if os.path.isfile(path):
+        return path.resolve()
+    if os.path.isdir(path) and (inside := _in_folder(spec, path, warn)):
+        return inside
+    name, _, environment = spec.partition("@")
+    if name in FRAMEWORKS:
+        return _of_framework(name, environment)
     if os.path.isdir(path):
-        if inside := libraries_in(path):
-            return inside[0].path
-        raise InputError(f"{spec} holds no libdnnl or libmkldnn, nor do its lib, src or build/src")
-    if not os.path.isfile(path):
-        raise InputError(f"no library at {spec}; give a file, a folder or a version such as 3.13")
-    return path.resolve()
+        raise InputError(
+            f"{spec} holds no libdnnl or libmkldnn, nor do its lib, src or build/src, "
+            f"and none of {', '.join(FRAMEWORKS)}"
+        )
+    raise InputError(
+        f"no library at {spec}; give a file, a folder, a version such as 3.13, "
+        f"or one of {', '.join(FRAMEWORKS)}"
+    )
+
+
+def _in_folder(spec: str, folder: Path, warn: Callable[[str], None]) -> Path | None:
+    libraries, frameworks = libraries_in(folder), frameworks_in(folder)
+    choices = " or ".join(f"{name}@{spec}" for name in frameworks)
+    if frameworks:  # the library that only came along with benchpy is not the one that is meant
+        libraries = [found for found in libraries if not _came_with_benchpy(found, folder)]
+    if libraries and frameworks:
+        warn(f"{spec} means {libraries[0].path}; for a framework's oneDNN there, give {choices}")
+    if libraries:
+        return libraries[0].path
+    if len(frameworks) > 1:
+        raise InputError(f"{spec} holds several frameworks; give {choices}")
+    return next(iter(frameworks.values()), None)
+
+
+def _came_with_benchpy(found: Found, environment: Path) -> bool:
+    places = [str(folder) for folder in package_folders(environment)]
+    wheels = metadata.distributions(name=_BUNDLED, path=places)
+    files = (Path(str(file.locate())).resolve() for wheel in wheels for file in wheel.files or ())
+    return any(metadata.distributions(name="benchpy", path=places)) and found.path in files
+
+
+def _of_framework(name: str, environment: str) -> Path:
+    if environment:
+        found, where = frameworks_in(Path(os.path.expanduser(environment))), environment
+    else:
+        found, where = frameworks_at_hand(), "benchpy's environment or the active one"
+    if name not in found:
+        raise InputError(
+            f"no {name} with oneDNN was found in {where}; install it there, or give the folder "
+            "of its environment or the path of its library"
+        )
+    return found[name]
 
 
 def _by_version(spec: str) -> Path:

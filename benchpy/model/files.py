@@ -1,6 +1,13 @@
-"""Tells when a file has changed."""
+"""Where benchpy keeps its own files, and whether a file has changed."""
 
 import os
+from pathlib import Path
+
+
+def cache_root() -> Path:
+    from platformdirs import user_cache_path  # most workers never need it
+
+    return Path(os.environ.get("BENCHPY_CACHE") or user_cache_path("benchpy"))
 
 
 def file_stamp(path: str) -> tuple[int, ...] | None:

@@ -1,23 +1,28 @@
 """A loaded libdnnl: its version, and checked calls into it."""
 
 import ctypes
-import os
 import re
 import resource
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
-from pathlib import Path
 from time import perf_counter_ns
 from typing import Any, NamedTuple
 
-from benchpy.model.errors import InputError, LibraryTooOld, Refused, Skipped, Unsupported
+from benchpy.model.errors import LibraryTooOld, Refused, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.status import SkipCause
-from benchpy.native.runtimes import load, take_threads
+from benchpy.native.runtimes import take_threads
+from benchpy.native.shared_object import SharedObject
+from benchpy.native.successors import SUCCESSORS
 
 Version = tuple[int, ...]
 SUCCESS, OUT_OF_MEMORY, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 1, 3, 4
+_STATUSES = (
+    *("success", "out_of_memory", "invalid_arguments", "unimplemented", "last_impl_reached"),
+    *("runtime_error", "not_required", "invalid_graph", "invalid_graph_op", "invalid_shape"),
+    "invalid_data_type",
+)
 _RUNTIMES = {0: "none", 1: "sequential", 2: "OpenMP", 4: "TBB", 8: "threadpool", 512: "SYCL"}
 # The calls that search for an implementation, and those that generate its code.
 _CREATES = re.compile(
@@ -57,7 +62,6 @@ class _VersionInfo(ctypes.Structure):
 # The same in every API generation. Names here and in the adapters go without "dnnl_".
 PROTOTYPES = {
     "version": Prototype("", "p"),
-    "status2str": Prototype("i", "s"),
     "get_effective_cpu_isa": Prototype("", since="1.6"),
     "cpu_isa2str": Prototype("i", "s"),
     "engine_create": Prototype("piz"),
@@ -85,16 +89,7 @@ PROTOTYPES = {
 
 class Library:
     def __init__(self, path: str):
-        try:
-            self.handle = load(Path(path))
-        except OSError as error:
-            raise InputError(
-                f"cannot load {path}: {error}".replace(f"{path}: " * 2, f"{path}: ")
-            ) from None
-        if not hasattr(self.handle, "dnnl_version"):
-            if hasattr(self.handle, "mkldnn_engine_create"):
-                raise InputError(f"{path} is MKL-DNN 1.0 or older; benchpy needs oneDNN 1.5")
-            raise InputError(f"{path} is no oneDNN library: it has no dnnl_version")
+        self.file = SharedObject(path)
         self.prototypes = dict(PROTOTYPES)
         self._functions: dict[str, Callable[..., Any]] = {}
         self._untyped: dict[str, Callable[..., Any]] = {}
@@ -112,7 +107,10 @@ class Library:
         self.prototypes |= prototypes
 
     def has(self, name: str) -> bool:
-        return name in self._functions or hasattr(self.handle, _symbol(name))
+        """Whether `function` can give it: itself, or else through its successor."""
+        if name in self._functions or self.file.has(_symbol(name)):
+            return True
+        return name in SUCCESSORS and self.has(SUCCESSORS[name].name)
 
     def function(self, name: str) -> Callable[..., Any]:
         if name not in self._functions:
@@ -120,12 +118,20 @@ class Library:
             if not self.has(name):
                 self.require(prototype.since or "0", _symbol(name))
                 raise Unsupported(f"this build of oneDNN lacks {_symbol(name)}")
-            function = self.handle[_symbol(name)]
-            function.argtypes = [C_TYPES[letter] for letter in prototype.arguments]
-            function.restype = C_TYPES[prototype.returns]
+            function = self._typed(name, prototype)
             is_timed = _CREATES.search(name)
             self._functions[name] = partial(self._timed, function) if is_timed else function
         return self._functions[name]
+
+    def _typed(self, name: str, prototype: Prototype) -> Any:
+        if not self.file.has(_symbol(name)):
+            successor = SUCCESSORS[name]
+            later = self.function(successor.name)
+            return lambda *given: later(*successor.arguments(*given))
+        function = self.file.function(_symbol(name))
+        function.argtypes = [C_TYPES[letter] for letter in prototype.arguments]
+        function.restype = C_TYPES[prototype.returns]
+        return function
 
     def _timed(self, function: Callable[..., Any], *arguments: Any) -> Any:
         start = perf_counter_ns()
@@ -139,7 +145,7 @@ class Library:
         typed = zip(self.prototypes[name].arguments, arguments, strict=True)
         converted = (C_TYPES[letter].from_param(value) for letter, value in typed)
         if name not in self._untyped:
-            self._untyped[name] = self.handle[_symbol(name)]
+            self._untyped[name] = self.file.function(_symbol(name))
         return partial(self._untyped[name], *converted)
 
     def require(self, since: str, feature: str) -> None:
@@ -160,7 +166,7 @@ class Library:
     def check(self, status: int, name: str) -> None:
         if status == SUCCESS:
             return
-        call, answer = _symbol(name), self.function("status2str")(status).decode()
+        call, answer = _symbol(name), status_name(status)
         if status == UNIMPLEMENTED:
             raise Unsupported(f"{call} answered {answer}")
         # Without a limit this answer may be a bug, since the memory was checked beforehand.
@@ -170,13 +176,15 @@ class Library:
 
     def threads(self) -> int:
         """The number of threads that primitives will use. Ask before anything else runs."""
-        return take_threads(self.handle, self.runtime)
+        return take_threads(self.file, self.runtime)
 
     def core_path(self) -> str:
         """The object that defines the symbols, which a wrapper library only depends on."""
-        info = (ctypes.c_char_p * 4)()  # Dl_info, of which only the first field is a path
-        ctypes.CDLL(None).dladdr(self.handle.dnnl_version, info)
-        return os.path.realpath(os.fsdecode(info[0] or b""))
+        return self.file.file_of("dnnl_version")
+
+
+def status_name(status: int) -> str:
+    return _STATUSES[status] if 0 <= status < len(_STATUSES) else f"status {status}"
 
 
 def _symbol(name: str) -> str:

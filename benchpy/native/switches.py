@@ -38,7 +38,10 @@ class Switches:
         if capacity := self.cache_capacity:
             self.set_cache_capacity(0)
             self.set_cache_capacity(capacity)
-        if "graph_partition_compile" in self._library.prototypes:  # a graph has been compiled
+        has_compiled_a_graph = "graph_partition_compile" in self._library.prototypes
+        if has_compiled_a_graph and self._library.has(
+            "graph_set_compiled_partition_cache_capacity"
+        ):
             self._empty_graph_caches()
 
     def _empty_graph_caches(self) -> None:
@@ -61,6 +64,6 @@ class Switches:
 
     def set_threads(self, threads: int) -> None:
         if self._library.runtime == "OpenMP":
-            self._library.handle.omp_set_num_threads(threads)
+            self._library.file.function("omp_set_num_threads")(threads)
         elif threads != self._library.threads():
             raise Unsupported(f"cannot change the threads of a {self._library.runtime} build")

@@ -8,9 +8,11 @@ from typing import Any
 
 from benchpy.model.compensation import Compensation
 from benchpy.model.dtypes import DTYPES
+from benchpy.model.errors import Skipped
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.model.sparse import Sparse
+from benchpy.model.status import SkipCause
 from benchpy.model.tags import letter_tag
 from benchpy.native import enums, signatures
 from benchpy.native.api import Api
@@ -34,6 +36,8 @@ PROTOTYPES = {
     "memory_desc_destroy": Prototype("p"),
     "memory_desc_query": Prototype("pip"),
     "memory_desc_get_size": Prototype("p", "z"),
+    "memory_desc_get_size_v2": Prototype("pi", "z", since="3.9"),
+    "memory_create_v2": Prototype("pppip", since="3.9"),
     "memory_create_host_scalar": Prototype("ppp", since="3.10"),
     "primitive_desc_next_impl": Prototype("p"),
     **{
@@ -141,6 +145,9 @@ class Api3(Api):
         yield handle
         if operation.kind in ("reorder", "concat", "sum"):  # these have no list to walk
             return
+        if not self.library.has("primitive_desc_next_impl"):
+            reason = "this build of oneDNN can give only its first implementation"
+            raise Skipped(f"{reason}, which the filter passed over", SkipCause.FILTER)
         advance = self.library.function("primitive_desc_next_impl")
         while (status := advance(handle)) != LAST_IMPL_REACHED:
             self.library.check(status, "primitive_desc_next_impl")

@@ -17,8 +17,6 @@ _PROTOTYPES = {
     "memory_desc_create_with_coo_encoding": Prototype("pipili", since="3.9"),
     "memory_desc_create_with_packed_encoding": Prototype("pipil", since="3.9"),
     "memory_desc_create_with_grouped_encoding": Prototype("pipiili"),
-    "memory_desc_get_size_v2": Prototype("pi", "z", since="3.9"),
-    "memory_create_v2": Prototype("pppip", since="3.9"),
 }
 _ALIGNMENT = 64
 

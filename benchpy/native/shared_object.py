@@ -1,0 +1,71 @@
+"""A loaded shared object, and the functions in it, exported or not."""
+
+import ctypes
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from benchpy.model.errors import InputError
+
+_RTLD_DI_LINKMAP = 2
+_Function = ctypes.CFUNCTYPE(ctypes.c_int)
+
+
+class SharedObject:
+    def __init__(self, path: str):
+        """Raises `InputError` unless the file holds oneDNN, or depends on one that exports it."""
+        try:
+            self._handle = _load(Path(path))
+        except OSError as error:
+            raise InputError(
+                f"cannot load {path}: {error}".replace(f"{path}: " * 2, f"{path}: ")
+            ) from None
+        self._local: dict[str, int] = {}
+        if self.has("dnnl_version"):
+            return
+        if self.has("mkldnn_engine_create"):
+            raise InputError(f"{path} is MKL-DNN 1.0 or older; benchpy needs oneDNN 1.5")
+        from benchpy.native.local_symbols import local_symbols  # most libraries never need it
+
+        self._local = local_symbols(path)
+
+    def has(self, symbol: str) -> bool:
+        return symbol in self._local or hasattr(self._handle, symbol)
+
+    def function(self, symbol: str) -> Any:
+        """A new ctypes function each time, whose types are the caller's to set."""
+        if symbol in self._local:
+            return _Function(self._base_address() + self._local[symbol])
+        return self._handle[symbol]
+
+    def file_of(self, symbol: str) -> str:
+        """The object that defines a symbol, which may be one that this one depends on."""
+        info = (ctypes.c_char_p * 4)()  # Dl_info, of which only the first field is a path
+        ctypes.CDLL(None).dladdr(self.function(symbol), info)
+        return os.path.realpath(os.fsdecode(info[0] or b""))
+
+    def _base_address(self) -> int:
+        link_map = ctypes.POINTER(ctypes.c_size_t)()  # its first field is that address
+        handle = ctypes.c_void_p(self._handle._handle)
+        ctypes.CDLL(None).dlinfo(handle, _RTLD_DI_LINKMAP, ctypes.byref(link_map))
+        return int(link_map[0])
+
+
+def _load(path: Path) -> ctypes.CDLL:
+    """Intel's wheels record no search path: what they need lies beside them. Raises `OSError`."""
+    if (driver := path.with_name("libintelocl.so")).exists():  # SYCL's CPU device
+        os.environ.setdefault("OCL_ICD_FILENAMES", str(driver))
+    return _load_with_neighbours(path, set())
+
+
+def _load_with_neighbours(path: Path, tried: set[str]) -> ctypes.CDLL:
+    while True:
+        try:
+            return ctypes.CDLL(str(path))
+        except OSError as error:
+            missing = re.match(r"([^/:]+): cannot open shared object file", str(error))
+            if not missing or missing[1] in tried or not path.with_name(missing[1]).exists():
+                raise
+            tried.add(missing[1])
+            _load_with_neighbours(path.with_name(missing[1]), tried)

@@ -1,0 +1,35 @@
+"""For a function that a framework's linker dropped, the later form of it that may remain."""
+
+import ctypes
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from benchpy.native.enums import ENUMS
+
+
+class Successor(NamedTuple):
+    name: str
+    arguments: Callable[..., tuple[Any, ...]]  # its own, from those of the dropped function
+
+
+def _adding(name: str, *defaults: Any) -> Successor:
+    return Successor(name, lambda *given: (*given, *defaults))
+
+
+def _with_one_buffer(memory: Any, descriptor: int, engine: int, address: int) -> tuple[Any, ...]:
+    return memory, descriptor, engine, 1, (ctypes.c_void_p * 1)(address)
+
+
+_SET = "primitive_attr_set"
+SUCCESSORS = {
+    "memory_create": Successor("memory_create_v2", _with_one_buffer),
+    "memory_desc_get_size": _adding("memory_desc_get_size_v2", 0),
+    f"{_SET}_scales_mask": _adding(f"{_SET}_scales", 0, None, ENUMS["f32"]),
+    f"{_SET}_scales": _adding(f"{_SET}_scales_v2", False),
+    f"{_SET}_scales_v2": _adding(f"{_SET}_scales_v3", ENUMS["quantization_mode_static_sazp"]),
+    f"{_SET}_zero_points_mask": _adding(f"{_SET}_zero_points", 0, None, ENUMS["s32"]),
+    f"{_SET}_zero_points": _adding(f"{_SET}_zero_points_v2", False),
+    f"{_SET}_fpmath_mode": _adding(f"{_SET}_fpmath_mode_v2", False),
+    f"{_SET}_dropout": _adding(f"{_SET}_dropout_v2", ENUMS["s32"], False, False),
+    "post_ops_append_binary": _adding("post_ops_append_binary_v2", None),
+}
