@@ -9,6 +9,8 @@ from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.records import Amount, Count, Positive, replace
 from benchpy.model.status import SkipCause, Status
 
+_NOTICEABLE_POOL_SHARE = 0.05
+
 
 class Timing(Struct, frozen=True, omit_defaults=True):
     """The milliseconds of one execution. benchdnn's output and logs give only some of these."""
@@ -76,6 +78,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     gflops: Amount | None = None
     gbps: Amount | None = None
     call_cost_ns: int | None = None
+    pool_ms: Amount | None = None  # of each time, what benchpy's own thread pool is likely to take
     speedup: Amount | None = None
     speedup_interval: tuple[Positive, Positive] | None = None
     process_ms: tuple[Positive, ...] | None = None  # of one timed in turns: each process's median
@@ -101,6 +104,14 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     @property
     def uses_reference_kernel(self) -> bool:
         return "ref" in self.impl
+
+    @property
+    def pool_share(self) -> float:
+        return min((self.pool_ms or 0) / self.time_ms.typical, 1) if self.time_ms else 0
+
+    @property
+    def pool_is_noticeable(self) -> bool:
+        return self.pool_share > _NOTICEABLE_POOL_SHARE
 
     @property
     def breaks_worker(self) -> bool:

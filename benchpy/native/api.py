@@ -10,6 +10,7 @@ from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Tensor
 from benchpy.native.arguments import argument_number
 from benchpy.native.library import Library
+from benchpy.native.runtimes import Threads
 
 CPU_ENGINE, _IN_ORDER = 1, 1
 
@@ -19,11 +20,14 @@ class Api(ABC):
 
     def __init__(self, library: Library):
         self.library = library
+        self.threads = Threads(library)
         self._owner = owner = ExitStack()
         self.engine = library.create(owner, "engine_destroy", "engine_create", CPU_ENGINE, 0)
-        self.stream = library.create(
-            owner, "stream_destroy", "stream_create", self.engine, _IN_ORDER
-        )
+        if pool := self.threads.pool:
+            creation = "threadpool_interop_stream_create", self.engine, pool.address
+        else:
+            creation = "stream_create", self.engine, _IN_ORDER
+        self.stream = library.create(owner, "stream_destroy", *creation)
 
     def close(self) -> None:
         self._owner.close()

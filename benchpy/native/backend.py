@@ -13,6 +13,7 @@ from benchpy.native.kernel import Kernel
 from benchpy.native.library import Library
 from benchpy.native.primitive import ImplFilter, Primitive
 from benchpy.native.signatures import FUNCTIONS, GRAPH
+from benchpy.native.switches import turn_off_cache_that_cannot_be_emptied
 from benchpy.native.v2.api2 import Api2
 from benchpy.native.v2.primitive2 import Primitive2
 from benchpy.native.v3.api3 import Api3
@@ -22,7 +23,7 @@ def open_library(path: str) -> Api:
     library = Library(path)
     if not (1, 5) <= library.version < (4,):
         raise InputError(f"{path} is oneDNN {library.version_text}; benchpy knows 1.5 to 3.x")
-    library.threads()  # refuses a runtime that benchpy cannot drive, and sizes TBB's pool
+    turn_off_cache_that_cannot_be_emptied(library)
     try:
         return Api3(library) if library.version >= (3,) else Api2(library)
     except ProblemEnded as error:

@@ -142,4 +142,5 @@ def _layout(tensor: Tensor) -> Layout:
 
 
 def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:
+    api.threads.lend_pool(owner)
     return Gemm(api, operation)

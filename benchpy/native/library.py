@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from benchpy.model.errors import LibraryTooOld, Refused, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.status import SkipCause
-from benchpy.native.runtimes import take_threads
 from benchpy.native.shared_object import SharedObject
 from benchpy.native.successors import SUCCESSORS
 
@@ -173,10 +172,6 @@ class Library:
         if status == OUT_OF_MEMORY and resource.getrlimit(resource.RLIMIT_AS)[0] >= 0:
             raise Skipped(f"{call} ran out of memory under ulimit -v", SkipCause.MEMORY)
         raise Refused(Fault(FaultKind.REFUSED, call=call, answer=answer))
-
-    def threads(self) -> int:
-        """The number of threads that primitives will use. Ask before anything else runs."""
-        return take_threads(self.file, self.runtime)
 
     def core_path(self) -> str:
         """The object that defines the symbols, which a wrapper library only depends on."""

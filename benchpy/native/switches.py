@@ -1,8 +1,8 @@
-"""The library's process-wide switches: its primitive cache, JIT dump, profiling and threads."""
+"""The library's process-wide switches: its primitive cache, JIT dump and profiling."""
 
 import ctypes
+import os
 
-from benchpy.model.errors import Unsupported
 from benchpy.native.api import CPU_ENGINE
 from benchpy.native.library import Library, Prototype
 
@@ -38,18 +38,16 @@ class Switches:
         if capacity := self.cache_capacity:
             self.set_cache_capacity(0)
             self.set_cache_capacity(capacity)
-        has_compiled_a_graph = "graph_partition_compile" in self._library.prototypes
-        if has_compiled_a_graph and self._library.has(
-            "graph_set_compiled_partition_cache_capacity"
-        ):
+        if "graph_partition_compile" in self._library.prototypes:  # a graph has been compiled
             self._empty_graph_caches()
 
     def _empty_graph_caches(self) -> None:
         """Those of compiled partitions, and of the constant tensors that they have prepared."""
         library, capacity, megabytes = self._library, ctypes.c_int(), ctypes.c_size_t()
-        library.call("graph_get_compiled_partition_cache_capacity", ctypes.byref(capacity))
-        for entries in (0, capacity.value):
-            library.call("graph_set_compiled_partition_cache_capacity", entries)
+        if library.has("graph_get_compiled_partition_cache_capacity"):
+            library.call("graph_get_compiled_partition_cache_capacity", ctypes.byref(capacity))
+            for entries in (0, capacity.value):
+                library.call("graph_set_compiled_partition_cache_capacity", entries)
         if library.has("graph_get_constant_tensor_cache_capacity"):
             library.call(
                 "graph_get_constant_tensor_cache_capacity", CPU_ENGINE, ctypes.byref(megabytes)
@@ -62,8 +60,9 @@ class Switches:
     def set_profiler(self, name: str) -> None:
         self._library.call("set_jit_profiling_flags", _PROFILER_FLAGS[name])
 
-    def set_threads(self, threads: int) -> None:
-        if self._library.runtime == "OpenMP":
-            self._library.file.function("omp_set_num_threads")(threads)
-        elif threads != self._library.threads():
-            raise Unsupported(f"cannot change the threads of a {self._library.runtime} build")
+
+def turn_off_cache_that_cannot_be_emptied(library: Library) -> None:
+    """Or a problem might get an earlier one's kernel. The library reads this at its first use."""
+    if not library.has("set_primitive_cache_capacity"):
+        for prefix in ("ONEDNN", "DNNL"):
+            os.environ[f"{prefix}_PRIMITIVE_CACHE_CAPACITY"] = "0"

@@ -7,9 +7,9 @@ from typing import Any
 import xxhash
 
 from benchpy.model.errors import InputError, ProblemEnded
+from benchpy.native.api import Api
 from benchpy.native.backend import open_library
 from benchpy.native.effective_isa import effective_isa
-from benchpy.native.library import Library
 from benchpy.native.system import die_with_parent
 from benchpy.worker.messages import Describe, LibraryFacts
 from benchpy.worker.status_page import StatusPage
@@ -21,7 +21,7 @@ def main(pipe: int, page: int, path: str) -> None:
     connection = Connection(pipe)
     try:
         api = open_library(path)
-        facts = _facts(api.library)
+        facts = _facts(api)
     except (InputError, ProblemEnded) as error:
         connection.recv()
         connection.send(InputError(str(error)))
@@ -52,10 +52,11 @@ def main(pipe: int, page: int, path: str) -> None:
     api.close()
 
 
-def _facts(library: Library) -> LibraryFacts:
+def _facts(api: Api) -> LibraryFacts:
+    library = api.library
     return LibraryFacts(
         isa=effective_isa(library),
-        threads=library.threads(),
+        threads=api.threads.count,
         version=library.version_text,
         runtime=library.runtime,
         commit=library.commit,

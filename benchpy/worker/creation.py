@@ -39,6 +39,8 @@ def planned(problem: Problem, guards_scratchpad: bool) -> Plan:
 def leave_in_cache(api: Api, owner: ExitStack, problem: Problem, settings: Settings) -> None:
     """Creates another problem's kernel with the primitive cache on. Raises `Skipped` if none."""
     switches = Switches(api.library)
+    if not api.library.has("set_primitive_cache_capacity"):
+        raise Unsupported("--check=cache needs a primitive cache that this build lets one empty")
     if not switches.cache_capacity:
         owner.callback(switches.set_cache_capacity, 0)
         switches.set_cache_capacity(_USUAL_CACHE_CAPACITY)
@@ -48,7 +50,7 @@ def leave_in_cache(api: Api, owner: ExitStack, problem: Problem, settings: Setti
         accepts = impl_filter(problem, settings.nth_impl)
         kernel = make_kernel(api, owner, plan.operation, accepts, forward)
         # Once a thread has failed to generate a kernel, it fails on all later ones.
-        with ThreadPoolExecutor(1) as thread:
+        with ThreadPoolExecutor(1, initializer=api.threads.prepare_thread) as thread:
             thread.submit(kernel.create).result()
     except ProblemEnded as ending:
         raise Skipped(f"{problem} has no kernel: {ending}") from None
@@ -85,17 +87,17 @@ def library_switches(
     switches.empty_cache()
     if settings.jit_profile:
         switches.set_profiler(settings.jit_profile)
-    threads = 0
-    if problem[CTX_INIT] or problem[CTX_EXE]:
-        owner.callback(switches.set_threads, threads := api.library.threads())
-        switches.set_threads(problem[CTX_INIT] or threads)
+    threads, changes_threads = api.threads, problem[CTX_INIT] or problem[CTX_EXE]
+    if changes_threads:
+        owner.callback(threads.change, threads.count)
+        threads.change(problem[CTX_INIT] or threads.count)
     if settings.jit_dump:
         with _dumping(switches, Path(settings.jit_dump), problem) as files:
             yield files
     else:
         yield []
-    if threads:
-        switches.set_threads(problem[CTX_EXE] or threads)
+    if changes_threads:
+        threads.change(problem[CTX_EXE] or threads.count)
 
 
 @contextmanager

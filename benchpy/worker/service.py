@@ -273,6 +273,8 @@ class Service:
             cost = timing_loop.call_cost(self._prepared.execution)
             outcome = with_packing_cost(self._so_far, self._prepared.execution)
             outcome = with_partition_times(outcome, self._prepared.execution)
+            if pool := self._api.threads.pool:
+                outcome = replace(outcome, pool_ms=pool.cost_ns(self._prepared.execution.run) / 1e6)
         cold = make_cold(self._prepared, self._check_memory)
         return replace(outcome, call_cost_ns=cost, cold_cache=cold)
 
