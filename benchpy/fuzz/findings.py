@@ -40,7 +40,7 @@ class Symptom(NamedTuple):
             fault = Fault(kind, tensor, call=fault.call, answer=fault.answer)
         if result.status is Status.ERROR:
             return cls(result.status, fault, "")
-        return cls(result.status, fault, re.sub(r":(sse|avx)\w*", "", result.impl))
+        return cls(result.status, fault, re.sub(r":(sse|avx|asimd|sve)\w*", "", result.impl))
 
 
 def traits(job: Job) -> set[str]:

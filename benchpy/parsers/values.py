@@ -8,7 +8,7 @@ from typing import Generic, Protocol, TypeVar
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, suggest
-from benchpy.model.isas import ISA_ALIASES, ISAS
+from benchpy.model.isas import ISA_ALIASES, ISAS, NEWER_NAME
 from benchpy.model.shapes import MAX_RANK, Dims
 from benchpy.model.tags import letter_tag
 from benchpy.model.tensor_names import PLAIN_NAMES, is_tensor_name
@@ -47,6 +47,15 @@ class Choice:
 
     def format(self, value: str) -> str:
         return value
+
+
+class _Isa(Choice):
+    """A known ISA, or a name that a newer library may have. That library then has the last word."""
+
+    def parse(self, text: str) -> str:
+        if text not in self and NEWER_NAME.fullmatch(text.lower()):
+            return text.lower()
+        return super().parse(text)
 
 
 class Integer:
@@ -223,7 +232,7 @@ REAL = Real()
 REAL_OR_INFINITE = Real(-math.inf, math.inf)  # for limits, such as those of clip
 BOOLEAN = Boolean()
 DIMS = Dimensions()
-ISA = Choice("ISA", (*ISAS, "all", "default"), ISA_ALIASES)
+ISA = _Isa("ISA", (*ISAS, "all", "default"), ISA_ALIASES)
 THREADS = Integer(1, 4096)
 PERCENT = Percent()
 TAG = Tag("TAG")

@@ -1,14 +1,15 @@
 """Turns --lib, --isa and --threads into Targets, by asking each library in a worker."""
 
+import mmap
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import product
+from functools import partial
 
 from benchpy.libraries.discovery import find_library, is_version, starts_with
-from benchpy.model.errors import InputError
-from benchpy.model.isas import ISAS
+from benchpy.model.errors import InputError, suggest
+from benchpy.model.isas import ISAS, cap_spelling, is_in_version, isas_of_architecture, isas_under
 from benchpy.model.target import LibraryInfo, Selection, Target
 from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.values import ISA, THREADS, Kind, T
@@ -18,6 +19,7 @@ from benchpy.runner.workers import Workers
 from benchpy.worker.messages import LibraryFacts
 
 _NEWEST_KNOWN = (3, 13)
+_Probe = Callable[[str], Target]  # gives the target under an ISA cap, or under none for ""
 
 
 def resolve_targets(
@@ -35,19 +37,17 @@ def resolve_targets(
         specs, _libraries(workers, paths, default_threads), strict=True
     ):
         _check_version(spec, library, warn)
-        inherited_cap, hints = _inherited(library, bool(isas))
-        named = isas or [inherited_cap]
-        caps = dict.fromkeys(cap for isa in named for cap in (ISAS if isa == "all" else [isa]))
-        found = []
-        for cap, count in product(caps, dict.fromkeys(threads or [default_threads])):
-            target = Target(library, usual.isa, usual.threads, hints=hints)
-            if cap not in ("", "default") or (threads and count != usual.threads):
-                real_cap = "" if cap == "default" else cap
-                target = _probe(workers, target, real_cap, count, bool(threads))
-            if not target.unavailable or cap in named:
-                found.append(target)
-        # A CPU that has none of the named ISAs still has its own.
-        targets += found or [Target(library, usual.isa, usual.threads, hints=hints)]
+        ceiling, hints = _inherited(library, bool(isas))
+        uncapped = Target(library, usual.isa, usual.threads, hints=hints)
+        probes = [
+            partial(_probe, workers, uncapped, count, bool(threads))
+            for count in dict.fromkeys(threads or [default_threads])
+        ]
+        if isas:
+            targets += _demanded(isas, uncapped, probes)
+        else:
+            cap = _cap_under(ceiling, uncapped, probes[0], warn) if ceiling else ""
+            targets += [probe(cap) for probe in probes]
     return list({(t.library, t.isa, t.threads): t for t in targets}.values())
 
 
@@ -71,11 +71,12 @@ def _check_version(spec: str, library: LibraryInfo, warn: Callable[[str], None])
 
 
 def _inherited(library: LibraryInfo, isa_is_named: bool) -> tuple[str, str]:
-    """The ISA cap and the hints that variables set. As a variable, `all` means no cap."""
+    """The ISA ceiling and the hints that variables set. As a variable, `all` means none."""
     prefixes = OLD_PREFIXES if _series(library) <= (2, 4) else PREFIXES
     variable = ("", "") if isa_is_named else library_variable("MAX_CPU_ISA", prefixes)
     hints = _from_variable(ISA_HINTS.kind, *library_variable("CPU_ISA_HINTS", prefixes), "none")
-    return _from_variable(ISA, *variable, "all").replace("all", ""), hints
+    ceiling = _from_variable(ISA, *variable, "all")
+    return "" if ceiling in ("all", "default") else ceiling, hints
 
 
 def _from_variable(kind: Kind[T], name: str, text: str, default: T) -> T:
@@ -108,19 +109,102 @@ def _libraries(
     return libraries
 
 
-def _probe(workers: Workers, target: Target, cap: str, threads: int, threads_named: bool) -> Target:
-    """The target under that cap and number of threads, as the library itself reports it."""
-    library = target.library
-    launch = Launch(library.path, cap, "none", threads, Purpose.VERIFY)
+def _demanded(isas: Sequence[str], uncapped: Target, probes: Sequence[_Probe]) -> list[Target]:
+    """The targets of --isa. One that is named but absent stays, as unavailable."""
+    library = uncapped.library
+    usable = [
+        isa for isa in isas_of_architecture(uncapped.isa) if is_in_version(isa, _series(library))
+    ]
+    if uncapped.isa not in usable:  # it is newer than benchpy, or of a third architecture
+        usable.append("default")
+    found = []
+    expanded = (each for name in isas for each in (usable if name == "all" else [name]))
+    for isa in dict.fromkeys(expanded):
+        cap = "" if isa == "default" else isa
+        if cap and cap not in ISAS:
+            _check_newer_name(cap, uncapped, probes[0], f"--isa={cap}")
+        for target in (probe(cap) for probe in probes):
+            if not target.unavailable:
+                found.append(target)
+            elif isa in isas:
+                found.append(replace(target, isa=isa))
+    return found or [probe("") for probe in probes]
+
+
+def _cap_under(ceiling: str, uncapped: Target, probe: _Probe, warn: Callable[[str], None]) -> str:
+    """The cap that gives the best ISA under ONEDNN_MAX_CPU_ISA. It is empty if none is needed.
+
+    A ceiling above the CPU cannot be the cap itself, since a repro line makes a demand of the cap.
+    """
+    source = f"ONEDNN_MAX_CPU_ISA={ceiling.upper()}"
+    if ceiling not in ISAS:
+        allowed = [_check_newer_name(ceiling, uncapped, probe, source)]
+    elif ceiling in isas_of_architecture(uncapped.isa):
+        allowed = isas_under(ceiling)
+    else:
+        warn(f"{source} has no effect, since it names an ISA of another architecture")
+        return ""
+    # The ceiling itself may be an ISA that the library uses only when the cap names it.
+    if uncapped.isa in allowed and uncapped.isa != ceiling and probe(ceiling).unavailable:
+        return ""
+    version = uncapped.library.version
+    best = next((isa for isa in allowed if not probe(isa).unavailable), None)
+    if best is None:
+        raise InputError(f"{source}: oneDNN {version} ignores it, and would use {uncapped.isa}")
+    if best != ceiling and _includes(uncapped.isa, ceiling):
+        warn(f"{source}: oneDNN {version} does not take this cap, so benchpy caps it at {best}")
+    return best
+
+
+def _check_newer_name(name: str, uncapped: Target, probe: _Probe, source: str) -> str:
+    """The ISA in effect under a cap that benchpy does not know. Refuses a misspelling.
+
+    A library ignores a name that it lacks, so it must show that it has this one.
+    """
+    library = uncapped.library
+    if _series(library) > _NEWEST_KNOWN:
+        reached = probe(name).isa
+        if reached == name or reached != uncapped.isa or _holds_name(library, name):
+            return reached
+    raise InputError(
+        f"{source}: unknown ISA '{name}', to benchpy and to oneDNN {library.version}; "
+        + suggest(name, isas_of_architecture(uncapped.isa) or ISAS)
+    )
+
+
+def _holds_name(library: LibraryInfo, isa: str) -> bool:
+    """Whether the ISA is among the texts that the library's `dnnl_cpu_isa2str` can return."""
+    with (
+        open(library.core_path, "rb") as file,
+        mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content,
+    ):
+        return content.find(f"cpu_isa_{isa}\0".encode()) >= 0
+
+
+def _includes(isa: str, other: str) -> bool:
+    return isa in ISAS and other in isas_under(isa)
+
+
+def _probe(
+    workers: Workers, uncapped: Target, threads: int, threads_named: bool, cap: str
+) -> Target:
+    """The target under that cap and number of threads, with the ISA that the library reports."""
+    if not cap and (not threads_named or threads == uncapped.threads):
+        return uncapped
+    library = uncapped.library
+    spelling = cap_spelling(cap, _series(library))
+    launch = Launch(library.path, spelling, "none", threads, Purpose.VERIFY)
     facts = workers.describe(launch)
     if threads_named and facts.threads != threads:
         raise InputError(
             f"--threads={threads}: the {library.runtime} build at {library.path} "
             f"would use {facts.threads}"
         )
-    target = replace(target, isa=cap or facts.isa, isa_cap=cap, threads=facts.threads)
+    target = replace(uncapped, isa=facts.isa, isa_cap=spelling, threads=facts.threads)
     if cap and facts.isa != cap:
         workers.discard_idle(launch)
-        absent = f"{cap} is absent from this CPU or oneDNN {library.version}"
-        return replace(target, unavailable=absent)
+        reason = f"{cap} is absent from this CPU or oneDNN {library.version}"
+        if _includes(facts.isa, cap):
+            reason = f"oneDNN {library.version} does not take the cap {cap}, and uses {facts.isa}"
+        return replace(target, unavailable=reason)
     return target

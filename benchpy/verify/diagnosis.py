@@ -8,6 +8,7 @@ import numpy as np
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.isas import is_x86
 from benchpy.model.records import replace
 from benchpy.ref.storage import Array
 from benchpy.verify.compare import OutputCheck
@@ -46,6 +47,8 @@ def _fault(loaded: Loaded, check: OutputCheck, is_right_again: Retrial) -> Fault
 
 def _int8_source_without_vnni(loaded: Loaded) -> str:
     """The operand that meets the weights, if both are the user's int8 and there is no VNNI."""
+    if not is_x86(loaded.case.isa):  # the dot products of other CPUs add in 32 bits
+        return ""
     tensors, impl = loaded.kernel.tensors, loaded.kernel.impl
     source = "src" if "src" in tensors else "diff_dst"
     if loaded.data.is_own or "ref" in impl or not {source, "wei"} <= tensors.keys():

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from benchpy.libraries.discovery import nearest_library
-from benchpy.model.isas import ISAS
+from benchpy.model.isas import ISAS, isas_of_architecture
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import minor_version
 from benchpy.model.wording import counted
@@ -73,8 +73,9 @@ def _isa(context: Context, logged: str) -> tuple[str, ...]:
         return (logged,)
     own = engine.targets(selection)[0].isa
     older: Sequence[str] = ()
-    if logged in ISAS and own in ISAS:
-        older = ISAS[: min(ISAS.index(logged), ISAS.index(own) + 1)]
+    known = isas_of_architecture(own)
+    if logged in known and own in known:
+        older = known[: min(known.index(logged), known.index(own) + 1)]
     nearest = next(filter(is_available, reversed(older)), None)
     context.observer.warn(
         f"--as-logged: the log's ISA, {logged}, is absent from this CPU or library; "

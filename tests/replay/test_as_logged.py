@@ -100,7 +100,13 @@ BF16 = "Intel DL Boost and bfloat16 support"
         ("Intel AVX10.1 and Intel AMX with bfloat16, float16 and 8-bit", "avx512_core_amx_fp16"),
         ("Intel AVX10.2", "avx10_2"),
         ("Intel AVX10.2 and Intel AMX with float8, float16", "avx10_2_amx_2"),
-        ("AArch64 SVE (256 bits)", "AArch64 SVE (256 bits)"),
+        ("Intel AVX10.2 and ACE support (preview)", "avx10_2_ace"),
+        ("Intel AVX10.3 and Intel AMX", "Intel AVX10.3 and Intel AMX"),
+        ("AArch64 (with Advanced SIMD & floating-point)", "asimd"),
+        ("AArch64 SVE (128 bits)", "sve_128"),
+        ("AArch64 SVE (256 bits)", "sve_256"),
+        ("AArch64 SVE (512 bits)", "sve_512"),
+        ("Generic", "Generic"),
     ],
 )
 def test_an_isa_is_known_by_its_description(words, isa):

@@ -37,6 +37,12 @@ def test_an_absent_isa_is_skipped_by_name():
     assert benchpy(CONV, f"--isa={absent}").code == 1
 
 
+def test_a_ceiling_above_the_cpu_runs_on_the_best_isa_under_it():
+    run = recorded(CONV, "--mode=C", ONEDNN_MAX_CPU_ISA="AVX10_2_AMX_2")
+    assert (run.code, run.statuses, run.err) == (0, ["passed"], "")
+    assert run.results[0]["isa"] == usable_isas("bundled")[-1]
+
+
 def test_flags_beat_variables_and_variables_are_recorded():
     variables = {"ONEDNN_MAX_CPU_ISA": "SSE41", "OMP_NUM_THREADS": "3"}
     run = recorded(CONV, "--mode=C", **variables)
