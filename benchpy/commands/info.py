@@ -22,7 +22,7 @@ def command(lib: tuple[str, ...]) -> None:
         library = target.library
         rows += [
             ("library", f"oneDNN {library.version} {library.path}"),
-            ("threading", f"{library.runtime}, {target.threads} threads"),
+            ("threading", f"{library.threading}, {target.threads} threads"),
             ("ISA", target.isa + (f" ({target.unavailable})" if target.unavailable else "")),
             ("usable ISAs", " ".join(other.isa for other in usable if other.library == library)),
         ]

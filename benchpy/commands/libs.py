@@ -1,9 +1,14 @@
 """List the oneDNN libraries at hand, or install or remove one."""
 
+from pathlib import Path
+
 import click
 
+from benchpy.commands.common.console import console_session
 from benchpy.libraries import install as cache
-from benchpy.libraries.discovery import known_libraries
+from benchpy.libraries.discovery import Found, installed, known_libraries
+from benchpy.libraries.frameworks import frameworks_at_hand
+from benchpy.model.errors import InputError
 
 
 @click.group("libs", help=__doc__, invoke_without_command=True)
@@ -11,19 +16,36 @@ from benchpy.libraries.discovery import known_libraries
 def command(context: click.Context) -> None:
     if context.invoked_subcommand:
         return
-    libraries = known_libraries()
+    libraries, frameworks = [*known_libraries(), *installed(threadpool=True)], frameworks_at_hand()
     for found in libraries:
-        click.echo(f"{found.version or '?':8} {found.origin:8} {found.path}")
-    if not libraries:
+        _show(found)
+    for name, path in frameworks.items():
+        _show_framework(name, path)
+    if not (libraries or frameworks):
         click.echo("No library was found; run `benchpy libs install latest`.")
+
+
+def _show(found: Found, remark: str = "") -> None:
+    click.echo(f"{found.version or '?':8} {found.origin:8} {found.path}{remark}")
+
+
+def _show_framework(name: str, path: Path) -> None:
+    """Only the library itself can tell its version, and whether it can be driven."""
+    try:
+        with console_session() as session:
+            version = session.targets(lib=path)[0].library.version
+    except InputError as refusal:
+        _show(Found("", name, path), f"  # {refusal}".replace(f"{path} ", "it "))
+    else:
+        _show(Found(version, name, path))
 
 
 @command.command()
 @click.argument("version")
 def install(version: str) -> None:
-    """Put conda-forge's build of VERSION, such as 3.13 or latest, in the user's cache."""
-    folder = cache.install(version)
-    click.echo(f"oneDNN {folder.name} is in {folder}; use it with --lib {folder.name}")
+    """Put conda-forge's build of VERSION in the user's cache: 3.13, 3.13-threadpool or latest."""
+    build = cache.install(version)
+    click.echo(f"oneDNN {build} is in {build.folder}; use it with --lib {build}")
 
 
 @command.command()

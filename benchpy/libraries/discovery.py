@@ -26,6 +26,7 @@ _SUBFOLDERS = (
 )
 _SYSTEM_PREFIXES = ("/usr/local", "/usr", "/opt/homebrew")
 _OLDEST = [1, 5]
+_THREADPOOL = "-threadpool"
 _BUNDLED = "onednn-cpu-gomp"
 _OTHER_WHEELS = ("onednn", "onednn-cpu-iomp", "onednn-cpu-tbb")
 _SOURCES = {  # of the versions that conda-forge lacks
@@ -40,8 +41,45 @@ class Found(NamedTuple):
     path: Path
 
 
+class Build(NamedTuple):
+    """A build in benchpy's cache, as users name it: `3.13`, or `3.13-threadpool`."""
+
+    version: str
+    is_threadpool: bool = False
+
+    @classmethod
+    def named(cls, name: str) -> "Build":
+        return cls(name.removesuffix(_THREADPOOL), name.endswith(_THREADPOOL))
+
+    def __str__(self) -> str:
+        return self.version + _THREADPOOL if self.is_threadpool else self.version
+
+    @property
+    def version_is_valid(self) -> bool:
+        return re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}|latest", self.version) is not None
+
+    def takes(self, version: str) -> bool:
+        return self.version == "latest" or starts_with(version, self.version)
+
+    @property
+    def shelf(self) -> Path:
+        """The folder of all builds with its runtime. Only their own name selects a threadpool's."""
+        return cache_folder() / "threadpool" if self.is_threadpool else cache_folder()
+
+    @property
+    def folder(self) -> Path:
+        return self.shelf / self.version
+
+
 def cache_folder() -> Path:
     return cache_root() / "libs"
+
+
+def cached_builds() -> list[Build]:
+    """Newest first."""
+    kinds = Build("", is_threadpool=False), Build("", is_threadpool=True)
+    builds = [kind._replace(version=p.name) for kind in kinds for p in kind.shelf.glob("[0-9]*")]
+    return sorted(builds, key=lambda build: _numbers(build.version), reverse=True)
 
 
 def is_version(spec: str) -> bool:
@@ -101,10 +139,11 @@ def bundled() -> Found | None:
     return next(iter(_in_wheel(_BUNDLED, "bundled")), None)
 
 
-def installed() -> Iterator[Found]:
-    for folder in cache_folder().glob("[0-9]*"):
-        for found in libraries_in(folder, "cache")[:1]:
-            yield found._replace(version=folder.name)
+def installed(threadpool: bool = False) -> Iterator[Found]:
+    for build in cached_builds():
+        if build.is_threadpool == threadpool:
+            for found in libraries_in(build.folder, "cache")[:1]:
+                yield found._replace(version=str(build))
 
 
 def known_libraries() -> list[Found]:
@@ -157,6 +196,8 @@ def find_library(spec: str | None, warn: Callable[[str], None] = lambda _: None)
         return path.resolve()
     if os.path.isdir(path) and (inside := _in_folder(spec, path, warn)):
         return inside
+    if (build := Build.named(spec)).is_threadpool and build.version_is_valid:
+        return _of_threadpool(build)
     name, _, environment = spec.partition("@")
     if name in FRAMEWORKS:
         return _of_framework(name, environment)
@@ -190,6 +231,13 @@ def _came_with_benchpy(found: Found, environment: Path) -> bool:
     wheels = metadata.distributions(name=_BUNDLED, path=places)
     files = (Path(str(file.locate())).resolve() for wheel in wheels for file in wheel.files or ())
     return any(metadata.distributions(name="benchpy", path=places)) and found.path in files
+
+
+def _of_threadpool(build: Build) -> Path:
+    for found in installed(threadpool=True):
+        if build.takes(Build.named(found.version).version):
+            return found.path
+    raise InputError(f"no oneDNN {build} was found; run `benchpy libs install {build}`")
 
 
 def _of_framework(name: str, environment: str) -> Path:

@@ -2,73 +2,81 @@
 
 import asyncio
 import fcntl
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchpy.libraries.discovery import cache_folder, is_version, starts_with
+from benchpy.libraries.discovery import Build, cache_folder, cached_builds, is_version
 from benchpy.model.errors import InputError
 
 
-def install(version: str) -> Path:
-    """The folder of the newest OpenMP build that matches `version`, installed if need be."""
-    if not re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}|latest", version):
-        raise InputError(f"'{version}' is no version; give one such as 3.13, or latest")
+def install(name: str) -> Build:
+    """The newest build that a name such as 3.13 matches, installed if need be."""
+    if not (wanted := Build.named(name)).version_is_valid:
+        raise InputError(
+            f"'{name}' is no version; give one such as 3.13, 3.13-threadpool or latest"
+        )
     try:
         with staging_folder() as staging:
-            return asyncio.run(_install(version, staging))
+            return asyncio.run(_install(wanted, staging))
     except InputError:
         raise
     except Exception as error:  # py-rattler's exceptions have no common base
-        raise InputError(f"cannot install oneDNN {version} from conda-forge: {error}") from None
+        raise InputError(f"cannot install oneDNN {name} from conda-forge: {error}") from None
 
 
-async def _install(version: str, staging: Path) -> Path:
+async def _install(wanted: Build, staging: Path) -> Build:
     import rattler  # slow to import
 
     downloads = cache_folder().parent / "downloads"
     gateway = rattler.Gateway(cache_dir=downloads / "index")
+    runtime = "*threadpool*" if wanted.is_threadpool else "*omp*"
     builds = await gateway.query(
-        ["conda-forge"], [rattler.Subdir.current()], ["onednn * *omp*"], recursive=False
+        ["conda-forge"], [rattler.Subdir.current()], [f"onednn * {runtime}"], recursive=False
     )
-    offered = sorted({record.version for records in builds for record in records})
-    if not any(version == "latest" or starts_with(str(each), version) for each in offered):
-        names = ", ".join(map(str, offered)) or "none for this platform"
-        raise InputError(f"conda-forge has no oneDNN {version}; it offers {names}")
-    pattern = "*" if version == "latest" else f"{version}.*"
+    offered = list(map(str, sorted({record.version for records in builds for record in records})))
+    if not any(map(wanted.takes, offered)):
+        names = ", ".join(str(wanted._replace(version=each)) for each in offered)
+        raise InputError(
+            f"conda-forge has no oneDNN {wanted}; it offers {names or 'none for this platform'}"
+        )
+    pattern = "*" if wanted.version == "latest" else f"{wanted.version}.*"
     records = await rattler.solve(
         ["conda-forge"],
-        [f"onednn {pattern} *omp*"],
+        [f"onednn {pattern} {runtime}"],
         gateway=gateway,
         virtual_packages=rattler.VirtualPackage.detect(),
     )
-    folder = cache_folder() / next(str(r.version) for r in records if r.name.normalized == "onednn")
-    if not folder.exists():
+    version = next(str(r.version) for r in records if r.name.normalized == "onednn")
+    build = wanted._replace(version=version)
+    if not build.folder.exists():
         await rattler.install(records, staging, downloads / "packages", show_progress=False)
-        staging.rename(folder)  # the libraries in it are relocatable
-    return folder
+        build.shelf.mkdir(exist_ok=True)
+        staging.rename(build.folder)  # the libraries in it are relocatable
+    return build
 
 
-def remove(version: str) -> Path:
-    """Removes the one installed library that `version` names, and returns where it was."""
-    folders = sorted(cache_folder().glob("[0-9]*"))
-    fitting = [folder for folder in folders if folder.name == version] or [
-        folder for folder in folders if is_version(version) and starts_with(folder.name, version)
+def remove(name: str) -> Path:
+    """Removes the one installed library that `name` means, and returns where it was."""
+    wanted, builds = Build.named(name), cached_builds()[::-1]
+    alike = [build for build in builds if build.is_threadpool == wanted.is_threadpool]
+    fitting = [build for build in alike if build == wanted] or [
+        build for build in alike if is_version(wanted.version) and wanted.takes(build.version)
     ]
     if len(fitting) != 1:
-        names = ", ".join(folder.name for folder in fitting or folders) or "nothing"
+        names = ", ".join(map(str, fitting or builds)) or "nothing"
         problem = "names several libraries" if fitting else "is not in the cache, which holds"
-        raise InputError(f"'{version}' {problem}: {names}")
+        raise InputError(f"'{name}' {problem}: {names}")
+    folder = fitting[0].folder
     try:
         with staging_folder() as staging:
-            fitting[0].rename(staging)
-            if not any(cache_folder().glob("[0-9]*")):
+            folder.rename(staging)
+            if not cached_builds():
                 shutil.rmtree(cache_folder().parent / "downloads", ignore_errors=True)
     except OSError as error:
-        raise InputError(f"cannot remove {fitting[0]}: {error.strerror}") from None
-    return fitting[0]
+        raise InputError(f"cannot remove {folder}: {error.strerror}") from None
+    return folder
 
 
 @contextmanager

@@ -104,7 +104,7 @@ def compare_stored(
         verdict = Change.IMPROVED
     else:
         verdict = Change.UNCHANGED if high <= limit else Change.INCONCLUSIVE
-    return replace(
+    timed = replace(
         comparison,
         verdict=verdict,
         reason=joined(comparison.reason, *disturbed),
@@ -114,4 +114,23 @@ def compare_stored(
         ratio=shown[1] / shown[0],
         interval=(low, high),
         threshold=threshold,
+    )
+    return clear_of_pool(timed, base, new)
+
+
+def clear_of_pool(timed: Comparison, base: Result, new: Result, strict: bool = False) -> Comparison:
+    """Makes a verdict on times `inconclusive` if it may rest on benchpy's own thread pool."""
+    assert timed.interval and timed.threshold is not None
+    is_noticeable = base.pool_is_noticeable or new.pool_is_noticeable
+    if timed.verdict is Change.REGRESSED:
+        # The pool's cost is only an estimate, so twice as much comes off where it is large.
+        excess = 2 * new.pool_share if is_noticeable else new.pool_share - base.pool_share
+        if excess <= 0 or timed.interval[0] * (1 - excess) > 1 + timed.threshold / 100:
+            return timed
+    elif not is_noticeable:
+        return timed
+    share = max(base.pool_share, new.pool_share)
+    reason = f"benchpy's thread pool takes about {share:.0%} of the time; try --threads=1"
+    return replace(
+        timed, verdict=Change.INCONCLUSIVE, blocks=strict, reason=joined(timed.reason, reason)
     )

@@ -48,6 +48,11 @@ class LibraryInfo:
     content_hash: str = ""
     commit: str = ""
     core_path: str = ""  # the object that defines the symbols; not `path` for a wrapper
+    pool: str = ""  # what gives a threadpool build its threads
+
+    @property
+    def threading(self) -> str:
+        return f"{self.runtime}, on {self.pool}" if self.pool else self.runtime
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,6 @@ from threading import Lock, Thread
 from time import perf_counter_ns
 from typing import Any
 
-NAME = "benchpy's pool of Python threads"
 _Question = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
 _ParallelFor = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
 _Invoker = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
@@ -30,6 +29,8 @@ class _StdFunction(ctypes.Structure):
 
 class ThreadPool:
     """The thread that calls the library does the first share of the work, and helpers the rest."""
+
+    NAME = "benchpy's Python threads"
 
     def __init__(self, size: int, prepare_thread: Callable[[int], None]):
         """Each thread calls `prepare_thread` with its number before it does any work."""

@@ -27,7 +27,7 @@ def resolve_targets(
 ) -> list[Target]:
     """Every combination of the selection, which beats the variables. Raises `InputError`."""
     specs, isas, threads = library_specs(selection), selection.isas, selection.threads
-    paths = [str(find_library(spec or None)) for spec in specs]
+    paths = [str(find_library(spec or None, warn)) for spec in specs]
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     default_threads = _from_variable(THREADS, "OMP_NUM_THREADS", outermost, usable_cores())
     if threads:  # so that the worker that describes a library can go on to use it
@@ -104,6 +104,7 @@ def _libraries(
             content_hash=facts.content_hash,
             commit=facts.commit,
             core_path=facts.core_path,
+            pool=facts.pool,
         )
         libraries.append((library, facts))
     return libraries

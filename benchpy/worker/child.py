@@ -61,6 +61,7 @@ def _facts(api: Api) -> LibraryFacts:
         runtime=library.runtime,
         commit=library.commit,
         core_path=library.core_path(),
+        pool=api.threads.pool.NAME if api.threads.pool else "",
         content_hash="",
     )
 

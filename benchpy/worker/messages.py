@@ -24,6 +24,7 @@ class LibraryFacts(NamedTuple):
     runtime: str
     commit: str
     core_path: str
+    pool: str
     content_hash: str
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from statistics import median
 
-from benchpy.measure.changes import compare_statuses
+from benchpy.measure.changes import clear_of_pool, compare_statuses
 from benchpy.measure.decision import Decision, decide
 from benchpy.measure.ratios import Estimate, estimate
 from benchpy.model import wording
@@ -121,6 +121,7 @@ def _records(
         elif number in decisions and comparison.verdict is Change.UNTIMED:  # none failed later
             comparison = _with_times(comparison, case, decisions[number], request.strict)
             comparison = replace(comparison, threshold=thresholds[number])
+            comparison = clear_of_pool(comparison, base, new, request.strict)
             comparison = _with_creation(comparison, case, drawn.creation_ratios[number])
             if decision := decisions.get(creation_of(number)):
                 comparison = _judged_by_creation(comparison, decision, request.strict)

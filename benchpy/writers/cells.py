@@ -97,6 +97,7 @@ def note(result: Result) -> str:
     return joined(
         result.note,
         _stolen(result) if result.disturbed else "",
+        _pool(result) if result.pool_is_noticeable else "",
         "so far behind that it was timed only briefly" if result.fell_behind else "",
         partitions(result.partitions or ()),
         result.expected_failure and f"expected: {result.expected_failure}",
@@ -106,6 +107,10 @@ def note(result: Result) -> str:
 
 def _stolen(result: Result) -> str:
     return f"disturbed: it lacked a core for {result.stolen or 0:.0%} of the time"
+
+
+def _pool(result: Result) -> str:
+    return f"benchpy's thread pool takes about {result.pool_share:.0%} of the time"
 
 
 def percent(share: float | None) -> str:
@@ -147,7 +152,9 @@ def library_lines(info: RunInfo) -> list[str]:
     for library in info.libraries:
         is_wrapper = library.core_path not in ("", library.path)
         core = f" over {library.core_path}" if is_wrapper else ""
-        lines.append(printable(f"oneDNN {library.label} ({library.runtime}) {library.path}{core}"))
+        lines.append(
+            printable(f"oneDNN {library.label} ({library.threading}) {library.path}{core}")
+        )
     return lines
 
 

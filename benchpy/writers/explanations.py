@@ -17,7 +17,7 @@ def explanation_lines(explanations: Iterable[Explanation]) -> list[str]:
     for _, group in groupby(explanations, lambda explanation: explanation.target.id):
         alike = list(group)
         target, library = alike[0].target, alike[0].target.library
-        title = f"oneDNN {library.label} ({library.runtime}) {library.path}"
+        title = f"oneDNN {library.label} ({library.threading}) {library.path}"
         sections.append([title, f"{target.isa}, threads: {target.threads}"])
         sections += [list(_parts(explanation)) for explanation in alike]
     return [*section_lines(sections)[1:], ""]
