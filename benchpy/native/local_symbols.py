@@ -14,13 +14,14 @@ from benchpy.model.errors import InputError
 from benchpy.model.files import cache_root, file_stamp
 
 # The C API, the library's C++ names, and a threading runtime that was linked in with it.
-_WANTED = re.compile(rb"(_ZNK?\d+)?dnnl|omp_|_ZN3tbb")
+_WANTED = re.compile(rb"(_ZN?K?\d+)?dnnl|omp_|_ZN3tbb")
 # Every build names the class of its engines, for C++'s run-time type information.
 _MARK = b"11dnnl_engine"
 
 
 class _Table(msgspec.Struct):
     stamp: tuple[int, ...] | None  # of the library's file
+    wanted: bytes  # a later release may want more names
     offsets: dict[str, int]
 
 
@@ -30,14 +31,14 @@ def local_symbols(path: str) -> dict[str, int]:
     stamp = file_stamp(path)
     with suppress(OSError, msgspec.DecodeError):
         table = msgspec.msgpack.decode(stored.read_bytes(), type=_Table)
-        if table.stamp == stamp:
+        if (table.stamp, table.wanted) == (stamp, _WANTED.pattern):
             return table.offsets
     with open(path, "rb") as file:
         offsets = _read_table(file)
         if "dnnl_version" not in offsets:
             raise InputError(f"{path} {_what_it_is(file)}")
     with suppress(OSError):  # without the cache each worker only starts later
-        _store(stored, _Table(stamp, offsets))
+        _store(stored, _Table(stamp, _WANTED.pattern, offsets))
     return offsets
 
 

@@ -20,8 +20,8 @@ _ACTIVATE_POOL = (
 )
 _DEACTIVATE_POOL = "_ZN4dnnl4impl16threadpool_utils21deactivate_threadpoolEv"
 _PROTOTYPES = {
-    "threadpool_interop_set_max_concurrency": Prototype("i"),
-    "threadpool_interop_stream_create": Prototype("ppp"),
+    "threadpool_interop_set_max_concurrency": Prototype("i", since="3.0"),
+    "threadpool_interop_stream_create": Prototype("ppp", since="2.0"),
     _ACTIVATE_POOL: Prototype("p"),
     _DEACTIVATE_POOL: Prototype(""),
 }

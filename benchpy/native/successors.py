@@ -20,6 +20,14 @@ def _with_one_buffer(memory: Any, descriptor: int, engine: int, address: int) ->
     return memory, descriptor, engine, 1, (ctypes.c_void_p * 1)(address)
 
 
+def _with_f32_parameters(name: str, place: int, count: int) -> Successor:
+    """The later form has the types of scale and shift among its arguments."""
+    types = [ENUMS["f32"]] * count
+    return Successor(name, lambda *given: (*given[:place], *types, *given[place:]))
+
+
+_LNORM_FORWARD = "layer_normalization_forward_primitive_desc_create"
+_LNORM_BACKWARD = "layer_normalization_backward_primitive_desc_create"
 _SET = "primitive_attr_set"
 SUCCESSORS = {
     "memory_create": Successor("memory_create_v2", _with_one_buffer),
@@ -31,5 +39,7 @@ SUCCESSORS = {
     f"{_SET}_zero_points": _adding(f"{_SET}_zero_points_v2", False),
     f"{_SET}_fpmath_mode": _adding(f"{_SET}_fpmath_mode_v2", False),
     f"{_SET}_dropout": _adding(f"{_SET}_dropout_v2", ENUMS["s32"], False, False),
+    _LNORM_FORWARD: _with_f32_parameters(f"{_LNORM_FORWARD}_v2", place=6, count=1),
+    _LNORM_BACKWARD: _with_f32_parameters(f"{_LNORM_BACKWARD}_v2", place=7, count=2),
     "post_ops_append_binary": _adding("post_ops_append_binary_v2", None),
 }

@@ -3,6 +3,7 @@
 import ctypes
 import os
 
+from benchpy.model.errors import Unsupported
 from benchpy.native.api import CPU_ENGINE
 from benchpy.native.library import Library, Prototype
 
@@ -30,6 +31,10 @@ class Switches:
         if self._library.has("get_primitive_cache_capacity"):
             self._library.call("get_primitive_cache_capacity", ctypes.byref(capacity))
         return capacity.value
+
+    def require_cache(self) -> None:
+        if not self._library.has("set_primitive_cache_capacity"):
+            raise Unsupported("the primitive cache is off, since this build cannot empty it")
 
     def set_cache_capacity(self, capacity: int) -> None:
         self._library.call("set_primitive_cache_capacity", capacity)

@@ -39,8 +39,6 @@ def planned(problem: Problem, guards_scratchpad: bool) -> Plan:
 def leave_in_cache(api: Api, owner: ExitStack, problem: Problem, settings: Settings) -> None:
     """Creates another problem's kernel with the primitive cache on. Raises `Skipped` if none."""
     switches = Switches(api.library)
-    if not api.library.has("set_primitive_cache_capacity"):
-        raise Unsupported("--check=cache needs a primitive cache that this build lets one empty")
     if not switches.cache_capacity:
         owner.callback(switches.set_cache_capacity, 0)
         switches.set_cache_capacity(_USUAL_CACHE_CAPACITY)
@@ -79,10 +77,12 @@ def library_switches(
 
     The list that it gives holds the files of --jit-dump afterwards.
     """
-    switches = Switches(api.library)
-    if settings.primitive_cache_capacity is not None:
+    switches, capacity = Switches(api.library), settings.primitive_cache_capacity
+    if capacity or "cache" in settings.check:
+        switches.require_cache()
+    if capacity is not None and capacity != switches.cache_capacity:
         owner.callback(switches.set_cache_capacity, switches.cache_capacity)
-        switches.set_cache_capacity(settings.primitive_cache_capacity)
+        switches.set_cache_capacity(capacity)
     # The cache may hand out an earlier problem's kernel, and so hide a fault of this one's own.
     switches.empty_cache()
     if settings.jit_profile:
@@ -103,6 +103,7 @@ def library_switches(
 @contextmanager
 def _dumping(switches: Switches, parent: Path, problem: Problem) -> Iterator[list[str]]:
     """Dumps code into a folder of its own, since the library's names repeat between workers."""
+    switches.set_jit_dump(False)  # a build that lacks the switch must leave no folder behind
     parent.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(prefix=f"{problem.driver}-", dir=parent)).absolute()
     files: list[str] = []

@@ -30,6 +30,7 @@ HEAD = """
 #define DNNL_EXPERIMENTAL_GROUPED_MEMORY 1
 #include <dnnl.h>
 #include <dnnl_debug.h>
+#include <dnnl_threadpool.h>
 #if __has_include(<oneapi/dnnl/dnnl_graph.h>)
 #include <oneapi/dnnl/dnnl_graph.h>
 #endif

@@ -108,7 +108,8 @@ def shared_object(folder, source, *flags, name="libposing.so"):
         ((1, 4, 2), 2, "is oneDNN 1.4.0; benchpy knows 1.5 to 3.x"),
         ((4, 0, 2), 2, "is oneDNN 4.0.0"),
         ((3, 99, 2), 0, "3.99.0 is newer than benchpy"),
-        ((3, 2, 8), 2, "runtime is threadpool"),
+        ((3, 2, 8), 2, "cannot be told its number of threads"),
+        ((3, 2, 0), 2, "runtime is none"),
     ],
 )
 def test_unknown_libraries_get_a_clear_message(tmp_path, identity, code, message):
