@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from benchpy.model.attributes import FpMath
 from benchpy.model.errors import InputError
 from benchpy.model.target import Target
+from benchpy.model.topology import cores
 from benchpy.parsers.attribute_options import FPMATH, FPMATH_MODE
 
 PREFIXES = ("ONEDNN_", "DNNL_")
@@ -14,6 +15,7 @@ OLD_PREFIXES = (*PREFIXES, "MKLDNN_")  # up to oneDNN 2.4
 _RECORDED = (*OLD_PREFIXES, "OCL_ICD_", "OMP_", "GOMP_", "KMP_", "BENCHPY_")
 # These become part of the Target or the Problem, and reach a worker only from there.
 _FOLDED = ("MAX_CPU_ISA", "CPU_ISA_HINTS", "DEFAULT_FPMATH_MODE")
+_PLACEMENT = ("OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_AFFINITY")
 
 
 class Purpose(Enum):
@@ -75,9 +77,18 @@ def worker_environment(launch: Launch, blas_threads: int) -> dict[str, str]:
     environment |= {"OMP_NUM_THREADS": str(launch.threads), "OMP_DYNAMIC": "false"}
     environment |= {"OPENBLAS_NUM_THREADS": str(blas_threads), "OPENBLAS_THREAD_TIMEOUT": "4"}
     if launch.purpose is Purpose.TIME:
-        # Unbound threads can double a time. A user's own binding is kept.
-        return {"OMP_PROC_BIND": "true"} | environment
+        return _binding() | environment
     # Verifying workers share the cores, so they must neither pin nor spin.
-    for name in ("OMP_PLACES", "GOMP_CPU_AFFINITY", "GOMP_SPINCOUNT", "KMP_AFFINITY"):
+    for name in (*_PLACEMENT, "GOMP_SPINCOUNT"):
         environment.pop(name, None)
     return environment | {"OMP_PROC_BIND": "false", "OMP_WAIT_POLICY": "passive"}
+
+
+def _binding() -> dict[str, str]:
+    """Unbound threads can double a time, and so can two on one core. A user's binding is kept."""
+    has_own_policy = os.environ.get("OMP_PROC_BIND", "true").lower() != "true"
+    has_own_places = any(name in os.environ for name in (*_PLACEMENT, "KMP_HW_SUBSET"))
+    # A runtime that is asked for cores complains where the system does not list them.
+    if has_own_policy or has_own_places or all(len(core) == 1 for core in cores()):
+        return {"OMP_PROC_BIND": "true"}
+    return {"OMP_PROC_BIND": "true", "OMP_PLACES": "cores"}

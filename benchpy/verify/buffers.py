@@ -1,6 +1,7 @@
 """Memory for tensors: guarded for verification, aligned for timing."""
 
 import mmap
+from collections.abc import Callable
 from copy import copy
 from typing import Protocol
 
@@ -74,11 +75,20 @@ def _map(size: int) -> mmap.mmap:
     return region
 
 
+# Touches fresh memory first, which decides the NUMA nodes that hold it.
+Spread = Callable[[memoryview], None]
+
+
 class AlignedAllocator:
+    def __init__(self, spread: Spread = lambda _: None):
+        self._spread = spread
+
     def allocate(self, name: str, size: int) -> Buffer:
         region = _map(size + _HUGE_PAGE)
         base = address_of(region)
-        return Buffer(name, region, base, -base % _HUGE_PAGE, size)
+        buffer = Buffer(name, region, base, -base % _HUGE_PAGE, size)
+        self._spread(buffer.raw.data)
+        return buffer
 
 
 class GuardedAllocator:

@@ -4,7 +4,7 @@ import mmap
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise, product
 from math import gcd
 
 import numpy as np
@@ -14,9 +14,11 @@ from benchpy.model.outcome import ColdCopies
 from benchpy.model.settings import Mode
 from benchpy.native.kernel import Execution
 from benchpy.native.system import address_of
+from benchpy.verify.buffers import Spread
 from benchpy.verify.loading import Loaded
 
 _LINE = 64
+_LARGE_COPY = 16 << 20  # one of several huge pages, which can lie on different NUMA nodes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,7 +28,9 @@ class Rotation(Execution):
     calls: Iterator[Callable[[], int]]
 
 
-def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies | None:
+def make_cold(
+    loaded: Loaded, check_memory: Callable[[int], None], spread: Spread = lambda _: None
+) -> ColdCopies | None:
     """Gives `loaded` a `Rotation` if its settings ask for one. Returns what that holds."""
     settings = loaded.case.settings
     wanted, tensors = settings.cold_cache, loaded.kernel.tensors
@@ -51,6 +55,11 @@ def make_cold(loaded: Loaded, check_memory: Callable[[int], None]) -> ColdCopies
         check_memory(copies * stride + sum(len(b.raw) for b in loaded.buffers.values()))
     region = _map(copies * stride, huge_pages=not wanted.tlb_bytes)
     arena = np.frombuffer(region, np.uint8).reshape(copies, stride)
+    if stride < _LARGE_COPY:
+        spread(arena.ravel().data)
+    else:
+        for copy, (start, end) in product(arena, pairwise([*offsets.values(), stride])):
+            spread(copy[start:end].data)
     for buffer in cold.values():
         offset = offsets[buffer.address]
         arena[:, offset : offset + len(buffer.raw)] = buffer.raw
