@@ -1,0 +1,71 @@
+"""The limits that Linux's control groups, of version 1 or 2, put on this process."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+
+OWN_PROCESS = Path("/proc/self")
+
+
+def cpu_quotas() -> Iterator[float]:
+    """For each group that has a quota, how many CPUs it may keep busy."""
+    for folder in _folders("cpu"):
+        words = _text(folder / "cpu.max").split() or [
+            _text(folder / "cpu.cfs_quota_us"),
+            _text(folder / "cpu.cfs_period_us"),
+        ]
+        if all(word.isdigit() for word in words):  # `max` and -1 mean no quota
+            yield int(words[0]) / int(words[1])
+
+
+def memory_left() -> Iterator[int]:
+    """For each limit on memory, the bytes that its group may still take."""
+    for folder in _folders("memory"):
+        stat = dict(re.findall(r"^(\w+) (\d+)$", _text(folder / "memory.stat"), re.M))
+        # Cached files are given up on demand, so they do not count.
+        used = sum(int(stat.get(key, 0)) for key in ("anon", "shmem", "total_rss", "total_shmem"))
+        # Beyond `memory.high` a process is all but halted.
+        names = ("memory.max", "memory.high", "memory.limit_in_bytes")
+        limits = [_text(folder / name) for name in names]
+        limits.append(stat.get("hierarchical_memory_limit", ""))  # of groups above the mount too
+        yield from (max(int(limit) - used, 0) for limit in limits if limit.isdigit())
+
+
+def _folders(controller: str) -> Iterator[Path]:
+    """The process's own group and all above it that can be seen, since each one's limits hold."""
+    for line in _text(OWN_PROCESS / "cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        if controllers and controller not in controllers.split(","):
+            continue
+        group = PurePosixPath(path)
+        for top, mount_point in _mounts(controller if controllers else None):
+            if group.is_relative_to(top) and ".." not in group.parts:
+                below = group.relative_to(top)
+                yield from (mount_point / each for each in (below, *below.parents))
+
+
+def _mounts(controller: str | None) -> Iterator[tuple[str, Path]]:
+    """The topmost group and the folder of each mount: a controller's, or else version 2's."""
+    for line in _text(OWN_PROCESS / "mountinfo").splitlines():
+        mount, _, file_system = line.partition(" - ")
+        kind, *_, options = file_system.split(" ")
+        if controller:
+            is_wanted = kind == "cgroup" and controller in options.split(",")
+        else:
+            is_wanted = kind == "cgroup2"
+        if is_wanted:
+            top, mount_point = map(_unescaped, mount.split(" ")[3:5])
+            yield top, Path(mount_point)
+
+
+def _unescaped(field: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), field)
+
+
+def _text(path: Path) -> str:
+    """Empty where the system, the version or the group has no such file."""
+    try:
+        return os.fsdecode(path.read_bytes()).strip()
+    except OSError:
+        return ""
