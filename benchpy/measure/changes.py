@@ -3,7 +3,7 @@
 from benchpy.model.comparison import Change, Comparison
 from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.model.status import FAILURES, SUCCESSES, Status
+from benchpy.model.status import FAILURES, SUCCESSES, SkipCause, Status
 from benchpy.model.wording import joined
 
 _RAN = SUCCESSES - {Status.LISTED}
@@ -11,8 +11,17 @@ _RAN = SUCCESSES - {Status.LISTED}
 _RENAMES = {"brg_matmul:": "brg:", "brg_conv_fwd:": "brgconv:"}
 
 
-def compare_statuses(base: Result | None, new: Result | None) -> Comparison:
-    """Compares how the two sides ended. The verdict is `untimed` where times must decide."""
+def compare_statuses(base: Result, new: Result) -> Comparison:
+    """Compares how a gate's two sides ended. The verdict is `untimed` where times must decide."""
+    comparison = _compare_endings(base, new)
+    for result in (new, base):
+        # As with an absent ISA, the machine could not answer what the gate was asked.
+        if result.skip_cause is SkipCause.MEMORY and not comparison.blocks:
+            return replace(comparison, verdict=Change.MISSING, blocks=True, reason=_told(result))
+    return comparison
+
+
+def _compare_endings(base: Result | None, new: Result | None) -> Comparison:
     known = new or base
     assert known
     verdict, reason = _verdict(base, new)
@@ -83,7 +92,7 @@ def compare_stored(
 
     In its place stand the ratios of the least and of the typical times, which must agree.
     """
-    comparison = compare_statuses(base, new)
+    comparison = _compare_endings(base, new)
     if comparison.verdict is not Change.UNTIMED or not (base and new):
         return comparison
     before, after = base.time_ms, new.time_ms

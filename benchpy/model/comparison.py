@@ -14,7 +14,7 @@ class Change(StrEnum):
     """What became of a problem, in the order in which reports list them."""
 
     BROKEN = "broken"  # fails, or is unsupported, on the new side only
-    MISSING = "missing"  # did not run on the new side, or its ISA could not run
+    MISSING = "missing"  # did not run on the new side, or a gate lacked its ISA or the memory
     REGRESSED = "regressed"
     INCONCLUSIVE = "inconclusive"
     FAILING = "failing"  # on both sides, or as a suite expects

@@ -6,7 +6,7 @@ from functools import partial
 from random import Random
 from typing import Self
 
-from benchpy.measure.interleaving import Batches, interleave, log_ratio
+from benchpy.measure.interleaving import Batches, interleave, log_ratio, usual_best
 from benchpy.measure.ratios import speedup_interval
 from benchpy.measure.sampling import Sampler, collect, most_tries, planned_turns, pooled
 from benchpy.model.outcome import Outcome
@@ -111,7 +111,7 @@ class PairedTimer:
                 rounds[position].append(samples.outcome)
                 if not samples.batches:
                     running.remove(position)
-                elif len(samples.batches) < most_turns and not samples.outcome.disturbed:
+                elif _fell_behind(samples, most_turns):
                     running.remove(position)
                     behind.add(position)
         outcomes = [combined(side) for side in rounds]
@@ -122,6 +122,11 @@ class PairedTimer:
                 medians = tuple(each.time_ms.typical for each in rounds[position] if each.time_ms)
                 outcomes[position] = replace(outcome, process_ms=medians)
         return _with_speedups(outcomes)
+
+
+def _fell_behind(samples: Samples, most_turns: int) -> bool:
+    was_stopped = samples.took_turns and len(samples.batches) < most_turns
+    return was_stopped and not samples.outcome.disturbed
 
 
 def _with_speedups(outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -144,7 +149,10 @@ def shared_call_cost(base: Samples, other: Samples) -> int:
 
 def paired_log_ratio(base: Samples, other: Samples) -> float:
     """The logarithm of `other`'s time over `base`'s, from the turns that they shared."""
-    return log_ratio(base.batches, other.batches, shared_call_cost(base, other))
+    cost = shared_call_cost(base, other)
+    if not (base.took_turns and other.took_turns):
+        return log_ratio([[usual_best(base.batches)]], [[usual_best(other.batches)]], cost)
+    return log_ratio(base.batches, other.batches, cost)
 
 
 def combined(outcomes: Sequence[Outcome]) -> Outcome:

@@ -13,6 +13,7 @@ from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import Status
 from benchpy.model.target import Target
+from benchpy.model.wording import joined
 from benchpy.runner.environment import Launch, Purpose
 from benchpy.runner.jobs import Job
 from benchpy.runner.process import Worker, WorkerDied
@@ -31,6 +32,7 @@ from benchpy.worker.messages import (
 
 # Decides which candidate runs when and for how long, and gives the batches of each.
 Schedule = Callable[[Sequence[Job], Sequence[Sampler]], list[Batches]]
+_NOT_IN_TURNS = "timed by itself, since the memory does not hold all sides at once"
 
 
 class Samples(NamedTuple):
@@ -39,6 +41,7 @@ class Samples(NamedTuple):
     outcome: Outcome
     batches: Batches
     creation_ns: int = 0  # the least, where creation was timed
+    took_turns: bool = True  # or else its batches are no pairs with those of the others
 
     @property
     def call_cost(self) -> int:
@@ -85,7 +88,8 @@ class TimingPool:
         """Times the candidates in turns, and then as many `creations` of each.
 
         One whose worker dies is tried once more. When a candidate drops out, the others start
-        over, so that all their turns are shared.
+        over, so that all their turns are shared. Candidates that do not fit in the memory together
+        are timed one after the other.
         """
         seats = _seats(candidates)
         ended: dict[_Seat, Outcome] = {}
@@ -115,7 +119,8 @@ class TimingPool:
         for seat, first in deaths.items():
             outcome = first.after_retry(samples[seat].outcome)
             is_sound = outcome.status is Status.UNCHECKED
-            samples[seat] = Samples(outcome, samples[seat].batches if is_sound else [])
+            batches = samples[seat].batches if is_sound else []
+            samples[seat] = Samples(outcome, batches, took_turns=samples[seat].took_turns)
         return [samples[seat] for seat in seats]
 
     def _attempt(
@@ -130,11 +135,14 @@ class TimingPool:
             seat, message = self._starting.popitem()
             self._give_turn(seat)
             self._seated[seat].receive(message)
+        memory = self._allowance.memory
         for seat, job in jobs.items():
-            share = self._allowance._replace(memory=self._allowance.memory // len(jobs))
+            share = self._allowance._replace(memory=memory // len(jobs))
             prepared[seat] = self._call(seat, Prepare(job.task, share))
-        ready = [seat for seat, outcome in prepared.items() if outcome.status is Status.UNCHECKED]
-        samples = {seat: Samples(outcome, []) for seat, outcome in prepared.items()}
+            if len(jobs) > 1 and 0 < (prepared[seat].needed_bytes or 0) <= memory:
+                return self._one_by_one(jobs, schedule, creations, prepared)
+        ready = [seat for seat in jobs if prepared[seat].status is Status.UNCHECKED]
+        samples = {seat: Samples(prepared[seat], []) for seat in jobs}
         samplers = [partial(self._sample, seat) for seat in ready]
         sides = schedule([jobs[seat] for seat in ready], samplers) if ready else []
         created = [{s: self._call(s, TimeCreation()) for s in ready} for _ in range(creations)]
@@ -144,8 +152,32 @@ class TimingPool:
                 outcome = replace(outcome, disturbed=True, stolen=round(stolen, 2))
             creation_ns = min((turn[seat] for turn in created), default=0)
             samples[seat] = Samples(outcome, batches, creation_ns)
-        for seat in prepared:
+        for seat in jobs:
             self._call(seat, Release())
+        return samples
+
+    def _one_by_one(
+        self,
+        jobs: Mapping[_Seat, Job],
+        schedule: Schedule,
+        creations: int,
+        prepared: dict[_Seat, Outcome],
+    ) -> dict[_Seat, Samples]:
+        """Gives each candidate all the memory. A failure that is already known stands."""
+        samples = {
+            seat: Samples(outcome, [])
+            for seat, outcome in prepared.items()
+            if outcome.status is not Status.UNCHECKED and not outcome.needed_bytes
+        }
+        for seat in jobs:
+            self._call(seat, Release())
+        self._workers.discard_idle()  # they keep some of their memory
+        for seat in [seat for seat in jobs if seat not in samples]:
+            found = self._attempt({seat: jobs[seat]}, schedule, creations, prepared)[seat]
+            if found.batches:
+                outcome = replace(found.outcome, note=joined(found.outcome.note, _NOT_IN_TURNS))
+                found = found._replace(outcome=outcome, took_turns=False)
+            samples[seat] = found
         return samples
 
     def _launch(self, seats: Iterable[_Seat]) -> None:

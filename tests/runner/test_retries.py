@@ -5,17 +5,18 @@ from collections import defaultdict
 import pytest
 
 from benchpy.drivers import parse_problem
+from benchpy.model.errors import Skipped
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.settings import Settings
-from benchpy.model.status import Status
+from benchpy.model.status import SkipCause, Status
 from benchpy.model.target import LibraryInfo, Target
 from benchpy.runner.jobs import Job
 from benchpy.runner.process import WorkerDied
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
-from benchpy.worker.messages import Allowance, Prepare, Sample, TakeStolenShare, Verify
+from benchpy.worker.messages import Allowance, Prepare, Release, Sample, TakeStolenShare, Verify
 
 CRASH = Fault(FaultKind.CRASH, call="execution", answer="SIGSEGV")
 KILLED = Fault(FaultKind.WORKER_KILLED)
@@ -29,6 +30,7 @@ class FakeLauncher:
     def __init__(self, script):
         self.script = defaultdict(list, {number: [*faults] for number, faults in script.items()})
         self.workers, self.tries, self.stolen = [], defaultdict(list), []
+        self.needed_bytes, self.held = defaultdict(int), {}  # by problem, and by worker
 
     def spawn_worker(self, library_path, environment):
         self.workers.append(FakeWorker(self))
@@ -54,6 +56,10 @@ class FakeWorker:
             return self.verify(message.tasks)
         if isinstance(message, Prepare):
             self.fault = self.next_fault(message.task)
+            if (needed := self.launcher.needed_bytes[self.numbers[-1]]) > message.allowance.memory:
+                return Outcome(needed_bytes=needed).ended_by(Skipped("", SkipCause.MEMORY))
+            self.launcher.held[self] = needed
+            assert sum(self.launcher.held.values()) <= ALLOWANCE.memory
             outcome = Outcome(impl="fake", input_bytes=1)
             return outcome.failed_with(NO_KERNEL) if self.fault is NO_KERNEL else outcome
         if isinstance(message, Sample):
@@ -61,6 +67,8 @@ class FakeWorker:
             if self.fault:
                 self.die(0, self.fault)
             return [1000 * self.numbers[-1]] * max(message.runs, 1)
+        if isinstance(message, Release):
+            self.launcher.held.pop(self, None)
         if isinstance(message, TakeStolenShare):
             return self.launcher.stolen.pop(0) if self.launcher.stolen else 0
         return None
@@ -99,6 +107,7 @@ class FakeWorker:
 
     def close(self):
         self.is_alive = self.is_busy = False
+        self.launcher.held.pop(self, None)
 
 
 def jobs(count):
@@ -117,8 +126,10 @@ def verified(script, count=20):
     return {job.number: outcome for job, outcome in pairs}, launcher
 
 
-def timed(script, count):
+def timed(script, count, shares_of_memory=()):
     launcher = FakeLauncher(script)
+    for number, share in enumerate(shares_of_memory, 1):
+        launcher.needed_bytes[number] = int(share * ALLOWANCE.memory)
     with PairedTimer(Workers(launcher), ALLOWANCE) as timer:
         return timer.time(jobs(count)), launcher
 
@@ -183,6 +194,24 @@ def test_the_other_candidates_are_still_paired_when_the_first_drops_out():
     (first, second, third), _ = timed({1: [CRASH, CRASH]}, 3)
     assert (first.status, second.speedup) == ("crashed", None)
     assert (second.runs, third.runs, third.speedup) == (6, 6, pytest.approx(2 / 3))
+
+
+def test_candidates_that_do_not_fit_together_are_timed_one_by_one():
+    (first, second, third, fourth), _ = timed({}, 4, [0.2, 0.9, 1.1, 0.9])
+    assert [each.runs for each in (first, second, fourth)] == [6, 6, 6]
+    assert (second.speedup, third.skip_cause) == (pytest.approx(1 / 2), "memory")
+    assert "timed by itself" in second.note and second.speedup_interval
+
+
+def test_candidates_still_take_turns_beside_one_that_could_never_fit():
+    (first, second, third), _ = timed({}, 3, [0.2, 0.2, 1.1])
+    assert (first.note, second.runs, third.skip_cause) == (None, 6, "memory")
+
+
+@pytest.mark.parametrize(("fault", "status"), [(NO_KERNEL, "invalid"), (CRASH, "crashed")])
+def test_no_failure_is_lost_when_candidates_are_timed_one_by_one(fault, status):
+    (first, second), _ = timed({1: [fault] * 2}, 2, [0.2, 0.9])
+    assert (first.status, second.runs) == (status, 6)
 
 
 def test_a_crash_in_a_later_process_is_the_candidates_outcome():
