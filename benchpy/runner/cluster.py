@@ -1,8 +1,6 @@
 """Spreads a run over a Dask cluster. Each task is a few problems on all their targets."""
 
-import fcntl
-import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
@@ -15,10 +13,13 @@ from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import Cpu
+from benchpy.model.status import SkipCause
 from benchpy.model.target import Selection, Target
 from benchpy.model.variant import Variant
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.engine import Engine
+from benchpy.runner.environment import recorded_environment
+from benchpy.runner.host import client_variables, host_lock, variables_applied
 from benchpy.runner.machine import cpu_name, usable_cores
 from benchpy.runner.side_by_side import Lineup
 
@@ -37,13 +38,19 @@ class HostOrder(NamedTuple):
     first_rivals: Mapping[int, int] = {}
 
 
+class HostFacts(NamedTuple):
+    targets: list[Target]
+    cpu: Cpu
+    environment: dict[str, str]  # the recorded variables, as they are applied there
+
+
 class Cluster:
     def __init__(self, address: str, order: HostOrder):
         try:
             import distributed
         except ImportError:
             raise InputError("--scheduler needs Dask: install benchpy's [dask] extra") from None
-        self._order = order
+        self._order, self._variables = order, client_variables()
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
@@ -53,10 +60,11 @@ class Cluster:
     def close(self) -> None:
         self._client.close()  # type: ignore[no-untyped-call]
 
-    def describe(self) -> tuple[list[Target], Cpu]:
-        """The targets and the CPU of one host. Waits until the cluster has a worker."""
-        targets, cpu = _answer(self._submit(_describe, self._order, pure=False))
-        return targets, cpu
+    def describe(self) -> HostFacts:
+        """Asks one host. Waits until the cluster has a worker."""
+        chunk = _Chunk(self._order, self._variables)
+        facts: HostFacts = _answer(self._submit(_describe, chunk, pure=False))
+        return facts
 
     def run(
         self, problems: Iterable[tuple[int, Problem]], count: int, targets: Sequence[Target]
@@ -67,10 +75,13 @@ class Cluster:
         entries = ((index, str(problem), problem.controls) for index, problem in problems)
         futures: deque[Any] = deque()
         while True:
-            window = _TASKS_PER_WORKER * max(1, len(self._client.nthreads()))  # type: ignore[no-untyped-call]
+            addresses = self._client.nthreads()  # type: ignore[no-untyped-call]
+            workers = Counter(map(_host_of, addresses))
+            window = _TASKS_PER_WORKER * max(1, len(addresses))
             size = max(1, min(most, count // window))
-            while len(futures) < window and (chunk := tuple(islice(entries, size))):
-                futures.append(self._submit(_run, _Chunk(chunk, self._order, builds), pure=False))
+            while len(futures) < window and (taken := tuple(islice(entries, size))):
+                chunk = _Chunk(self._order, self._variables, taken, builds, workers)
+                futures.append(self._submit(_run, chunk, pure=False))
             if not futures:
                 return
             yield from _answer(futures.popleft())
@@ -80,9 +91,15 @@ class _Chunk:
     """A plain object, which Dask passes on without searching it for tasks."""
 
     def __init__(
-        self, entries: Sequence[tuple[int, str, Controls]], order: HostOrder, builds: list[str]
+        self,
+        order: HostOrder,
+        variables: Mapping[str, str],
+        entries: Sequence[tuple[int, str, Controls]] = (),
+        builds: Sequence[str] = (),
+        workers_by_host: Mapping[str, int] = {},
     ):
-        self.entries, self.order, self.builds = entries, order, builds
+        self.order, self.variables, self.entries = order, variables, entries
+        self.builds, self.workers_by_host = builds, workers_by_host
 
 
 def _answer(future: Any) -> Any:
@@ -105,36 +122,58 @@ def _targets_here(engine: Engine, order: HostOrder) -> list[Target]:
         raise InputError(f"on {node()}: {error}") from None
 
 
-def _engine(order: HostOrder) -> closing[Engine]:
+def _host_of(address: str) -> str:
+    from distributed.comm.addressing import get_address_host
+
+    return get_address_host(address)
+
+
+def _workers_here(chunk: _Chunk) -> int:
+    """How many Dask workers share this host. One that has only just joined is like the fullest."""
+    from distributed import get_worker
+
+    counts = chunk.workers_by_host
+    return counts.get(_host_of(get_worker().address)) or max(counts.values(), default=1)
+
+
+@contextmanager
+def _engine(chunk: _Chunk, alone: bool, sharers: int = 1) -> Iterator[Engine]:
     import logging  # slow to import, and only a cluster's host needs it
 
-    return closing(Engine(order.jobs, logging.getLogger("benchpy").warning))
+    warn = logging.getLogger("benchpy").warning
+    with (
+        variables_applied(chunk.variables),
+        host_lock(alone),
+        closing(Engine(chunk.order.jobs, warn, sharers)) as engine,
+    ):
+        yield engine
 
 
-def _describe(order: HostOrder) -> tuple[list[Target], Cpu]:
-    with _host_lock(alone=False), _engine(order) as engine:
-        return _targets_here(engine, order), Cpu(cpu_name(), usable_cores())
+def _describe(chunk: _Chunk) -> HostFacts:
+    with _engine(chunk, alone=False) as engine:
+        targets = _targets_here(engine, chunk.order)
+        return HostFacts(targets, Cpu(cpu_name(), usable_cores()), recorded_environment())
 
 
 def _run(chunk: _Chunk) -> list[Result]:
-    order = chunk.order
+    """A task has its host to itself while it times, and for what exceeds its share of memory."""
     problems = [(i, parse_problem(line).replace(controls=c)) for i, line, c in chunk.entries]
-    times = any(settings_from(p.controls + order.controls).mode.times for _, p in problems)
-    with _host_lock(alone=times), _engine(order) as engine:
+    if any(settings_from(p.controls + chunk.order.controls).mode.times for _, p in problems):
+        return _results(chunk, problems, alone=True)
+    results = _results(chunk, problems, alone=False)
+    if large := {result.index for result in results if result.skip_cause is SkipCause.MEMORY}:
+        results = [result for result in results if result.index not in large]
+        results += _results(chunk, [each for each in problems if each[0] in large], alone=True)
+        results.sort(key=lambda result: result.index)
+    return results
+
+
+def _results(chunk: _Chunk, problems: Sequence[tuple[int, Problem]], alone: bool) -> list[Result]:
+    order = chunk.order
+    with _engine(chunk, alone, sharers=1 if alone else _workers_here(chunk)) as engine:
         targets = _targets_here(engine, order)
         if _builds(targets) != chunk.builds:
             raise InputError(f"on {node()}, --lib means another build than on the first host")
         lineup = Lineup(targets, order.controls, order.variants, first_rivals=order.first_rivals)
         results = list(engine.run(problems, lineup))
     return [replace(result, host=node(), cpu=cpu_name()) for result in results]
-
-
-@contextmanager
-def _host_lock(alone: bool) -> Iterator[None]:
-    """A task that times has its host to itself, however many Dask workers live there."""
-    descriptor = os.open("/tmp", os.O_RDONLY)  # unlike TMPDIR, the same for all jobs and users
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX if alone else fcntl.LOCK_SH)
-        yield
-    finally:
-        os.close(descriptor)

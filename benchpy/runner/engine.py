@@ -14,6 +14,7 @@ from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES, Status
+from benchpy.model.systems import refuse_windows
 from benchpy.model.target import Selection, Target
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
@@ -33,10 +34,12 @@ _MOST_JOBS_BY_DEFAULT = 16
 
 
 class Engine:
-    def __init__(self, jobs: int | None, warn: Callable[[str], None]):
-        self.jobs, self.warn = jobs, warn
-        self._size = jobs or min(usable_cores(), _MOST_JOBS_BY_DEFAULT)
-        self.workers = Workers(Launcher(warn), max(1, usable_cores() // self._size))
+    def __init__(self, jobs: int | None, warn: Callable[[str], None], sharers: int = 1):
+        """`sharers` is how many engines, with this one, may use the cores and the memory."""
+        self.jobs, self.warn, self._sharers = jobs, warn, sharers
+        cores = max(1, usable_cores() // sharers)
+        self._size = jobs or min(cores, _MOST_JOBS_BY_DEFAULT)
+        self.workers = Workers(Launcher(warn), max(1, cores // self._size))
         self._forget()
 
     def close(self) -> None:
@@ -58,6 +61,7 @@ class Engine:
 
     def targets(self, selection: Selection) -> list[Target]:
         """Every combination of the selection. Raises `InputError`."""
+        refuse_windows()
         if selection not in self._targets:
             try:
                 self._targets[selection] = resolve_targets(self.workers, selection, self.warn)
@@ -72,10 +76,13 @@ class Engine:
         return self._targets[selection]
 
     def verifier(self) -> Verifier:
-        return Verifier(self.workers, self._size, _allowance())
+        return Verifier(self.workers, self._size, self._allowance())
 
     def timer(self) -> PairedTimer:
-        return PairedTimer(self.workers, _allowance())
+        return PairedTimer(self.workers, self._allowance())
+
+    def _allowance(self) -> Allowance:
+        return Allowance(free_memory() // self._sharers, os.getcwd())
 
     def choices(self, job: Job, in_detail: bool = False) -> Choices:
         """A problem's implementations. `in_detail` adds layouts, and why others declined."""
@@ -92,7 +99,7 @@ class Engine:
         self, problems: Iterable[tuple[int, Problem]], lineup: Lineup
     ) -> Generator[Result, None, None]:
         """Yields the Results of numbered problems in order. Close the iterator to end early."""
-        allowance = _allowance()
+        allowance = self._allowance()
         verifier = Verifier(self.workers, self._size, allowance)
         with PairedTimer(self.workers, allowance) as timer:
             for own, group in groupby(problems, lambda pair: _apart_from_impl(pair[1].controls)):
@@ -109,10 +116,6 @@ class Engine:
                 jobs = (job for entry in group for job in lineup.jobs(*entry))
                 with closing(verifier.run(jobs)) as finished:
                     yield from (job.result(outcome) for job, outcome in finished)
-
-
-def _allowance() -> Allowance:
-    return Allowance(free_memory(), os.getcwd())
 
 
 def _apart_from_impl(controls: Controls) -> Controls:

@@ -40,7 +40,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         cluster = _cluster(request, variants, rivals, stack)
         targets: list[Target] = []
         if cluster:
-            targets, cpu = cluster.describe()
+            targets, cpu, environment = cluster.describe()
         elif request.settings.mode is not Mode.LIST:
             targets = engine.targets(request.selection)
         impls = None
@@ -52,7 +52,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         lineup = Lineup(targets, request.controls, variants, defaults, rivals)
         info = _run_info(context, source, lineup)
         if cluster:
-            info = replace(info, cpu=cpu)
+            info = replace(info, cpu=cpu, environment=environment)
         mark = partial(source.rules.marked, libraries=info.libraries)
 
         due: Iterable[tuple[int, Problem]] = enumerate(source)
