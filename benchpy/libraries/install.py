@@ -1,7 +1,6 @@
 """Installs conda-forge's builds of oneDNN in the user's cache, and removes them."""
 
 import asyncio
-import fcntl
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from benchpy.libraries.discovery import Build, cache_folder, cached_builds, is_version
 from benchpy.model.errors import InputError
+from benchpy.model.systems import refuse_windows
 
 
 def install(name: str) -> Build:
@@ -85,6 +85,9 @@ def staging_folder() -> Iterator[Path]:
 
     A library gets or loses its name by a rename from or to here, so it is whole or absent.
     """
+    refuse_windows()
+    import fcntl
+
     cache_folder().mkdir(parents=True, exist_ok=True)
     staging = cache_folder() / ".partial"
     with (cache_folder() / ".lock").open("w") as lock:
