@@ -32,7 +32,7 @@ _BOOT = (
 STOPPED_SECONDS = 5  # a worker that someone else keeps stopped for this long is given up
 _LONGEST_PAUSING = 0.05  # seconds
 # Python and numpy do not end so by themselves. glibc aborts when it finds its heap overwritten.
-_SIGNS_OF_DAMAGE = (signal.SIGABRT, signal.SIGSEGV, signal.SIGBUS)
+_SIGNS_OF_DAMAGE = ("SIGABRT", "SIGSEGV", "SIGBUS")
 
 
 class WorkerDied(Exception):
@@ -71,6 +71,7 @@ class Worker:
         self, library_path: str, environment: Mapping[str, str], warn: Callable[[str], None]
     ):
         self._warn, self._unanswered, self._seconds_stopped = warn, 0, 0
+        self._is_paused = False
         self.connection, theirs = Pipe()
         with theirs, tempfile.TemporaryFile() as page:
             page.truncate(status_page.SIZE)
@@ -128,16 +129,22 @@ class Worker:
 
     def pause(self) -> None:
         """Keeps its spinning threads off the cores until `resume`."""
+        if self._is_paused:  # a stop is reported only once
+            return
+        self._is_paused = True
         self._process.send_signal(signal.SIGSTOP)
         # Its threads spin on until the main one gets a core, which the next worker would hold.
         deadline = monotonic() + _LONGEST_PAUSING
-        options = os.WSTOPPED | os.WEXITED | os.WNOWAIT | os.WNOHANG
         while self._process.poll() is None and monotonic() < deadline:
-            if os.waitid(os.P_PID, self._process.pid, options):
+            has_changed, status = os.waitpid(self._process.pid, os.WUNTRACED | os.WNOHANG)
+            if has_changed:
+                if not os.WIFSTOPPED(status):  # it has ended, and nobody else can learn how
+                    self._process.returncode = os.waitstatus_to_exitcode(status)
                 return
             sleep(1e-5)
 
     def resume(self) -> None:
+        self._is_paused = False
         self._process.send_signal(signal.SIGCONT)
 
     def close(self) -> None:
@@ -156,7 +163,7 @@ class Worker:
         how = _signal_name(-code) if code < 0 else f"exit status {code}"
         if code == -signal.SIGKILL:
             return Fault(FaultKind.WORKER_KILLED, answer=how)
-        if phase == "benchpy" and self._page.has_executed and -code in _SIGNS_OF_DAMAGE:
+        if phase == "benchpy" and self._page.has_executed and how in _SIGNS_OF_DAMAGE:
             return Fault(FaultKind.DAMAGED_HEAP, answer=how)
         if phase == "benchpy":
             return Fault(FaultKind.WORKER_DIED, answer=how)

@@ -1,6 +1,5 @@
 """Opens the files that a run writes, so that neither an input nor another run's work is lost."""
 
-import fcntl
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -45,10 +44,12 @@ def locked_output(path: Path) -> Iterator[TextIO]:
 
 def _lock(stream: TextIO, path: Path) -> None:
     try:
+        import fcntl
+
         fcntl.flock(stream, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:
         raise InputError(f"-o {path}: another run is writing this file") from None
-    except OSError:  # a network file system without locks
+    except (ImportError, OSError):  # Windows, or a network file system without locks
         return
 
 
