@@ -15,8 +15,8 @@ _Body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 class FirstTouch:
-    def __init__(self, library: Library):
-        self._library = library
+    def __init__(self, library: Library, threads: int):
+        self._library, self._threads = library, threads
 
     def spread(self, fresh: memoryview) -> None:
         """Gives each thread an equal part of unwritten bytes, in order, as kernels share work."""
@@ -51,7 +51,7 @@ class FirstTouch:
         """Only OpenMP binds its threads, and each of them knows best where."""
         library = self._library
         if library.runtime != "OpenMP":
-            return [allowed_cpus()] * library.threads()
+            return [allowed_cpus()] * self._threads
         thread_number = library.file.function("omp_get_thread_num")
         found: dict[int, set[int]] = {}
 
