@@ -4,6 +4,7 @@ import os
 from contextlib import ExitStack
 
 from benchpy.model.errors import InputError, Unsupported
+from benchpy.model.topology import cpus_one_per_core_first
 from benchpy.native.library import Library, Prototype
 from benchpy.native.threadpool import ThreadPool
 
@@ -90,7 +91,7 @@ class Threads:
         if not hasattr(os, "sched_setaffinity"):
             return int(file.function(name)(None))
         # TBB has no variable for this. It counts the cores that it may use, once.
-        cores = sorted(os.sched_getaffinity(0))
+        cores = cpus_one_per_core_first()
         os.sched_setaffinity(0, cores[: _wanted()])
         try:
             return int(file.function(name)(None))

@@ -25,6 +25,7 @@ from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.effective_isa import effective_isa
 from benchpy.native.exceptions import on_uncaught_error
+from benchpy.native.first_touch import FirstTouch
 from benchpy.native.kernel import Kernel
 from benchpy.native.system import dirty_heap, on_segfault
 from benchpy.parsers.options import CHECK_REF_IMPL, impl_filter
@@ -79,6 +80,7 @@ class Service:
         self._api, self._page, self._memory = api, page, 0
         self._isa = effective_isa(api.library)
         self._clock, self._guarded = LibraryClock(page), GuardedAllocator()
+        self._spread = FirstTouch(api.library, api.threads.count).spread
         self._owner = ExitStack()
         self._prepared: Loaded | None = None
         self._stolen = StolenTime()
@@ -268,14 +270,14 @@ class Service:
         return self._so_far
 
     def _load_for_timing(self, case: Case) -> Outcome:
-        self._prepared = load(case, AlignedAllocator(), is_timed=True)
+        self._prepared = load(case, AlignedAllocator(self._spread), is_timed=True)
         with self._clock:
             cost = timing_loop.call_cost(self._prepared.execution)
             outcome = with_packing_cost(self._so_far, self._prepared.execution)
             outcome = with_partition_times(outcome, self._prepared.execution)
             if pool := self._api.threads.pool:
                 outcome = replace(outcome, pool_ms=pool.cost_ns(self._prepared.execution.run) / 1e6)
-        cold = make_cold(self._prepared, self._check_memory)
+        cold = make_cold(self._prepared, self._check_memory, self._spread)
         return replace(outcome, call_cost_ns=cost, cold_cache=cold)
 
 
