@@ -5,7 +5,7 @@ from typing import Any
 from benchpy.drivers.common.base import Driver, LoggedOptions
 from benchpy.drivers.common.product_data import Operand, product_fills
 from benchpy.drivers.common.quantization_data import old_result_fill
-from benchpy.drivers.common.tensor_shapes import MatrixProduct
+from benchpy.drivers.common.tensor_shapes import TwoMatrices
 from benchpy.model.attributes import Attributes, Quantization
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError, Skipped
@@ -15,7 +15,6 @@ from benchpy.model.plan import Plan, Split
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
-from benchpy.parsers.descriptors import parse_tensors
 from benchpy.parsers.logged_attributes import logged_attributes
 from benchpy.parsers.logged_call import LoggedCall, types_of
 from benchpy.parsers.options import Option
@@ -49,22 +48,12 @@ _OFFSETC = Option(
 _PACK = Option("pack", Choice("operand", _PACKED), "none", "Operands to pack ahead of time.")
 
 
-class _Shapes(MatrixProduct):
-    def parse(self, text: str) -> Shape:
-        a, b = parse_tensors(text, 2, 2, "128x768:768x3072")
-        if (len(a), len(b)) != (2, 2):
-            raise InputError("gemm multiplies two matrices, as in 128x768:768x3072")
-        if a[1] != b[0]:
-            raise InputError(f"A has K={a[1]}, but B has K={b[0]}")
-        return a, b
-
-
 class Gemm(Driver):
     name = "gemm"
     descriptor_form = "MxK:KxN[_nNAME]"
     example = "--dt=f32,u8:s8:s32 --pack=none,b 128x768:768x3072"
     attribute_options = ()
-    shapes = _Shapes()
+    shapes = TwoMatrices("gemm", "128x768:768x3072")
     log_names = ("gemm_api",)
     csv_columns = ("sdt",)
     own_options = (_DT, _TRANSA, _TRANSB, _LD, _ALPHA, _BETA, _AO, _BO, _OFFSETC, _PACK)

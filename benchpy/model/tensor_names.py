@@ -10,7 +10,7 @@ _WITH_GRADIENTS = (
 PLAIN_NAMES = (
     *_WITH_GRADIENTS,
     *(f"diff_{name}" for name in _WITH_GRADIENTS),
-    *("mean", "variance", "offset", "rounding_seed"),
+    *("mean", "variance", "acc", "offset", "rounding_seed"),
     *("dropout_mask", "dropout_probability", "dropout_seed", "dropout_offset"),
 )
 _PREFIX = r"(scales|zero_points|precomputed_reductions|dw|post_op\d+)\."

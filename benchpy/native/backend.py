@@ -12,7 +12,7 @@ from benchpy.native.api import Api
 from benchpy.native.kernel import Kernel
 from benchpy.native.library import Library
 from benchpy.native.primitive import ImplFilter, Primitive
-from benchpy.native.signatures import FUNCTIONS, GRAPH
+from benchpy.native.signatures import BRGEMM, FUNCTIONS, GRAPH
 from benchpy.native.switches import turn_off_cache_that_cannot_be_emptied
 from benchpy.native.v2.api2 import Api2
 from benchpy.native.v2.primitive2 import Primitive2
@@ -45,7 +45,7 @@ def make_kernel(
         kernel: Kernel = import_module(f"benchpy.native.{operation.kind}").make(
             api, owner, operation
         )
-        return kernel
+        return _if_accepted(kernel, accepts) if operation.kind == BRGEMM else kernel
     forward = hint if isinstance(hint, Primitive) else None
     if isinstance(api, Api2):
         return Primitive2(api, owner, operation, accepts, forward)
@@ -57,7 +57,10 @@ def _graph_kernel(
 ) -> Kernel:
     from benchpy.native.graph.kernel import GraphKernel  # most workers never need it
 
-    kernel = GraphKernel(api, owner, operation)
+    return _if_accepted(GraphKernel(api, owner, operation), accepts)
+
+
+def _if_accepted(kernel: Kernel, accepts: ImplFilter | None) -> Kernel:
     if accepts and not accepts(kernel.impl):
         raise Skipped(f"the implementation filter passed over {kernel.impl}", SkipCause.FILTER)
     return kernel

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Tensor
 from benchpy.model.outcome import Partition
+from benchpy.native.inner_loop import InnerLoop
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,9 @@ class Packing:
     """For a kernel whose operands were packed ahead of time. Both calls return the status."""
 
     pack: Callable[[], int]
-    unpacked_call: Callable[[], int]  # the same result from the operands as they were
+    # The same result from the operands as they were, where packing is optional.
+    unpacked_call: Callable[[], int] | None = None
+    inner_loop: InnerLoop | None = None  # repeats `pack`
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,12 @@ class Execution:
     idle_call: Callable[[], int] | None = None  # costs what `call` costs outside the library
     packing: Packing | None = None
     steps: Sequence[Callable[[], int]] = ()  # what `call` consists of, one for each partition
+    inner_loop: InnerLoop | None = None  # repeats `call`, where one may be too short to time
+    prepare: Callable[[], None] | None = None  # must precede `call`, and is not timed
 
     def run(self) -> None:
+        if self.prepare:
+            self.prepare()
         self.check(self.call())
 
 

@@ -127,7 +127,11 @@ AUGRU = _cell("augru", _AUGRU)
 LBR_AUGRU = _cell("lbr_augru", _AUGRU)
 GRAPH = OperationKind("graph")
 # Plain functions, not primitives. Each has a module of its name with `make(api, owner, operation)`.
-GEMM, ZERO_PAD = FUNCTIONS = OperationKind("gemm"), OperationKind("zeropad")
+GEMM, BRGEMM, ZERO_PAD = FUNCTIONS = (
+    OperationKind("gemm"),
+    OperationKind("brgemm"),
+    OperationKind("zeropad"),
+)
 
 
 def creator(kind: str) -> str:

@@ -134,6 +134,21 @@ class MatrixProduct(_Dimensions[tuple[Dims, Dims]]):
         return format_tensors([(*left, m, k), (*right, k, n)])
 
 
+class TwoMatrices(MatrixProduct):
+    """A product without batch dimensions, `MxK:KxN`."""
+
+    def __init__(self, driver: str, example: str):
+        self._driver, self._example = driver, example
+
+    def parse(self, text: str) -> tuple[Dims, Dims]:
+        a, b = parse_tensors(text, 2, 2, self._example)
+        if (len(a), len(b)) != (2, 2):
+            raise InputError(f"{self._driver} multiplies two matrices, as in {self._example}")
+        if a[1] != b[0]:
+            raise InputError(f"A has K={a[1]}, but B has K={b[0]}")
+        return a, b
+
+
 def _without(items: tuple[Any, ...], position: int) -> tuple[Any, ...]:
     return items[:position] + items[position + 1 :]
 

@@ -63,10 +63,7 @@ def create(api: Api, owner: ExitStack, operation: Operation) -> int:
     for entry in attributes.precomputed_reductions:
         _put_quantization(api, handle, "precomputed_reductions", entry, "")
     if attributes.post_ops:
-        chain = library.create(owner, "post_ops_destroy", "post_ops_create")
-        for position, op in enumerate(attributes.post_ops):
-            _append(api, owner, chain, op, f"post_op{position}", operation)
-        put("post_ops", chain)
+        put("post_ops", post_ops(api, owner, operation))
     if attributes.scratchpad != "library":
         put("scratchpad_mode", api.enum(f"scratchpad_mode_{attributes.scratchpad}"))
     if attributes.fpmath.applies_to_integers:
@@ -84,6 +81,13 @@ def create(api: Api, owner: ExitStack, operation: Operation) -> int:
         _put_dropout(api, owner, handle, attributes.dropout, operation)
     rnn_attributes.put(library, handle, operation)
     return handle
+
+
+def post_ops(api: Api, owner: ExitStack, operation: Operation) -> int:
+    chain = api.library.create(owner, "post_ops_destroy", "post_ops_create")
+    for position, op in enumerate(operation.attributes.post_ops):
+        _append(api, owner, chain, op, f"post_op{position}", operation)
+    return chain
 
 
 def _put_quantization(api: Api, handle: int, kind: str, entry: Quantization, usual: str) -> None:
