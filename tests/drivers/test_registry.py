@@ -1,5 +1,7 @@
 """What must hold for every driver."""
 
+import re
+
 import pytest
 
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
@@ -11,14 +13,18 @@ from tests.support import (
     unexpected_failures,
     unexpectedly_not_run,
 )
+from tests.ukernel import newest_library_for
 
 pytestmark = pytest.mark.parametrize("driver", driver_summaries())
 
 
 def test_smoke_set_passes(driver, lib):
-    run = recorded(driver, "--mode=C --threads=2 --batch smoke --lib", lib)
+    library = newest_library_for(driver) if lib == "3.13" else lib
+    run = recorded(driver, "--mode=C --threads=2 --batch smoke --lib", library)
     assert unexpected_failures(run) == {}
-    if all("needs oneDNN" in result["reason"] for result in run.results):
+    if all(
+        re.search("needs oneDNN|lacks the ukernel API", result["reason"]) for result in run.results
+    ):
         assert lib != "3.13"
     else:
         assert unexpectedly_not_run(run) == {}
@@ -31,7 +37,8 @@ def test_what_is_listed_as_unsupported_is_in_the_smoke_set(driver):
 
 
 def test_example_is_verified_and_timed(driver):
-    run = recorded(driver, "--lib=3.13 --fix-times-per-prb=3", get_driver(driver).example)
+    library, example = newest_library_for(driver), get_driver(driver).example
+    run = recorded(driver, "--fix-times-per-prb=3 --lib", library, example)
     assert run.code == 0, run.out
     passed = [result for result in run.results if result["status"] == "passed"]
     assert passed

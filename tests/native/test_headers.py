@@ -14,7 +14,7 @@ import pytest
 from benchpy import native
 from benchpy.libraries.discovery import known_libraries
 from benchpy.model.graph.kinds import KINDS
-from benchpy.native import arguments, enums, library
+from benchpy.native import arguments, enums, library, ukernel
 from benchpy.native.graph import enums as graph_enums
 from benchpy.native.graph.building import LogicalTensor
 from benchpy.native.primitive import _ExecArg
@@ -28,11 +28,16 @@ HEAD = """
 #include <dnnl_config.h>
 #undef DNNL_EXPERIMENTAL_GROUPED_MEMORY
 #define DNNL_EXPERIMENTAL_GROUPED_MEMORY 1
+#undef DNNL_EXPERIMENTAL_UKERNEL
+#define DNNL_EXPERIMENTAL_UKERNEL 1
 #include <dnnl.h>
 #include <dnnl_debug.h>
 #include <dnnl_threadpool.h>
 #if __has_include(<oneapi/dnnl/dnnl_graph.h>)
 #include <oneapi/dnnl/dnnl_graph.h>
+#endif
+#if __has_include(<oneapi/dnnl/dnnl_ukernel.h>)
+#include <oneapi/dnnl/dnnl_ukernel.h>
 #endif
 """
 # Exported, but declared in no public header.
@@ -134,6 +139,9 @@ def prototypes(is_old):
 
 def test_functions(headers):
     ours = prototypes(headers.version < (3,))
+    if headers.version >= (3, 6):
+        ours |= ukernel.prototypes(headers.version)
+        headers.assert_equal({f"dnnl_pack_type_{k}": n for k, n in ukernel.PACK_TYPES.items()})
     assert ours.keys() >= (api2 if headers.version < (3,) else api3).PROTOTYPES.keys()
     for name, prototype in ours.items():
         if name.startswith("_Z") or name in UNDECLARED:

@@ -6,11 +6,11 @@ Run as a program, since the library must be loaded before numpy.
 import json
 import tempfile
 
-from benchpy.libraries.discovery import find_library
 from benchpy.native.backend import open_library
 from benchpy.native.effective_isa import effective_isa
+from tests.ukernel import ukernel_library
 
-API = open_library(str(find_library("3.13")))
+API = open_library(ukernel_library())
 
 from benchpy.drivers import driver_summaries, get_driver  # noqa: E402
 from benchpy.model.settings import Mode, Settings  # noqa: E402

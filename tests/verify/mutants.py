@@ -11,8 +11,9 @@ from dataclasses import replace
 
 from benchpy.libraries.discovery import find_library
 from benchpy.native.backend import open_library
+from tests.ukernel import newest_library_for
 
-API = open_library(str(find_library("3.13")))
+API = open_library(str(find_library(newest_library_for(sys.argv[1]))))
 
 import numpy as np  # noqa: E402
 

@@ -8,6 +8,7 @@ import pytest
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
 from benchpy.drivers.common.neighbours import MOST_NEIGHBOURS, neighbours
 from tests.support import GRAPH_DRIVERS, benchpy, recorded, usable_isas
+from tests.ukernel import newest_library_for
 from tests.verify.test_planted_faults import assert_caught, run_with
 
 WITH_SCRATCHPAD = "conv --impl=gemm ic4ih5oc4kh3ph1"
@@ -116,9 +117,10 @@ def test_special_values_leave_the_rest_of_the_output_judged(driver):
     """The portable kernels read no more than they need, so nothing spreads in them."""
     words = "--global-impl=ref,simple"
     # These have no such choice.
-    if driver in ("deconv", "gemm", "reorder", "concat", "sum", *GRAPH_DRIVERS):
+    if driver in ("deconv", "gemm", "brgemm", "reorder", "concat", "sum", *GRAPH_DRIVERS):
         words = "--isa=sse41" if driver == "deconv" else ""
-    run = recorded(driver, "--mode=C --lib=3.13 --fill=special", words, "--batch=smoke")
+    library = newest_library_for(driver)
+    run = recorded(driver, "--mode=C --fill=special --lib", library, words, "--batch=smoke")
     failures = [r for r in run.results if r["status"] in ("failed", "crashed", "error")]
     # oneDNN converts bf16 to int8 by way of s32, which an infinity overflows.
     assert all(re.search("--sdt=bf16 --ddt=[su]8", r["problem"]) for r in failures), run.out

@@ -9,7 +9,7 @@ import pytest
 from benchpy.drivers import driver_summaries, get_driver
 from tests.support import GRAPH_DRIVERS, benchpy, recorded, usable_isas
 
-NO_PRIMITIVES = {"gemm", "zeropad", *GRAPH_DRIVERS}
+NO_PRIMITIVES = {"gemm", "brgemm", "zeropad", *GRAPH_DRIVERS}
 PROBLEMS = {
     "conv": "--stag=axb --dtag=axb mb1ic4ih3oc4kh3ph1 mb4ic64ih56oc64kh3ph1",
     "matmul": "--stag=ab --dtag=ab 2x4:4x3 700x600:600x800",

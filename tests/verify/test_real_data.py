@@ -3,11 +3,13 @@ import pytest
 
 from benchpy.drivers import driver_summaries
 from tests.support import benchpy, recorded, unexpected_failures, unexpectedly_not_run, usable_isas
+from tests.ukernel import newest_library_for
 
 
 @pytest.mark.parametrize("driver", driver_summaries())
 def test_normal_data_raises_no_false_alarm(driver):
-    run = recorded(driver, "--mode=C --threads=2 --lib=3.13 --fill=normal --seed=3 --batch smoke")
+    words = "--mode=C --threads=2 --fill=normal --seed=3 --batch smoke --lib"
+    run = recorded(driver, words, newest_library_for(driver))
     assert unexpected_failures(run) == {}
     assert unexpectedly_not_run(run) == {}
     assert run.statuses.count("passed") > run.statuses.count("mistrusted")

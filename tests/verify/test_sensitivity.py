@@ -11,6 +11,7 @@ import pytest
 from benchpy import Session
 from benchpy.drivers import driver_summaries
 from tests.support import ROOT, environment, recorded, usable_isas
+from tests.ukernel import ukernel_library
 from tests.verify.test_planted_faults import assert_caught, run_with
 
 
@@ -23,7 +24,7 @@ def run_program(path, *arguments):
 
 
 def test_the_quick_benchmark_misses_only_what_the_manual_states():
-    out = run_program("benchmarks/sensitivity.py", "--quick")
+    out = run_program("benchmarks/sensitivity.py", "--quick", "--lib", ukernel_library())
     assert set(re.findall(r"^\| (\w+) --", out, re.M)) == set(driver_summaries())
     stated = r"matmul .*common:0.3 .* in one|rnn --cfg=bf16f32 .*BWD_DW .* in all"
     misses = re.findall(r"^missed: (.*)", out, re.M)
