@@ -7,7 +7,7 @@ from functools import partial
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Unsupported
-from benchpy.model.layout import Layout, layout_of_strides, layout_of_tag
+from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.native import ukernel
 from benchpy.native.api import Api
@@ -171,9 +171,11 @@ def _element_bytes(tensor: Tensor) -> int:
 
 
 def _layout(tensor: Tensor) -> Layout:
-    if tensor.strides:
-        return layout_of_strides(tensor.dims, tensor.dtype, tensor.strides).at(tensor.offset)
-    return layout_of_tag(tensor.dims, tensor.dtype, tensor.tag).at(tensor.offset)
+    """As in BLAS, even a matrix of one row takes up its whole leading dimension."""
+    if not tensor.strides:
+        return layout_of_tag(tensor.dims, tensor.dtype, tensor.tag).at(tensor.offset)
+    layout = Layout(tensor.dims, tensor.dtype, 0, tensor.dims, tensor.strides)
+    return layout._replace(size=layout.element_bytes).at(tensor.offset)
 
 
 def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:

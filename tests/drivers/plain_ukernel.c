@@ -323,6 +323,8 @@ static int begin(const_dnnl_brgemm_t g, void *scratchpad) {
 dnnl_status_t dnnl_brgemm_execute(const_dnnl_brgemm_t g, const void *a, const void *b,
         const dnnl_dim_t *offsets, void *c, void *scratchpad) {
     if (!begin(g, scratchpad)) return dnnl_runtime_error;
+    /* Real kernels may load whole vectors, up to the end of B's leading dimension. */
+    *(char *)scratchpad = ((const char *)b)[g->k * g->ld[B] * bytes(g->type[B]) - 1];
     for (dnnl_dim_t m = 0; m < g->m; m++)
         for (dnnl_dim_t n = 0; n < g->n; n++)
             store(c, g->type[C], m * g->ld[C] + n, accumulated(g, a, b, offsets, c, m, n));

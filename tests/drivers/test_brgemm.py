@@ -119,6 +119,10 @@ def test_leading_dimensions_print_as_in_benchdnn():
     assert str(parse_problem(f"--brgemm --ld=0:32:0 {SHAPE}")) == f"--brgemm --ld=:32: {SHAPE}"
 
 
+def test_a_b_of_one_row_has_all_of_its_leading_dimension(session):
+    assert session.run("brgemm", "1x1:1x5", mode="C")[0].status == "passed"
+
+
 def test_only_a_packed_b_has_a_limit_on_its_width(session):
     plain, packed = session.run("brgemm", "--dt=f32,u8:s8:s32 2x4:4x65", mode="C")
     assert (plain.status, packed.status) == ("passed", "unsupported")
