@@ -1,6 +1,7 @@
 """The batch-reduce GEMM of the ukernel API, which PyTorch's oneDNN has."""
 
 import re
+from typing import Any
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import STRIDES, Driver, check_layout, strides_option, tag_option
@@ -70,7 +71,7 @@ _BATCH_KIND = Option(
     f"Whether the batch is given by offsets or by addresses. {_LACKING}",
 )
 # Scratchpads are always the user's, so either mode means the same.
-_NOT_IN_THE_API = (
+_NOT_IN_THE_API: tuple[Option[Any], ...] = (
     *(_BIA_DT, _ALPHA, _KERNEL_ATTRIBUTES, _BATCH_KIND),
     *(option for option in ATTRIBUTE_OPTIONS if option not in (SCALES, POST_OPS, SCRATCHPAD)),
 )
