@@ -119,7 +119,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
         fault = self.fault
         if fault is None:
             return False
-        return fault.kind is FaultKind.REFUSED and fault.call == "dnnl_primitive_create"
+        generators = "dnnl_primitive_create", "dnnl_brgemm_generate", "dnnl_transform_generate"
+        return fault.kind is FaultKind.REFUSED and fault.call in generators
 
     def failed_with(self, fault: Fault) -> Self:
         return replace(self, status=fault.status, reason=str(fault), fault=fault, skip_cause=None)

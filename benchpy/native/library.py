@@ -27,6 +27,7 @@ _RUNTIMES = {0: "none", 1: "sequential", 2: "OpenMP", 4: "TBB", 8: "threadpool",
 _CREATES = re.compile(
     r"primitive_desc_(create|next_impl|iterator_(create|next|fetch))|^primitive_create$"
     r"|graph_graph_filter|graph_partition_compile"
+    r"|brgemm_(create|finalize|generate)|transform_(create|generate)"
 )
 C_TYPES: dict[str, Any] = {
     "p": ctypes.c_void_p,

@@ -96,7 +96,7 @@ class _Reader:
         elif operation != "exec" and not creation and fields and _DIAGNOSTIC.fullmatch(operation):
             self.log.diagnostics += 1
         elif component == "ukernel":
-            raise InputError("of the ukernel API, which benchpy does not run")
+            raise InputError("of the ukernel API, which benchpy does not replay")
         elif component == "graph" and operation == "exec":
             self._count_partition(number, *_partition(fields), stamp)
         elif component == "graph" and operation.startswith("compile"):

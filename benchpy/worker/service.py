@@ -272,12 +272,13 @@ class Service:
     def _load_for_timing(self, case: Case) -> Outcome:
         self._prepared = load(case, AlignedAllocator(self._spread), is_timed=True)
         with self._clock:
-            cost = timing_loop.call_cost(self._prepared.execution)
             outcome = with_packing_cost(self._so_far, self._prepared.execution)
             outcome = with_partition_times(outcome, self._prepared.execution)
             if pool := self._api.threads.pool:
                 outcome = replace(outcome, pool_ms=pool.cost_ns(self._prepared.execution.run) / 1e6)
         cold = make_cold(self._prepared, self._check_memory, self._spread)
+        with self._clock:  # a cold cache takes the place of any inner loop
+            cost = timing_loop.call_cost(self._prepared.execution)
         return replace(outcome, call_cost_ns=cost, cold_cache=cold)
 
 

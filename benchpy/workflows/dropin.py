@@ -26,7 +26,7 @@ from benchpy.workflows.observer import Observer
 from benchpy.workflows.sources import batch_of, from_batches
 
 _LEAST_MS, _MOST_MS = 10, 60_000
-_ABSENT_DRIVERS = ("--brgemm", "--self")
+_ABSENT_DRIVERS = ("--self",)
 
 
 class PendingProblems:

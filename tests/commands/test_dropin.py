@@ -89,7 +89,7 @@ def test_a_spelled_out_repro_line_gives_the_same_problem():
     ("line", "code", "message"),
     [
         (f"--engine=gpu --conv {SHAPE}", 2, "CPU engine only"),
-        ("--brgemm 2x3:3x4", 2, "no --brgemm driver"),
+        ("--self", 2, "no --self driver"),
         (f"--mode=P conv {SHAPE}", 2, "put the command first"),
         ("--conv", 0, "no problems to run"),
     ],
