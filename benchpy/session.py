@@ -48,10 +48,11 @@ class Session:
         threads: int | Sequence[int] | None = None,
         jobs: int | None = None,
         *,
+        wrap: str | None = None,
         observer: Observer | None = None,
     ):
         self._observer = observer or Observer()
-        given = {"lib": lib, "isa": isa, "threads": threads, "jobs": jobs}
+        given = {"lib": lib, "isa": isa, "threads": threads, "jobs": jobs, "wrap": wrap}
         self._defaults = checked(given, given, self._observer.spell)
         self._engine = Engine(self._defaults.get("jobs"), self._observer.warn)
         self._lock, self._process_id = RLock(), os.getpid()

@@ -11,9 +11,10 @@ from benchpy.workflows.keywords import LibKeywords
 
 
 @click.command("info", help=__doc__, params=flags(LibKeywords))
-def command(lib: tuple[str, ...]) -> None:
+def command(lib: tuple[str, ...], wrap: str | None) -> None:
     with console_session() as session:
-        usable, usual = session.targets(lib=lib, isa="all"), session.targets(lib=lib)
+        usable = session.targets(lib=lib, wrap=wrap, isa="all")
+        usual = session.targets(lib=lib, wrap=wrap)
     rows = [
         ("benchpy", __version__),
         ("CPU", f"{cpu_name()}, {usable_cores()} cores, {free_memory() / 2**30:.1f} GiB free"),

@@ -6,7 +6,7 @@ import click
 
 from benchpy.commands.common.console import console_session
 from benchpy.libraries import install as cache
-from benchpy.libraries.discovery import Found, installed, known_libraries
+from benchpy.libraries.discovery import Found, how_to_get, installed, known_libraries
 from benchpy.libraries.frameworks import frameworks_at_hand
 from benchpy.model.errors import InputError
 
@@ -22,7 +22,7 @@ def command(context: click.Context) -> None:
     for name, path in frameworks.items():
         _show_framework(name, path)
     if not (libraries or frameworks):
-        click.echo("No library was found; run `benchpy libs install latest`.")
+        click.echo(f"No library was found; {how_to_get('latest')}.")
 
 
 def _show(found: Found, remark: str = "") -> None:

@@ -1,6 +1,7 @@
 """Finds oneDNN libraries without loading them."""
 
 import os
+import platform
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -25,6 +26,10 @@ _SUBFOLDERS = (
     *("src", "src/Release", "build/src", "build/src/Release"),
 )
 _SYSTEM_PREFIXES = ("/usr/local", "/usr", "/opt/homebrew")
+WITHOUT_CONDA = (
+    "run `pip install torch` and give --lib torch, "
+    "or on Debian run `apt install libdnnl-dev` and omit --lib"
+)
 _OLDEST = [1, 5]
 _THREADPOOL = "-threadpool"
 _BUNDLED = "onednn-cpu-gomp"
@@ -80,6 +85,15 @@ def cached_builds() -> list[Build]:
     kinds = Build("", is_threadpool=False), Build("", is_threadpool=True)
     builds = [kind._replace(version=p.name) for kind in kinds for p in kind.shelf.glob("[0-9]*")]
     return sorted(builds, key=lambda build: _numbers(build.version), reverse=True)
+
+
+def how_to_get(name: str) -> str:
+    """Advice for a library that is not at hand."""
+    if platform.machine() != "aarch64":
+        return f"run `benchpy libs install {name}`"
+    if name != "latest":
+        return "conda-forge has none for AArch64, so build it from source and give its folder"
+    return WITHOUT_CONDA
 
 
 def is_version(spec: str) -> bool:
@@ -184,9 +198,7 @@ def find_library(spec: str | None, warn: Callable[[str], None] = lambda _: None)
     if spec in (None, "bundled") and (found := bundled()):
         return found.path
     if spec == "bundled":
-        raise InputError(
-            "this platform has no bundled oneDNN; run `benchpy libs install latest` and omit --lib"
-        )
+        raise InputError(f"this platform has no bundled oneDNN; {how_to_get('latest')}")
     if spec is None:
         return _by_version("latest")
     path = Path(os.path.expanduser(spec))
@@ -237,7 +249,7 @@ def _of_threadpool(build: Build) -> Path:
     for found in installed(threadpool=True):
         if build.takes(Build.named(found.version).version):
             return found.path
-    raise InputError(f"no oneDNN {build} was found; run `benchpy libs install {build}`")
+    raise InputError(f"no oneDNN {build} was found; {how_to_get(str(build))}")
 
 
 def _of_framework(name: str, environment: str) -> Path:
@@ -261,8 +273,8 @@ def _by_version(spec: str) -> Path:
     if fitting:
         return fitting[0].path
     if spec == "latest":
-        raise InputError("no oneDNN was found; run `benchpy libs install latest`")
-    advice = _SOURCES.get(minor_version(spec), f"run `benchpy libs install {spec}`")
+        raise InputError(f"no oneDNN was found; {how_to_get(spec)}")
+    advice = _SOURCES.get(minor_version(spec), how_to_get(spec))
     if _numbers(spec)[:2] < _OLDEST and spec != "1":
         advice = "benchpy needs 1.5 or later"
     elif starts_with(spec, "1"):

@@ -6,7 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchpy.libraries.discovery import Build, cache_folder, cached_builds, is_version
+from benchpy.libraries.discovery import (
+    WITHOUT_CONDA,
+    Build,
+    cache_folder,
+    cached_builds,
+    is_version,
+)
 from benchpy.model.errors import InputError
 from benchpy.model.systems import refuse_windows
 
@@ -36,11 +42,11 @@ async def _install(wanted: Build, staging: Path) -> Build:
         ["conda-forge"], [rattler.Subdir.current()], [f"onednn * {runtime}"], recursive=False
     )
     offered = list(map(str, sorted({record.version for records in builds for record in records})))
+    if not offered:
+        raise InputError(f"conda-forge has no such build for this platform; {WITHOUT_CONDA}")
     if not any(map(wanted.takes, offered)):
         names = ", ".join(str(wanted._replace(version=each)) for each in offered)
-        raise InputError(
-            f"conda-forge has no oneDNN {wanted}; it offers {names or 'none for this platform'}"
-        )
+        raise InputError(f"conda-forge has no oneDNN {wanted}; it offers {names}")
     pattern = "*" if wanted.version == "latest" else f"{wanted.version}.*"
     records = await rattler.solve(
         ["conda-forge"],

@@ -21,6 +21,7 @@ class FaultKind(StrEnum):
     NOT_REPEATABLE = "not_repeatable"
     CHANGED_INPUT = "changed_input"
     WRITE_BEFORE_START = "write_before_start"
+    WRITE_PAST_END = "write_past_end"
     WRITE_INTO_GAPS = "write_into_gaps"
     DIRTY_PADDING = "dirty_padding"
     WRONG_DESCRIPTOR = "wrong_descriptor"
@@ -65,6 +66,7 @@ _TEXTS = {
     FaultKind.NOT_REPEATABLE: "a second execution gives another {tensor} from the same inputs",
     FaultKind.CHANGED_INPUT: "changed input: the library wrote to {tensor}",
     FaultKind.WRITE_BEFORE_START: "write before the start of {tensor}, {detail}",
+    FaultKind.WRITE_PAST_END: "write past the end of {tensor}, {detail}",
     FaultKind.WRITE_INTO_GAPS: "write into the gaps of strided {tensor}, {detail}",
     FaultKind.DIRTY_PADDING: "padding of {tensor} is not zero: {wrong} elements, {detail}",
     FaultKind.WRONG_DESCRIPTOR: "the library describes {tensor} as {detail}",

@@ -81,6 +81,11 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gaps: tuple[str, ...] = ()  # what was missing or doubled in the runs that this is made of
     extra: dict[str, Any] | None = None  # keys of a stored record that benchpy does not know
 
+    @property
+    def wrap(self) -> str:
+        """The commands under which its workers started. Only a merged run has several."""
+        return "; ".join(dict.fromkeys(library.wrap for library in self.libraries if library.wrap))
+
 
 def targets_of(results: Iterable[Result]) -> tuple[TargetInfo, ...]:
     """The targets that these results ran on, in order."""

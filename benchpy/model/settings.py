@@ -62,3 +62,4 @@ class Settings(Struct, frozen=True):
     jit_dump: str = ""
     jit_profile: str | None = None
     check: tuple[str, ...] = ()
+    guard_pages: bool = True

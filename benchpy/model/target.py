@@ -37,6 +37,7 @@ class Selection(NamedTuple):
     libs: tuple[str, ...] = ()
     isas: tuple[str, ...] = ()
     threads: tuple[int, ...] = ()
+    wrap: str = ""  # holds for all of them
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class LibraryInfo:
     commit: str = ""
     core_path: str = ""  # the object that defines the symbols; not `path` for a wrapper
     pool: str = ""  # what gives a threadpool build its threads
+    wrap: str = ""  # the command under which its workers start
 
     @property
     def threading(self) -> str:
@@ -77,4 +79,5 @@ class Target:
         """The options that select this target again."""
         cap = [f"--isa={self.isa_cap}"] if self.isa_cap else []
         hints = [f"--cpu-isa-hints={self.hints}"] if self.hints != "none" else []
-        return [f"--lib={self.library.path}", *cap, f"--threads={self.threads}", *hints]
+        wrap = [f"--wrap={self.library.wrap}"] if self.library.wrap else []
+        return [f"--lib={self.library.path}", *cap, f"--threads={self.threads}", *hints, *wrap]

@@ -10,12 +10,13 @@ from functools import cached_property
 
 from benchpy.model.topology import allowed_cpus, numa_nodes
 from benchpy.native.library import Library
+from benchpy.native.runtimes import Threads
 
 _Body = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 class FirstTouch:
-    def __init__(self, library: Library, threads: int):
+    def __init__(self, library: Library, threads: Threads):
         self._library, self._threads = library, threads
 
     def spread(self, fresh: memoryview) -> None:
@@ -48,10 +49,10 @@ class FirstTouch:
         return homes
 
     def _cpus_of_threads(self) -> list[set[int]]:
-        """Only OpenMP binds its threads, and each of them knows best where."""
+        """OpenMP binds its own threads, and each of them knows best where."""
         library = self._library
         if library.runtime != "OpenMP":
-            return [allowed_cpus()] * self._threads
+            return self._threads.places or [allowed_cpus()] * self._threads.count
         thread_number = library.file.function("omp_get_thread_num")
         found: dict[int, set[int]] = {}
 

@@ -34,6 +34,7 @@ class Threads:
     def __init__(self, library: Library):
         self._library, self._is_lent = library, False
         self.pool: ThreadPool | None = None
+        self.places: list[set[int]] = []  # the CPUs of each thread, where benchpy binds them
         match library.runtime:
             case "sequential":
                 self.count = 1
@@ -78,7 +79,16 @@ class Threads:
             )
         if not library.has(_OF_LIBSTDCXX):
             raise InputError("benchpy can drive a threadpool build only if it uses libstdc++")
-        return ThreadPool(self.count, lambda _: self.prepare_thread())
+        is_bound = os.environ.get("OMP_PROC_BIND", "false").lower() != "false"
+        if is_bound and hasattr(os, "sched_setaffinity"):
+            cpus = cpus_one_per_core_first()
+            self.places = [{cpus[number % len(cpus)]} for number in range(self.count)]
+        return ThreadPool(self.count, self._prepare_pool_thread)
+
+    def _prepare_pool_thread(self, number: int) -> None:
+        self.prepare_thread()
+        if self.places:
+            os.sched_setaffinity(0, self.places[number])
 
     def _take_from_tbb(self) -> int:
         file, runtime = self._library.file, self._library.runtime

@@ -64,8 +64,18 @@ def _load_with_neighbours(path: Path, tried: set[str]) -> ctypes.CDLL:
         try:
             return ctypes.CDLL(str(path))
         except OSError as error:
+            if re.search(r"undefined symbol: _?Py", str(error)) and (library := _load_lazily(path)):
+                return library
             missing = re.match(r"([^/:]+): cannot open shared object file", str(error))
             if not missing or missing[1] in tried or not path.with_name(missing[1]).exists():
                 raise
             tried.add(missing[1])
             _load_with_neighbours(path.with_name(missing[1]), tried)
+
+
+def _load_lazily(path: Path) -> ctypes.CDLL | None:
+    """JAX's library names functions of the Python that it was built for. oneDNN calls none."""
+    dlopen = ctypes.CDLL(None).dlopen  # ctypes itself always has every name resolved at once
+    dlopen.restype = ctypes.c_void_p
+    handle = dlopen(os.fsencode(path), os.RTLD_LAZY)
+    return ctypes.CDLL(str(path), handle=handle) if handle else None

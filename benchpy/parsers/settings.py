@@ -146,6 +146,12 @@ SETTING_OPTIONS: tuple[Option[Any], ...] = (
         "or verify also with the library's own scratchpad.",
     ),
     control(
+        "guard-pages",
+        BOOLEAN,
+        "true",
+        "End each verified tensor at an inaccessible page. Some emulators need false.",
+    ),
+    control(
         "data",
         Text("FILE[,NAME=FILE...]"),
         "",

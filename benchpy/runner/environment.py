@@ -36,10 +36,14 @@ class Launch(NamedTuple):
     hints: str
     threads: int
     purpose: Purpose
+    wrap: str = ""
 
     @classmethod
     def of(cls, target: Target, purpose: Purpose) -> "Launch":
-        return cls(target.library.path, target.isa_cap, target.hints, target.threads, purpose)
+        library = target.library
+        return cls(
+            library.path, target.isa_cap, target.hints, target.threads, purpose, library.wrap
+        )
 
 
 def library_variable(name: str, prefixes: tuple[str, ...] = PREFIXES) -> tuple[str, str]:

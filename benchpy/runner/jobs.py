@@ -9,14 +9,18 @@ from benchpy.drivers.common.varying import varied
 from benchpy.model.errors import Skipped
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
+from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Settings
-from benchpy.model.status import FAILURES, SkipCause
+from benchpy.model.status import FAILURES, SkipCause, Status
 from benchpy.model.target import Target
 from benchpy.model.variant import Variant
+from benchpy.model.wording import joined
 from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.settings import repro_flags, settings_from
 from benchpy.worker.messages import Task
+
+_EMULATORS = "some emulators fault on masked-off lanes; try --guard-pages=false"
 
 
 class Job(NamedTuple):
@@ -73,6 +77,8 @@ class Job(NamedTuple):
         if outcome.status in FAILURES:
             words = [*target.flags, *repro_flags(self.settings), *line.split()[1:]]
             repro = shlex.join(["benchpy", problem.driver, *words])
+        if outcome.status is Status.CRASHED and target.library.wrap and self.settings.guard_pages:
+            outcome = replace(outcome, note=joined(outcome.note, _EMULATORS))
         return Result(
             *astuple(outcome),
             index=self.number,

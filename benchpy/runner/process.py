@@ -1,11 +1,15 @@
 """Worker processes, as their parent sees them. No other module starts a process."""
 
 import os
+import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from itertools import count
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
 from queue import SimpleQueue
@@ -15,7 +19,7 @@ from typing import Any
 
 import psutil
 
-from benchpy.model.errors import RunError, Unsupported
+from benchpy.model.errors import InputError, RunError, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
@@ -29,6 +33,14 @@ _BOOT = (
     "from benchpy.worker.child import main; "
     "main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])"
 )
+# A wrapper may stay as the worker's parent. It must then end with benchpy, as a worker does.
+_BOOT_WRAPPER = (
+    "import os, sys; sys.path[:] = sys.argv[1].split(os.pathsep); "
+    "from benchpy.native.system import die_with_parent; "
+    "die_with_parent(); os.execvp(sys.argv[2], sys.argv[2:])"
+)
+_WRAPPER_ENDING_SECONDS = 60  # a profiler writes its file once the worker has ended
+_SHELL_SIGNALS = 128  # as a shell does, a wrapper may add this to the signal that ended its child
 STOPPED_SECONDS = 5  # a worker that someone else keeps stopped for this long is given up
 _LONGEST_PAUSING = 0.05  # seconds
 # Python and numpy do not end so by themselves. glibc aborts when it finds its heap overwritten.
@@ -68,17 +80,23 @@ class Worker:
     """The handle on one process. It talks over a pipe, since the library may print."""
 
     def __init__(
-        self, library_path: str, environment: Mapping[str, str], warn: Callable[[str], None]
+        self,
+        library_path: str,
+        environment: Mapping[str, str],
+        warn: Callable[[str], None],
+        wrapper: Sequence[str] = (),
     ):
         self._warn, self._unanswered, self._seconds_stopped = warn, 0, 0
-        self._is_paused = False
+        self._is_paused, self._wrapper = False, wrapper
+        python = [sys.executable, "-P", "-c"]
+        prefix = [*python, _BOOT_WRAPPER, os.pathsep.join(sys.path), *wrapper] if wrapper else []
         self.connection, theirs = Pipe()
         with theirs, tempfile.TemporaryFile() as page:
             page.truncate(status_page.SIZE)
             self._page = status_page.StatusPage(page.fileno())
             shared = theirs.fileno(), page.fileno()
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOT, *map(str, shared), library_path, *sys.path],
+                [*prefix, *python, _BOOT, *map(str, shared), library_path, *sys.path],
                 stdin=subprocess.DEVNULL,
                 env=environment,
                 pass_fds=shared,
@@ -124,7 +142,7 @@ class Worker:
         self._seconds_stopped += 1
         if self._seconds_stopped == STOPPED_SECONDS:
             self._warn(f"worker {self._process.pid} was stopped from outside, so it was ended")
-            self._process.kill()
+            self._signal(signal.SIGKILL)
             self._process.wait()
 
     def pause(self) -> None:
@@ -132,7 +150,7 @@ class Worker:
         if self._is_paused:  # a stop is reported only once
             return
         self._is_paused = True
-        self._process.send_signal(signal.SIGSTOP)
+        self._signal(signal.SIGSTOP)
         # Its threads spin on until the main one gets a core, which the next worker would hold.
         deadline = monotonic() + _LONGEST_PAUSING
         while self._process.poll() is None and monotonic() < deadline:
@@ -145,22 +163,44 @@ class Worker:
 
     def resume(self) -> None:
         self._is_paused = False
-        self._process.send_signal(signal.SIGCONT)
+        self._signal(signal.SIGCONT)
 
     def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-        self.connection.close()
+        try:
+            if self._wrapper and self.is_alive and not self._unanswered:
+                self._let_wrapper_finish()
+        finally:
+            self._signal(signal.SIGKILL)
+            self._process.wait()
+            self.connection.close()
+
+    def _signal(self, number: int) -> None:
+        """Reaches the whole group, since the worker may be the child of a wrapper."""
+        if self.is_alive:
+            with suppress(ProcessLookupError):
+                os.killpg(self._process.pid, number)
+
+    def _let_wrapper_finish(self) -> None:
+        self.resume()
+        self.connection.close()  # which ends an idle worker
+        try:
+            if code := self._process.wait(_WRAPPER_ENDING_SECONDS):
+                self._warn(f"--wrap: {self._wrapper[0]} ended with {_ending(code)}")
+        except subprocess.TimeoutExpired:
+            seconds = _WRAPPER_ENDING_SECONDS
+            self._warn(f"--wrap: {self._wrapper[0]} was killed {seconds} s after its worker ended")
 
     def _cause_of_death(self) -> Fault:
         code, phase = self._process.wait(), self._page.phase
+        if self._wrapper and code - _SHELL_SIGNALS in signal.valid_signals():
+            code = _SHELL_SIGNALS - code
         if self._seconds_stopped >= STOPPED_SECONDS:
             return Fault(FaultKind.WORKER_STOPPED, detail=f"{STOPPED_SECONDS} s")
         if code == -signal.SIGALRM:
             return Fault(FaultKind.TIMEOUT, call=phase)
         if (note := self._page.note).thrown:
             return Fault(FaultKind.EXCEPTION, call=phase, answer=note.thrown, detail=note.detail)
-        how = _signal_name(-code) if code < 0 else f"exit status {code}"
+        how = _ending(code)
         if code == -signal.SIGKILL:
             return Fault(FaultKind.WORKER_KILLED, answer=how)
         if phase == "benchpy" and self._page.has_executed and how in _SIGNS_OF_DAMAGE:
@@ -170,29 +210,32 @@ class Worker:
         return Fault(FaultKind.CRASH, call=phase, answer=how, detail=self._page.note.detail)
 
 
-_Order = tuple[str, Mapping[str, str], SimpleQueue[Worker | Exception]]
+_Order = tuple[str, Mapping[str, str], Sequence[str], SimpleQueue[Worker | Exception]]
 
 
 class Launcher:
     """Starts workers and waits for them. The schedulers' tests put a fake in its place."""
 
     def __init__(self, warn: Callable[[str], None]):
-        self._warn = warn
+        self._warn, self._numbers = warn, count(1)
         self._orders: SimpleQueue[_Order | None] = SimpleQueue()
         # Linux kills a worker when the thread that started it ends, and a caller's thread may.
         # An executor would not do: it refuses work once the main thread has ended.
         Thread(target=self._serve, name="benchpy-launcher", daemon=True).start()
 
     def _serve(self) -> None:
-        for library_path, environment, answers in iter(self._orders.get, None):
+        for library_path, environment, wrapper, answers in iter(self._orders.get, None):
             try:
-                answers.put(Worker(library_path, environment, self._warn))
+                answers.put(Worker(library_path, environment, self._warn, wrapper))
             except Exception as error:
                 answers.put(error)
 
-    def spawn_worker(self, library_path: str, environment: Mapping[str, str]) -> Worker:
+    def spawn_worker(self, library_path: str, environment: Mapping[str, str], wrap: str) -> Worker:
+        wrapper = shlex.split(wrap.replace("{n}", str(next(self._numbers))))
+        if wrapper and not shutil.which(wrapper[0]):
+            raise InputError(f"--wrap: there is no program {wrapper[0]!r}")
         answers = SimpleQueue[Worker | Exception]()
-        self._orders.put((library_path, environment, answers))
+        self._orders.put((library_path, environment, wrapper, answers))
         answer = answers.get()
         if isinstance(answer, OSError):
             raise RunError(f"cannot start a worker: {answer.strerror}; try fewer --jobs")
@@ -215,5 +258,7 @@ class Launcher:
         self._orders.put(None)
 
 
-def _signal_name(number: int) -> str:
-    return next((each.name for each in signal.Signals if each == number), f"signal {number}")
+def _ending(code: int) -> str:
+    if code >= 0:
+        return f"exit status {code}"
+    return next((each.name for each in signal.Signals if each == -code), f"signal {-code}")

@@ -34,7 +34,7 @@ def resolve_targets(
         default_threads = threads[0]
     targets = []
     for spec, (library, usual) in zip(
-        specs, _libraries(workers, paths, default_threads), strict=True
+        specs, _libraries(workers, paths, default_threads, selection.wrap), strict=True
     ):
         _check_version(spec, library, warn)
         ceiling, hints = _inherited(library, bool(isas))
@@ -87,9 +87,9 @@ def _from_variable(kind: Kind[T], name: str, text: str, default: T) -> T:
 
 
 def _libraries(
-    workers: Workers, paths: Sequence[str], threads: int
+    workers: Workers, paths: Sequence[str], threads: int, wrap: str
 ) -> list[tuple[LibraryInfo, LibraryFacts]]:
-    launches = [Launch(path, "", "none", threads, Purpose.VERIFY) for path in paths]
+    launches = [Launch(path, "", "none", threads, Purpose.VERIFY, wrap) for path in paths]
     described = [workers.describe(launch, with_hash=True) for launch in launches]
     totals, seen = Counter(facts.version for facts in described), Counter[str]()
     libraries = []
@@ -105,6 +105,7 @@ def _libraries(
             commit=facts.commit,
             core_path=facts.core_path,
             pool=facts.pool,
+            wrap=wrap,
         )
         libraries.append((library, facts))
     return libraries
@@ -194,7 +195,7 @@ def _probe(
         return uncapped
     library = uncapped.library
     spelling = cap_spelling(cap, _series(library))
-    launch = Launch(library.path, spelling, "none", threads, Purpose.VERIFY)
+    launch = Launch(library.path, spelling, "none", threads, Purpose.VERIFY, library.wrap)
     facts = workers.describe(launch)
     if threads_named and facts.threads != threads:
         raise InputError(

@@ -7,7 +7,7 @@ from benchpy.runner.environment import Launch, worker_environment
 from benchpy.runner.process import Launcher, Worker, WorkerDied
 from benchpy.worker.messages import Answer, Describe, LibraryFacts, Message
 
-_LOAD_SECONDS = 60
+_LOAD_SECONDS, _WRAPPED_LOAD_SECONDS = 60, 600
 
 
 class Workers:
@@ -26,7 +26,7 @@ class Workers:
             worker.close()
         else:
             environment = worker_environment(launch, self._blas_threads)
-            worker = self.launcher.spawn_worker(launch.library_path, environment)
+            worker = self.launcher.spawn_worker(launch.library_path, environment, launch.wrap)
         self._leased[worker] = launch
         return worker
 
@@ -52,10 +52,13 @@ class Workers:
     def describe(self, launch: Launch, with_hash: bool = False) -> LibraryFacts:
         """Loads a library, in a worker that can go on to use it. Raises `InputError`."""
         path, message, worker = launch.library_path, Describe(with_hash), self.lease(launch)
+        seconds = _LOAD_SECONDS
+        if launch.wrap:
+            path, seconds = f"{path} under --wrap {launch.wrap!r}", _WRAPPED_LOAD_SECONDS
         try:
             worker.send(message)
-            if not self.launcher.wait_for_answers([worker], _LOAD_SECONDS):
-                raise InputError(f"{path} did not load within {_LOAD_SECONDS} s")
+            if not self.launcher.wait_for_answers([worker], seconds):
+                raise InputError(f"{path} did not load within {seconds} s")
             facts = worker.receive(message)
         except BaseException as error:
             self.discard(worker)

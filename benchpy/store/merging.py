@@ -114,7 +114,7 @@ def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], lis
         labels: dict[str | None, str] = {}
         for library in stored.info.libraries:
             label, number = library.label, 1
-            while libraries.get(label, library).content_hash != library.content_hash:
+            while _as_run(libraries.get(label, library)) != _as_run(library):
                 number += 1
                 label = f"{library.label}#{number}"
             labels[library.label] = label
@@ -125,10 +125,15 @@ def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], lis
     return tuple(libraries.values()), relabelled
 
 
+def _as_run(library: LibraryInfo) -> tuple[str, str]:
+    """Times under an emulator must not pass for the library's usual ones."""
+    return library.content_hash, library.wrap
+
+
 def _whole_run(info: RunInfo) -> Hashable:
     """What the shards of one run have in common."""
     builds = tuple(library.content_hash for library in info.libraries)
-    return info.fingerprint, builds, info.settings, info.named
+    return info.fingerprint, builds, info.settings, info.named, info.wrap
 
 
 def _are_twins(stored: StoredRun, other: StoredRun) -> bool:

@@ -22,6 +22,7 @@ def _identity(info: RunInfo) -> dict[str, Any]:
     return {
         "problems": info.fingerprint,
         "libraries": [library.content_hash for library in info.libraries],
+        "--wrap": info.wrap,
         "ISAs or threads": info.targets,
         "settings": info.settings,
         "shard": info.shard,

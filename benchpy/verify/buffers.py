@@ -25,6 +25,7 @@ class Buffer:
         self.raw: Array = np.frombuffer(region, np.uint8, size, offset)
         self.before = self.raw[:0]  # for a sub-memory, the bytes from `address` up to `raw`
         self._region, self._offset = region, offset
+        self._end_canary: slice | None = None
 
     def behind(self, count: int) -> "Buffer":
         """The buffer of a sub-memory that starts `count` bytes in, behind garbage."""
@@ -49,6 +50,17 @@ class Buffer:
 
     def set_canary(self) -> None:
         self._region[self._offset - len(_CANARY) : self._offset] = _CANARY
+
+    def set_end_canary(self) -> None:
+        end = self._offset + len(self.raw)
+        self._end_canary = slice(end, end + len(_CANARY))
+        self._region[self._end_canary] = _CANARY
+
+    def overrun(self) -> int:
+        """How many bytes past the end the nearest stray write lies, or 0, as with a guard page."""
+        if not self._end_canary or (found := self._region[self._end_canary]) == _CANARY:
+            return 0
+        return next(i for i in range(len(_CANARY)) if found[i] != _CANARY[i]) + 1
 
     def underrun(self) -> int:
         """How many bytes before the start the nearest stray write lies, or 0."""
@@ -97,6 +109,13 @@ class GuardedAllocator:
     def __init__(self) -> None:
         self._regions: list[tuple[mmap.mmap, int]] = []
         self._live: list[Buffer] = []
+        self._has_guard_pages = True
+
+    def use_guard_pages(self, wanted: bool) -> None:
+        """Without them, a buffer ends at a second canary, which notices writes but no reads."""
+        if wanted != self._has_guard_pages:
+            assert not self._live
+            self._has_guard_pages, self._regions = wanted, []
 
     def allocate(self, name: str, size: int) -> Buffer:
         slot, needed = len(self._live), size + len(_CANARY) + 2 * _GUARD
@@ -105,15 +124,17 @@ class GuardedAllocator:
         region, base = self._regions[slot]
         buffer = Buffer(name, region, base, len(region) - _GUARD - size, size)
         buffer.set_canary()
+        if not self._has_guard_pages:
+            buffer.set_end_canary()
         self._live.append(buffer)
         return buffer
 
-    @staticmethod
-    def _guarded_region(size: int) -> tuple[mmap.mmap, int]:
+    def _guarded_region(self, size: int) -> tuple[mmap.mmap, int]:
         region = _map(-(-size // (1 << 16)) << 16)
         base = address_of(region)
-        forbid_access(base, _GUARD)
-        forbid_access(base + len(region) - _GUARD, _GUARD)
+        if self._has_guard_pages:
+            forbid_access(base, _GUARD)
+            forbid_access(base + len(region) - _GUARD, _GUARD)
         return region, base
 
     @property

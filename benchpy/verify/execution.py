@@ -68,6 +68,9 @@ class Executions:
                 if distance <= len(buffer.before):
                     detail += f", inside its offset of {self.layouts[name].offset} elements"
                 raise FaultFound(Fault(FaultKind.WRITE_BEFORE_START, name, detail=detail))
+            if distance := buffer.overrun():
+                detail = f"{distance} bytes from it"
+                raise FaultFound(Fault(FaultKind.WRITE_PAST_END, name, detail=detail))
         for name, before in self._inputs.items():
             if digest(self._raw(name).data) != before:
                 raise FaultFound(Fault(FaultKind.CHANGED_INPUT, name))

@@ -80,7 +80,7 @@ class Service:
         self._api, self._page, self._memory = api, page, 0
         self._isa = effective_isa(api.library)
         self._clock, self._guarded = LibraryClock(page), GuardedAllocator()
-        self._spread = FirstTouch(api.library, api.threads.count).spread
+        self._spread = FirstTouch(api.library, api.threads).spread
         self._owner = ExitStack()
         self._prepared: Loaded | None = None
         self._stolen = StolenTime()
@@ -189,6 +189,7 @@ class Service:
         line, settings = task
         self._so_far, self._clock.remaining = Outcome(), settings.timeout
         self._page.begin("")
+        self._guarded.use_guard_pages(settings.guard_pages)
         try:
             problem, checked = parse_problem(line), settings.mode.verifies and not timed
             plan = planned(problem, guards_scratchpad=checked and variant.guards_scratchpad)

@@ -110,6 +110,7 @@ def _conditions(stored: StoredRun) -> dict[str, object]:
     if not info.cpu:
         return {"tool": _libraries(stored)[0]}
     facts = {"tool": "benchpy", "CPU": info.cpu.name, "cores": info.cpu.cores}
+    facts["--wrap"] = info.wrap or "none"
     facts["ISA"] = ",".join(sorted({str(target.isa) for target in info.targets}))
     facts["threads"] = ",".join(sorted({str(target.threads) for target in info.targets}))
     for name, value in asdict(info.settings).items() if info.settings else ():

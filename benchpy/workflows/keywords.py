@@ -9,11 +9,15 @@ from benchpy.model.settings import Mode
 File = str | PathLike[str]
 
 
-class LibKeywords(TypedDict, total=False):
+class _WrapKeywords(TypedDict, total=False):
+    wrap: str | None
+
+
+class LibKeywords(_WrapKeywords, total=False):
     lib: File | Sequence[File] | None
 
 
-class CpuKeywords(TypedDict, total=False):
+class CpuKeywords(_WrapKeywords, total=False):
     isa: str | Sequence[str] | None
     threads: int | Sequence[int] | None
 
@@ -42,6 +46,7 @@ class _OwnSettings(CpuKeywords, ReportKeywords, total=False):
     timeout: float
     fill: str
     check: str
+    guard_pages: bool
     data: File | Mapping[str, Any] | None
     dump: File | None
     primitive_cache_capacity: int | None

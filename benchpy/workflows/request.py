@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Number
@@ -42,6 +43,7 @@ class Request:
     lib: tuple[str, ...] = ()
     isa: tuple[str, ...] = ()
     threads: tuple[int, ...] = ()
+    wrap: str = ""
     jobs: int | None = None
     output: tuple[Path, ...] = ()
     fail_on: tuple[Status, ...] = ()
@@ -68,7 +70,7 @@ class Request:
 
     @property
     def selection(self) -> Selection:
-        return Selection(self.lib, self.isa, self.threads)
+        return Selection(self.lib, self.isa, self.threads, self.wrap)
 
     @property
     def settings(self) -> Settings:
@@ -110,6 +112,22 @@ class _ShardKind:
         return str(value)
 
 
+class _CommandKind:
+    usage = "'COMMAND'"
+
+    def parse(self, text: str) -> str:
+        try:
+            words = shlex.split(text)
+        except ValueError as error:
+            raise InputError(str(error).lower()) from None
+        if not words:
+            raise InputError("the command is empty")
+        return text
+
+    def format(self, value: str) -> str:
+        return value
+
+
 def _switch(name: str, description: str) -> Keyword:
     return Keyword(name, BOOLEAN, description, is_switch=True)
 
@@ -117,7 +135,7 @@ def _switch(name: str, description: str) -> Keyword:
 _LIB = Text("LIB")
 SETTINGS = {option.name.replace("-", "_"): option for option in SETTING_OPTIONS}
 _DECLARED = (
-    Keyword("base", _LIB, "The library to compare with: a file, a folder, a version or `bundled`."),
+    Keyword("base", _LIB, "The library to compare with, named as for --lib."),
     Keyword("new", _LIB, "The library under test."),
     Keyword(
         "threshold",
@@ -164,8 +182,8 @@ _DECLARED = (
     Keyword(
         "lib",
         _LIB,
-        "A shared object, a build or install folder, or a version such as 3.13. "
-        "Default: BENCHPY_LIB, else the bundled library.",
+        "A shared object, a build or install folder, a version such as 3.13, a Python environment, "
+        "or torch, tensorflow, jax or paddle. Default: BENCHPY_LIB, else the bundled library.",
         usage="LIB[,LIB]",
         repeatable=True,
     ),
@@ -182,6 +200,12 @@ _DECLARED = (
         "The library's threads. Default: OMP_NUM_THREADS, else all cores.",
         usage="N[,N]",
         repeatable=True,
+    ),
+    Keyword(
+        "wrap",
+        _CommandKind(),
+        "Start each worker under this command, such as an emulator, numactl or perf record. "
+        "{n} in it is the worker's number.",
     ),
     Keyword(
         "jobs", POSITIVE, "Parallel workers, never while timing. Default: the cores, up to 16."

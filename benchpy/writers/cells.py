@@ -161,6 +161,8 @@ def library_lines(info: RunInfo) -> list[str]:
 def heading(info: RunInfo) -> list[str]:
     """Names the libraries and the machine."""
     lines = library_lines(info)
+    if info.wrap:
+        lines.append(f"workers run under: {info.wrap}")
     if info.targets and info.cpu:
         isas = _listed(target.isa for target in info.targets) if info.comparison else ""
         threads = _listed(target.threads for target in info.targets)

@@ -117,7 +117,8 @@ def watched(thread, cpus):
     move(thread, cpus)
 
 os.sched_setaffinity = watched
-FirstTouch(open_library(sys.argv[1]).library, 2).spread(memoryview(memory))
+api = open_library(sys.argv[1])
+FirstTouch(api.library, api.threads).spread(memoryview(memory))
 print(json.dumps(moves))
 """
 
@@ -151,7 +152,9 @@ def test_unbound_threads_spread_memory_only_over_several_nodes(
     made, memory = [], bytearray(b"x" * 8 * mmap.PAGESIZE)
     monkeypatch.setattr(os, "sched_setaffinity", lambda _, cpus: made.append(cpus))
     library = SimpleNamespace(runtime="TBB")
-    first_touch.FirstTouch(library, threads).spread(memoryview(memory))
+    first_touch.FirstTouch(library, SimpleNamespace(count=threads, places=[])).spread(
+        memoryview(memory)
+    )
     assert (made, memory.count(0)) == (moves, 8 if moves else 0)
 
 

@@ -13,7 +13,7 @@ from tests.support import benchpy, recorded
 
 PACKAGES = "lib/python3.12/site-packages"
 TORCH, JAX = f"{PACKAGES}/torch/lib/libtorch_cpu.so", f"{PACKAGES}/jaxlib/libjax_common.so"
-ALSO_DROPPED = ("status2str", "primitive_desc_next_impl")
+ALSO_DROPPED = ("status2str", "primitive_desc_next_impl", "memory_desc_create_with_string_tag")
 CACHE = ("set_primitive_cache_capacity", "get_primitive_cache_capacity")
 # Between them these call every function that has a successor.
 THROUGH_SUCCESSORS = """
@@ -85,6 +85,13 @@ def test_an_environment_with_several_libraries(tmp_path):
     touch(tmp_path, JAX)
     with pytest.raises(InputError, match=r"several frameworks; give torch@\S+ or jax@"):
         find_library(str(tmp_path))
+
+
+def test_a_library_for_another_python_is_loaded(tmp_path):
+    source = tmp_path / "module.c"
+    source.write_text("void PyOfTheFuture(void); void init(void) { PyOfTheFuture(); }")
+    build_hidden(find_library("3.13"), tmp_path / JAX, (), source, "-Wl,-z,lazy")
+    assert recorded("conv --lib", tmp_path, TINY).statuses == ["passed"]
 
 
 def test_a_stripped_library_is_refused_with_that_reason(tmp_path):

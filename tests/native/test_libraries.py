@@ -1,5 +1,6 @@
 """Finding, installing and removing libraries, and refusing those that benchpy cannot drive."""
 
+import platform
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -61,6 +62,9 @@ def test_without_the_bundled_wheel_one_command_is_enough(tmp_path, monkeypatch):
     for name in ("DNNLROOT", "CONDA_PREFIX"):
         monkeypatch.delenv(name, raising=False)
     with pytest.raises(InputError, match="benchpy libs install latest"):
+        find_library(None)
+    with monkeypatch.context() as on_arm, pytest.raises(InputError, match="give --lib torch"):
+        on_arm.setattr(platform, "machine", lambda: "aarch64")
         find_library(None)
     touch(tmp_path, "libs/3.13.4/lib/libdnnl.so.3.13")
     assert find_library(None) == known_libraries()[0].path

@@ -32,7 +32,7 @@ class FakeLauncher:
         self.workers, self.tries, self.stolen = [], defaultdict(list), []
         self.needed_bytes, self.held = defaultdict(int), {}  # by problem, and by worker
 
-    def spawn_worker(self, library_path, environment):
+    def spawn_worker(self, library_path, environment, wrap):
         self.workers.append(FakeWorker(self))
         return self.workers[-1]
 

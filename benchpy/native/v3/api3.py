@@ -9,7 +9,7 @@ from typing import Any
 from benchpy.model.compensation import Compensation
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
-from benchpy.model.layout import Layout
+from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.model.sparse import Sparse
 from benchpy.model.status import SkipCause
@@ -97,6 +97,10 @@ class Api3(Api):
             return create("with_strides", *shape, int64s(tensor.strides))
         if tensor.tag == "any":
             return create("with_tag", *shape, self.enum("format_tag_any"))
+        if not (mask or self.library.has("memory_desc_create_with_string_tag")):
+            layout = layout_of_tag(dims, tensor.dtype, tensor.tag)
+            if not layout.blocks:
+                return create("with_strides", *shape, int64s(layout.strides))
         return create("with_string_tag", *shape, letter_tag(tensor.tag, len(dims)).encode())
 
     def _derive(self, owner: ExitStack, how: str, *arguments: Any) -> int:

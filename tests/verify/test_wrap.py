@@ -1,0 +1,98 @@
+"""--wrap and --guard-pages: workers under an emulator, or under a program that stays."""
+
+import shlex
+import subprocess
+import time
+
+import psutil
+import pytest
+
+from tests.support import COMMAND, benchpy, environment, recorded
+
+PROBLEM = "matmul --threads=1 4x8:8x4"
+# As perf does, it runs the worker as its child, and writes its file only afterwards.
+PARENT = """sh -c '"$@"; status=$?; touch ended.{n}; exit $status' sh"""
+
+
+def wrapped(command, *words, **keywords):
+    return recorded(*words, shlex.quote(f"--wrap={command}"), **keywords)
+
+
+def test_an_emulator_is_an_older_cpu():
+    run = wrapped("qemu-x86_64 -cpu Nehalem", PROBLEM, "--lib=3.13 --mode=C --isa=default,avx2")
+    assert [(r["isa"], r["status"]) for r in run.results] == [
+        ("sse41", "passed"),
+        ("avx2", "skipped"),
+    ]
+    assert run.records[0]["libraries"][0]["wrap"] == "qemu-x86_64 -cpu Nehalem"
+    assert "workers run under: qemu-x86_64 -cpu Nehalem" in run.out
+
+
+def test_each_wrapper_finishes_its_work_also_after_timing_in_turns(tmp_path):
+    run = wrapped(PARENT, PROBLEM, "--lib=3.13,bundled --fix-times-per-prb=6", cwd=tmp_path)
+    assert (run.statuses, run.err) == (["passed", "passed"], "")
+    numbers = sorted(int(path.suffix[1:]) for path in tmp_path.iterdir())
+    assert len(numbers) >= 8 and numbers == list(range(1, len(numbers) + 1))
+
+
+@pytest.mark.parametrize(("fault", "status"), [("aborts", "crashed"), ("hangs", "timeout")])
+def test_a_death_is_seen_through_the_wrapper_and_the_repro_line_has_it(
+    faulty, tmp_path, fault, status
+):
+    words = PROBLEM, "--mode=C --timeout=1 --lib", faulty
+    (result,) = wrapped(PARENT, *words, cwd=tmp_path, FAULT=fault).results
+    assert result["status"] == status
+    assert f"--wrap={PARENT}" in shlex.split(result["repro"])
+
+
+def test_a_wrapper_that_objects_at_its_end_is_heard():
+    run = wrapped("""sh -c '"$@"; exit 7' sh""", PROBLEM, "--mode=C")
+    assert "--wrap: sh ended with exit status 7" in run.err
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("no-such-program -x", "there is no program 'no-such-program'"),
+        ("false", "under --wrap 'false': exit status 1"),
+        ("sh -c 'open", "no closing quotation"),
+        (" ", "the command is empty"),
+    ],
+)
+def test_a_bad_command_is_refused(command, message):
+    run = wrapped(command, PROBLEM)
+    assert (run.code, message in run.err) == (2, True)
+
+
+def test_a_run_does_not_resume_under_another_command(tmp_path):
+    words = PROBLEM, "--mode=C --resume -o", tmp_path / "run.jsonl"
+    assert benchpy(*words, "--wrap=env").code == 0
+    assert "what differs: --wrap" in benchpy(*words).err
+
+
+def test_a_wrapper_and_its_worker_end_with_a_killed_run(faulty, tmp_path):
+    command = [*COMMAND, *PROBLEM.split(), "--mode=C", f"--lib={faulty}", f"--wrap={PARENT}"]
+    with subprocess.Popen(command, cwd=tmp_path, env=environment(FAULT="hangs")) as run:
+        family = []
+        while not any("libfaulty" in m.path for each in family for m in each.memory_maps()):
+            time.sleep(0.05)
+            assert run.poll() is None
+            family = psutil.Process(run.pid).children(recursive=True)
+        run.kill()
+    _, left = psutil.wait_procs(family, timeout=3)
+    assert len(family) == 2 and all(each.status() == psutil.STATUS_ZOMBIE for each in left)
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "reason"),
+    [
+        ("reads_after", "passed", ""),
+        ("writes_after", "failed", "write past the end of dst, 1 bytes from it"),
+        ("writes_before", "failed", "write before the start of dst"),
+    ],
+)
+def test_without_guard_pages_stray_writes_are_still_found(faulty, fault, status, reason):
+    run = recorded(PROBLEM, "--mode=C --guard-pages=false --lib", faulty, FAULT=fault)
+    (result,) = run.results
+    assert result["status"] == status and result.get("reason", "").startswith(reason)
+    assert status == "passed" or "--guard-pages=false" in result["repro"]
