@@ -23,6 +23,7 @@ class Choices:
     messages: Sequence[str] = ()  # printed while the default was sought
     status: Status = Status.LISTED  # or why there is no implementation
     reason: str = ""
+    may_be_more: bool = False  # the build cannot go on from its first implementation
 
 
 class Refusal(NamedTuple):

@@ -48,6 +48,11 @@ class Api(ABC):
     def candidates(self, owner: ExitStack, operation: Operation, hint: int | None) -> Iterator[int]:
         """A primitive descriptor for each implementation, best first; each lasts until the next."""
 
+    @property
+    def lists_implementations(self) -> bool:
+        """Whether `candidates` can go beyond the first."""
+        return True
+
     def argument(self, name: str) -> int:
         """The DNNL_ARG_* number of a tensor."""
         return argument_number(name)

@@ -28,7 +28,8 @@ def inspect(api: Api, problem: Problem, in_detail: bool) -> Choices:
                 return make_kernel(api, owner, operation, accepts, hint)
 
             if not in_detail:
-                return Choices([Implementation(name) for name in _names(make, plan.operation)])
+                found = [Implementation(name) for name in _names(make, plan.operation)]
+                return Choices(found, may_be_more=not api.lists_implementations)
             with captured_output(messages):
                 make(plan.operation, lambda _: True)
             with captured_output([]):

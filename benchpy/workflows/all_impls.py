@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from benchpy.model.errors import RunError
+from benchpy.model.errors import InputError, RunError
 from benchpy.model.problem import Problem
 from benchpy.model.target import Target
 from benchpy.parsers.options import IMPL, SKIP_IMPL, impl_filter
@@ -33,8 +33,11 @@ class AllImplementations:
         engine, controls = self._context.engine, self._context.request.controls
         copies = [problem]
         for target in self._targets:
-            offered = engine.choices(Job.of(0, problem, target, controls)).implementations
-            copies += alternatives(problem, [each.name for each in offered])
+            choices = engine.choices(Job.of(0, problem, target, controls))
+            if choices.may_be_more:
+                path = target.library.path
+                raise InputError(f"--all-impls: {path} can give only its first implementation")
+            copies += alternatives(problem, [each.name for each in choices.implementations])
         return list({(str(each), each.controls): each for each in copies}.values())
 
 

@@ -126,6 +126,8 @@ def test_successors_stand_in_for_dropped_functions(thinned):
 def test_what_needs_a_dropped_function_says_so(thinned):
     (result,) = recorded("conv --impl=ref --lib", thinned, TINY).results
     assert result["status"] == "skipped" and "only its first implementation" in result["reason"]
+    run = benchpy("conv --all-impls --lib", thinned, TINY)
+    assert (run.code, "only its first implementation" in run.err) == (2, True)
     for flag in ("--check=cache", "--primitive-cache-capacity=5"):
         (result,) = recorded("conv --lib", thinned, flag, TINY).results
         assert result["status"] == "unsupported" and "primitive cache" in result["reason"]

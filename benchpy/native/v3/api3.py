@@ -137,6 +137,10 @@ class Api3(Api):
         self.library.call("memory_desc_query", descriptor, self._enums[what], result)
         return tuple(self._array[:length])
 
+    @property
+    def lists_implementations(self) -> bool:
+        return self.library.has("primitive_desc_next_impl")
+
     def candidates(self, owner: ExitStack, operation: Operation, hint: int | None) -> Iterator[int]:
         name = creator(operation.kind)
         self.library.function(name)  # a missing primitive is the best reason to give
@@ -149,7 +153,7 @@ class Api3(Api):
         yield handle
         if operation.kind in ("reorder", "concat", "sum"):  # these have no list to walk
             return
-        if not self.library.has("primitive_desc_next_impl"):
+        if not self.lists_implementations:
             reason = "this build of oneDNN can give only its first implementation"
             raise Skipped(f"{reason}, which the filter passed over", SkipCause.FILTER)
         advance = self.library.function("primitive_desc_next_impl")
