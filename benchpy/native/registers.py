@@ -1,29 +1,81 @@
-"""Leaves garbage in the AVX-512 registers, so that a kernel that forgets to set one goes wrong."""
+"""Leaves garbage in the vector registers, so that a kernel that forgets to set one goes wrong."""
 
 import ctypes
 import mmap
+import struct
 from collections.abc import Callable
 from functools import cache
 
 from benchpy.native.system import address_of
 
+# A caller on AArch64 counts on the lowest 64 bits of these vector registers.
+_PRESERVED = range(8, 16)
+_AARCH64_RET = 0xD65F03C0
+
 
 def dirty_registers(isa: str, byte: int) -> None:
-    """Those of the calling thread. All are the caller's to clobber, by the System V ABI."""
+    """Fills the calling thread's registers with `byte`, as far as the ABI lets a function."""
+    if routine := _routine(isa):
+        routine[0](int.from_bytes([byte] * 8))
+
+
+def machine_code(isa: str) -> bytes:
+    """A function that copies its 64-bit argument into the ISA's registers. It may be empty."""
     if isa.startswith(("avx512_core", "avx10")):
-        _routine()[0](int.from_bytes([byte] * 8))
+        return _avx512_code()
+    if isa.startswith("sve"):
+        return _words(_sve_instructions())
+    if isa in ("asimd", "sme"):  # a CPU with SME need not have SVE
+        return _words(_neon_instructions())
+    return b""
 
 
-@cache
-def _routine() -> tuple[Callable[[int], None], mmap.mmap]:
+def _avx512_code() -> bytes:
     code = bytearray()
     for n in range(32):  # vpbroadcastd zmmN, edi
         code += bytes([0x62, 0xF2 ^ (n & 8) << 4 ^ n & 16, 0x7D, 0x48, 0x7C, 0xC7 | (n & 7) << 3])
     for n in range(8):  # kmovq kN, rdi
         code += bytes([0xC4, 0xE1, 0xFB, 0x92, 0xC7 | n << 3])
-    code += b"\xc3"  # ret
-    page = mmap.mmap(
-        -1, len(code), mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC
-    )
+    return bytes(code) + b"\xc3"  # ret
+
+
+def _neon_instructions() -> list[int]:
+    return [
+        *(0x4E080C00 | n for n in range(32) if n not in _PRESERVED),  # dup vN.2d, x0
+        *(0x4E181C00 | n for n in _PRESERVED),  # mov vN.d[1], x0
+        _AARCH64_RET,
+    ]
+
+
+def _sve_instructions() -> list[int]:
+    """They suit any vector length."""
+    return [
+        *(0x05E03800 | n for n in range(32) if n not in _PRESERVED),  # mov zN.d, x0
+        0x2518E3E0,  # ptrue p0.b
+        0x25D8E021,  # ptrue p1.d, vl1
+        0x25004221,  # not p1.b, p0/z, p1.b: every 64-bit lane but the lowest
+        *(0x05E8A400 | n for n in _PRESERVED),  # mov zN.d, p1/m, x0
+        # A predicate takes arbitrary bits only from memory.
+        0x043F57FF,  # addvl sp, sp, #-1
+        0xE58043E0,  # str z0, [sp]
+        *(0x858003E0 | n for n in range(16)),  # ldr pN, [sp]
+        0x043F503F,  # addvl sp, sp, #1
+        _AARCH64_RET,
+    ]
+
+
+def _words(instructions: list[int]) -> bytes:
+    return struct.pack(f"<{len(instructions)}I", *instructions)
+
+
+@cache
+def _routine(isa: str) -> tuple[Callable[[int], None], mmap.mmap] | None:
+    if not (code := machine_code(isa)):
+        return None
+    page = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE)
     page.write(code)
+    # On Arm the system brings the instruction cache up to date when a page becomes executable.
+    address, size = ctypes.c_void_p(address_of(page)), ctypes.c_size_t(len(code))
+    if ctypes.CDLL(None, use_errno=True).mprotect(address, size, mmap.PROT_READ | mmap.PROT_EXEC):
+        raise OSError(ctypes.get_errno(), "mprotect failed")
     return ctypes.CFUNCTYPE(None, ctypes.c_uint64)(address_of(page)), page
