@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,30 +25,36 @@ _OLDEST_ISAS = {
 
 
 def effective_isa(library: Library) -> str:
+    if library.version < (1, 6):  # it cannot tell
+        return _best_of_cpu(among=_OLDEST_ISAS)
+    isa = _reported_isa(library)
+    if isa == "AArch64" and library.version >= (3, 13):
+        return "sme"  # the library prefers it, but has neither a number nor words for it
+    # From 3.14, sse41 and avx mean reference code, and the library reports no ISA for them.
+    if isa in ("Intel 64", "default") and platform.machine() == "x86_64":
+        return _best_of_cpu(among=("sse41", "avx"))
+    return isa
+
+
+def _reported_isa(library: Library) -> str:
     if library.has("get_effective_cpu_isa"):
         number = library.function("get_effective_cpu_isa")()
         if platform.machine() in ("aarch64", "arm64"):
-            return _sme_if_unnamed(library, _AARCH64_ISAS.get(number, "AArch64"))
+            return _AARCH64_ISAS.get(number, "AArch64")
         if library.has("cpu_isa2str"):
             name = library.function("cpu_isa2str")(number).decode().removeprefix("cpu_isa_")
             return str(ISA_ALIASES.get(name, name))
     if library.has(_DESCRIPTION):
         library.declare({_DESCRIPTION: Prototype("", "s")})
-        return _sme_if_unnamed(library, isa_described_as(library.function(_DESCRIPTION)().decode()))
-    if library.version < (1, 6):
-        return _isa_of_oldest(os.environ.get("DNNL_MAX_CPU_ISA", "").lower())
+        return isa_described_as(library.function(_DESCRIPTION)().decode())
     return "unknown"
 
 
-def _sme_if_unnamed(library: Library, isa: str) -> str:
-    """From 3.13 the library prefers SME, but has neither a number nor words for it."""
-    return "sme" if isa == "AArch64" and library.version >= (3, 13) else isa
-
-
-def _isa_of_oldest(cap: str) -> str:
-    """The ISA in effect in oneDNN 1.5, which cannot tell: the CPU's best, up to `cap`."""
+def _best_of_cpu(among: Iterable[str]) -> str:
+    """The CPU's best of these ISAs, up to the cap."""
+    cap = os.environ.get("DNNL_MAX_CPU_ISA", "").lower()
     flags: set[str] = set()
     with suppress(OSError):
         flags = set(Path("/proc/cpuinfo").read_text().split())
-    usable = [isa for isa, flag in _OLDEST_ISAS.items() if flag in flags]
+    usable = [isa for isa in among if _OLDEST_ISAS[isa] in flags]
     return cap if cap in usable else usable[-1] if usable else "unknown"
