@@ -49,6 +49,7 @@ def private_apt(state: Path, mirror: str, architecture: str) -> list[str]:
         "Dir::State": state,
         "Dir::State::status": state / "status",
         "Dir::Cache": state,
+        "Dir::Log": state,
         "Dir::Etc::sourcelist": state / "sources.list",
         "Dir::Etc::sourceparts": state / "empty",
         "Dir::Etc::preferencesparts": state / "empty",

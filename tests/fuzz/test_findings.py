@@ -1,7 +1,7 @@
 """The shrinker and the grouping, on failures whose conditions are known."""
 
 from benchpy.drivers import parse_problem
-from benchpy.fuzz.findings import distinct, shrink
+from benchpy.fuzz.findings import Symptom, distinct, shrink
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.settings import Settings
@@ -85,3 +85,10 @@ def test_arithmetic_post_ops_make_one_group():
     chains = ("add:f32:per_oc", "mul:s8:per_oc", "relu+max:f32:per_oc")
     found = groups(chains, lambda job: "per_oc" in str(job.problem) and WRONG)
     assert [count for _, count in found] == [3]
+
+
+def test_a_symptom_is_the_same_on_each_isa():
+    job = Job(0, parse_problem(LARGE_CONV), TARGET, Settings())
+    kernels = ("jit:sse41", "jit:avx512_core", "jit:asimd", "jit:sve", "jit:sve_256")
+    outcomes = (Outcome(Status.PASSED, impl=kernel).failed_with(WRONG) for kernel in kernels)
+    assert len({Symptom.of(job.result(outcome)) for outcome in outcomes}) == 1
