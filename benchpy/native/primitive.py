@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from math import prod
 
+from benchpy.model.attributes import Attributes
 from benchpy.model.errors import FaultFound, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.layout import Layout, layout_of_tag
@@ -22,6 +23,17 @@ ImplFilter = Callable[[str], bool]
 
 class _ExecArg(ctypes.Structure):
     _fields_ = (("arg", ctypes.c_int), ("memory", ctypes.c_void_p))
+
+
+def allowed_types(tensor: Tensor, attributes: Attributes) -> tuple[str, ...]:
+    """The data types that the library may give to a tensor.
+
+    Where the fpmath mode allows bf16, the Arm Compute Library takes its weights already rounded.
+    """
+    are_free_weights = (tensor.name, tensor.dtype, tensor.tag) == ("wei", "f32", "any")
+    if are_free_weights and not tensor.strides and attributes.fpmath.mode in ("bf16", "any"):
+        return ("f32", "bf16")
+    return (tensor.dtype,)
 
 
 class Primitive(Kernel):
@@ -60,7 +72,7 @@ class Primitive(Kernel):
             self._add_private("scratchpad", Role.OUT)
 
     def _describe(self, tensor: Tensor) -> None:
-        descriptor, layout = 0, None
+        descriptor, layout, attributes = 0, None, self._operation.attributes
         is_ours = tensor.runtime_mask or tensor.within or tensor.view
         if tensor.passing is Passing.DESCRIBED and not is_ours:
             descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(tensor.name))
@@ -70,7 +82,7 @@ class Primitive(Kernel):
                 layout = self.api.layout(descriptor)
         if layout is None:
             descriptor, layout = self._describe_ourselves(tensor)
-        elif (layout.dims, layout.dtype) != (tensor.dims, tensor.dtype):
+        elif layout.dims != tensor.dims or layout.dtype not in allowed_types(tensor, attributes):
             detail = f"{layout.dtype} {layout.dims}, not {tensor.dtype} {tensor.dims}"
             raise FaultFound(Fault(FaultKind.WRONG_DESCRIPTOR, tensor.name, detail=detail))
         elif tensor.offset and layout.offset != tensor.offset:

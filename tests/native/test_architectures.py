@@ -6,8 +6,11 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchpy.model.attributes import Attributes, FpMath
 from benchpy.model.isas import ISAS, is_aarch64, is_x86
+from benchpy.model.operation import Tensor
 from benchpy.native.effective_isa import effective_isa
+from benchpy.native.primitive import allowed_types
 from benchpy.native.registers import machine_code
 from benchpy.verify.diagnosis import _int8_source_without_vnni
 
@@ -90,3 +93,19 @@ def test_only_x86_is_suspected_of_16_bit_sums(isa, blamed):
         data=SimpleNamespace(is_own=False),
     )
     assert _int8_source_without_vnni(loaded) == blamed
+
+
+@pytest.mark.parametrize(
+    ("name", "tag", "mode", "types"),
+    [
+        ("wei", "any", "bf16", ("f32", "bf16")),
+        ("wei", "any", "any", ("f32", "bf16")),
+        ("wei", "any", "tf32", ("f32",)),
+        ("wei", "any", "strict", ("f32",)),
+        ("wei", "ab", "bf16", ("f32",)),
+        ("dst", "any", "bf16", ("f32",)),
+    ],
+)
+def test_only_free_weights_may_be_narrowed_by_the_fpmath_mode(name, tag, mode, types):
+    tensor = Tensor(name, (4, 4), "f32", tag=tag)
+    assert allowed_types(tensor, Attributes(fpmath=FpMath(mode))) == types
