@@ -126,14 +126,23 @@ def write_python(folder: Path, isa: str) -> Path:
     return script
 
 
-def run_smoke_suite(python: Path, library: str, output: Path) -> tuple[str, Counter[str]]:
-    """The ISA that was in effect, and how many problems ended with each status."""
+def smoke_suite_is_sound(python: Path, isa: str, library: str) -> bool:
+    """Runs the suite, and prints its counts.
+
+    A failure may be the library's. An error, or an ISA that is not the CPU's, is benchpy's.
+    """
+    output, log = python.with_name(f"{isa}.jsonl"), python.with_name(f"{isa}.log")
     output.unlink(missing_ok=True)
-    command = [python, "-m", "benchpy", "run", "smoke", "--lib", library]
-    if subprocess.run([*command, "-o", output], check=False).returncode not in (0, 1):
-        sys.exit(f"the suite did not finish under {python}")
+    command = [python, "-m", "benchpy", "run", "smoke", "--lib", library, "-o", output]
+    with log.open("w") as file:
+        status = subprocess.run(command, stdout=file, stderr=file, check=False).returncode
+    if status not in (0, 1) or not output.exists():
+        sys.exit(f"the suite did not run on {isa}; see {log}")
     header, *results = map(json.loads, output.read_text().splitlines())
-    return header["targets"][0]["isa"], Counter(result["status"] for result in results)
+    used, counts = header["targets"][0]["isa"], Counter(result["status"] for result in results)
+    listed = ", ".join(f"{count} {name}" for name, count in counts.most_common())
+    print(f"{used}: {listed}; see {log}", flush=True)
+    return used == isa and len(results) == header["problems"] and not counts["error"]
 
 
 def main() -> None:
@@ -155,14 +164,8 @@ def main() -> None:
     install_wheels(folder)
     pythons = {isa: write_python(folder, isa) for isa in CPUS}
     library = arguments.lib or str(folder / DEBIAN_LIBRARY)
-    runs = {
-        cpu: run_smoke_suite(pythons[cpu], library, folder / f"{cpu}.jsonl")
-        for cpu in arguments.cpu
-    }
-    for isa, counts in runs.values():
-        print(f"{isa}: " + ", ".join(f"{n} {status}" for status, n in counts.most_common()))
-    # A failure may be the library's. An error, or an ISA that is not the CPU's, is benchpy's.
-    sys.exit(any(counts["error"] or isa != cpu for cpu, (isa, counts) in runs.items()))
+    verdicts = [smoke_suite_is_sound(pythons[isa], isa, library) for isa in arguments.cpu]
+    sys.exit(0 if all(verdicts) else 1)
 
 
 if __name__ == "__main__":
