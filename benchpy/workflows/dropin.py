@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,12 +13,15 @@ from benchpy.drivers import driver_summaries, find_driver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
+from benchpy.model.result import Result
 from benchpy.model.settings import Mode, Settings
 from benchpy.model.target import Target
 from benchpy.parsers.batch import Batch, Survey
 from benchpy.parsers.settings import benchdnn_ms, settings_from
 from benchpy.parsers.words import Word
 from benchpy.report import Stream
+from benchpy.runner.engine import Engine
+from benchpy.runner.environment import OLD_PREFIXES, library_variable
 from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
@@ -72,7 +75,8 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
     _name_libraries(targets, bool(request.lib or os.environ.get("BENCHPY_LIB")), observer)
     info = replace(context.run_info(source, targets), settings=named, may_skip_all=True)
     problems = PendingProblems(batch, request.controls)
-    with closing(engine.run(problems, Lineup(targets))) as results:
+    run = _one_at_a_time if _library_is_verbose() else _in_parallel
+    with closing(run(engine, problems, targets)) as results:
         yield DropinStream(
             info,
             results,
@@ -80,6 +84,33 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
             problems=problems,
             final_controls=batch.survey().final_controls,
         )
+
+
+def _in_parallel(
+    engine: Engine, problems: PendingProblems, targets: Sequence[Target]
+) -> Generator[Result, None, None]:
+    return engine.run(problems, Lineup(targets))
+
+
+def _one_at_a_time(
+    engine: Engine, problems: PendingProblems, targets: Sequence[Target]
+) -> Generator[Result, None, None]:
+    """Starts a problem only when the one before has been shown.
+
+    The library prints straight to standard output. So its lines come just before their problem's
+    result, as in benchdnn, and are there even if it then crashes or hangs.
+    """
+    for index, problem in problems:
+        mode = settings_from(problem.controls).mode
+        # Targets are timed in turns with each other, and a listing is the same for all.
+        is_shared = mode.times or mode is Mode.LIST
+        for some in [targets] if is_shared else [[target] for target in targets]:
+            yield from engine.run([(index, problem)], Lineup(some))
+
+
+def _library_is_verbose() -> bool:
+    _, level = library_variable("VERBOSE", OLD_PREFIXES)
+    return level.lower() not in ("", "0", "none")
 
 
 def _first_driver(words: Sequence[str]) -> str:

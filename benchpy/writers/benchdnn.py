@@ -69,6 +69,8 @@ class BenchdnnWriter(Writer):
     def add(self, record: Record) -> None:
         if isinstance(record, Result):
             self._add_result(record)
+            if record.status is not Status.LISTED:
+                self.stream.flush()  # the library's lines for the next problem must come later
 
     def _add_result(self, result: Result) -> None:
         problem = self._problem_at(result.index)

@@ -117,6 +117,23 @@ def test_thread_contexts_reach_the_library_and_are_undone():
     assert "nthr:1" in run.out
 
 
+@pytest.mark.parametrize(
+    ("flags", "targets"),
+    [("--mode=C", 1), ("--mode=I", 1), ("--mode=S", 1), ("--mode=R --threads=1,2", 2)],
+)
+def test_verbose_lines_come_just_before_their_problems_line(flags, targets):
+    sizes = [str(size) for size in range(101, 109)]
+    run = benchpy(f"--lib=3.13 --jobs=2 {flags} --eltwise", *sizes, ONEDNN_VERBOSE="2")
+    logged, shown = set(), []
+    for line in run.out.splitlines():
+        if found := re.fullmatch(r"onednn_verbose,.*,cpu,eltwise,.*,(\d+),[^,]+", line):
+            logged.add(found[1])
+        elif found := re.search(r"--eltwise .* (\d+)", line):
+            assert logged == {found[1]}
+            shown.append(logged.pop())
+    assert shown == sorted(sizes * targets)
+
+
 def test_the_librarys_switches_work_and_are_recorded(tmp_path):
     run = recorded(
         f"conv --mode=I --primitive-cache-capacity=0 --jit-profile=jitdump {SHAPE} --jit-dump",
