@@ -16,11 +16,12 @@ from benchpy.model.errors import InputError, suggest
 from benchpy.model.graph.structure import Graph
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, OptionValues, Problem
+from benchpy.parsers.file_search import FileSearch, named_file
 from benchpy.parsers.graph_json import digest_of_graph, read_graph
 from benchpy.parsers.options import Option
 from benchpy.parsers.shape_family import ShapeFamily
 from benchpy.parsers.values import COUNT
-from benchpy.parsers.words import BUNDLED_INPUTS, Word, named_file, search_path
+from benchpy.parsers.words import BUNDLED_INPUTS, Word
 
 _CASE = "--case="
 _BUNDLED = BUNDLED_INPUTS / "graph"
@@ -99,24 +100,25 @@ class GraphDriver(Driver):
         name = _NAME.search(descriptor)
         return (descriptor[: name.start()], name[1]) if name else (descriptor, "")
 
-    def located(self, word: Word) -> Word:
+    def located(self, word: Word, search: FileSearch) -> Word:
         """benchdnn's batch files name their graphs from the folder above their own."""
         if not word.text.startswith(_CASE):
             raise word.error(f"name a graph's file as {_CASE}{word.text}")
         text, _ = self.split_name(word.text)
-        written, folders = named_file(word._replace(text=text)), search_path(word, self.name)
-        if word.file:
-            folders.insert(-1, Path(os.path.normpath(word.file.parent / "..")))
-        for path in (folder / name for folder in folders for name in (written, unquote(written))):
+        written = named_file(word._replace(text=text))
+        paths = search.matches(word, self.name, (written, unquote(written)), also_above=True)
+        for path in paths:
             if os.path.isdir(path):
                 raise word.error(f"this is a folder; --batch={written} runs its graphs")
             if os.path.isfile(path):
+                search.warn_if_hiding(word, path, paths)
                 is_bundled = path.is_relative_to(_BUNDLED)
                 case = CaseFile(str(path.relative_to(_BUNDLED) if is_bundled else path))
                 return word._replace(text=self.shapes.format(case) + word.text.removeprefix(text))
         nearby = (Path(written).parent / p.name for p in Path(written).parent.glob("*.json"))
         hint = suggest(written, map(str, nearby), "ONEDNN_GRAPH_DUMP=subgraph makes such files")
-        raise word.error(f"no such file; {hint}")
+        missing = search.where_sought(word, self.name, written, also_above=True)
+        raise word.error(f"{missing}; {hint}")
 
     def words_of_folder(self, folder: Path) -> list[str]:
         """Another library may partition a dump in another way, so any number will do."""

@@ -10,10 +10,12 @@ from typing import Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Options, Problem
+from benchpy.parsers.file_search import FileSearch
 from benchpy.parsers.grammar import Grammar
+from benchpy.parsers.including import with_batches
 from benchpy.parsers.options import MATCH, Option, Scope
 from benchpy.parsers.settings import EXPANSION_OPTIONS, SETTING_OPTIONS
-from benchpy.parsers.words import Word, filled_in, with_batches
+from benchpy.parsers.words import Word, filled_in
 
 MAX_PROBLEMS = 20_000_000
 MAX_WORDS = 5_000_000
@@ -110,7 +112,8 @@ class Batch:
         state = _State(self.grammar, self.defaults, survey)
         batch_reads, started = 0, False
         given = (word if isinstance(word, Word) else Word(word) for word in self.args)
-        words = with_batches(given, lambda: state.grammar, survey.files)
+        search = FileSearch(survey.files, survey.warnings.append)
+        words = with_batches(given, lambda: state.grammar, search)
         if self.swept:
             words = filled_in(words, self.swept, survey.swept)
         for count, word in enumerate(words):
@@ -121,7 +124,7 @@ class Batch:
                     raise word.error(f"more than {MAX_BATCH_READS:,} batch files are included")
             elif state.grammar.is_descriptor(word.text):
                 started = True
-                yield state.grid(), state.grammar.located(word)
+                yield state.grid(), state.grammar.located(word, search)
             elif not (grammar := self._named_driver(word.text)):
                 state.apply(word)
             elif started or word.file or grammar is not state.grammar:

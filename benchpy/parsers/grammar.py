@@ -11,6 +11,7 @@ from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS, POST_OPS
 from benchpy.parsers.descriptors import split_name
+from benchpy.parsers.file_search import FileSearch
 from benchpy.parsers.older import Config, config_types
 from benchpy.parsers.older_options import ALL_ATTRIBUTES, OlderOption
 from benchpy.parsers.options import COMMON_OPTIONS, ENUM_TAGS_ONLY, Option, Scope
@@ -41,7 +42,7 @@ class Grammar:
     def is_descriptor(self, word: str) -> bool:
         return not word.startswith("-")
 
-    def located(self, word: Word) -> Word:
+    def located(self, word: Word, search: FileSearch) -> Word:
         """A descriptor that names a file, with the path at which a worker will find it."""
         return word
 

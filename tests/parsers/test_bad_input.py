@@ -5,7 +5,8 @@ import pytest
 from benchpy.drivers import get_driver
 from benchpy.model.errors import InputError
 from benchpy.parsers.batch import Batch
-from benchpy.parsers.words import MAX_NESTING, MAX_WORD_LENGTH
+from benchpy.parsers.including import MAX_NESTING
+from benchpy.parsers.words import MAX_WORD_LENGTH
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.sources import from_words
 from tests.support import benchpy

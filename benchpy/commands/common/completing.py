@@ -16,6 +16,7 @@ from click.shell_completion import (
 
 from benchpy.commands.common.flags import flags
 from benchpy.drivers import driver_summaries, get_driver
+from benchpy.parsers.file_search import input_folders
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.settings import CONTROL_OPTIONS
 from benchpy.parsers.values import ISA
@@ -52,8 +53,10 @@ def _option_names(driver: Grammar | None) -> list[str]:
 def _values(driver: Grammar | None, flag: str, start: str) -> Iterable[str]:
     if flag in ("--batch", "--lib", "-o", "--output", "--data", "--dump", "--jit-dump"):
         paths = [f"{path}/" if isdir(path) else path for path in glob(escape(start) + "*")]
-        bundled = (BUNDLED_INPUTS / driver.name).glob("*") if driver and flag == "--batch" else ()
-        return [*paths, *(path.name for path in bundled)]
+        if driver and flag == "--batch":
+            folders = (BUNDLED_INPUTS / driver.name, *input_folders(driver.name))
+            paths += dict.fromkeys(path.name for folder in folders for path in folder.glob("*"))
+        return paths
     kinds = {f"--{o.name}": o.kind for o in (*CONTROL_OPTIONS, *(driver.options if driver else ()))}
     kind = (kinds | {"--isa": ISA}).get(flag)
     kind = getattr(kind, "item", kind)
