@@ -1,5 +1,7 @@
 """Joins tensors along one dimension."""
 
+from typing import Any
+
 import numpy as np
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
@@ -48,6 +50,11 @@ class Concat(ManyShapeDriver):
         values[_STAG] = collapsed(values[_STAG])
         if values[_DTAG] == "undef":
             values[_DDT] = "f32"  # it has no effect
+
+    def values_that_benchdnn_prints(self, problem: Problem) -> dict[Option[Any], Any]:
+        if problem[_STAG] in _STAG.defaults:
+            return {}
+        return {_STAG: one_each(problem[_STAG], len(problem.shape), "stag")}
 
     def check(self, options: Options, shape: tuple[Dims, ...]) -> None:
         axis, rank = options[AXIS], len(shape[0])

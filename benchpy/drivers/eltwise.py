@@ -2,6 +2,7 @@
 
 import re
 from math import inf, nan
+from typing import Any
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import (
@@ -82,6 +83,9 @@ class Eltwise(OneShapeDriver):
         function = modern_eltwise(Function(values[_ALG], values[_ALPHA], values[_BETA]))
         values[_ALG], values[_ALPHA], values[_BETA] = function.alg, function.alpha, function.beta
         super().modernize(values)
+
+    def values_that_benchdnn_prints(self, problem: Problem) -> dict[Option[Any], Any]:
+        return {_ALPHA: problem[_ALPHA], _BETA: problem[_BETA]}
 
     def check(self, options: Options, shape: Dims) -> None:
         check_tags(len(shape), options[_TAG])

@@ -1,5 +1,6 @@
 """Group and instance normalization."""
 
+import re
 from typing import NamedTuple
 
 from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions
@@ -80,6 +81,9 @@ class GroupNormalization(Driver):
     csv_columns = ("dir", "dt", "tag", "flags")
     own_options = (DIRECTION, _DT, _TAG, flags_option("GCH"), MB)
     attribute_options = ATTRIBUTES_THEN_INPLACE
+
+    def descriptor_that_benchdnn_prints(self, problem: Problem) -> str:
+        return re.sub(r"^(g\d+)(mb\d+)", r"\2\1", problem.descriptor)
 
     def check(self, options: Options, shape: GnormShape) -> None:
         check_tags(2 + len(shape.spatial), *options[_TAG])

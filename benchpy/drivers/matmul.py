@@ -93,6 +93,7 @@ class Matmul(Driver):
     shapes = _Shapes()
     log_names = ("matmul",)
     csv_columns = ("sdt", "stag", "wtag", "dtag")
+    order_that_benchdnn_prints = (DT, STAG, ENCODING, GROUPED)
     own_options = (
         DT,
         STAG,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 from math import prod
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from benchpy.drivers.common import rnn_data
 from benchpy.drivers.common.base import (
@@ -88,6 +88,16 @@ class Rnn(Driver):
     shapes = _Shapes()
     log_names = ("rnn",)
     csv_columns = ("prop", "cfg", "stag", "alg", "activation", "direction")
+    order_that_benchdnn_prints = (
+        PROP,
+        CFG,
+        TAGS,
+        ALG,
+        DIRECTION,
+        ACTIVATION,
+        SKIP_NONLINEAR,
+        FLAGS,
+    )
     own_options = (
         PROP,
         CFG,
@@ -106,6 +116,9 @@ class Rnn(Driver):
         Option("t", COUNT, "0", "Time steps, in place of the descriptor's.", Scope.SHAPE),
         MB,
     )
+
+    def values_that_benchdnn_prints(self, problem: Problem) -> dict[Option[Any], Any]:
+        return {TAGS: problem[TAGS]}
 
     def check(self, options: Options, shape: RnnShape) -> None:
         for what, rank, tag in zip(

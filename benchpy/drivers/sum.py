@@ -1,5 +1,7 @@
 """A weighted sum of tensors."""
 
+from typing import Any
+
 import numpy as np
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
@@ -47,6 +49,13 @@ class Sum(OneShapeDriver):
         count = len(values[_SDT])
         values[_STAG] = collapsed(one_each(values[_STAG], count, "stag"))
         values[_SCALES] = collapsed(one_each(values[_SCALES], count, "scales"))
+
+    def values_that_benchdnn_prints(self, problem: Problem) -> dict[Option[Any], Any]:
+        count = len(problem[_SDT])
+        values: dict[Option[Any], Any] = {_SCALES: one_each(problem[_SCALES], count, "scales")}
+        if problem[_STAG] not in _STAG.defaults:
+            values[_STAG] = one_each(problem[_STAG], count, "stag")
+        return values
 
     def check(self, options: Options, shape: Dims) -> None:
         for tag in options[_STAG]:

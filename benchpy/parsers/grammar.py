@@ -29,6 +29,8 @@ class Grammar:
     attribute_options: ClassVar[tuple[Option[Any], ...]] = ATTRIBUTE_OPTIONS
     own_older_options: ClassVar[tuple[OlderOption[Any], ...]] = ()
     fuses_depthwise: ClassVar[bool] = False  # whether it takes the dw post-op
+    # The options that lead a repro line of benchdnn's, if not in the order of `own_options`.
+    order_that_benchdnn_prints: ClassVar[tuple[Option[Any], ...]] = ()
 
     def modernize(self, values: OptionValues) -> None:
         """Rewrites what older benchdnn versions spelled differently. Raises `InputError`."""
@@ -53,6 +55,13 @@ class Grammar:
     def as_in_a_file(self, options: Options, shape: Any, warn: Callable[[str], None]) -> Options:
         """The options less what benchdnn passes over in batch files, and a command line may not."""
         return options
+
+    def values_that_benchdnn_prints(self, problem: Problem) -> dict[Option[Any], Any]:
+        """The values that its repro line has and the canonical line leaves out or shortens."""
+        return {}
+
+    def descriptor_that_benchdnn_prints(self, problem: Problem) -> str:
+        return problem.descriptor
 
     def split_name(self, descriptor: str) -> tuple[str, str]:
         return split_name(descriptor)

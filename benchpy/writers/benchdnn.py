@@ -6,11 +6,9 @@ from collections.abc import Callable, Mapping
 from time import perf_counter
 from typing import Any, TextIO
 
-from benchpy.drivers import get_driver
 from benchpy.model.comparison import Record
 from benchpy.model.fault import FaultKind
 from benchpy.model.problem import OptionValues, Problem
-from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import Mode, Settings
@@ -21,11 +19,10 @@ from benchpy.parsers.settings import (
     SUMMARY,
     TEXT_OPTIONS,
     VERBOSE,
-    benchdnn_ms,
-    repro_flags,
     settings_from,
 )
 from benchpy.writers.base import Writer
+from benchpy.writers.benchdnn_repro import repro_line
 from benchpy.writers.perf_report import PerfReport
 from benchpy.writers.summary import Summary
 
@@ -126,13 +123,10 @@ class BenchdnnWriter(Writer):
             self._primitive_ms += creation.primitive
 
     def _repro(self, problem: Problem, result: Result, settings: Settings, whole: bool) -> str:
-        flags = [] if settings.mode is Mode.VERIFY and not whole else [f"--mode={settings.mode}"]
-        if settings.max_ms_per_prb != benchdnn_ms(settings.mode) or whole:
-            flags.append(f"--max-ms-per-prb={settings.max_ms_per_prb:g}")
-        flags += repro_flags(replace(settings, mode=Mode.VERIFY_AND_TIME, max_ms_per_prb=0))
+        flags = []
         if self._several_targets and result.lib:
-            flags += [f"--lib={result.lib}", f"--isa={result.isa}", f"--threads={result.threads}"]
-        return " ".join([*flags, spelled_out(problem) if whole else result.problem])
+            flags = [f"--lib={result.lib}", f"--isa={result.isa}", f"--threads={result.threads}"]
+        return repro_line(problem, settings, flags, with_defaults=whole)
 
     def finish(self, summary: Summary) -> None:
         impls = sorted(self._impls.items(), key=lambda item: (-item[1], item[0]))
@@ -160,17 +154,6 @@ class BenchdnnWriter(Writer):
         if advice := summary.advice():  # benchdnn's text stays as it is
             self.stream.flush()
             print(*advice, sep="\n", file=sys.stderr)
-
-
-def spelled_out(problem: Problem) -> str:
-    """The canonical line, with the options that are at their defaults too."""
-    words = (
-        f"--{option.name}={option.kind.format(problem[option])}"
-        if option.default
-        else option.word(problem[option])
-        for option in get_driver(problem.driver).problem_options
-    )
-    return " ".join([f"--{problem.driver}", *filter(None, words), problem.descriptor])
 
 
 def _remark(word: str, result: Result) -> str:

@@ -6,6 +6,10 @@ from pathlib import Path
 import pytest
 
 from benchpy.commands.common.completing import candidates
+from benchpy.drivers import driver_summaries, get_driver, parse_problem
+from benchpy.model.settings import Mode, Settings
+from benchpy.parsers.batch import Batch
+from benchpy.writers.benchdnn_repro import repro_line
 from tests.support import benchpy, recorded
 
 SHAPE = "ic16ih5oc16oh3kh3ph0"
@@ -173,3 +177,29 @@ def test_completion_through_bash():
     assert "_BENCHPY_COMPLETE=bash_complete" in benchpy("completion bash").out
     variables = {"COMP_WORDS": "benchpy conv --alg = wi", "COMP_CWORD": "4"}
     assert benchpy(_BENCHPY_COMPLETE="bash_complete", **variables).out == "plain,wino\n"
+
+
+def test_repro_lines_are_spelled_as_benchdnn_spells_them():
+    """Scripts pair the lines of two runs by their text."""
+    lines = [
+        "--eltwise --alg=exp --alpha=0 --beta=0 --inplace=true --attr-dropout=0.5:1:any:2:1 3x4",
+        "--concat --stag=axb:axb 2x3x4:2x5x4",
+        "--sum --sdt=f32:f32:f32 --stag=axb:axb:axb --scales=1:1:1 2x3x4",
+        "--gnorm mb1g2ic4iw3",
+        "--matmul --encoding=csr+0.5:: --dtag=ab --bia-dt=f32 --attr-post-ops=relu 2x3:3x4",
+        "--reorder --sdt=f32 --ddt=s8 --stag=ab --dtag=ba --runtime-dim-mask=1 "
+        "--attr-post-ops=sum 2x3",
+        "--rnn --tag=any:any:any --alg=VANILLA_LSTM --activation=UNDEF --with-peephole=true "
+        "l1t1mb2sic3slc3dhc3dic3",
+        "--ip --cpu-isa-hints=prefer_ymm --dir=FWD_I ic2oc2",
+    ]
+    run = benchpy("--mode=L", *lines, "--cpu-isa-hints=none --cold-cache=all --ip ic2oc2")
+    expected = [*lines, "--ip --cold-cache=all ic2oc2"]
+    assert re.findall(r"__REPRO: --mode=L (.*)", run.out) == expected
+
+
+@pytest.mark.parametrize("driver", driver_summaries())
+def test_a_repro_line_reads_back_as_its_problem(driver):
+    settings = Settings(mode=Mode.VERIFY, max_ms_per_prb=3000)
+    for problem in list(Batch(get_driver(driver), ["--batch=smoke"]))[::5]:
+        assert parse_problem(repro_line(problem, settings, [], False)) == problem
