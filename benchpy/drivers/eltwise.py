@@ -1,6 +1,7 @@
 """Element-wise functions, such as relu, gelu and exp."""
 
 import re
+from collections.abc import Iterator, Mapping
 from math import inf, nan
 from typing import Any
 
@@ -38,6 +39,7 @@ from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ELTWISE
+from benchpy.parsers.changed_meanings import HARDSWISH_OF_ZEROS
 from benchpy.parsers.logged_attributes import logged_eltwise
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.older import OLDER_ELTWISE, modern_eltwise
@@ -83,6 +85,10 @@ class Eltwise(OneShapeDriver):
         function = modern_eltwise(Function(values[_ALG], values[_ALPHA], values[_BETA]))
         values[_ALG], values[_ALPHA], values[_BETA] = function.alg, function.alpha, function.beta
         super().modernize(values)
+
+    def changed_meanings(self, lists: Mapping[Option[Any], tuple[Any, ...]]) -> Iterator[str]:
+        if "hardswish" in lists[_ALG] and lists[_ALPHA] == lists[_BETA] == (0,):
+            yield HARDSWISH_OF_ZEROS
 
     def values_that_benchdnn_prints(self, problem: Problem) -> dict[Option[Any], Any]:
         return {_ALPHA: problem[_ALPHA], _BETA: problem[_BETA]}
@@ -149,8 +155,6 @@ def _skip_meaningless(problem: Problem) -> None:
         raise Skipped(f"{alg} needs alpha <= beta")
     if alg in ("relu_dst", "elu_dst") and alpha < 0:
         raise Skipped(f"{alg} needs alpha >= 0, or the result would not tell the source's sign")
-    if alg == "soft_relu" and alpha == 0:
-        raise Skipped("soft_relu divides by alpha, which is 0")
     if alg == "round" and (problem[_DT] != "f32" or not is_forward(problem[DIR])):
         raise Skipped("round is defined only forward and for f32")
     if is_integer(problem[_DT]) and alg not in ("relu", "linear", "clip"):

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from string import ascii_lowercase
+from typing import Any
 
 import numpy as np
 
@@ -42,13 +44,21 @@ from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.older_options import OlderOption
-from benchpy.parsers.options import Option
+from benchpy.parsers.options import OLD_OUTPUT_SCALE, Option
 from benchpy.parsers.values import DTYPE, MASK, Choice
 from benchpy.ref.bounded import Bounded, rounded, where
 from benchpy.ref.epilogue import dequantized, finish
 from benchpy.ref.reorder import compensation
 
 _TIES = (0.5, 1.5, 2.5, -0.5, -1.5)
+_OLDER_FLAGS = {
+    "none": "",
+    "conv_s8s8": "s8s8_comp:1",
+    "gconv_s8s8": "s8s8_comp:3",
+    "conv_zp_comp": "zp_comp:1",
+    "gconv_zp_comp": "zp_comp:3",
+}
+_SCALES_FOR_ZERO = (0.125, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 
 
 class _CompensationFlags:
@@ -56,6 +66,9 @@ class _CompensationFlags:
     _flag = Choice("flag", Compensation._fields)
 
     def parse(self, text: str) -> Compensation:
+        older = text.lower().split(":")
+        if all(flag in _OLDER_FLAGS for flag in older):
+            text = "+".join(_OLDER_FLAGS[flag] for flag in older)
         entries = [entry.partition(":") for entry in text.split("+") if text]
         if not all(mask for _, _, mask in entries):
             raise InputError("each flag needs a mask, as in s8s8_comp:1")
@@ -101,6 +114,19 @@ class Reorder(OneShapeDriver):
         Option("cross-engine", Choice("engine pair", ("none",)), "none", "Only none, on a CPU."),
     )
     attribute_options = (*ATTRIBUTE_OPTIONS, _RUNTIME_DIM_MASK)
+
+    def read_option(self, word: str) -> tuple[Option[Any], tuple[Any, ...]]:
+        """An output scale of 0 asked for a problem with each of several scales."""
+        option, values = super().read_option(word)
+        if option is not OLD_OUTPUT_SCALE:
+            return option, values
+        scales = []
+        for scale in values:
+            if scale and scale.value == 0:
+                scales += [replace(scale, value=value) for value in _SCALES_FOR_ZERO]
+            else:
+                scales.append(scale)
+        return option, tuple(scales)
 
     def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str:
         return "src"

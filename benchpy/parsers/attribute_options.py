@@ -25,7 +25,14 @@ from benchpy.model.attributes import (
 )
 from benchpy.model.dtypes import FPMATH_DIGITS
 from benchpy.model.errors import InputError, suggest
-from benchpy.parsers.older import OLDER_ELTWISE, OUTPUT_SCALE, as_post_op, modern_eltwise
+from benchpy.parsers.older import (
+    OLDER_ELTWISE,
+    OLDER_POLICIES,
+    OUTPUT_SCALE,
+    as_post_op,
+    is_older_chain,
+    modern_eltwise,
+)
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import (
     BOOLEAN,
@@ -75,6 +82,8 @@ class _Policy:
     usage = "POLICY"
 
     def parse(self, text: str) -> Policy:
+        if text.lower() in OLDER_POLICIES:
+            return OLDER_POLICIES[text.lower()]
         return MASK.parse(text) if text.isdigit() else _POLICY_NAME.parse(text)
 
     def format(self, value: Policy) -> str:
@@ -159,16 +168,21 @@ class PostOps:
     usage = "OP[:ARG...][+...]"
 
     def parse(self, text: str) -> tuple[PostOp, ...]:
-        text = text.strip("'\"").replace(";", "+")  # as older versions wrote it
-        post_ops = tuple(op for part in _plus_separated(text) for op in self._post_ops(part))
+        is_older = is_older_chain(text)
+        parts = _plus_separated(text.strip("'\"").replace(";", "+"))
+        post_ops = tuple(op for part in parts for op in self._post_ops(part, is_older))
         if len(post_ops) > MAX_POST_OPS:
             raise InputError(f"{len(post_ops)} post-ops; oneDNN allows {MAX_POST_OPS}")
         return post_ops
 
-    def _post_ops(self, text: str) -> Iterator[PostOp]:
-        """An older depthwise post-op may end in an output scale."""
+    def _post_ops(self, text: str, is_older: bool) -> Iterator[PostOp]:
+        """An older depthwise or eltwise post-op may end in a scale, which becomes another."""
         if not text.lower().startswith(("dw:", "dw_")):
-            yield self._post_op(text)
+            yield (op := self._post_op(text))
+            if is_older and isinstance(op, Eltwise) and text.count(":") == 3:
+                factor = REAL.parse(text.rpartition(":")[2])
+                if factor != 1:
+                    yield Eltwise("linear", factor)
             return
         window, *rest = text[3:].split(":")
         yield self._post_op(":".join(["dw", window, *rest[:1]]))
@@ -179,6 +193,8 @@ class PostOps:
         written, *parts = text.split(":")
         name = written.lower()
         if name == "sum":
+            if len(parts) == 2 and parts[1][:1].isalpha():  # it once had no zero point
+                parts.insert(1, "0")
             return Sum(*_parse_fields(parts, REAL, INT32, DTYPE_OR_UNDEF))
         if name == "prelu":
             return Prelu(*_parse_fields(parts, POLICY))

@@ -10,6 +10,8 @@ from typing import Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Options, Problem
+from benchpy.parsers.attribute_options import POST_OPS
+from benchpy.parsers.changed_meanings import warnings_for_post_ops
 from benchpy.parsers.file_search import FileSearch
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.including import with_batches
@@ -124,7 +126,7 @@ class Batch:
                     raise word.error(f"more than {MAX_BATCH_READS:,} batch files are included")
             elif state.grammar.is_descriptor(word.text):
                 started = True
-                yield state.grid(), state.grammar.located(word, search)
+                yield state.grid(word), state.grammar.located(word, search)
             elif not (grammar := self._named_driver(word.text)):
                 state.apply(word)
             elif started or word.file or grammar is not state.grammar:
@@ -148,6 +150,7 @@ class _State:
         # The command line's options that have reached no problem yet.
         self.waiting: dict[Option[Any], Word] = {}
         self._grid: _Grid | None = None
+        self._warned: set[str] = set()
 
     @property
     def initial(self) -> dict[Option[Any], tuple[Any, ...]]:
@@ -176,6 +179,8 @@ class _State:
             option, values = self.grammar.read_option(word.text)
         except InputError as error:
             raise word.error(error) from None
+        if option is POST_OPS:
+            self._warn_once(word, warnings_for_post_ops(word.text.partition("=")[2], values))
         if option.scope is Scope.CONTROL:
             if option.name in _GLOBAL_FILTERS:  # each replaces the other
                 self.controls |= dict.fromkeys(_GLOBAL_FILTERS, ())
@@ -199,9 +204,16 @@ class _State:
                 f"{overridden.text} reached no problem: {cause.text}{place} overrides it"
             )
 
-    def grid(self) -> "_Grid":
+    def _warn_once(self, word: Word, messages: Iterable[str]) -> None:
+        for message in messages:
+            if message not in self._warned:
+                self._warned.add(message)
+                self.survey.warnings.append(f"{word.place}: {message}")
+
+    def grid(self, descriptor: Word) -> "_Grid":
         self.waiting.clear()
         if self._grid is None:
+            self._warn_once(descriptor, self.grammar.changed_meanings(self.values))
             self._grid = _Grid(self.grammar, dict(self.values), tuple(self.controls.items()))
         return self._grid
 

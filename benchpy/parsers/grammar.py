@@ -35,6 +35,10 @@ class Grammar:
     def modernize(self, values: OptionValues) -> None:
         """Rewrites what older benchdnn versions spelled differently. Raises `InputError`."""
 
+    def changed_meanings(self, lists: Mapping[Option[Any], tuple[Any, ...]]) -> Iterator[str]:
+        """Warnings for values of its own options that older versions read in another way."""
+        yield from ()
+
     def canonicalize(self, values: OptionValues) -> None:
         """Gives values that mean the same problem one form. Raises `InputError`."""
 

@@ -10,6 +10,14 @@ from benchpy.parsers.values import REAL, Choice
 _TYPE = "|".join(sorted(DTYPES, key=len, reverse=True))
 
 OLDER_ELTWISE = ("bounded_relu", "logsigmoid", "soft_relu_v2")  # oneDNN 3 merged them into others
+# Policies that lost their names, with their masks.
+OLDER_POLICIES = {
+    "per_mb_spatial": 0b1101,
+    "per_dim_023": 0b1101,
+    "per_spatial": 0b1100,
+    "per_dim_23": 0b1100,
+    "per_dim_03": 0b1001,
+}
 
 
 class Config(tuple[str, ...]):
@@ -24,13 +32,22 @@ def config_types(text: str) -> str:
     return ":".join(re.findall(_TYPE, types))
 
 
+def is_older_chain(post_ops: str) -> bool:
+    """Whether post-ops are written as only versions before 2.3 wrote them: `'sum;relu'`."""
+    return "'" in post_ops or ";" in post_ops
+
+
 def modern_eltwise(function: Eltwise) -> Eltwise:
     match function.alg:
         case "bounded_relu":
             return Eltwise("clip", 0.0, function.alpha)
         case "logsigmoid":
             return Eltwise("soft_relu", -1.0)
+        case "soft_relu" if not function.alpha:  # it had no parameter, and now divides by it
+            return Eltwise("soft_relu", 1.0, function.beta)
         case "soft_relu_v2":
+            if not function.alpha:
+                raise InputError("soft_relu_v2 divides by alpha, which is 0")
             return Eltwise("soft_relu", function.alpha, function.beta)
     return function
 
@@ -39,7 +56,9 @@ class OutputScale:
     """The factor of the finished sum, bias included."""
 
     usage = "POLICY[:SCALE]"
-    _policy = Choice("policy", ("none", "common", "per_oc", "per_dim_0", "per_dim_1", "per_dim_01"))
+    _policy = Choice(
+        "policy", ("none", "common", "per_oc", "per_dim_0", "per_dim_1", "per_dim_01", "per_tensor")
+    )
 
     def parse(self, text: str) -> Quantization | None:
         written, _, number = text.removesuffix("*").partition(":")

@@ -73,6 +73,8 @@ class _AttributeString:
                 raise InputError(f"'{part}' starts with none of {'=, '.join(self._options)}=")
             if name == "zero_points":  # they had no policy
                 value = re.sub(r"(src|wei|dst):(?=[-+\d])", r"\1:common:", value)
+            if name == "post_ops":  # the quotes tell that an eltwise's scale counts
+                value = f"'{value}'"
             option = self._options[name]
             settings.append((option, option.kind.parse(value)))
         return tuple(settings)

@@ -82,7 +82,10 @@ class ImplNames:
     usage = "NAME[,NAME...]"
 
     def parse(self, text: str) -> tuple[str, ...]:
-        return tuple(filter(None, re.sub("['\"]", "", text).split(",")))
+        names = re.sub("['\"]", "", text)
+        # Colons once separated the names. No implementation's own starts as these lists did.
+        is_older = "," not in names and re.match(r"ref:(gemm|simple|jit)\b", names)
+        return tuple(filter(None, names.split(":" if is_older else ",")))
 
     def format(self, value: tuple[str, ...]) -> str:
         return ",".join(value)

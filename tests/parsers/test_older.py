@@ -45,6 +45,16 @@ def problems(driver, text):
             "--attr-oscale=,common:2* --attr-post-ops=relu",
             "--attr-post-ops=relu,linear:2+relu",
         ),
+        ("conv", "--attr-post-ops=sum:2:u8", "--attr-post-ops=sum:2:0:u8"),
+        ("conv", "--attr-post-ops=soft_relu", "--attr-post-ops=soft_relu:1"),
+        ("conv", "--attr-post-ops='relu:0:0:3;abs:0:0:1'", "--attr-post-ops=relu+linear:3+abs"),
+        ("conv", "--attr=post_ops='relu:0:0:3'", "--attr-post-ops=relu+linear:3"),
+        (
+            "conv",
+            "--attr-post-ops=add:f32:per_mb_spatial+mul:f32:per_dim_23+min:f32:per_dim_03",
+            "--attr-post-ops=add:f32:13+mul:f32:12+min:f32:9",
+        ),
+        ("conv", '--skip-impl="ref:gemm"', "--skip-impl=ref,gemm"),
         ("conv", "--attr-oscale=per_oc:2.25", "--attr-post-ops=mul:f32:per_oc"),
         ("matmul", "--cfg=u8s8u8 --attr-oscale=per_oc:2", "--dt=u8:s8:u8 --attr-scales=wei:per_oc"),
     ],
@@ -64,6 +74,21 @@ def test_options(driver, older, today):
         ("softmax", "--tag=axb --reset", "", "6x40"),
         ("resampling", "--dt=bf16", "--sdt=bf16 --ddt=bf16", "ic12ih5oh9"),
         ("reorder", "--alg=bootstrap", "", "6x40"),
+        (
+            "reorder",
+            "--oflag=none,conv_s8s8,gconv_zp_comp,gconv_s8s8:gconv_zp_comp",
+            "--oflag=,s8s8_comp:1,zp_comp:3,s8s8_comp:3+zp_comp:3",
+            "6x40",
+        ),
+        (
+            "reorder",
+            "--attr-oscale=common:0.*,per_tensor:2",
+            "--attr-scales="
+            + "".join(f"src:common:{2**power}," for power in range(-3, 4))
+            + "src:per_tensor",
+            "6x40",
+        ),
+        ("eltwise", "--alg=soft_relu --alpha=0", "--alg=soft_relu --alpha=1", "6x40"),
         ("eltwise", "--alg=logsigmoid --alpha=0 --beta=0", "--alg=soft_relu --alpha=-1", "6x40"),
         ("eltwise", "--alg=bounded_relu --alpha=2,6", "--alg=clip --beta=2,6", "6x40"),
         ("eltwise", "--alg=soft_relu_v2 --alpha=2", "--alg=soft_relu --alpha=2", "6x40"),
@@ -110,12 +135,34 @@ def test_a_line_and_a_change_take_older_options_too():
     [
         ("softmax", "--dt=bf16 --ddt=s8 6x40", "older way to set --ddt; give only one"),
         ("matmul", "--attr=post_ops=relu --attr-post-ops=tanh 2x3:3x4", "give only one"),
+        ("eltwise", "--alg=soft_relu_v2 6x40", "divides by alpha"),
         ("matmul", "--attr=postops=relu 2x3:3x4", "starts with none of oscale="),
     ],
 )
 def test_an_older_option_is_never_dropped_in_silence(driver, text, cause):
     with pytest.raises(InputError, match=cause):
         problems(driver, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("--attr-post-ops=sum+relu:0:0:0.75 4 --attr-post-ops=,abs:0:0:2 4", "third number"),
+        ("--attr-post-ops=abs+hardswish 4", "0 everywhere"),
+        ("--alg=abs,hardswish 4 --dt=bf16 4", "0 everywhere"),
+        ("--attr-post-ops=relu:0:0:1,'abs:0:0:2',add:f32:2:a,hardswish:0.2:0.5 4", None),
+        ("--alg=hardswish --alpha=0.2 --beta=0.5 4", None),
+    ],
+)
+def test_a_spelling_whose_meaning_has_changed_gets_one_warning(text, warning):
+    warnings = Batch(get_driver("eltwise"), text.split()).survey().warnings
+    assert [warning in each for each in warnings] == ([True] if warning else [])
+
+
+@pytest.mark.parametrize("name", ["ref:any", "x64:gemm", "gemm:ref", "jit:avx2"])
+def test_the_colon_in_an_implementations_name_separates_nothing(name):
+    (problem,) = problems("conv", f"--skip-impl={name} {SHAPES['conv']}")
+    assert problem.options.values["skip-impl"] == (name,)
 
 
 @pytest.mark.parametrize(
