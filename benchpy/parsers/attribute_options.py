@@ -32,6 +32,7 @@ from benchpy.parsers.older import (
     as_post_op,
     is_older_chain,
     modern_eltwise,
+    scaled_eltwise,
 )
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import (
@@ -178,11 +179,11 @@ class PostOps:
     def _post_ops(self, text: str, is_older: bool) -> Iterator[PostOp]:
         """An older depthwise or eltwise post-op may end in a scale, which becomes another."""
         if not text.lower().startswith(("dw:", "dw_")):
-            yield (op := self._post_op(text))
+            op = self._post_op(text)
             if is_older and isinstance(op, Eltwise) and text.count(":") == 3:
-                factor = REAL.parse(text.rpartition(":")[2])
-                if factor != 1:
-                    yield Eltwise("linear", factor)
+                yield from scaled_eltwise(op, REAL.parse(text.rpartition(":")[2]))
+            else:
+                yield op
             return
         window, *rest = text[3:].split(":")
         yield self._post_op(":".join(["dw", window, *rest[:1]]))

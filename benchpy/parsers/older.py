@@ -52,6 +52,21 @@ def modern_eltwise(function: Eltwise) -> Eltwise:
     return function
 
 
+def scaled_eltwise(function: Eltwise, scale: float) -> list[Eltwise]:
+    """The post-ops for one that had a scale of its own."""
+    if scale == 1:
+        return [function]
+    if function.alg != "linear":
+        return [function, Eltwise("linear", scale)]
+    return [_as_one_linear(function, Eltwise("linear", scale))]
+
+
+def _as_one_linear(first: Eltwise, second: Eltwise) -> Eltwise:
+    """oneDNN 2's kernels get two linear post-ops wrong, and the input asked for only one."""
+    numbers = first.alpha * second.alpha, first.beta * second.alpha + second.beta
+    return Eltwise("linear", *(REAL.parse(repr(number)) for number in numbers))
+
+
 class OutputScale:
     """The factor of the finished sum, bias included."""
 
@@ -80,3 +95,11 @@ def as_post_op(scale: Quantization) -> PostOp:
     if scale.value is None:
         return Binary("mul", "f32", scale.policy)
     return Eltwise("linear", scale.value)
+
+
+def after_output_scale(scale: Quantization, post_ops: tuple[PostOp, ...]) -> tuple[PostOp, ...]:
+    """The post-ops, led by one that does the scale's work."""
+    match as_post_op(scale), post_ops:
+        case Eltwise() as factor, (Eltwise(alg="linear") as linear, *_):
+            return (_as_one_linear(factor, linear), *post_ops[1:])
+    return (as_post_op(scale), *post_ops)

@@ -48,6 +48,12 @@ def problems(driver, text):
         ("conv", "--attr-post-ops=sum:2:u8", "--attr-post-ops=sum:2:0:u8"),
         ("conv", "--attr-post-ops=soft_relu", "--attr-post-ops=soft_relu:1"),
         ("conv", "--attr-post-ops='relu:0:0:3;abs:0:0:1'", "--attr-post-ops=relu+linear:3+abs"),
+        ("conv", "--attr-post-ops='linear:2:1:3'", "--attr-post-ops=linear:6:3"),
+        (
+            "conv",
+            "--attr-oscale=common:0.25 --attr-post-ops=linear:2:1+abs",
+            "--attr-post-ops=linear:0.5:1+abs",
+        ),
         ("conv", "--attr=post_ops='relu:0:0:3'", "--attr-post-ops=relu+linear:3"),
         (
             "conv",

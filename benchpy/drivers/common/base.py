@@ -16,7 +16,7 @@ from benchpy.model.tags import letter_tag
 from benchpy.parsers.attribute_options import POST_OPS, SCALES
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.logged_call import LoggedCall
-from benchpy.parsers.older import as_post_op
+from benchpy.parsers.older import after_output_scale
 from benchpy.parsers.options import OFFSET, OLD_OUTPUT_SCALE, Option, Scope
 from benchpy.parsers.values import BOOLEAN, COUNT, DIMS, TAG, Choice, Each
 
@@ -77,7 +77,7 @@ class Driver(Grammar, ABC):
         if argument and not values[SCALES]:
             values[SCALES] = (Quantization(argument, scale.policy, "f32", scale.value),)
         elif scale.value != 1:
-            values[POST_OPS] = (as_post_op(scale), *values[POST_OPS])
+            values[POST_OPS] = after_output_scale(scale, values[POST_OPS])
 
     def argument_for_output_scale(self, values: OptionValues, scale: Quantization) -> str | None:
         """The tensor whose scale does the same work. Without one, a post-op has to do it."""
