@@ -141,7 +141,7 @@ class Reorder(OneShapeDriver):
         if has_view and (options[_OFLAG].masks or options[_RUNTIME_DIM_MASK]):
             raise InputError("--reshape and --permute go without --oflag and --runtime-dim-mask")
         if options[_OFLAG].masks and options[STRIDES][1]:
-            raise InputError("--oflag needs a tag for dst, not strides")
+            _dense_tag(shape, options[STRIDES][1])
 
     def plan(self, problem: Problem) -> Plan:
         dims, request, strides = problem.shape, problem[_OFLAG], problem[STRIDES]
@@ -153,6 +153,8 @@ class Reorder(OneShapeDriver):
                 ("dst", _DDT, _DTAG, strides[1]),
             )
         )
+        if request.masks and dst.strides:
+            dst = dst._replace(tag=_dense_tag(dims, dst.strides), strides=())
         _check_meaning(src, dst, request, problem.attributes)
         src = src._replace(fill=_values(src.dtype, dst.dtype))
         dst = dst._replace(role=Role.OUT, encoding=request if request.masks else None)
@@ -205,6 +207,16 @@ class Reorder(OneShapeDriver):
             _OFLAG: _OFLAG.kind.format(request),
             _RUNTIME_DIM_MASK: call.auxiliary.get("runtime-dim-mask", ""),
         }
+
+
+def _dense_tag(dims: Dims, strides: Dims) -> str:
+    """The tag that has these strides, for weights with compensation. Raises `InputError`."""
+    axes = sorted(range(len(dims)), key=lambda axis: (-strides[axis], -dims[axis]))
+    tag = "".join(ascii_lowercase[axis] for axis in axes)
+    dense = layout_of_tag(dims, "s8", tag).strides
+    if any(dims[axis] > 1 and strides[axis] != dense[axis] for axis in axes):
+        raise InputError("--oflag needs a tag for dst, or strides without gaps")
+    return tag
 
 
 def _check_meaning(src: Tensor, dst: Tensor, request: Compensation, attributes: Attributes) -> None:

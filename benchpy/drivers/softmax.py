@@ -85,12 +85,14 @@ class Softmax(OneShapeDriver):
 
     def check(self, options: Options, shape: Dims) -> None:
         check_axis(options[AXIS], len(shape))
-        check_tags(len(shape), options[_STAG], options[_DTAG])
+        check_tags(len(shape), _source_tag(options), options[_DTAG])
 
     def plan(self, problem: Problem) -> Plan:
         dims, alg, axis = problem.shape, problem[_ALG], problem[AXIS]
         arguments = {"alg": _LIBRARY_NAMES[alg], "axis": axis}
-        src = Tensor("src", dims, problem[_SDT], problem[_STAG], _source_values(problem))
+        src = Tensor(
+            "src", dims, problem[_SDT], _source_tag(problem.options), _source_values(problem)
+        )
         dst = output("dst", dims, problem[_DDT], problem[_DTAG])
         if not is_forward(problem[DIR]):
             return _plan_backward(problem, hint(signatures.SOFTMAX.forward, arguments, src, dst))
@@ -138,6 +140,13 @@ class Softmax(OneShapeDriver):
             _ALG: alg,
             AXIS: call.auxiliary.get("axis", ""),
         }
+
+
+def _source_tag(options: Options) -> str:
+    """A backward pass reads no source, so it needs only one of the two layouts."""
+    if options[_STAG] == "any" and not is_forward(options[DIR]):
+        return options[_DTAG]
+    return options[_STAG]
 
 
 def _plan_backward(problem: Problem, forward: Operation) -> Plan:

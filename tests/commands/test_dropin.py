@@ -94,6 +94,9 @@ def test_a_spelled_out_repro_line_gives_the_same_problem():
     [
         (f"--engine=gpu --conv {SHAPE}", 2, "CPU engine only"),
         ("--self", 2, "no --self driver"),
+        ("--reorder --ddt=s8 --strides=:9x1 --oflag=zp_comp:1 2x3", 2, "strides without gaps"),
+        ("--softmax --stag=any --dtag=ab 2x3", 2, "needs a definite layout"),
+        ("--softmax --dir=BWD_D --stag=any 2x3", 2, "needs a definite layout"),
         (f"--mode=P conv {SHAPE}", 2, "put the command first"),
         ("--conv", 0, "no problems to run"),
     ],
@@ -177,6 +180,15 @@ def test_completion_through_bash():
     assert "_BENCHPY_COMPLETE=bash_complete" in benchpy("completion bash").out
     variables = {"COMP_WORDS": "benchpy conv --alg = wi", "COMP_CWORD": "4"}
     assert benchpy(_BENCHPY_COMPLETE="bash_complete", **variables).out == "plain,wino\n"
+
+
+def test_lines_as_the_verbose_converter_writes_them():
+    run = benchpy(
+        "--lib=3.13 --softmax --dir=BWD_D --stag=any --dtag=ba 6x20",
+        "--reorder --ddt=s8 --strides=:1x1x40x10 --oflag=zp_comp:1 1x10x3x4",
+        "--strides=:1x6x180x60 6x10x2x3",
+    )
+    assert statuses(run) == ["PASSED"] * 3
 
 
 def test_repro_lines_are_spelled_as_benchdnn_spells_them():
