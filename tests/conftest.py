@@ -1,3 +1,4 @@
+import os
 import subprocess
 from functools import cache
 
@@ -9,6 +10,7 @@ from benchpy.libraries.install import install, staging_folder
 
 NEED_NO_LIBRARY = ("model", "parsers", "ref")  # folders of tests
 
+os.environ.pop("BENCHPY_INPUTS", None)  # a developer's own files must not answer for ours
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

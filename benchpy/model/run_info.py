@@ -66,6 +66,7 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     named: NamedTargets | None = None
     fingerprint: str | None = None  # of the problems and their settings
     bundled_inputs: str | None = None  # a hash of those that were read, since releases change them
+    reading: int = 1  # counts the changes in what a command means, for --resume
     comparison: ComparisonTerms | None = None
     log: dict[str, str] | None = None  # the version, ISA and threads that a verbose log names
     all_impls: bool = False

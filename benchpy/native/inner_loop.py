@@ -1,13 +1,12 @@
 """Repeats library calls from a few machine instructions, for calls that cost less than ctypes."""
 
 import ctypes
-import mmap
 import platform
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from benchpy.model.errors import Unsupported
-from benchpy.native.system import address_of
+from benchpy.native.system import address_of, executable
 
 _MOST_ARGUMENTS = 8
 
@@ -64,17 +63,11 @@ class InnerLoop:
     def repeated(self, rounds: int) -> Callable[[], int]:
         """A call that makes so many rounds, and returns the first status that is not 0."""
         count = ctypes.c_uint64(rounds * len(self._ring))
-        return partial(_loop()[0], ctypes.byref(self._ring), count)
+        return partial(_loop(), ctypes.byref(self._ring), count)
 
 
 @cache
-def _loop() -> tuple[Callable[..., int], mmap.mmap]:
+def _loop() -> Callable[..., int]:
     if (machine := platform.machine()) not in _CODE:
         raise Unsupported(f"benchpy has an inner loop for {' and '.join(_CODE)}, not {machine}")
-    page = mmap.mmap(-1, mmap.PAGESIZE, mmap.MAP_PRIVATE)
-    page.write(bytes.fromhex(_CODE[machine]))
-    # On Arm, it is this change of rights that brings the instruction cache up to date.
-    address, rights = ctypes.c_void_p(address_of(page)), mmap.PROT_READ | mmap.PROT_EXEC
-    if ctypes.CDLL(None, use_errno=True).mprotect(address, ctypes.c_size_t(len(page)), rights):
-        raise OSError(ctypes.get_errno(), "mprotect failed")
-    return ctypes.CFUNCTYPE(ctypes.c_int)(address_of(page)), page
+    return ctypes.CFUNCTYPE(ctypes.c_int)(address_of(executable(bytes.fromhex(_CODE[machine]))))

@@ -1,12 +1,11 @@
 """Leaves garbage in the vector registers, so that a kernel that forgets to set one goes wrong."""
 
 import ctypes
-import mmap
 import struct
 from collections.abc import Callable
 from functools import cache
 
-from benchpy.native.system import address_of
+from benchpy.native.system import address_of, executable
 
 # A caller on AArch64 counts on the lowest 64 bits of these vector registers.
 _PRESERVED = range(8, 16)
@@ -16,7 +15,7 @@ _AARCH64_RET = 0xD65F03C0
 def dirty_registers(isa: str, byte: int) -> None:
     """Fills the calling thread's registers with `byte`, as far as the ABI lets a function."""
     if routine := _routine(isa):
-        routine[0](int.from_bytes([byte] * 8))
+        routine(int.from_bytes([byte] * 8))
 
 
 def machine_code(isa: str) -> bytes:
@@ -69,13 +68,7 @@ def _words(instructions: list[int]) -> bytes:
 
 
 @cache
-def _routine(isa: str) -> tuple[Callable[[int], None], mmap.mmap] | None:
+def _routine(isa: str) -> Callable[[int], None] | None:
     if not (code := machine_code(isa)):
         return None
-    page = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE)
-    page.write(code)
-    # On Arm the system brings the instruction cache up to date when a page becomes executable.
-    address, size = ctypes.c_void_p(address_of(page)), ctypes.c_size_t(len(code))
-    if ctypes.CDLL(None, use_errno=True).mprotect(address, size, mmap.PROT_READ | mmap.PROT_EXEC):
-        raise OSError(ctypes.get_errno(), "mprotect failed")
-    return ctypes.CFUNCTYPE(None, ctypes.c_uint64)(address_of(page)), page
+    return ctypes.CFUNCTYPE(None, ctypes.c_uint64)(address_of(executable(code)))

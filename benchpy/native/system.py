@@ -9,6 +9,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 from benchpy.model.errors import Skipped
@@ -36,7 +37,21 @@ def address_of(region: mmap.mmap) -> int:
 
 
 def forbid_access(address: int, size: int) -> None:
-    if _libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), 0):
+    _protect(address, size, 0)
+
+
+@cache
+def executable(code: bytes) -> mmap.mmap:
+    """Memory that holds machine code for good, and can run it."""
+    region = mmap.mmap(-1, len(code), mmap.MAP_PRIVATE)
+    region.write(code)
+    # On Arm, it is this change of rights that brings the instruction cache up to date.
+    _protect(address_of(region), len(code), mmap.PROT_READ | mmap.PROT_EXEC)
+    return region
+
+
+def _protect(address: int, size: int, rights: int) -> None:
+    if _libc.mprotect(ctypes.c_void_p(address), ctypes.c_size_t(size), rights):
         raise OSError(ctypes.get_errno(), "mprotect failed")
 
 

@@ -256,7 +256,8 @@ def _select(parts: Sequence[str]) -> Binary:
     if len(conditions) > 1:
         raise InputError("expected select:TYPE[.POLICY[.TAG]][:POLICY[.TAG]]")
     select = Binary("select", *_parse_fields(operand, DTYPE, POLICY, _OperandTag(""), DIMS))
-    if not conditions:
+    # oneDNN's verbose converter ends every select so, and benchdnn takes it for a full condition.
+    if conditions in ([], [["0"]]):
         return select
     return replace(select, condition=Condition(*_parse_fields(conditions[0], POLICY, TAG)))
 

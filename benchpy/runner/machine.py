@@ -20,9 +20,17 @@ def usable_cores() -> int:
 @cache
 def cpu_name() -> str:
     with suppress(OSError):  # only Linux has this file
-        if model := re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.M):
-            return model[1]
+        if name := cpu_named_in(Path("/proc/cpuinfo").read_text()):
+            return name
     return platform.processor() or platform.machine()
+
+
+def cpu_named_in(cpuinfo: str) -> str:
+    """Linux gives an Arm CPU no name, but only the numbers of its maker and its design."""
+    if model := re.search(r"^model name\s*: (.*)", cpuinfo, re.M):
+        return model[1]
+    numbers = re.search(r"^CPU implementer\s*: (\w+).*?^CPU part\s*: (\w+)", cpuinfo, re.M | re.S)
+    return f"Arm CPU {numbers[2]} of maker {numbers[1]}" if numbers else ""
 
 
 def free_memory() -> int:

@@ -1,7 +1,9 @@
 """Tells whether a stored run is of today's problems, also where a release read them otherwise."""
 
+import os
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +17,12 @@ from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import Settings
 from benchpy.model.status import Status
 from benchpy.parsers.words import BUNDLED_INPUTS
+
+READING = 2
+# Reading 1 lost the meaning of some of oneDNN 2's spellings. They now give lines such as these.
+_READ_ANEW = re.compile(
+    r"soft_relu|linear|impl=ref,(gemm|simple|jit)|^--reorder .*--attr-scales=src:|select:"
+)
 
 
 def fingerprint(problems: Iterable[Problem]) -> str:
@@ -47,9 +55,15 @@ class OlderReading(NamedTuple):
         """Today's index of each stored problem that still holds. None if the run is another."""
         if (same := self._unreached_by_leaks(stored)) is not None:
             return same
-        if today.bundled_inputs in (None, stored.bundled_inputs):
-            return None
-        return self._by_line(stored, results, today)
+        has_other_inputs = today.bundled_inputs not in (None, stored.bundled_inputs)
+        if has_other_inputs or self._may_have_been_misread(stored, today):
+            return self._by_line(stored, results, today)
+        return None
+
+    def _may_have_been_misread(self, stored: RunInfo, today: RunInfo) -> bool:
+        if stored.reading == READING or not _is_same_command(stored, today.command):
+            return False
+        return any(_READ_ANEW.search(str(problem)) for problem in self.now)
 
     def _unreached_by_leaks(self, stored: RunInfo) -> dict[int, int] | None:
         try:
@@ -64,7 +78,7 @@ class OlderReading(NamedTuple):
     def _by_line(
         self, stored: RunInfo, results: Iterable[Result], today: RunInfo
     ) -> dict[int, int] | None:
-        """A bundled input has changed, and the stored results are found again by their lines."""
+        """Some problems have changed, and the stored results are found again by their lines."""
         places: defaultdict[str, list[tuple[int, Problem]]] = defaultdict(list)
         for index, problem in enumerate(self.now):
             places[str(problem)].append((index, problem))
@@ -74,7 +88,7 @@ class OlderReading(NamedTuple):
         moved = {}
         for old, result in firsts.items():
             if not places[result.problem]:
-                if not _is_same_command(stored, today):
+                if not _is_same_command(stored, today.command):
                     return None
                 continue
             new, problem = places[result.problem].pop(0)
@@ -93,6 +107,14 @@ def _has_usual_mode(result: Result, info: RunInfo) -> bool:
     return result.mode is mode
 
 
-def _is_same_command(stored: RunInfo, today: RunInfo) -> bool:
-    ours, theirs = (set(info.command or ()) - {"--resume"} for info in (stored, today))
+def older_default_threads(stored: RunInfo, command: Sequence[str] | None) -> tuple[int, ...]:
+    """The threads that reading 1 gave this command. It knew no CPU quota, and gave Dask one."""
+    counts = {target.threads for target in stored.targets if target.threads}
+    then, now = (each.get("OMP_NUM_THREADS") for each in (stored.environment or {}, os.environ))
+    is_due = stored.reading < READING and then == now and _is_same_command(stored, command)
+    return tuple(counts) if is_due and len(counts) == 1 else ()
+
+
+def _is_same_command(stored: RunInfo, command: Sequence[str] | None) -> bool:
+    ours, theirs = (set(words or ()) - {"--resume"} for words in (stored.command, command))
     return bool(ours) and ours == theirs

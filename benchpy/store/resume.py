@@ -30,6 +30,17 @@ def _identity(info: RunInfo) -> dict[str, Any]:
     }
 
 
+def stored_run_info(path: Path) -> RunInfo | None:
+    """The file's first record. What is wrong with a file is for `ResumedFile` to say."""
+    if not path.is_file():
+        return None
+    try:
+        with path.open(encoding="utf-8-sig", errors="replace") as lines:
+            return decode_lines(str(path), lines, [])[0]
+    except (InputError, OSError):
+        return None
+
+
 class ResumedFile:
     """A run's result file, with the results that it already holds. It stays locked to this run."""
 

@@ -18,8 +18,14 @@ from benchpy.model.variant import Variant
 from benchpy.report import Stream
 from benchpy.runner.cluster import Cluster, HostOrder
 from benchpy.runner.side_by_side import Lineup, find_rivals
-from benchpy.store.migration import OlderReading, bundled_digest, fingerprint
-from benchpy.store.resume import ResumedFile
+from benchpy.store.migration import (
+    READING,
+    OlderReading,
+    bundled_digest,
+    fingerprint,
+    older_default_threads,
+)
+from benchpy.store.resume import ResumedFile, stored_run_info
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.cliffs import CliffSearch
@@ -35,6 +41,10 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
     variants = checked_variants(request, source)
     check_files(context, source)
     resumed_path = _resumed_path(request)
+    if resumed_path and not request.threads and (stored := stored_run_info(resumed_path)):
+        threads = older_default_threads(stored, context.observer.command)
+        request = dataclasses.replace(request, threads=threads)
+        context = context.with_request(request)
     with ExitStack() as stack:
         rivals = find_rivals(source, source.drivers)
         cluster = _cluster(request, variants, rivals, stack)
@@ -94,7 +104,10 @@ def _run_info(context: Context, source: Source, lineup: Lineup) -> RunInfo:
         info = replace(info, problems=shard.size(source.count), shard=shard, named=named)
     if shard or request.has_output(".jsonl"):
         info = replace(
-            info, fingerprint=fingerprint(source), bundled_inputs=bundled_digest(source.files)
+            info,
+            fingerprint=fingerprint(source),
+            bundled_inputs=bundled_digest(source.files),
+            reading=READING,
         )
     return info
 

@@ -12,6 +12,7 @@ from benchpy.model.operation import Tensor
 from benchpy.native.effective_isa import effective_isa
 from benchpy.native.primitive import allowed_types
 from benchpy.native.registers import machine_code
+from benchpy.runner.machine import cpu_named_in
 from benchpy.verify.diagnosis import _int8_source_without_vnni
 
 NUMBER, NAME = "get_effective_cpu_isa", "cpu_isa2str"
@@ -109,3 +110,8 @@ def test_only_x86_is_suspected_of_16_bit_sums(isa, blamed):
 def test_only_free_weights_may_be_narrowed_by_the_fpmath_mode(name, tag, mode, types):
     tensor = Tensor(name, (4, 4), "f32", tag=tag)
     assert allowed_types(tensor, Attributes(fpmath=FpMath(mode))) == types
+
+
+def test_an_arm_cpu_is_named_by_its_numbers():
+    cpuinfo = "processor\t: 0\nCPU implementer\t: 0x41\nCPU variant\t: 0x3\nCPU part\t: 0xd0c\n"
+    assert cpu_named_in(cpuinfo * 2) == "Arm CPU 0xd0c of maker 0x41"

@@ -23,6 +23,11 @@ def test_the_condition_of_select_has_its_own_mask_and_layout(select, dims, tag):
     assert (str(problem), condition.dims, condition.tag) == (line, dims, tag)
 
 
+def test_the_verbose_converters_select_has_a_full_condition():
+    line = "--eltwise --alg=relu --attr-post-ops=select:f32.2{} 5x16"
+    assert parse_problem(line.format(":0")) == parse_problem(line.format(""))
+
+
 def test_select_takes_no_third_part():
     with pytest.raises(InputError, match="expected select:TYPE"):
         parse_problem("--eltwise --attr-post-ops=select:f32:per_oc:abx 5x16")

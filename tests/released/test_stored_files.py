@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 from pathlib import Path
 
 import pytest
@@ -89,6 +90,23 @@ def test_a_cut_off_run_resumes():
     assert [(r["index"], r["isa"]) for r in records("cut_off.jsonl")[1:]] == [
         (index, isa) for index in range(4) for isa in ("sse41", "avx")
     ]
+
+
+def test_a_run_resumes_whose_spellings_and_default_threads_have_changed(monkeypatch):
+    name = "cut_off_older_spelling.jsonl"
+    words = f"eltwise --mode=C --isa=sse41 --alg=relu,soft_relu,exp 2x3 --resume -o {name}"
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    relu, skipped = records(name)[1:]
+    assert (skipped["status"], relu["threads"]) == ("skipped", 2)
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(allowed)})  # a quota lowers the default in the same way
+    try:
+        assert [benchpy(words).code for _ in range(2)] == [0, 0]
+    finally:
+        os.sched_setaffinity(0, allowed)
+    first, *others = records(name)[1:]
+    assert first == relu
+    assert [(r["status"], r["threads"]) for r in others] == [("passed", 2)] * 2
 
 
 def test_a_cut_off_suite_resumes():
