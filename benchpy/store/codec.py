@@ -16,6 +16,7 @@ from benchpy.model.run_info import RunInfo, targets_of
 
 SCHEMA = 1
 # Keys that are written even where they have their default, and first.
+_LATER_KEYS = {"check": (), "guard_pages": True, "pool": "", "wrap": ""}  # with their defaults
 _RUN_KEYS = (
     *("command", "libraries", "targets", "problems"),
     *("timed", "memory_bound", "fail_on", "scattered"),
@@ -65,10 +66,18 @@ def encode(record: RunInfo | Record | Closing) -> str:
     fields |= msgspec.to_builtins(record)
     if "pack_ms" in fields:
         fields.setdefault("break_even_calls", None)  # null says that packing never pays
-    if isinstance(record, RunInfo) and record.settings and not record.settings.check:
-        del fields["settings"]["check"]  # so that an older file's header is written as it was
+    if isinstance(record, RunInfo):
+        _drop_unused_later_keys([fields.get("settings") or {}, *fields.get("libraries", ())])
     extra = fields.pop("extra", {})
     return json.dumps(fields | extra) + "\n"
+
+
+def _drop_unused_later_keys(parts: Iterable[dict[str, Any]]) -> None:
+    """So that an older file's header is written again as it was."""
+    for part in parts:
+        for key, default in _LATER_KEYS.items():
+            if part.get(key) == default:
+                del part[key]
 
 
 def decode_lines(
