@@ -207,6 +207,8 @@ def find_library(spec: str | None, warn: Callable[[str], None] = lambda _: None)
     if os.path.isfile(path):
         return path.resolve()
     if os.path.isdir(path) and (inside := _in_folder(spec, path, warn)):
+        if spec in FRAMEWORKS and frameworks_at_hand().get(spec, inside) != inside:
+            warn(f"{spec} means the folder here; for the installed one, give {spec}@ENVIRONMENT")
         return inside
     if (build := Build.named(spec)).is_threadpool and build.version_is_valid:
         return _of_threadpool(build)
@@ -227,8 +229,11 @@ def find_library(spec: str | None, warn: Callable[[str], None] = lambda _: None)
 def _in_folder(spec: str, folder: Path, warn: Callable[[str], None]) -> Path | None:
     libraries, frameworks = libraries_in(folder), frameworks_in(folder)
     choices = " or ".join(f"{name}@{spec}" for name in frameworks)
-    if frameworks:  # the library that only came along with benchpy is not the one that is meant
-        libraries = [found for found in libraries if not _came_with_benchpy(found, folder)]
+    if libraries and _came_with_benchpy(libraries[0], folder):
+        if frameworks:
+            del libraries[0]
+        else:
+            warn(f"{spec} has no framework, so it means the oneDNN that came with benchpy there")
     if libraries and frameworks:
         warn(f"{spec} means {libraries[0].path}; for a framework's oneDNN there, give {choices}")
     if libraries:

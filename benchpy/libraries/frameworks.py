@@ -22,7 +22,13 @@ _ACTIVE_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 def package_folders(folder: Path) -> list[Path]:
     """Where a Python environment keeps its packages. The folder may be that place itself."""
-    return [folder, *sorted(folder.glob("lib*/python3*/*-packages"))]
+    folders = [folder, *sorted(folder.glob("lib*/python3*/*-packages"))]
+    for path_file in [file for each in folders for file in sorted(each.glob("*.pth"))]:
+        # An editable install names its folder there. Elsewhere such files hold weights.
+        if path_file.parent.name.endswith("-packages") and path_file.is_file():
+            lines = path_file.read_text(errors="replace").splitlines()
+            folders += filter(os.path.isdir, (path_file.parent / line for line in lines if line))
+    return folders
 
 
 def frameworks_in(folder: Path) -> dict[str, Path]:
@@ -30,8 +36,10 @@ def frameworks_in(folder: Path) -> dict[str, Path]:
     folder, found = Path(os.path.abspath(folder)), {}
     for name, place in FRAMEWORKS.items():
         packages = [parent / place.package for parent in package_folders(folder)]
-        if folder.name == place.package:
-            packages.append(folder)
+        if folder.name in (name, place.package):
+            packages.append(folder.with_name(place.package))
+        elif folder.parent.name == place.package:  # such as torch/lib
+            packages.append(folder.parent)
         files = (package / file for package in packages for file in place.files)
         if library := next(filter(os.path.isfile, files), None):
             found[name] = library.resolve()

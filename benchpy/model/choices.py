@@ -46,3 +46,4 @@ class Explanation:
     refusals: tuple[Refusal, ...]
     status: Status  # `listed`, or why there is no implementation
     reason: str
+    may_be_more: bool = False  # the build cannot list any but its first implementation

@@ -38,6 +38,7 @@ class FaultKind(StrEnum):
     WORKER_KILLED = "worker_killed"
     WORKER_STOPPED = "worker_stopped"
     WORKER_DIED = "worker_died"
+    WRAPPER_ENDED = "wrapper_ended"
     BENCHPY_BUG = "benchpy_bug"
 
 
@@ -86,6 +87,10 @@ _TEXTS = {
     FaultKind.WORKER_KILLED: "the worker was killed, most likely for lack of memory",
     FaultKind.WORKER_STOPPED: "the worker was stopped from outside, and stayed so for {detail}",
     FaultKind.WORKER_DIED: "the worker died outside the library: {answer}",
+    FaultKind.WRAPPER_ENDED: (
+        "{detail} ended with {answer} in {call}, and does not tell whether it, a crash or the "
+        "--timeout ended the worker; try without --wrap"
+    ),
     FaultKind.BENCHPY_BUG: "bug in benchpy: {detail} at {call}",
 }
 _STATUSES = {
@@ -97,6 +102,7 @@ _STATUSES = {
     FaultKind.WORKER_KILLED: Status.ERROR,
     FaultKind.WORKER_STOPPED: Status.ERROR,
     FaultKind.WORKER_DIED: Status.ERROR,
+    FaultKind.WRAPPER_ENDED: Status.ERROR,
     FaultKind.BENCHPY_BUG: Status.ERROR,
 }
 

@@ -117,7 +117,14 @@ class Tally:
             caveats.append(_NOTHING_VERIFIED)
         elif unverified := statuses[Status.UNCHECKED] + statuses[Status.LISTED]:
             caveats.append(f"{unverified:,} of {statuses.total():,} results went unverified")
+        caveats += self._unguarded()
         return Verdict(tuple(failures), gaps, tuple(objections), tuple(caveats))
+
+    def _unguarded(self) -> list[str]:
+        settings = self.info.settings
+        if settings and not settings.guard_pages and self.statuses[Status.PASSED]:
+            return ["reads past the end of a tensor went unchecked"]
+        return []
 
     def _of_comparisons(self, terms: ComparisonTerms) -> Verdict:
         failures = [f"{self._blocking[c]:,} {c}" for c in Change if self._blocking[c]]
@@ -129,6 +136,7 @@ class Tally:
             caveats.append(f"{lost} verified in the base went unverified in the new run")
         elif not self._new_statuses[Status.PASSED]:
             caveats.append(_NOTHING_VERIFIED)
+        caveats += self._unguarded()
         return Verdict(tuple(failures), (*self.info.gaps, *gaps), tuple(objections), tuple(caveats))
 
     def _gaps_of_comparisons(self, terms: ComparisonTerms) -> list[str]:

@@ -98,7 +98,7 @@ def read_suite(path: Path, drivers: Collection[str]) -> Suite:
     top = _Value(root, path, "").fields((*_TOP, "name"), "runs")
     matrix = top["matrix"].fields(("lib", "isa", "threads")) if "matrix" in top else {}
     selection = Selection(
-        tuple(_beside(path, spec) for spec in matrix["lib"].words(_TEXT))
+        tuple(_library_beside(path, spec) for spec in matrix["lib"].words(_TEXT))
         if "lib" in matrix
         else (),
         matrix["isa"].words(ISA) if "isa" in matrix else (),
@@ -220,6 +220,14 @@ class _Value:
 def _beside(suite: Path, name: str) -> str:
     """A file beside the suite, if there is one; else the name, for the usual search."""
     return str(path) if os.path.exists(path := suite.parent / name) else name
+
+
+def _library_beside(suite: Path, spec: str) -> str:
+    """In `torch@venv`, it is the environment that may lie beside the suite."""
+    framework, _, environment = spec.partition("@")
+    if environment and framework.isalpha() and not os.path.exists(suite.parent / spec):
+        return f"{framework}@{_beside(suite, environment)}"
+    return _beside(suite, spec)
 
 
 def _runs(value: _Value, drivers: Collection[str], room: int) -> list[SuiteRun]:

@@ -20,7 +20,7 @@ from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.settings import repro_flags, settings_from
 from benchpy.worker.messages import Task
 
-_EMULATORS = "some emulators fault on masked-off lanes; try --guard-pages=false"
+_QEMU = "qemu faults on masked-off lanes; try --guard-pages=false"
 
 
 class Job(NamedTuple):
@@ -77,8 +77,9 @@ class Job(NamedTuple):
         if outcome.status in FAILURES:
             words = [*target.flags, *repro_flags(self.settings), *line.split()[1:]]
             repro = shlex.join(["benchpy", problem.driver, *words])
-        if outcome.status is Status.CRASHED and target.library.wrap and self.settings.guard_pages:
-            outcome = replace(outcome, note=joined(outcome.note, _EMULATORS))
+        is_on_qemu = "qemu" in target.library.wrap
+        if outcome.status is Status.CRASHED and is_on_qemu and self.settings.guard_pages:
+            outcome = replace(outcome, note=joined(outcome.note, _QEMU))
         return Result(
             *astuple(outcome),
             index=self.number,

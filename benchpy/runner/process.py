@@ -203,6 +203,12 @@ class Worker:
         how = _ending(code)
         if code == -signal.SIGKILL:
             return Fault(FaultKind.WORKER_KILLED, answer=how)
+        if self._wrapper and code >= 0:
+            if not note.detail:
+                return Fault(
+                    FaultKind.WRAPPER_ENDED, call=phase, answer=how, detail=self._wrapper[0]
+                )
+            how = "SIGSEGV"  # the worker has described the access
         if phase == "benchpy" and self._page.has_executed and how in _SIGNS_OF_DAMAGE:
             return Fault(FaultKind.DAMAGED_HEAP, answer=how)
         if phase == "benchpy":

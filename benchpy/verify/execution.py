@@ -14,6 +14,7 @@ from benchpy.model.layout import Layout
 from benchpy.model.operation import Role
 from benchpy.model.records import replace
 from benchpy.model.tensor_names import is_private
+from benchpy.model.wording import counted
 from benchpy.ref.storage import Array
 from benchpy.verify.expectation import judged_outputs
 from benchpy.verify.loading import Loaded
@@ -69,7 +70,7 @@ class Executions:
                     detail += f", inside its offset of {self.layouts[name].offset} elements"
                 raise FaultFound(Fault(FaultKind.WRITE_BEFORE_START, name, detail=detail))
             if distance := buffer.overrun():
-                detail = f"{distance} bytes from it"
+                detail = f"{counted(distance, 'byte')} from it"
                 raise FaultFound(Fault(FaultKind.WRITE_PAST_END, name, detail=detail))
         for name, before in self._inputs.items():
             if digest(self._raw(name).data) != before:

@@ -1,6 +1,7 @@
 """The main loop of a worker process."""
 
 import gc
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -30,7 +31,7 @@ def main(pipe: int, page: int, path: str) -> None:
     while True:
         try:
             message = connection.recv()
-        except EOFError:
+        except (EOFError, ConnectionError):  # the parent is done, or gone
             break
         answer: Any
         if isinstance(message, Describe):
@@ -46,7 +47,8 @@ def main(pipe: int, page: int, path: str) -> None:
                 gc.freeze()  # all that exists by now stays for good
                 gc.enable()
             answer = service.answer(message)
-        connection.send(answer)
+        with suppress(ConnectionError):
+            connection.send(answer)
     if service:
         service.release()
     api.close()

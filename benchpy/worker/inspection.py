@@ -33,7 +33,8 @@ def inspect(api: Api, problem: Problem, in_detail: bool) -> Choices:
             with captured_output(messages):
                 make(plan.operation, lambda _: True)
             with captured_output([]):
-                return Choices(list(_described(make, plan.operation)), messages)
+                found = list(_described(make, plan.operation))
+            return Choices(found, messages, may_be_more=not api.lists_implementations)
     except ProblemEnded as ending:
         return Choices(messages=messages, status=ending.status, reason=str(ending))
 

@@ -155,6 +155,7 @@ def _completed(controls: Controls, run_wide: Controls) -> Controls:
 
 def _name_libraries(targets: Sequence[Target], is_chosen: bool, observer: Observer) -> None:
     for library in dict.fromkeys(target.library for target in targets):
-        observer.tell(f"oneDNN {library.version} ({library.runtime}) at {library.path}")
+        wrap = f", under {library.wrap}" if library.wrap else ""
+        observer.tell(f"oneDNN {library.version} ({library.threading}) at {library.path}{wrap}")
     if targets and not is_chosen:
         observer.warn("this is the bundled library; choose yours with --lib or BENCHPY_LIB")

@@ -37,4 +37,5 @@ def _explained(context: Context, job: Job) -> Explanation:
         refusals=tuple(parse_refusals(choices.messages)),
         status=choices.status,
         reason=choices.reason,
+        may_be_more=choices.may_be_more,
     )

@@ -15,7 +15,7 @@ from benchpy.model.records import replace
 from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES
-from benchpy.model.target import Target
+from benchpy.model.target import LibraryInfo, Target
 from benchpy.report import Stream
 from benchpy.runner.engine import verified
 from benchpy.runner.jobs import Job
@@ -49,11 +49,13 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     check_files(context, source)
     pairs = _target_pairs(context.engine.targets(request.selection))
     base, new = (target.library for target in pairs[0])
-    if (base.content_hash, base.core_path) == (new.content_hash, new.core_path):
+    # Copies of one wrapper may still forward to different libraries.
+    are_whole = all(library.path == library.core_path for library in (base, new))
+    if base.content_hash == new.content_hash and (are_whole or base.core_path == new.core_path):
         observer.warn("--base and --new are the same library")
     terms = ComparisonTerms(
-        base=f"oneDNN {base.label} {base.path}",
-        new=f"oneDNN {new.label} {new.path}",
+        base=_named(base),
+        new=_named(new),
         count=source.count * len(pairs),
         threshold=source.rules.threshold,
         paired=True,
@@ -62,6 +64,11 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     info = context.run_info(source, [target for pair in pairs for target in pair])
     info = replace(info, comparison=terms)
     yield Stream(info, _records(context, source, pairs, info), request.output)
+
+
+def _named(library: LibraryInfo) -> str:
+    pool = f" ({library.threading})" if library.pool else ""
+    return f"oneDNN {library.label}{pool} {library.path}"
 
 
 def _checked_mode(mode: Mode, observer: Observer) -> Mode:

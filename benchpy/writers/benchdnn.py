@@ -1,5 +1,6 @@
 """benchdnn's text: status lines, perf lines and the closing summary."""
 
+import shlex
 import sys
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -126,6 +127,8 @@ class BenchdnnWriter(Writer):
         flags = []
         if self._several_targets and result.lib:
             flags = [f"--lib={result.lib}", f"--isa={result.isa}", f"--threads={result.threads}"]
+        if self.info.wrap:
+            flags.append(shlex.quote(f"--wrap={self.info.wrap}"))
         return repro_line(problem, settings, flags, with_defaults=whole)
 
     def finish(self, summary: Summary) -> None:

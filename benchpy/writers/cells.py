@@ -145,9 +145,10 @@ def place(record: Record) -> str:
 
 
 def library_lines(info: RunInfo) -> list[str]:
-    """Names each library that was really loaded."""
+    """Names each library that was really loaded, and any command that it ran under."""
+    wrap = [printable(f"workers run under: {info.wrap}")] if info.wrap else []
     if terms := info.comparison:
-        return [printable(f"base: {terms.base}"), printable(f"new:  {terms.new}")]
+        return [printable(f"base: {terms.base}"), printable(f"new:  {terms.new}"), *wrap]
     lines = []
     for library in info.libraries:
         is_wrapper = library.core_path not in ("", library.path)
@@ -155,14 +156,12 @@ def library_lines(info: RunInfo) -> list[str]:
         lines.append(
             printable(f"oneDNN {library.label} ({library.threading}) {library.path}{core}")
         )
-    return lines
+    return [*lines, *wrap]
 
 
 def heading(info: RunInfo) -> list[str]:
     """Names the libraries and the machine."""
     lines = library_lines(info)
-    if info.wrap:
-        lines.append(f"workers run under: {info.wrap}")
     if info.targets and info.cpu:
         isas = _listed(target.isa for target in info.targets) if info.comparison else ""
         threads = _listed(target.threads for target in info.targets)

@@ -18,7 +18,8 @@ def explanation_lines(explanations: Iterable[Explanation]) -> list[str]:
         alike = list(group)
         target, library = alike[0].target, alike[0].target.library
         title = f"oneDNN {library.label} ({library.threading}) {library.path}"
-        sections.append([title, f"{target.isa}, threads: {target.threads}"])
+        wrap = f", under {library.wrap}" if library.wrap else ""
+        sections.append([title, f"{target.isa}, threads: {target.threads}{wrap}"])
         sections += [list(_parts(explanation)) for explanation in alike]
     return [*section_lines(sections)[1:], ""]
 
@@ -35,6 +36,8 @@ def _parts(explanation: Explanation) -> Iterator[str | Table]:
     if others:
         yield "Others that accept it, in the library's order (--all-impls runs them):"
         yield Table([(o.name, _tags(o), f"scratchpad {_bytes(o, 'scratchpad')}") for o in others])
+    if explanation.may_be_more:
+        yield "Others may accept it too, but this build cannot list them."
     if explanation.refusals:
         yield "Declined first:" if chosen or others else "Declined:"
         yield Table(explanation.refusals)

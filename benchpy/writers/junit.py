@@ -52,6 +52,8 @@ class JunitWriter(DocumentWriter):
         for suite in suites.values():
             properties = ET.Element("properties")
             ET.SubElement(properties, "property", name="verdict", value=conclusion)
+            for name, value in self._conditions().items():
+                ET.SubElement(properties, "property", name=name, value=printable(value))
             suite.insert(0, properties)
         if suites and (answers := section_lines(summary.answers)):
             # The schema has no place for text about all suites.
@@ -59,6 +61,10 @@ class JunitWriter(DocumentWriter):
         ET.indent(root)
         self.stream.write('<?xml version="1.0" encoding="utf-8"?>\n')
         self.stream.write(ET.tostring(root, "unicode") + "\n")
+
+    def _conditions(self) -> dict[str, str]:
+        pool = next((library.pool for library in self.info.libraries if library.pool), "")
+        return {name: text for name, text in (("wrap", self.info.wrap), ("pool", pool)) if text}
 
     def _cases(self, verdict: Verdict) -> Iterator[_Case]:
         if self.info.comparison:

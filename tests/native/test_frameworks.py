@@ -61,8 +61,32 @@ def test_a_framework_is_found_by_name_without_importing_it(environment, monkeypa
         find_library(f"paddle@{environment}")
     for spec in (f"torch@{environment}", environment / PACKAGES, environment / PACKAGES / "torch"):
         assert find_library(str(spec)) == environment / TORCH
+    assert find_library(str((environment / TORCH).parent)) == environment / TORCH
     monkeypatch.syspath_prepend(environment / PACKAGES)
     assert find_library("torch") == environment / TORCH
+
+
+def test_an_editable_install_and_a_package_called_jax(tmp_path):
+    touch(tmp_path, "checkout/torch/lib/libtorch_cpu.so", JAX, f"{PACKAGES}/jax/__init__.py")
+    (tmp_path / PACKAGES / "torch.pth").write_text(f"# a comment\n{tmp_path / 'checkout'}\n")
+    assert find_library(f"torch@{tmp_path}").is_relative_to(tmp_path / "checkout")
+    assert find_library(str(tmp_path / PACKAGES / "jax")) == tmp_path / JAX
+
+
+def test_a_folder_that_hides_the_installed_framework_is_named(environment, tmp_path, monkeypatch):
+    touch(tmp_path, f"torch/{JAX}")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("VIRTUAL_ENV", str(environment))
+    warnings = []
+    assert find_library("torch", warnings.append) == tmp_path / "torch" / JAX
+    assert "means the folder here" in warnings[0]
+
+
+def test_a_suite_names_an_environment_beside_it(environment, tmp_path):
+    (tmp_path / "venv").symlink_to(environment)
+    suite = tmp_path / "suite.yaml"
+    suite.write_text("matrix: {lib: [torch@venv]}\nruns: [{driver: eltwise, problems: [2x3]}]")
+    assert recorded("run --mode=C", suite).statuses == ["passed"]
 
 
 def test_libs_lists_the_frameworks_of_the_active_environment(environment):
@@ -82,7 +106,10 @@ def test_an_environment_with_several_libraries(tmp_path):
         touch(tmp_path / PACKAGES, f"{wheel}.dist-info/METADATA")
         (tmp_path / PACKAGES / f"{wheel}.dist-info/RECORD").write_text(record)
     assert find_library(str(tmp_path)) == tmp_path / TORCH
-    touch(tmp_path, JAX)
+    (tmp_path / TORCH).rename(tmp_path / "away")
+    assert find_library(str(tmp_path), warnings.append) == tmp_path / "lib/libdnnl.so.3.2"
+    assert "has no framework, so it means the oneDNN that came with benchpy" in warnings[1]
+    touch(tmp_path, TORCH, JAX)
     with pytest.raises(InputError, match=r"several frameworks; give torch@\S+ or jax@"):
         find_library(str(tmp_path))
 
@@ -142,4 +169,7 @@ def test_a_gate_between_two_environments(environment, thinned, tmp_path):
     touch(tmp_path, TORCH)
     shutil.copy(thinned, tmp_path / TORCH)
     run = recorded("gate --base", environment, "--new", tmp_path, "conv", TINY)
-    assert (run.code, run.statuses) == (0, ["passed", "passed"])
+    assert (run.code, run.statuses, run.err) == (0, ["passed", "passed"], "")
+    assert (
+        "the same library" in benchpy("gate --base", thinned, "--new", tmp_path, "conv", TINY).err
+    )

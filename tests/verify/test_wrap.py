@@ -45,6 +45,24 @@ def test_a_death_is_seen_through_the_wrapper_and_the_repro_line_has_it(
     assert f"--wrap={PARENT}" in shlex.split(result["repro"])
 
 
+@pytest.mark.parametrize(
+    ("fault", "status", "reason"),
+    [("reads_after", "crashed", "read past the end of src"), ("hangs", "error", "does not tell")],
+)
+def test_a_wrapper_that_hides_the_signal_gets_the_library_no_false_blame(
+    faulty, fault, status, reason
+):
+    words = PROBLEM, "--mode=C --timeout=0.5 --lib", faulty
+    (result,) = wrapped("""sh -c '"$@"; exit 0' sh""", *words, FAULT=fault).results
+    assert result["status"] == status and reason in result["reason"]
+
+
+def test_the_drop_in_and_junit_name_the_command(tmp_path):
+    run = wrapped("env A=1", "--matmul 4x8:8x4 -o", tmp_path / "run.xml")
+    assert "under env A=1" in run.err and "__REPRO: '--wrap=env A=1' --matmul" in run.out
+    assert 'name="wrap" value="env A=1"' in (tmp_path / "run.xml").read_text()
+
+
 def test_a_wrapper_that_objects_at_its_end_is_heard():
     run = wrapped("""sh -c '"$@"; exit 7' sh""", PROBLEM, "--mode=C")
     assert "--wrap: sh ended with exit status 7" in run.err
@@ -87,7 +105,7 @@ def test_a_wrapper_and_its_worker_end_with_a_killed_run(faulty, tmp_path):
     ("fault", "status", "reason"),
     [
         ("reads_after", "passed", ""),
-        ("writes_after", "failed", "write past the end of dst, 1 bytes from it"),
+        ("writes_after", "failed", "write past the end of dst, 1 byte from it"),
         ("writes_before", "failed", "write before the start of dst"),
     ],
 )
@@ -95,4 +113,7 @@ def test_without_guard_pages_stray_writes_are_still_found(faulty, fault, status,
     run = recorded(PROBLEM, "--mode=C --guard-pages=false --lib", faulty, FAULT=fault)
     (result,) = run.results
     assert result["status"] == status and result.get("reason", "").startswith(reason)
-    assert status == "passed" or "--guard-pages=false" in result["repro"]
+    if status == "passed":
+        assert "PASSED, but reads past the end of a tensor went unchecked" in run.out
+    else:
+        assert "--guard-pages=false" in result["repro"]
