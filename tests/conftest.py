@@ -5,7 +5,8 @@ from functools import cache
 import pytest
 from hypothesis import settings
 
-from benchpy.libraries.discovery import cache_folder, known_libraries, starts_with
+from benchpy.libraries.builds import cache_folder, starts_with
+from benchpy.libraries.discovery import known_libraries
 from benchpy.libraries.install import install, staging_folder
 
 NEED_NO_LIBRARY = ("model", "parsers", "ref")  # folders of tests

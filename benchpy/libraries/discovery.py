@@ -10,6 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
+from benchpy.libraries.builds import Build, cached_builds, is_version, starts_with, version_numbers
 from benchpy.libraries.frameworks import (
     FRAMEWORKS,
     frameworks_at_hand,
@@ -17,7 +18,6 @@ from benchpy.libraries.frameworks import (
     package_folders,
 )
 from benchpy.model.errors import InputError
-from benchpy.model.files import cache_root
 from benchpy.model.target import minor_version
 
 _FILE = re.compile(r"lib(?:dnnl|mkldnn)(?:\.so([.\d]*)|([.\d]*)\.dylib)|(?:dnnl|mkldnn)\.dll")
@@ -31,7 +31,6 @@ WITHOUT_CONDA = (
     "or on Debian run `apt install libdnnl-dev` and omit --lib"
 )
 _OLDEST = [1, 5]
-_THREADPOOL = "-threadpool"
 _BUNDLED = "onednn-cpu-gomp"
 _OTHER_WHEELS = ("onednn", "onednn-cpu-iomp", "onednn-cpu-tbb")
 _SOURCES = {  # of the versions that conda-forge lacks
@@ -46,47 +45,6 @@ class Found(NamedTuple):
     path: Path
 
 
-class Build(NamedTuple):
-    """A build in benchpy's cache, as users name it: `3.13`, or `3.13-threadpool`."""
-
-    version: str
-    is_threadpool: bool = False
-
-    @classmethod
-    def named(cls, name: str) -> "Build":
-        return cls(name.removesuffix(_THREADPOOL), name.endswith(_THREADPOOL))
-
-    def __str__(self) -> str:
-        return self.version + _THREADPOOL if self.is_threadpool else self.version
-
-    @property
-    def version_is_valid(self) -> bool:
-        return re.fullmatch(r"[0-9]+(\.[0-9]+){0,2}|latest", self.version) is not None
-
-    def takes(self, version: str) -> bool:
-        return self.version == "latest" or starts_with(version, self.version)
-
-    @property
-    def shelf(self) -> Path:
-        """The folder of all builds with its runtime. Only their own name selects a threadpool's."""
-        return cache_folder() / "threadpool" if self.is_threadpool else cache_folder()
-
-    @property
-    def folder(self) -> Path:
-        return self.shelf / self.version
-
-
-def cache_folder() -> Path:
-    return cache_root() / "libs"
-
-
-def cached_builds() -> list[Build]:
-    """Newest first."""
-    kinds = Build("", is_threadpool=False), Build("", is_threadpool=True)
-    builds = [kind._replace(version=p.name) for kind in kinds for p in kind.shelf.glob("[0-9]*")]
-    return sorted(builds, key=lambda build: _numbers(build.version), reverse=True)
-
-
 def how_to_get(name: str) -> str:
     """Advice for a library that is not at hand."""
     if platform.machine() != "aarch64":
@@ -94,19 +52,6 @@ def how_to_get(name: str) -> str:
     if name != "latest":
         return "conda-forge has none for AArch64, so build it from source and give its folder"
     return WITHOUT_CONDA
-
-
-def is_version(spec: str) -> bool:
-    return re.fullmatch(r"[0-9]+(\.[0-9]+)*", spec) is not None
-
-
-def starts_with(version: str, prefix: str) -> bool:
-    """3.1.1 starts with 3.1, and 3.13 does not. A missing last part is 0."""
-    return f"{version}.0.".startswith(f"{prefix}.")
-
-
-def _numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 def _fullest(origin: str, paths: list[Path]) -> list[Found]:
@@ -118,7 +63,7 @@ def _fullest(origin: str, paths: list[Path]) -> list[Found]:
             version = (name[1] or name[2] or "").strip(".") if name else ""
             found[version] = Found(version, origin, path.resolve())
     kept = [v for v in found if not any(w != v and (not v or w.startswith(f"{v}.")) for w in found)]
-    return [found[version] for version in sorted(kept, key=_numbers, reverse=True)]
+    return [found[version] for version in sorted(kept, key=version_numbers, reverse=True)]
 
 
 def libraries_in(folder: Path, origin: str = "") -> list[Found]:
@@ -173,14 +118,14 @@ def known_libraries() -> list[Found]:
         found += libraries_in(Path(root), "system")
     first_of_path = {library.path: library for library in reversed(found)}
     unique = [library for library in found if first_of_path[library.path] is library]
-    return sorted(unique, key=lambda library: _numbers(library.version), reverse=True)
+    return sorted(unique, key=lambda library: version_numbers(library.version), reverse=True)
 
 
 def nearest_library(version: str) -> Found | None:
     """The library at hand that is closest to a version. Of two as close, it is the newer."""
 
     def place(text: str) -> tuple[int, int]:
-        major, minor, patch = [*_numbers(text), 0, 0][:3]
+        major, minor, patch = [*version_numbers(text), 0, 0][:3]
         return 1000 * major + minor, patch
 
     series, patch = place(version)
@@ -189,7 +134,7 @@ def nearest_library(version: str) -> Found | None:
         its_series, its_patch = place(found.version)
         return abs(its_series - series), its_series < series, abs(its_patch - patch)
 
-    usable = (found for found in known_libraries() if _numbers(found.version) >= _OLDEST)
+    usable = (found for found in known_libraries() if version_numbers(found.version) >= _OLDEST)
     return min(usable, key=distance, default=None)
 
 
@@ -280,7 +225,7 @@ def _by_version(spec: str) -> Path:
     if spec == "latest":
         raise InputError(f"no oneDNN was found; {how_to_get(spec)}")
     advice = _SOURCES.get(minor_version(spec), how_to_get(spec))
-    if _numbers(spec)[:2] < _OLDEST and spec != "1":
+    if version_numbers(spec)[:2] < _OLDEST and spec != "1":
         advice = "benchpy needs 1.5 or later"
     elif starts_with(spec, "1"):
         advice = "build it from source and give its folder"

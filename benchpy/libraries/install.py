@@ -6,13 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchpy.libraries.discovery import (
-    WITHOUT_CONDA,
-    Build,
-    cache_folder,
-    cached_builds,
-    is_version,
-)
+from benchpy.libraries.builds import Build, cache_folder, cached_builds, is_version
+from benchpy.libraries.discovery import WITHOUT_CONDA
 from benchpy.model.errors import InputError
 from benchpy.model.systems import refuse_windows
 

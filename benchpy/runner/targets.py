@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from benchpy.libraries.discovery import find_library, is_version, starts_with
+from benchpy.libraries.builds import is_version, starts_with
+from benchpy.libraries.discovery import find_library
 from benchpy.model.errors import InputError, suggest
 from benchpy.model.isas import ISAS, cap_spelling, is_in_version, isas_of_architecture, isas_under
 from benchpy.model.target import LibraryInfo, Selection, Target

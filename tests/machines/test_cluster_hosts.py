@@ -5,7 +5,7 @@ import os
 import pytest
 from distributed import LocalCluster
 
-from benchpy.libraries.discovery import cache_folder
+from benchpy.libraries.builds import cache_folder
 from benchpy.runner import cluster, engine, host
 from benchpy.runner.machine import usable_cores
 from tests.support import recorded

@@ -146,7 +146,7 @@ def test_the_table_is_read_anew_for_another_file_or_a_damaged_cache(environment,
 
 
 def test_successors_stand_in_for_dropped_functions(thinned):
-    run = recorded("--mode=C --lib", thinned, THROUGH_SUCCESSORS)
+    run = recorded("--mode=C --isa=avx2 --lib", thinned, THROUGH_SUCCESSORS)
     assert run.statuses == ["passed"] * 7, run.out
 
 

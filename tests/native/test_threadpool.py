@@ -30,7 +30,7 @@ def test_only_its_own_name_selects_it():
 
 @pytest.mark.parametrize("driver", ["conv", "gemm", "mlp"])
 def test_it_passes_what_the_openmp_build_passes(driver):
-    run = recorded(driver, f"--mode=C --threads=3 --batch smoke --lib={LIB},3.13")
+    run = recorded(driver, f"--mode=C --isa=avx2 --threads=3 --batch smoke --lib={LIB},3.13")
     assert not unexpected_failures(run) and "passed" in run.statuses
     assert run.statuses[::2] == run.statuses[1::2]
     assert [library.get("pool") for library in run.records[0]["libraries"]] == [
