@@ -12,6 +12,7 @@ from functools import cache
 from pathlib import Path
 
 from benchpy import Session
+from benchpy.libraries.discovery import find_library
 from benchpy.model.status import FAILURES
 
 ROOT = Path(__file__).parents[1]
@@ -115,3 +116,11 @@ def unexpectedly_not_run(run):
 def usable_isas(lib="3.13"):
     with Session(lib, "all") as session:
         return [target.isa for target in session.targets()]
+
+
+def forwarding_library(source, built, *flags):
+    """Builds a C file into a library that depends on oneDNN 3.13 for all that it lacks."""
+    real = find_library("3.13")
+    link = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}", "-ldl", "-lm"]
+    subprocess.run(["cc", "-shared", "-fPIC", *flags, source, "-o", built, *link], check=True)
+    return built

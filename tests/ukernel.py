@@ -2,12 +2,12 @@
 
 import atexit
 import shutil
-import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
 
 from benchpy.libraries.discovery import find_library
+from tests.support import forwarding_library
 
 _SOURCE = Path(__file__).parent / "drivers" / "plain_ukernel.c"
 
@@ -18,11 +18,8 @@ def ukernel_library(*definitions):
     real, folder = find_library("3.13"), tempfile.mkdtemp(prefix="ukernel-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     include = next(up / "include" for up in real.parents if (up / "include/dnnl.h").exists())
-    built = f"{folder}/libukernel.so"
-    flags = ["-shared", "-fPIC", "-O1", f"-I{include}", *(f"-D{each}" for each in definitions)]
-    link = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}", "-lm"]
-    subprocess.run(["cc", *flags, _SOURCE, "-o", built, *link], check=True)
-    return built
+    flags = "-O1", f"-I{include}", *(f"-D{each}" for each in definitions)
+    return forwarding_library(_SOURCE, f"{folder}/libukernel.so", *flags)
 
 
 def newest_library_for(driver):

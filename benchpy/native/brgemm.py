@@ -7,10 +7,11 @@ from functools import partial
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Unsupported
-from benchpy.model.layout import Layout, layout_of_tag
+from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.native import ukernel
 from benchpy.native.api import Api
+from benchpy.native.gemm import blas_layout
 from benchpy.native.inner_loop import InnerLoop
 from benchpy.native.kernel import Execution, Kernel, Packing
 from benchpy.native.library import address_for
@@ -41,7 +42,7 @@ class Brgemm(Kernel):
         self._handle, self._transform, self._has_context = self._finalized(), 0, False
         self._b_step = self._k * self._ldb * _element_bytes(self.tensors["wei"])
         self._arrange_b()
-        self.layouts = {name: _layout(tensor) for name, tensor in self.tensors.items()}
+        self.layouts = {name: blas_layout(tensor) for name, tensor in self.tensors.items()}
         if self._transform:
             self._add_private(_PACKED_B, self._batch * self._b_step)
         if self._given["has_d"] and "acc" not in self.tensors:
@@ -168,14 +169,6 @@ class Brgemm(Kernel):
 
 def _element_bytes(tensor: Tensor) -> int:
     return DTYPES[tensor.dtype].bits // 8
-
-
-def _layout(tensor: Tensor) -> Layout:
-    """As in BLAS, even a matrix of one row takes up its whole leading dimension."""
-    if not tensor.strides:
-        return layout_of_tag(tensor.dims, tensor.dtype, tensor.tag).at(tensor.offset)
-    layout = Layout(tensor.dims, tensor.dtype, 0, tensor.dims, tensor.strides)
-    return layout._replace(size=layout.element_bytes).at(tensor.offset)
 
 
 def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:

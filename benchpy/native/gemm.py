@@ -47,7 +47,7 @@ class Gemm(Kernel):
     def __init__(self, api: Api, operation: Operation):
         self._library, self._arguments = api.library, operation.arguments
         self.version, self.tensors = api.library.version, dict(operation.by_name)
-        self.layouts = {name: _layout(tensor) for name, tensor in self.tensors.items()}
+        self.layouts = {name: blas_layout(tensor) for name, tensor in self.tensors.items()}
         self._family = _FAMILIES[self.tensors["src"].dtype]
         self._is_integer = "offset" in self.tensors
         self._packed: tuple[str, ...] = self._arguments["packed"]
@@ -134,9 +134,10 @@ def _by_pointer(size: int) -> Any:
     return ctypes.byref(ctypes.c_int64(size))
 
 
-def _layout(tensor: Tensor) -> Layout:
+def blas_layout(tensor: Tensor) -> Layout:
+    """As in BLAS, even a matrix of one row takes up its whole leading dimension."""
     if not tensor.strides:
-        return layout_of_tag(tensor.dims, tensor.dtype, "abx").at(tensor.offset)
+        return layout_of_tag(tensor.dims, tensor.dtype, tensor.tag).at(tensor.offset)
     layout = Layout(tensor.dims, tensor.dtype, 0, tensor.dims, tensor.strides)
     return layout._replace(size=layout.element_bytes).at(tensor.offset)
 

@@ -53,6 +53,7 @@ class InnerLoop:
     """A round is one call of a C function for each list of arguments, which are all addresses."""
 
     def __init__(self, function: Callable[..., int], argument_lists: Sequence[Sequence[int]]):
+        self.rounds_per_sample = 0  # until the timing loop has chosen
         self._ring = ring = (_Call * len(argument_lists))()
         for position, arguments in enumerate(argument_lists):
             call = ring[position]

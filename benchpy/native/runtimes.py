@@ -2,11 +2,14 @@
 
 import os
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from benchpy.model.errors import InputError, Unsupported
 from benchpy.model.topology import cpus_one_per_core_first
 from benchpy.native.library import Library, Prototype
-from benchpy.native.threadpool import ThreadPool
+
+if TYPE_CHECKING:
+    from benchpy.native.threadpool import ThreadPool
 
 # max_concurrency(arena) of oneTBB, and of TBB 2020 and older.
 _TBB_CONCURRENCY = (
@@ -69,7 +72,9 @@ class Threads:
         self._library.function(_DEACTIVATE_POOL)()
         self._is_lent = False
 
-    def _new_pool(self) -> ThreadPool:
+    def _new_pool(self) -> "ThreadPool":
+        from benchpy.native.threadpool import ThreadPool  # most workers never need it
+
         library = self._library
         library.declare(_PROTOTYPES)
         if not library.has("threadpool_interop_set_max_concurrency"):

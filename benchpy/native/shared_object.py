@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,7 @@ class SharedObject:
     def function(self, symbol: str) -> Any:
         """A new ctypes function each time, whose types are the caller's to set."""
         if symbol in self._local:
-            return _Function(self._base_address() + self._local[symbol])
+            return _Function(self._base_address + self._local[symbol])
         return self._handle[symbol]
 
     def file_of(self, symbol: str) -> str:
@@ -45,6 +46,7 @@ class SharedObject:
         ctypes.CDLL(None).dladdr(self.function(symbol), info)
         return os.path.realpath(os.fsdecode(info[0] or b""))
 
+    @cached_property
     def _base_address(self) -> int:
         link_map = ctypes.POINTER(ctypes.c_size_t)()  # its first field is that address
         handle = ctypes.c_void_p(self._handle._handle)

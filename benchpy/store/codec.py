@@ -15,8 +15,9 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo, targets_of
 
 SCHEMA = 1
+# Keys of the settings and of a library that came after the first release, with their defaults.
+_LATER_KEYS = {"check": (), "guard_pages": True, "pool": "", "wrap": ""}
 # Keys that are written even where they have their default, and first.
-_LATER_KEYS = {"check": (), "guard_pages": True, "pool": "", "wrap": ""}  # with their defaults
 _RUN_KEYS = (
     *("command", "libraries", "targets", "problems"),
     *("timed", "memory_bound", "fail_on", "scattered"),

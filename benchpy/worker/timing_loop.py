@@ -5,7 +5,6 @@ from array import array
 from collections.abc import Callable, Iterator
 from itertools import repeat
 from time import perf_counter_ns
-from weakref import WeakKeyDictionary
 
 from benchpy.native.inner_loop import InnerLoop
 from benchpy.native.kernel import Execution
@@ -13,7 +12,6 @@ from benchpy.worker.cold import Rotation
 
 # One sample of an inner loop lasts at least this long: some hundred times a call from Python.
 _LOOP_NS = 100_000
-_rounds_of: WeakKeyDictionary[InnerLoop, int] = WeakKeyDictionary()
 
 
 def sample(execution: Execution, ms: float, runs: int = 1) -> "array[int]":
@@ -46,9 +44,9 @@ def _least_time(call: Callable[[], int], runs: int) -> int:
 def _time_inner_loop(loop: InnerLoop, ms: float, runs: int) -> tuple["array[int]", int]:
     """The cost of entering the loop is taken off here, before the division."""
     # The warm-up chooses the length. Without one, each run is a single execution.
-    if ms and loop not in _rounds_of:
-        _rounds_of[loop] = _enough_rounds(loop)
-    rounds, cost = _rounds_of.get(loop, 1), _least_time(loop.repeated(0), 50)
+    if ms and not loop.rounds_per_sample:
+        loop.rounds_per_sample = _enough_rounds(loop)
+    rounds, cost = loop.rounds_per_sample or 1, _least_time(loop.repeated(0), 50)
     times, status = _time_calls(repeat(loop.repeated(rounds)), ms, runs)
     return array("q", (max(1, round((time - cost) / rounds)) for time in times)), status
 

@@ -75,8 +75,11 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
     _name_libraries(targets, bool(request.lib or os.environ.get("BENCHPY_LIB")), observer)
     info = replace(context.run_info(source, targets), settings=named, may_skip_all=True)
     problems = PendingProblems(batch, request.controls)
-    run = _one_at_a_time if _library_is_verbose() else _in_parallel
-    with closing(run(engine, problems, targets)) as results:
+    if _library_is_verbose():
+        running = _one_at_a_time(engine, problems, targets)
+    else:
+        running = engine.run(problems, Lineup(targets))
+    with closing(running) as results:
         yield DropinStream(
             info,
             results,
@@ -84,12 +87,6 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
             problems=problems,
             final_controls=batch.survey().final_controls,
         )
-
-
-def _in_parallel(
-    engine: Engine, problems: PendingProblems, targets: Sequence[Target]
-) -> Generator[Result, None, None]:
-    return engine.run(problems, Lineup(targets))
 
 
 def _one_at_a_time(

@@ -112,9 +112,7 @@ class _ShardKind:
         return str(value)
 
 
-class _CommandKind:
-    usage = "'COMMAND'"
-
+class _CommandKind(Text):
     def parse(self, text: str) -> str:
         try:
             words = shlex.split(text)
@@ -123,9 +121,6 @@ class _CommandKind:
         if not words:
             raise InputError("the command is empty")
         return text
-
-    def format(self, value: str) -> str:
-        return value
 
 
 def _switch(name: str, description: str) -> Keyword:
@@ -203,7 +198,7 @@ _DECLARED = (
     ),
     Keyword(
         "wrap",
-        _CommandKind(),
+        _CommandKind("'COMMAND'"),
         "Start each worker under this command, such as an emulator, numactl or perf record. "
         "{n} in it is the worker's number.",
     ),

@@ -36,7 +36,7 @@ class Summary:
         self._expectations: Counter[str] = Counter()
         self._too_old: set[str | None] = set()  # libraries that predate some problem
         self._reference_kernels = self._changed_impls = self._timed = 0
-        self.disturbed = self.slowed_by_pool = 0
+        self.disturbed = 0
         self._log_ratio_sum = 0.0
         self._compared = defaultdict[Series, ComparedSum](ComparedSum)
         self._creation_ms = [0.0, 0.0]  # of the base and of the new library
@@ -80,7 +80,6 @@ class Summary:
 
     def _add_result(self, result: Result) -> None:
         self.disturbed += bool(result.disturbed)
-        self.slowed_by_pool += result.pool_is_noticeable
         self._reference_kernels += result.uses_reference_kernel
         if result.needs_newer_library:
             self._too_old.add(result.lib)

@@ -1,6 +1,5 @@
 """The gate and side-by-side timing, on the real library and on wrappers that spoil it."""
 
-import subprocess
 from collections import Counter
 
 import pytest
@@ -8,7 +7,7 @@ import pytest
 from benchmarks.gate import build_slow_library
 from benchpy.libraries.discovery import find_library
 from benchpy.model.isas import ISAS
-from tests.support import ROOT, benchpy, recorded, usable_isas
+from tests.support import ROOT, benchpy, forwarding_library, recorded, usable_isas
 
 # The wrappers know a problem by the bytes of its source and destination.
 SPOILT, SPARED = "16x32:32x16", "8x32:32x8"
@@ -17,11 +16,8 @@ SPOILT_KEY, SPARED_SIZE = "2048:1024", "256"
 
 @pytest.fixture(scope="module")
 def faulty(tmp_path_factory):
-    real, built = find_library("3.13"), tmp_path_factory.mktemp("faulty") / "libfaulty.so"
-    source = ROOT / "tests" / "verify" / "faulty_dnnl.c"
-    link = ["-Wl,--no-as-needed", real, f"-Wl,-rpath,{real.parent}", "-ldl"]
-    subprocess.run(["cc", "-shared", "-fPIC", source, "-o", built, *link], check=True)
-    return built
+    built = tmp_path_factory.mktemp("faulty") / "libfaulty.so"
+    return forwarding_library(ROOT / "tests" / "verify" / "faulty_dnnl.c", built)
 
 
 def gate(base, new, *args, **variables):
