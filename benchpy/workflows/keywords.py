@@ -88,6 +88,11 @@ class ShrinkKeywords(_UntimedKeywords, total=False):
     shrink_seconds: float
 
 
+class ReproKeywords(_Settings, LibKeywords, total=False):
+    shrink_seconds: float
+    force: bool
+
+
 class FuzzKeywords(ShrinkKeywords, total=False):
     seconds: float | None
     count: int | None

@@ -62,6 +62,7 @@ class Request:
     seconds: float | None = None
     count: int | None = None
     shrink_seconds: float = 30
+    force: bool = False
     top: int | None = None
     emit: Path | None = None
     as_logged: bool = False
@@ -161,6 +162,7 @@ _DECLARED = (
         f"The longest that one failure is shrunk. Default: {Request.shrink_seconds}.",
         usage="N",
     ),
+    _switch("force", "Write the program even if the problem passes."),
     Keyword("top", POSITIVE, "Keep only the N problems that took the most time."),
     Keyword(
         "emit",
