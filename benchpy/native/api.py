@@ -9,10 +9,11 @@ from typing import Any
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Tensor
 from benchpy.native.arguments import argument_number
+from benchpy.native.constants import Constant
 from benchpy.native.library import Library
 from benchpy.native.runtimes import Threads
 
-CPU_ENGINE, _IN_ORDER = 1, 1
+CPU_ENGINE, _IN_ORDER = Constant(1, "dnnl_cpu"), 1
 
 
 class Api(ABC):

@@ -3,6 +3,8 @@
 import re
 from functools import cache
 
+from benchpy.native.constants import Constant, combined
+
 _FORWARD = {
     **dict.fromkeys(("src", "src_layer"), 1),
     **dict.fromkeys(("src1", "src_iter"), 2),
@@ -42,9 +44,25 @@ POST_OP_BASE = 32768
 @cache
 def argument_number(name: str) -> int:
     """Names compose with dots, as in `scales.dw.wei`, `scales.msrc1` and `post_op2.src1`."""
-    prefix, dot, rest = name.partition(".")
-    numbered = re.fullmatch(r"(msrc|post_op)(\d+)", prefix)
-    if not dot:
-        return MULTIPLE_SRC + int(numbered[2]) if numbered else ARGUMENTS[name]
-    flag = POST_OP_BASE * (int(numbered[2]) + 1) if numbered else PREFIXES[prefix]
-    return flag | argument_number(rest)
+    first, dot, rest = name.partition(".")
+    if dot:
+        return combined([_prefix(first), argument_number(rest)])
+    if numbered := re.fullmatch(r"msrc(\d+)", name):
+        position = int(numbered[1])
+        return Constant(MULTIPLE_SRC + position, f"(DNNL_ARG_MULTIPLE_SRC + {position})")
+    return Constant(ARGUMENTS[name], _macro(name))
+
+
+def _prefix(name: str) -> Constant:
+    if numbered := re.fullmatch(r"post_op(\d+)", name):
+        position = int(numbered[1])
+        macro = f"DNNL_ARG_ATTR_MULTIPLE_POST_OP({position})"
+        return Constant(POST_OP_BASE * (position + 1), macro)
+    return Constant(PREFIXES[name], f"DNNL_ARG_ATTR_{name.replace('dw', 'post_op_dw').upper()}")
+
+
+def _macro(name: str) -> str:
+    name = re.sub(r"src(\d)", r"src_\1", name).replace("attention", "augru_attention")
+    if name.startswith(("dropout", "rounding")):
+        name = f"attr_{name}"
+    return "DNNL_ARG_" + name.replace("wei", "weights").replace("bia", "bias").upper()

@@ -12,9 +12,7 @@ from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.native import ukernel
 from benchpy.native.api import Api
 from benchpy.native.gemm import blas_layout
-from benchpy.native.inner_loop import InnerLoop
 from benchpy.native.kernel import Execution, Kernel, Packing
-from benchpy.native.library import address_for
 from benchpy.native.v3 import attributes3
 
 _SCALED = {"src": "A", "wei": "B", "dst": "D"}
@@ -77,9 +75,7 @@ class Brgemm(Kernel):
     def _arrange_b(self) -> None:
         """Stores B as the ukernel reads it, or else makes the transform that gets it there."""
         api, wei = self._api, self.tensors["wei"]
-        needs_packing = ukernel.needs_packing(
-            api, self._handle, self.tensors["src"].dtype, wei.dtype
-        )
+        self.needs_packing = needs_packing = self._asks_for_packing()
         if not needs_packing and not self._given["b_has_own_layout"]:
             self.tensors["wei"] = wei._replace(strides=(self._ldb, 1))
             return
@@ -100,6 +96,10 @@ class Brgemm(Kernel):
             self._owner, "transform_destroy", "transform_create", *arguments
         )
 
+    def _asks_for_packing(self) -> bool:
+        dtypes = self.tensors["src"].dtype, self.tensors["wei"].dtype
+        return ukernel.needs_packing(self._api, self._handle, *dtypes)
+
     def _add_private(self, name: str, size: int) -> None:
         self.tensors[name] = Tensor(
             name, (size,), "u8", role=Role.OUT, is_data=False, is_weights=name == _PACKED_B
@@ -115,14 +115,14 @@ class Brgemm(Kernel):
         library, name = self._library, self.impl.removeprefix("dnnl_")
         at = {name: base + self.layouts[name].offset_bytes for name, base in addresses.items()}
         b = at[_PACKED_B if self._transform else "wei"]
-        arguments = [self._handle, at["src"], b, address_for(owner, self._offsets)]
+        arguments = [self._handle, at["src"], b, library.address_of(owner, self._offsets)]
         if self._given["has_d"]:
             c = at["acc" if "acc" in at else _UNREAD_C]
             arguments += [c, at["dst"], at["scratchpad"], self._attr_params(owner, at)]
         else:
             arguments += [at["dst"], at["scratchpad"]]
         self._set_hardware_context()
-        loop = InnerLoop(library.function(name), [arguments])
+        loop = library.inner_loop(name, [arguments])
         packing = self._packing(at) if self._transform else None
 
         def pack() -> None:
@@ -148,9 +148,8 @@ class Brgemm(Kernel):
     def _attr_params(self, owner: ExitStack, at: Mapping[str, int]) -> int:
         params = ukernel.AttrParams(self._library, owner)
         operands = [at[name] for name in self.tensors if name.startswith("post_op")]
-        params.set(
-            "post_ops_args", address_for(owner, (ctypes.c_void_p * len(operands))(*operands))
-        )
+        table = (ctypes.c_void_p * len(operands))(*operands)
+        params.set("post_ops_args", self._library.address_of(owner, table))
         for scale in self._operation.attributes.scales:
             params.set(f"{_SCALED[scale.arg]}_scales", at[f"scales.{scale.arg}"])
         return params.handle
@@ -163,7 +162,7 @@ class Brgemm(Kernel):
             (self._transform, at["wei"] + i * step, at[_PACKED_B] + i * self._b_step)
             for i in range(self._batch)
         ]
-        loop = InnerLoop(self._library.function("transform_execute"), calls)
+        loop = self._library.inner_loop("transform_execute", calls)
         return Packing(loop.repeated(1), inner_loop=loop)
 
 

@@ -1,7 +1,6 @@
 """oneDNN's BLAS-like functions as a `Kernel`, plain or with packed operands."""
 
 import ctypes
-import mmap
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -12,7 +11,6 @@ from benchpy.model.operation import Operation, Tensor
 from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel, Packing
 from benchpy.native.library import Prototype
-from benchpy.native.system import address_of
 
 
 class _Family(NamedTuple):
@@ -52,7 +50,8 @@ class Gemm(Kernel):
         self._is_integer = "offset" in self.tensors
         self._packed: tuple[str, ...] = self._arguments["packed"]
         plain = self._family.plain
-        self._library.declare({plain: Prototype(_INTEGER if self._is_integer else _REAL)})
+        letters = _INTEGER if self._is_integer else _REAL
+        self._library.declare({plain: Prototype(letters, is_in_header="bf16" not in plain)})
         self.impl = f"{self._family.packed}_compute" if self._packed else f"dnnl_{plain}"
         self._m, self._k = self.tensors["src"].dims
         self._n = self.tensors["wei"].dims[1]
@@ -70,10 +69,7 @@ class Gemm(Kernel):
         idle_call = self._plain_call(dict.fromkeys(addresses, 0))  # refused at the first test
         if not self._packed:
             return Execution(plain, check, idle_call)
-        # The mappings must outlive the calls, which hold only their addresses.
-        regions = {name: mmap.mmap(-1, size + 1) for name, size in self._sizes.items()}
-        owner.callback(regions.clear)
-        packed = {name: address_of(region) for name, region in regions.items()}
+        packed = {n: self._library.memory_of_size(owner, size) for n, size in self._sizes.items()}
         steps = [self._pack_call(name, addresses[name], packed[name]) for name in packed]
 
         def pack() -> int:

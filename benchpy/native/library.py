@@ -1,9 +1,10 @@
 """A loaded libdnnl: its version, and checked calls into it."""
 
 import ctypes
+import mmap
 import re
 import resource
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from time import perf_counter_ns
@@ -12,8 +13,10 @@ from typing import Any, NamedTuple
 from benchpy.model.errors import LibraryTooOld, Refused, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.status import SkipCause
+from benchpy.native.inner_loop import InnerLoop
 from benchpy.native.shared_object import SharedObject
 from benchpy.native.successors import SUCCESSORS
+from benchpy.native.system import address_of
 
 Version = tuple[int, ...]
 SUCCESS, OUT_OF_MEMORY, UNIMPLEMENTED, LAST_IMPL_REACHED = 0, 1, 3, 4
@@ -47,6 +50,7 @@ class Prototype(NamedTuple):
     arguments: str
     returns: str = "i"
     since: str = ""  # the first version that has it
+    is_in_header: bool = True  # or else it is only exported, as all C++ names are
 
 
 class _VersionInfo(ctypes.Structure):
@@ -108,7 +112,7 @@ class Library:
 
     def has(self, name: str) -> bool:
         """Whether `function` can give it: itself, or else through its successor."""
-        if name in self._functions or self.file.has(_symbol(name)):
+        if name in self._functions or self.file.has(symbol_of(name)):
             return True
         return name in SUCCESSORS and self.has(SUCCESSORS[name].name)
 
@@ -116,19 +120,19 @@ class Library:
         if name not in self._functions:
             prototype = self.prototypes[name]
             if not self.has(name):
-                self.require(prototype.since or "0", _symbol(name))
-                raise Unsupported(f"this build of oneDNN lacks {_symbol(name)}")
+                self.require(prototype.since or "0", symbol_of(name))
+                raise Unsupported(f"this build of oneDNN lacks {symbol_of(name)}")
             function = self._typed(name, prototype)
             is_timed = _CREATES.search(name)
             self._functions[name] = partial(self._timed, function) if is_timed else function
         return self._functions[name]
 
     def _typed(self, name: str, prototype: Prototype) -> Any:
-        if not self.file.has(_symbol(name)):
+        if not self.file.has(symbol_of(name)):
             successor = SUCCESSORS[name]
             later = self.function(successor.name)
             return lambda *given: later(*successor.arguments(*given))
-        function = self.file.function(_symbol(name))
+        function = self.file.function(symbol_of(name))
         function.argtypes = [C_TYPES[letter] for letter in prototype.arguments]
         function.restype = C_TYPES[prototype.returns]
         return function
@@ -145,8 +149,19 @@ class Library:
         typed = zip(self.prototypes[name].arguments, arguments, strict=True)
         converted = (C_TYPES[letter].from_param(value) for letter, value in typed)
         if name not in self._untyped:
-            self._untyped[name] = self.file.function(_symbol(name))
+            self._untyped[name] = self.file.function(symbol_of(name))
         return partial(self._untyped[name], *converted)
+
+    def inner_loop(self, name: str, argument_lists: Sequence[Sequence[int]]) -> InnerLoop:
+        return InnerLoop(self.function(name), argument_lists)
+
+    def address_of(self, owner: ExitStack, array: Any) -> int:
+        """The address of a ctypes array that the library reads later, while `owner` is open."""
+        return address_for(owner, array)
+
+    def memory_of_size(self, owner: ExitStack, size: int) -> int:
+        """The address of zeroed pages, which last as long as `owner`."""
+        return address_of(owner.enter_context(mmap.mmap(-1, size + 1)))
 
     def require(self, since: str, feature: str) -> None:
         if self.feature_level < tuple(map(int, since.split("."))):
@@ -166,7 +181,7 @@ class Library:
     def check(self, status: int, name: str) -> None:
         if status == SUCCESS:
             return
-        call, answer = _symbol(name), status_name(status)
+        call, answer = symbol_of(name), status_name(status)
         if status == UNIMPLEMENTED:
             raise Unsupported(f"{call} answered {answer}")
         # Without a limit this answer may be a bug, since the memory was checked beforehand.
@@ -183,7 +198,7 @@ def status_name(status: int) -> str:
     return _STATUSES[status] if 0 <= status < len(_STATUSES) else f"status {status}"
 
 
-def _symbol(name: str) -> str:
+def symbol_of(name: str) -> str:
     return name if name.startswith("_Z") else f"dnnl_{name}"
 
 

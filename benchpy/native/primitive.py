@@ -21,7 +21,7 @@ from benchpy.native.v3 import sparse
 ImplFilter = Callable[[str], bool]
 
 
-class _ExecArg(ctypes.Structure):
+class ExecArg(ctypes.Structure):
     _fields_ = (("arg", ctypes.c_int), ("memory", ctypes.c_void_p))
 
 
@@ -34,6 +34,22 @@ def allowed_types(tensor: Tensor, attributes: Attributes) -> tuple[str, ...]:
     if are_free_weights and not tensor.strides and attributes.fpmath.mode in ("bf16", "any"):
         return ("f32", "bf16")
     return (tensor.dtype,)
+
+
+def is_described_by_library(tensor: Tensor) -> bool:
+    """Whether a primitive descriptor should know the tensor as it is passed at execution."""
+    is_ours = tensor.runtime_mask or tensor.within or tensor.view
+    return tensor.passing is Passing.DESCRIBED and not is_ours
+
+
+def as_passed(tensor: Tensor) -> Tensor:
+    """A tensor that benchpy describes itself, as an execution gets it."""
+    passed = tensor._replace(runtime_mask=0)
+    if tensor.tag in ("any", "undef"):
+        passed = passed._replace(tag="abx")
+    if tensor.passing is Passing.FLAT:
+        passed = passed._replace(dims=(prod(tensor.dims),))
+    return passed
 
 
 class Primitive(Kernel):
@@ -73,8 +89,7 @@ class Primitive(Kernel):
 
     def _describe(self, tensor: Tensor) -> None:
         descriptor, layout, attributes = 0, None, self._operation.attributes
-        is_ours = tensor.runtime_mask or tensor.within or tensor.view
-        if tensor.passing is Passing.DESCRIBED and not is_ours:
+        if is_described_by_library(tensor):
             descriptor = self.api.chosen_descriptor(self.handle, self.api.argument(tensor.name))
             if isinstance(tensor.encoding, Sparse):
                 layout = sparse.layout(self.api.library, descriptor, tensor)
@@ -91,12 +106,9 @@ class Primitive(Kernel):
         self._descriptors[tensor.name] = descriptor
 
     def _describe_ourselves(self, tensor: Tensor) -> tuple[int, Layout]:
-        tag = "abx" if tensor.tag in ("any", "undef") else tensor.tag
-        passed = tensor._replace(tag=tag, runtime_mask=0)
-        if tensor.passing is Passing.FLAT:
-            passed = passed._replace(dims=(prod(tensor.dims),))
+        passed = as_passed(tensor)
         descriptor = self.api.descriptor(self._owner, passed)
-        layout = layout_of_tag(tensor.dims, tensor.dtype, tag).at(tensor.offset)
+        layout = layout_of_tag(tensor.dims, tensor.dtype, passed.tag).at(tensor.offset)
         if tensor.strides:  # those of the tensor itself, and not of a view of it
             own = self.api.descriptor(self._owner, passed._replace(view=None))
             layout = self.api.layout(own) or layout
@@ -125,8 +137,8 @@ class Primitive(Kernel):
 
     def _execution(self, primitive: int, memories: Mapping[str, int]) -> Execution:
         library = self.api.library
-        table = (_ExecArg * len(memories))(
-            *(_ExecArg(self.api.argument(n), m) for n, m in memories.items())
+        table = (ExecArg * len(memories))(
+            *(ExecArg(self.api.argument(n), m) for n, m in memories.items())
         )
         rest = self.api.stream, len(table), ctypes.byref(table)
         return Execution(

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 
 from benchpy.model.errors import Unsupported
 from benchpy.native.api import Api
+from benchpy.native.constants import Constant
 from benchpy.native.library import Library, Prototype
 
 _SINCE = "3.6"
@@ -35,7 +36,10 @@ _ARGUMENTS = {
     "ukernel_attr_params_set_D_scales": "pp",
     "ukernel_attr_params_destroy": "p",
 }
-PACK_TYPES = {"undef": 0, "no_trans": 1, "trans": 2, "pack32": 3}
+PACK_TYPES = {
+    name: Constant(number, f"dnnl_pack_type_{name}")
+    for number, name in enumerate(("undef", "no_trans", "trans", "pack32"))
+}
 # The parameters of each function of attr_params, as C++ names spell them.
 _PARAMS = "24dnnl_ukernel_attr_params"
 _MANGLED_PARAMETERS = {

@@ -1,6 +1,5 @@
 """The library's zeroing of padding, as a `Kernel`."""
 
-import ctypes
 from collections.abc import Mapping
 from contextlib import ExitStack
 from functools import partial
@@ -13,7 +12,7 @@ from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel
 from benchpy.native.library import Prototype
 
-_FUNCTION = "impl_zero_pad"  # exported, but in no header
+_FUNCTION = "impl_zero_pad"
 
 
 class ZeroPad(Kernel):
@@ -22,8 +21,9 @@ class ZeroPad(Kernel):
     impl = "zero_pad"
 
     def __init__(self, api: Api, owner: ExitStack, operation: Operation):
-        api.library.declare({_FUNCTION: Prototype("pp", since="2.1")})
-        self._api, self._function = api, api.library.function(_FUNCTION)
+        api.library.declare({_FUNCTION: Prototype("pp", since="2.1", is_in_header=False)})
+        api.library.function(_FUNCTION)  # raises where the library lacks it
+        self._api = api
         (padded,) = operation.tensors
         ours = layout_of_tag(padded.dims, padded.dtype, padded.tag).at(padded.offset)
         self.tensors, self.layouts = {padded.name: padded}, {padded.name: ours}
@@ -35,11 +35,11 @@ class ZeroPad(Kernel):
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
         memory = self._api.memory(owner, self._tensor, self._descriptor, addresses)
-        stream = ctypes.c_void_p(self._api.stream)
+        library, stream = self._api.library, self._api.stream
         return Execution(
-            call=partial(self._function, ctypes.c_void_p(memory), stream),
-            check=partial(self._api.library.check, name=_FUNCTION),
-            idle_call=partial(self._function, ctypes.c_void_p(), stream),
+            call=library.bound(_FUNCTION, memory, stream),
+            check=partial(library.check, name=_FUNCTION),
+            idle_call=library.bound(_FUNCTION, None, stream),
         )
 
 

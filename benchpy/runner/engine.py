@@ -7,9 +7,11 @@ from itertools import groupby, islice
 
 from benchpy.drivers.common.varying import varied
 from benchpy.model.choices import Choices
+from benchpy.model.errors import RunError
 from benchpy.model.files import file_stamp
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
+from benchpy.model.program import Program, ProgramOrder, Reach
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
@@ -27,7 +29,7 @@ from benchpy.runner.targets import library_specs, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
-from benchpy.worker.messages import Allowance, Inspect
+from benchpy.worker.messages import Allowance, Inspect, Reproduce
 
 _CHUNK = 32  # problems verified in parallel before they are timed alone
 _MOST_JOBS_BY_DEFAULT = 16
@@ -94,6 +96,19 @@ class Engine:
             return self.workers.ask(launch, message)
         except WorkerDied as death:
             return Choices(status=death.outcome.status, reason=death.outcome.reason)
+
+    def program(self, job: Job, order: ProgramOrder, reach: Reach) -> Program:
+        """A job's C program. Where the library dies within `reach`, it is asked for less."""
+        launch = Launch.of(job.target, Purpose.REPRODUCE)
+        try:
+            return self.workers.ask(launch, Reproduce(job.task, order, reach, os.getcwd()))
+        except WorkerDied as death:
+            if reach is Reach.NOTHING:
+                raise RunError(f"cannot write the program: {death.fault}") from None
+            return self.program(job, order, Reach(reach - 1))
+        finally:
+            if order.fault:  # it may have damaged the worker
+                self.workers.discard_idle(launch)
 
     def run(
         self, problems: Iterable[tuple[int, Problem]], lineup: Lineup

@@ -23,9 +23,14 @@ class Purpose(Enum):
     TIME = auto()
     LIST_IMPLS = auto()
     EXPLAIN = auto()
+    REPRODUCE = auto()
 
 
-_VERBOSITY = {Purpose.LIST_IMPLS: "0", Purpose.EXPLAIN: "dispatch,check,profile_create"}
+_VERBOSITY = {
+    Purpose.LIST_IMPLS: "0",
+    Purpose.EXPLAIN: "dispatch,check,profile_create",
+    Purpose.REPRODUCE: "2",
+}
 
 
 class Launch(NamedTuple):
@@ -76,6 +81,8 @@ def worker_environment(launch: Launch, blas_threads: int) -> dict[str, str]:
             environment |= {prefix + name: value.upper() for prefix in PREFIXES}
     if launch.purpose in _VERBOSITY:
         environment["ONEDNN_VERBOSE"] = _VERBOSITY[launch.purpose]
+    if launch.purpose is Purpose.REPRODUCE:  # or the compiling of a graph would turn it off
+        environment["DNNL_VERBOSE"] = _VERBOSITY[launch.purpose]
     if launch.purpose is not Purpose.VERIFY:
         blas_threads = 1
     environment |= {"OMP_NUM_THREADS": str(launch.threads), "OMP_DYNAMIC": "false"}

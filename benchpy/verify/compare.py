@@ -57,6 +57,35 @@ def _within_bound(expected: Bounded, nearest: Array, got: Array, dtype: str) -> 
     return right | ((low <= got) & (got <= high)) | (finite & ~np.isfinite(error))
 
 
+def accepted_range(expected: Bounded, dtype: str) -> tuple[Array, Array, Array]:
+    """The nearest value, and the least and the greatest that `wrong_elements` accepts.
+
+    An end that is NaN is open. A NaN is accepted where any of the three is one.
+    """
+    value, info = expected.value, DTYPES[dtype]
+    nearest = round_to(value, dtype).astype(float)
+    low, high = nearest, nearest
+    finite = np.isfinite(value)
+    error = np.where(finite, expected.error, 0)
+    if not expected.exact or may_round_twice(dtype):
+        ends = stored_range(value, error, dtype)
+        low, high = np.fmin(ends[0], nearest), np.fmax(ends[1], nearest)
+    if dtype == "s32":
+        low = np.where(value >= S32_LIMIT_IN_F32, np.minimum(low, S32_LIMIT_IN_F32), low)
+    if dtype == "bf16":
+        is_subnormal = np.abs(value) < TINY
+        low = np.where(is_subnormal, np.minimum(low, 0), low)
+        high = np.where(is_subnormal, np.maximum(high, 0), high)
+    if dtype == "f8_e4m3":
+        low, high = np.where(low == -np.inf, np.nan, low), np.where(high == np.inf, np.nan, high)
+    is_open, is_nan = ~np.isfinite(error), np.isnan(value)
+    if info.is_integer or info.bits == 4:
+        is_open |= is_nan
+    low = np.where(is_open, np.nan, np.where(is_nan, np.inf, low))
+    high = np.where(is_open, np.nan, np.where(is_nan, -np.inf, high))
+    return nearest, low, high
+
+
 @dataclass
 class OutputCheck:
     """Gathers the differences of one output, slice by slice."""

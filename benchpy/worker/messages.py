@@ -8,6 +8,7 @@ from msgspec import Struct
 if TYPE_CHECKING:  # a worker that only describes its library needs none of these
     from benchpy.model.choices import Choices  # noqa: F401 (a base class names it)
     from benchpy.model.outcome import Outcome
+    from benchpy.model.program import Program, ProgramOrder, Reach  # noqa: F401 (likewise)
     from benchpy.model.settings import Settings
 
 Answer = TypeVar("Answer")
@@ -78,6 +79,15 @@ class TimeCreation(Message[int]):
 
 class Release(Message[None]):
     """Frees the prepared task."""
+
+
+class Reproduce(Message["Program"]):
+    """Writes a task's C program."""
+
+    task: Task
+    order: "ProgramOrder"
+    reach: "Reach"
+    folder: str
 
 
 class Inspect(Message["Choices"]):

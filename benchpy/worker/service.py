@@ -17,6 +17,7 @@ from benchpy.model.operation import Passing, Role
 from benchpy.model.outcome import Creation, Outcome
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Problem
+from benchpy.model.program import Program
 from benchpy.model.records import replace
 from benchpy.model.settings import Mode, Settings
 from benchpy.model.status import SkipCause
@@ -107,6 +108,8 @@ class Service:
                     return self._prepare(message.task, message.allowance)
                 case messages.Inspect():
                     return self._inspect(message)
+                case messages.Reproduce():
+                    return self._reproduce(message)
                 case messages.Release() | messages.GetReady():
                     return self.release()
         except ProblemEnded as ending:
@@ -154,6 +157,14 @@ class Service:
         except Exception as error:
             ended = _ended_by(error, Outcome())
             return Choices(status=ended.status, reason=ended.reason)
+
+    def _reproduce(self, message: messages.Reproduce) -> Program:
+        from benchpy.worker.reproduction import Reproduction  # most workers never need it
+
+        self.release()
+        self._clock.remaining, self._clock.phase = message.task[1].timeout, "creation"
+        os.chdir(message.folder)
+        return Reproduction(self._api, self._owner, self._clock, message).program()
 
     def release(self) -> None:
         self._clock.phase = "destruction"

@@ -17,7 +17,7 @@ from benchpy.model.graph.kinds import KINDS
 from benchpy.native import arguments, enums, library, ukernel
 from benchpy.native.graph import enums as graph_enums
 from benchpy.native.graph.building import LogicalTensor
-from benchpy.native.primitive import _ExecArg
+from benchpy.native.primitive import ExecArg
 from benchpy.native.signatures import SIGNATURES, creator
 from benchpy.native.v2 import api2, attributes2, descriptor2, enums2
 from benchpy.native.v2.signatures2 import CREATORS, INITIALIZERS
@@ -240,7 +240,7 @@ def test_argument_numbers(headers):
 
 
 def test_structs(headers):
-    structs = {"dnnl_version_t": library._VersionInfo, "dnnl_exec_arg_t": _ExecArg}
+    structs = {"dnnl_version_t": library._VersionInfo, "dnnl_exec_arg_t": ExecArg}
     facts = {}
     if headers.version < (3,):
         structs |= {

@@ -95,8 +95,8 @@ def unsupported(api: Api, reason: str) -> Unsupported:
     return Unsupported(f"the library {reason}")
 
 
-def partitions(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> list[NativePartition]:
-    """In an order in which they can run. Raises `Unsupported` unless the library takes every op."""
+def partitioned(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> int:
+    """The library's graph, after it has been cut into partitions."""
     library = api.library
     library.require("3.0", "the Graph API")
     library.declare(PROTOTYPES)
@@ -111,6 +111,12 @@ def partitions(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> list[Na
         _add_op(api, handle, graph, op)
     library.call("graph_graph_finalize", handle)
     library.call("graph_graph_filter", handle, enums.POLICIES["fusion" if fuses else "debug"])
+    return handle
+
+
+def partitions(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> list[NativePartition]:
+    """In an order in which they can run. Raises `Unsupported` unless the library takes every op."""
+    library, handle = api.library, partitioned(api, owner, graph, fuses)
     found = _listed(api, "graph_graph_get_partition_num", "graph_graph_get_partitions", handle)
     for each in found:
         owner.callback(library.call, "graph_partition_destroy", each)

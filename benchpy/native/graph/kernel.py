@@ -63,10 +63,8 @@ class GraphKernel(Kernel):
             if tensor not in self._described:
                 self._described[tensor] = logical_tensor(api, graph, tensor)
         for tensor in partition.outputs:
-            is_free = tensor not in graph.outputs and graph.producers[tensor].kind != "Reorder"
-            self._described[tensor] = logical_tensor(
-                api, graph, tensor, "any" if is_free else "strided"
-            )
+            layout = "any" if has_free_layout(graph, tensor) else "strided"
+            self._described[tensor] = logical_tensor(api, graph, tensor, layout)
         inputs, outputs = (
             [self._described[tensor] for tensor in side]
             for side in (partition.inputs, partition.outputs)
@@ -131,6 +129,11 @@ class GraphKernel(Kernel):
         if described.property == enums.PROPERTIES["host_scalar"]:
             return create("graph_tensor_create_scalar", ctypes.byref(described), address)
         return create("graph_tensor_create", ctypes.byref(described), self._api.engine, address)
+
+
+def has_free_layout(graph: Graph, result: int) -> bool:
+    """Whether the library may choose the layout of an op's result, where a partition ends in it."""
+    return result not in graph.outputs and graph.producers[result].kind != "Reorder"
 
 
 def _require_types(api: Api, graph: Graph) -> None:

@@ -16,6 +16,7 @@ from benchpy.model.status import SkipCause
 from benchpy.model.tags import letter_tag
 from benchpy.native import enums, signatures
 from benchpy.native.api import Api
+from benchpy.native.constants import Constant, combined
 from benchpy.native.derived_descriptors import derived
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, int64s
 from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, creator
@@ -23,11 +24,16 @@ from benchpy.native.v3 import attributes3, compensation, sparse
 
 RUNTIME_DIM = -(2**63)
 _MOST_KEPT = 4096
+_ENUMS = {
+    **{name: Constant(value, f"dnnl_{name}") for name, value in enums.ENUMS.items()},
+    **{name: Constant(n, f"{n} /* {name} */") for name, n in enums.INTERNAL_ENUMS.items()},
+    "undef": Constant(0, "dnnl_data_type_undef"),
+}
 _DTYPE_NAMES = {enums.ENUMS[name]: name for name in DTYPES}
 
 PROTOTYPES = {
     "memory_desc_create_with_tag": Prototype("pipii"),
-    "memory_desc_create_with_string_tag": Prototype("pipis"),  # exported, but in no header
+    "memory_desc_create_with_string_tag": Prototype("pipis", is_in_header=False),
     "memory_desc_create_with_strides": Prototype("pipip"),
     "memory_desc_create_host_scalar": Prototype("pi", since="3.10"),
     "memory_desc_create_submemory": Prototype("pppp"),
@@ -54,7 +60,6 @@ class Api3(Api):
     def __init__(self, library: Library):
         library.declare(PROTOTYPES | attributes3.PROTOTYPES)
         super().__init__(library)
-        self._enums = enums.ENUMS | enums.INTERNAL_ENUMS | {"undef": 0}
         self._number, self._offset = ctypes.c_int(), ctypes.c_int64()
         self._kept: dict[tuple[object, ...], int] = {}
         self._array = ctypes.POINTER(ctypes.c_int64)()
@@ -62,7 +67,7 @@ class Api3(Api):
     def enum(self, name: str) -> int:
         if name in enums.SINCE:
             self.library.require(enums.SINCE[name], name)
-        return self._enums[name]
+        return _ENUMS[name]
 
     def descriptor(self, owner: ExitStack, tensor: Tensor) -> int:
         """Plain descriptors recur across a sweep, so the first few thousand are kept for good."""
@@ -86,7 +91,7 @@ class Api3(Api):
             return sparse.descriptor(self, owner, tensor)
         if isinstance(tensor.encoding, Compensation):
             plain = self.descriptor(owner, tensor._replace(encoding=None))
-            return compensation.descriptor(self.library, owner, plain, tensor.encoding)
+            return self._with_compensation(owner, plain, tensor.encoding)
         dtype, dims = self.enum(tensor.dtype), tensor.dims
         if tensor.passing is Passing.HOST_SCALAR:
             return create("host_scalar", dtype)
@@ -101,7 +106,17 @@ class Api3(Api):
             layout = layout_of_tag(dims, tensor.dtype, tensor.tag)
             if not layout.blocks:
                 return create("with_strides", *shape, int64s(layout.strides))
-        return create("with_string_tag", *shape, letter_tag(tensor.tag, len(dims)).encode())
+        letters = letter_tag(tensor.tag, len(dims))
+        if enumerator := self._format_tag(letters):
+            return create("with_tag", *shape, enumerator)
+        return create("with_string_tag", *shape, letters.encode())
+
+    def _format_tag(self, letters: str) -> int | None:
+        """The enumerator of a tag. Their numbers change between versions, so benchpy uses none."""
+        return None
+
+    def _with_compensation(self, owner: ExitStack, plain: int, request: Compensation) -> int:
+        return compensation.descriptor(self.library, owner, plain, request)
 
     def _derive(self, owner: ExitStack, how: str, *arguments: Any) -> int:
         name = "memory_desc_create_submemory" if how == "submemory" else f"memory_desc_{how}"
@@ -114,11 +129,11 @@ class Api3(Api):
         dims = self._query_array(descriptor, "query_dims", rank)
         dtype = _DTYPE_NAMES[self._query_number(descriptor, "query_data_type")]
         size = self.library.function("memory_desc_get_size")(descriptor)
-        if self._query_number(descriptor, "query_format_kind") != self._enums["blocked"]:
+        if self._query_number(descriptor, "query_format_kind") != _ENUMS["blocked"]:
             return Layout(dims, dtype, size)
         padded = self._query_array(descriptor, "query_padded_dims", rank)
         strides = self._query_array(descriptor, "query_strides", rank)
-        what, result = self._enums["query_submemory_offset_s64"], ctypes.byref(self._offset)
+        what, result = _ENUMS["query_submemory_offset_s64"], ctypes.byref(self._offset)
         self.library.call("memory_desc_query", descriptor, what, result)
         if not (count := self._query_number(descriptor, "query_inner_nblks_s32")):
             return Layout(dims, dtype, size, padded, strides).at(self._offset.value)
@@ -129,12 +144,12 @@ class Api3(Api):
 
     def _query_number(self, descriptor: int, what: str) -> int:
         result = ctypes.byref(self._number)
-        self.library.call("memory_desc_query", descriptor, self._enums[what], result)
+        self.library.call("memory_desc_query", descriptor, _ENUMS[what], result)
         return self._number.value
 
     def _query_array(self, descriptor: int, what: str, length: int) -> tuple[int, ...]:
         result = ctypes.byref(self._array)
-        self.library.call("memory_desc_query", descriptor, self._enums[what], result)
+        self.library.call("memory_desc_query", descriptor, _ENUMS[what], result)
         return tuple(self._array[:length])
 
     @property
@@ -172,7 +187,7 @@ class Api3(Api):
             case "enum":
                 return self.enum(operation.arguments[name])
             case "int" if name == "flags":
-                return sum(map(self.enum, value or ()))
+                return combined(map(self.enum, value or ()))
             case "dims":
                 return int64s(operation.arguments[name])
             case "floats":

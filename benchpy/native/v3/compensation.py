@@ -14,7 +14,7 @@ _PROTOTYPES = {
 }
 _S8S8, _ASYMMETRIC_SRC = 1, 8
 # oneDNN 3 hides the struct, but the field starts as it did in 2. Its place, by the struct's size:
-_EXTRA_OFFSETS = {664: 640, 768: 640, 784: 656}
+EXTRA_OFFSETS = {664: 640, 768: 640, 784: 656}
 
 
 def fill_in(extra: Extra, request: Compensation) -> None:
@@ -31,9 +31,9 @@ def descriptor(library: Library, owner: ExitStack, plain: int, request: Compensa
     library.declare(_PROTOTYPES)
     size = ctypes.c_size_t()
     library.call("memory_desc_get_blob", None, ctypes.byref(size), plain)
-    if size.value not in _EXTRA_OFFSETS:
+    if size.value not in EXTRA_OFFSETS:
         raise Unsupported(f"benchpy cannot set compensation in a descriptor of {size.value} bytes")
     blob = ctypes.create_string_buffer(size.value + ctypes.sizeof(Extra))
     library.call("memory_desc_get_blob", blob, ctypes.byref(size), plain)
-    fill_in(Extra.from_buffer(blob, _EXTRA_OFFSETS[size.value]), request)
+    fill_in(Extra.from_buffer(blob, EXTRA_OFFSETS[size.value]), request)
     return library.create(owner, "memory_desc_destroy", "memory_desc_create_with_blob", blob)

@@ -1,0 +1,1 @@
+"""Stand-ins for a library and its API, which write down each call in C and execute nothing."""

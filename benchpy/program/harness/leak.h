@@ -1,0 +1,1 @@
+int watching_for_a_leak(void);

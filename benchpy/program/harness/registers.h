@@ -1,0 +1,1 @@
+void dirty_registers(int run);

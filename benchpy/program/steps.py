@@ -1,0 +1,126 @@
+"""The statements of a program's main(): creation, buffers, the runs, and destruction."""
+
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass
+from math import prod
+
+from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.fills import Computed
+from benchpy.native.kernel import Execution, Kernel
+from benchpy.native.recording import c_text
+from benchpy.native.recording.api import RecordingApi
+from benchpy.native.registers import machine_code
+from benchpy.native.signatures import GRAPH
+from benchpy.program.kernels import recorded_binding, recorded_kernel
+from benchpy.program.observation import Observed
+from benchpy.program.tensors import Tensors
+
+_RUNS_FOR_A_RACE = 50
+_MOST_ELEMENTS_FOR_A_RACE = 1 << 17
+
+
+@dataclass(frozen=True)
+class Passes:
+    main: Observed
+    forward: Observed | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """All that the steps depend on."""
+
+    problem: Passes
+    neighbour: Passes | None  # to be left in the primitive cache first
+    fault: Fault | None
+    isa: str
+    threads: int
+    creation_threads: int
+    execution_threads: int
+
+    def leaks_in(self, phase: str) -> bool:
+        return bool(self.fault and (self.fault.kind, self.fault.call) == (FaultKind.LEAK, phase))
+
+    @property
+    def runs(self) -> int:
+        """Two tell whether garbage matters. A race between threads may take many more."""
+        elements = sum(prod(tensor.dims) for tensor in self.problem.main.operation.tensors)
+        may_race = self.execution_threads > 1 and elements <= _MOST_ELEMENTS_FOR_A_RACE
+        varies = self.fault and self.fault.kind is FaultKind.NOT_REPEATABLE
+        return _RUNS_FOR_A_RACE if may_race or varies else 2
+
+
+def write_steps(api: RecordingApi, scene: Scene, tensors: Tensors) -> None:
+    library = api.library
+    if scene.leaks_in("creation"):
+        library.write("CHECK(dnnl_set_primitive_cache_capacity(0));")
+        if scene.problem.main.operation.kind == GRAPH:
+            library.write("CHECK(dnnl_graph_set_compiled_partition_cache_capacity(0));")
+    with _repeated_if_leaking(api, scene, "creation"), ExitStack() as owner:
+        if scene.creation_threads != scene.threads:
+            library.write(f"set_threads({scene.creation_threads});")
+        if scene.neighbour:
+            library.heading("Leave another problem's primitive in the cache.")
+            _created(api, owner, scene.neighbour)
+        kernel, forward = _created(api, owner, scene.problem)
+        if scene.execution_threads != scene.creation_threads:
+            library.write(f"set_threads({scene.execution_threads});")
+        if forward and _needs_forward_pass(kernel):
+            library.heading("Run the forward pass, whose results the backward pass takes.")
+            forward.create()
+            recorded_binding(forward, owner, tensors, is_forward=True)[0].run()
+            library.write("CHECK(dnnl_stream_wait(stream));")
+        library.heading("Give each tensor a buffer.")
+        execution, variables = recorded_binding(kernel, owner, tensors)
+        _write_runs(api, scene, execution)
+        if scene.fault and scene.fault.kind is FaultKind.ERROR_NORM:
+            _write_norm_check(tensors, scene.fault.tensor, variables[scene.fault.tensor])
+        library.write()
+
+
+def _repeated_if_leaking(
+    api: RecordingApi, scene: Scene, phase: str
+) -> AbstractContextManager[None]:
+    if scene.leaks_in(phase):
+        return api.library.block("while (watching_for_a_leak())")
+    return nullcontext()
+
+
+def _created(api: RecordingApi, owner: ExitStack, passes: Passes) -> tuple[Kernel, Kernel | None]:
+    library, forward = api.library, None
+    if passes.forward:
+        library.heading("Describe the forward pass, which the backward pass takes as a hint.")
+        with library.naming_after("forward"):
+            forward = recorded_kernel(api, owner, passes.forward)
+    library.heading("Describe the problem, and have the library create its kernel.")
+    kernel = recorded_kernel(api, owner, passes.main, forward)
+    with library.between("dirty_heap(1);", "dirty_heap(0);"):
+        kernel.create()
+    return kernel, forward
+
+
+def _needs_forward_pass(kernel: Kernel) -> bool:
+    borrows = any(t.fill is Computed.BY_FORWARD_PASS for t in kernel.tensors.values())
+    return borrows or "workspace" in kernel.tensors
+
+
+def _write_runs(api: RecordingApi, scene: Scene, execution: Execution) -> None:
+    library = api.library
+    if scene.leaks_in("execution") or scene.leaks_in("creation"):
+        library.heading("Execute it, and look for a leak.")
+        with _repeated_if_leaking(api, scene, "execution"):
+            execution.run()
+            library.write("CHECK(dnnl_stream_wait(stream));")
+        return
+    library.heading("Execute it from the same inputs over different garbage, and check each run.")
+    with library.block(f"for (int run = 0; run < {scene.runs} && before_run(run); run++)"):
+        if machine_code(scene.isa):
+            library.write("dirty_registers(run);")
+        execution.run()
+        library.write("after_run(run);")
+
+
+def _write_norm_check(tensors: Tensors, name: str, variable: str) -> None:
+    expectation = tensors.expectations[name]
+    exact = tensors.array(f"{name}_exact", expectation.exact)
+    largest = c_text.real(expectation.largest_error_norm)
+    tensors.recorder.write(f"check_error_norm(&{variable}, {exact}, {largest});")
