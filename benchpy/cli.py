@@ -17,6 +17,7 @@ from benchpy.model.errors import InputError, RunError, suggest
 from benchpy.model.modules import module_summaries
 
 _FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
+_STOP_BISECTION = 128  # git takes any lower status but 0 and 125 for a bad commit
 
 
 class Commands(click.Group):
@@ -87,6 +88,11 @@ def main() -> NoReturn:
 
 def _outcome() -> tuple[int, str]:
     """Runs the command. Gives its exit status, and what went wrong."""
+    failed, bad_input = _FAILED, _BAD_INPUT
+    # Not left to click, since a line that it refuses must stop a bisection too.
+    is_bisecting = any(word.partition("=")[0] == "--bisect" for word in sys.argv[1:])
+    if is_bisecting:
+        failed = bad_input = _STOP_BISECTION
     try:
         _prepare_streams()
         command, args = _command_for(sys.argv[1:])
@@ -96,17 +102,23 @@ def _outcome() -> tuple[int, str]:
     except click.ClickException as error:
         with suppress(OSError):
             error.show()
-        return _BAD_INPUT, ""
+        return bad_input, ""
     except InputError as error:
-        return _BAD_INPUT, f"error: {error}"
+        return bad_input, f"error: {error}"
     except RunError as error:
-        return _FAILED, f"error: {error}"
+        return failed, f"error: {error}"
     except (click.Abort, KeyboardInterrupt):
         return _INTERRUPTED, "interrupted"
     except BrokenPipeError:
         return _PIPE_CLOSED, ""
     except OSError as error:  # such as a full disk, or too many open files
-        return _FAILED, f"error: {error}"
+        return failed, f"error: {error}"
+    except Exception:  # a bug in benchpy, for which Python's own status is 1
+        if not is_bisecting:
+            raise
+        import traceback
+
+        return failed, traceback.format_exc().rstrip()
 
 
 def _prepare_streams() -> None:

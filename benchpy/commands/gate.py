@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
-from benchpy.commands.common.console import console_session
-from benchpy.commands.common.flags import PASS_WORDS, flags, words_argument
+from benchpy.commands.common.flags import PASS_WORDS, words_argument
+from benchpy.commands.common.judged_run import exit_status, judging_flags
+from benchpy.session import Session
 from benchpy.workflows.keywords import GateKeywords
 
 _HELP = f"""{__doc__}
@@ -17,11 +18,10 @@ The problems are a driver's, with its usual arguments, a suite's, or a verbose l
 Examples: benchpy gate --base 3.12 --new build/ conv --batch resnet50
           benchpy gate --base main/ --new pr/ models -o gate.md
 """
-_PARAMETERS = [*flags(GateKeywords, "jobs"), words_argument("DRIVER ARGUMENTS... | SUITE | LOG")]
+_PARAMETERS = [*judging_flags(GateKeywords), words_argument("DRIVER ARGUMENTS... | SUITE | LOG")]
 
 
 @click.command("gate", help=_HELP, params=_PARAMETERS, context_settings=PASS_WORDS)
-def command(words: tuple[str, ...], jobs: int | None, **keywords: Any) -> int:
+def command(words: tuple[str, ...], **keywords: Any) -> int:
     first, *rest = words or [""]
-    with console_session(jobs) as session:
-        return session.gate(first, rest, **keywords).verdict.exit_status
+    return exit_status(Session.gate, first, rest, **keywords)

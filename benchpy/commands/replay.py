@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
-from benchpy.commands.common.console import console_session
-from benchpy.commands.common.flags import flags
+from benchpy.commands.common.judged_run import exit_status, judging_flags
+from benchpy.session import Session
 from benchpy.workflows.keywords import ReplayKeywords
 
 _HELP = f"""{__doc__}
@@ -18,8 +18,7 @@ Example: ONEDNN_VERBOSE=1 python model.py > model.log
 """
 
 
-@click.command("replay", help=_HELP, params=flags(ReplayKeywords, "jobs"))
+@click.command("replay", help=_HELP, params=judging_flags(ReplayKeywords))
 @click.argument("log")
-def command(log: str, jobs: int | None, **keywords: Any) -> int:
-    with console_session(jobs) as session:
-        return session.replay(log, **keywords).verdict.exit_status
+def command(log: str, **keywords: Any) -> int:
+    return exit_status(Session.replay, log, **keywords)

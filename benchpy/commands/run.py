@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from benchpy.commands.common.console import console_session
-from benchpy.commands.common.flags import flags
+from benchpy.commands.common.judged_run import exit_status, judging_flags
 from benchpy.parsers.suite import bundled_suites
+from benchpy.session import Session
 from benchpy.workflows.keywords import RunKeywords
 
 _HELP = f"""{__doc__}
@@ -15,8 +15,7 @@ SUITE is a file, or one of: {", ".join(bundled_suites())}. Options beat the suit
 """
 
 
-@click.command("run", help=_HELP, params=flags(RunKeywords, "jobs"))
+@click.command("run", help=_HELP, params=judging_flags(RunKeywords))
 @click.argument("suite")
-def command(suite: str, jobs: int | None, **keywords: Any) -> int:
-    with console_session(jobs) as session:
-        return session.run_suite(suite, **keywords).verdict.exit_status
+def command(suite: str, **keywords: Any) -> int:
+    return exit_status(Session.run_suite, suite, **keywords)

@@ -14,6 +14,12 @@ class InputError(Exception):
     """Bad usage or input. A command ends with exit status 2."""
 
 
+class UnusableLibrary(InputError):
+    """A library cannot be found or loaded."""
+
+    spec = ""  # the library as the user named it
+
+
 class RunError(Exception):
     """A run could not go on, as when an output cannot be written. The exit status is 1."""
 

@@ -119,7 +119,7 @@ def _targets_here(engine: Engine, order: HostOrder) -> list[Target]:
     try:
         return engine.targets(order.selection)
     except InputError as error:
-        raise InputError(f"on {node()}: {error}") from None
+        raise type(error)(f"on {node()}: {error}") from None
 
 
 def _host_of(address: str) -> str:

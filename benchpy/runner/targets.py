@@ -3,13 +3,14 @@
 import mmap
 import os
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
 from benchpy.libraries.builds import is_version, starts_with
 from benchpy.libraries.discovery import find_library
-from benchpy.model.errors import InputError, suggest
+from benchpy.model.errors import InputError, UnusableLibrary, suggest
 from benchpy.model.isas import ISAS, cap_spelling, is_in_version, isas_of_architecture, isas_under
 from benchpy.model.target import LibraryInfo, Selection, Target
 from benchpy.parsers.options import ISA_HINTS
@@ -28,15 +29,19 @@ def resolve_targets(
 ) -> list[Target]:
     """Every combination of the selection, which beats the variables. Raises `InputError`."""
     specs, isas, threads = library_specs(selection), selection.isas, selection.threads
-    paths = [str(find_library(spec or None, warn)) for spec in specs]
+    paths = [_path_of(spec, warn) for spec in specs]
     outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     default_threads = _from_variable(THREADS, "OMP_NUM_THREADS", outermost, usable_cores())
     if threads:  # so that the worker that describes a library can go on to use it
         default_threads = threads[0]
+    described = []
+    for spec, path in zip(specs, paths, strict=True):
+        launch = Launch(path, "", "none", default_threads, Purpose.VERIFY, selection.wrap)
+        with _loading(spec):
+            described.append(workers.describe(launch, with_hash=True))
+    libraries = _libraries(paths, described, selection.wrap)
     targets = []
-    for spec, (library, usual) in zip(
-        specs, _libraries(workers, paths, default_threads, selection.wrap), strict=True
-    ):
+    for spec, library, usual in zip(specs, libraries, described, strict=True):
         _check_version(spec, library, warn)
         ceiling, hints = _inherited(library, bool(isas))
         uncapped = Target(library, usual.isa, usual.threads, hints=hints)
@@ -44,17 +49,36 @@ def resolve_targets(
             partial(_probe, workers, uncapped, count, bool(threads))
             for count in dict.fromkeys(threads or [default_threads])
         ]
-        if isas:
-            targets += _demanded(isas, uncapped, probes)
-        else:
-            cap = _cap_under(ceiling, uncapped, probes[0], warn) if ceiling else ""
-            targets += [probe(cap) for probe in probes]
+        with _loading(spec):  # again, under each cap
+            if isas:
+                targets += _demanded(isas, uncapped, probes)
+            else:
+                cap = _cap_under(ceiling, uncapped, probes[0], warn) if ceiling else ""
+                targets += [probe(cap) for probe in probes]
     return list({(t.library, t.isa, t.threads): t for t in targets}.values())
 
 
 def library_specs(selection: Selection) -> Sequence[str]:
     """The libraries as the user names them. An empty name is the bundled one."""
     return selection.libs or os.environ.get("BENCHPY_LIB", "").split(",")
+
+
+def _path_of(spec: str, warn: Callable[[str], None]) -> str:
+    with _loading(spec):
+        try:
+            return str(find_library(spec or None, warn))
+        except InputError as error:
+            raise UnusableLibrary(str(error)) from None
+
+
+@contextmanager
+def _loading(spec: str) -> Iterator[None]:
+    """Notes in the error which of several libraries is unusable."""
+    try:
+        yield
+    except UnusableLibrary as error:
+        error.spec = spec
+        raise
 
 
 def _series(library: LibraryInfo) -> tuple[int, ...]:
@@ -88,10 +112,8 @@ def _from_variable(kind: Kind[T], name: str, text: str, default: T) -> T:
 
 
 def _libraries(
-    workers: Workers, paths: Sequence[str], threads: int, wrap: str
-) -> list[tuple[LibraryInfo, LibraryFacts]]:
-    launches = [Launch(path, "", "none", threads, Purpose.VERIFY, wrap) for path in paths]
-    described = [workers.describe(launch, with_hash=True) for launch in launches]
+    paths: Sequence[str], described: Sequence[LibraryFacts], wrap: str
+) -> list[LibraryInfo]:
     totals, seen = Counter(facts.version for facts in described), Counter[str]()
     libraries = []
     for path, facts in zip(paths, described, strict=True):
@@ -108,7 +130,7 @@ def _libraries(
             pool=facts.pool,
             wrap=wrap,
         )
-        libraries.append((library, facts))
+        libraries.append(library)
     return libraries
 
 

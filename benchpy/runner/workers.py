@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, UnusableLibrary
 from benchpy.runner.environment import Launch, worker_environment
 from benchpy.runner.process import Launcher, Worker, WorkerDied
 from benchpy.worker.messages import Answer, Describe, LibraryFacts, Message
@@ -50,7 +50,7 @@ class Workers:
         return answer
 
     def describe(self, launch: Launch, with_hash: bool = False) -> LibraryFacts:
-        """Loads a library, in a worker that can go on to use it. Raises `InputError`."""
+        """Loads a library, in a worker that can go on to use it. Raises `UnusableLibrary`."""
         path, message, worker = launch.library_path, Describe(with_hash), self.lease(launch)
         seconds = _LOAD_SECONDS
         if launch.wrap:
@@ -63,7 +63,10 @@ class Workers:
         except BaseException as error:
             self.discard(worker)
             if isinstance(error, WorkerDied):
-                raise InputError(f"cannot load {path}: {error.fault.answer or error}") from None
+                how = error.fault.answer or error
+                raise UnusableLibrary(f"cannot load {path}: {how}") from None
+            if isinstance(error, InputError):
+                raise UnusableLibrary(str(error)) from None
             raise
         self.give_back(worker)
         return facts

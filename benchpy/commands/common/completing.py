@@ -14,7 +14,7 @@ from click.shell_completion import (
     add_completion_class,
 )
 
-from benchpy.commands.common.flags import flags
+from benchpy.commands.common.judged_run import judging_flags
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.parsers.file_search import input_folders
 from benchpy.parsers.grammar import Grammar
@@ -47,7 +47,8 @@ def candidates(args: Sequence[str], incomplete: str) -> list[str] | None:
 def _option_names(driver: Grammar | None) -> list[str]:
     options = (*(driver.options if driver else ()), *CONTROL_OPTIONS)
     names = (*(o.name for o in options), *driver_summaries(), "batch", "reset", "help")
-    return [f"--{name}" for name in names] + [o for p in flags(RunKeywords, "jobs") for o in p.opts]
+    of_whole_run = [name for flag in judging_flags(RunKeywords) for name in flag.opts]
+    return [f"--{name}" for name in names] + of_whole_run
 
 
 def _values(driver: Grammar | None, flag: str, start: str) -> Iterable[str]:

@@ -17,14 +17,17 @@ from benchpy.writers.plain import FindingsWriter
 Screen = Callable[[Stream], Writer | None]
 
 
-def _usual(stream: Stream) -> Writer:
+def usual(stream: Stream) -> Writer:
     if stream.findings is not None:
         return FindingsWriter(sys.stdout, stream.info)
     return usual_screen(sys.stdout, stream.info, stream.kept_in)
 
 
-def console_session(jobs: int | None = None, screen: Screen = _usual) -> Session:
-    return Session(jobs=jobs, observer=_Console(screen))
+def console_session(
+    jobs: int | None = None, screen: Screen = usual, keeps_records: bool = False
+) -> Session:
+    """Records are kept only on request, since a run may have millions."""
+    return Session(jobs=jobs, observer=_Console(screen, keeps_records))
 
 
 def warn(message: str) -> None:
@@ -33,10 +36,10 @@ def warn(message: str) -> None:
 
 class _Console(Observer):
     origin = "command line"
-    keeps_records = False  # a run may have millions
 
-    def __init__(self, screen: Screen):
+    def __init__(self, screen: Screen, keeps_records: bool):
         super().__init__()
+        self.keeps_records = keeps_records
         self.command = ("benchpy", *sys.argv[1:])
         self._screen, self._last_progress = screen, 0.0
 

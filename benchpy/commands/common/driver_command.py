@@ -4,10 +4,11 @@ from typing import Any
 
 import click
 
-from benchpy.commands.common.console import console_session
-from benchpy.commands.common.flags import PASS_WORDS, flags, words_argument
+from benchpy.commands.common.flags import PASS_WORDS, words_argument
+from benchpy.commands.common.judged_run import exit_status, judging_flags
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.parsers.settings import EXPANSION_OPTIONS
+from benchpy.session import Session
 from benchpy.workflows.keywords import RunKeywords
 
 
@@ -18,14 +19,13 @@ class DriverCommand(click.Command):
             name,
             PASS_WORDS,
             self._run,
-            [*flags(RunKeywords, "jobs"), words_argument("DESCRIPTOR...")],
+            [*judging_flags(RunKeywords), words_argument("DESCRIPTOR...")],
             help=f"{driver_summaries()[name]}\n\nDescriptor: {self.driver.descriptor_form}\n\n"
             f"\b\nExample: benchpy {name} {self.driver.example}",
         )
 
-    def _run(self, words: tuple[str, ...], jobs: int | None, **keywords: Any) -> int:
-        with console_session(jobs) as session:
-            return session.run(self.driver.name, words, **keywords).verdict.exit_status
+    def _run(self, words: tuple[str, ...], **keywords: Any) -> int:
+        return exit_status(Session.run, self.driver.name, words, **keywords)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         rows = [

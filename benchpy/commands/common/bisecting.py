@@ -1,0 +1,144 @@
+"""--bisect: what a run says about a commit, as an exit status for `git bisect run`.
+
+A wrong "good" or "bad" leads to the wrong commit, while a skip only costs a step. So whatever
+leaves a doubt is a skip. A fault that every commit would meet is raised, and stops the bisection.
+"""
+
+import os
+from collections.abc import Callable, Mapping
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import click
+
+from benchpy.finished_run import Run
+from benchpy.libraries.discovery import libraries_in
+from benchpy.model.comparison import Change, Comparison, Record
+from benchpy.model.errors import InputError, UnusableLibrary
+from benchpy.model.result import Result
+from benchpy.model.run_info import RunInfo
+from benchpy.model.status import FAILURES, SUCCESSES, SkipCause, Status
+from benchpy.model.wording import counted, printable
+
+BISECT_FLAG = click.Option(
+    ["--bisect"],
+    is_flag=True,
+    help="Exit for `git bisect run`: 0 for a good build, 1 for a bad one, 125 for one that cannot "
+    "be loaded or judged, and 128 to stop at any other error.",
+)
+_SKIPPED_ON_EVERY_BUILD = (SkipCause.MEANINGLESS, SkipCause.BEFORE_START)
+
+
+class Mark(IntEnum):
+    GOOD = 0
+    BAD = 1
+    SKIP = 125
+
+
+class Judgement(NamedTuple):
+    mark: Mark
+    reason: str = ""
+
+
+def bisection_status(make_run: Callable[[], Run], keywords: Mapping[str, Any]) -> int:
+    """Makes the run, and says what git is to take it for. `keywords` are the command's flags."""
+    _check_flags(keywords)
+    try:
+        mark, reason = judge_commit(make_run())
+    except UnusableLibrary as error:
+        if error.spec == keywords.get("base"):
+            raise InputError(f"--base: {error}") from None
+        mark, reason = Mark.SKIP, str(error)
+    line = f"bisect: {mark.name.lower()}"
+    click.echo(f"{line}: {printable(reason)}" if reason else line, err=True)
+    return mark.value
+
+
+def _check_flags(keywords: Mapping[str, Any]) -> None:
+    """Refuses what would judge another library than the commit's."""
+    if keywords.get("resume"):
+        raise InputError("--bisect takes no --resume, whose stored results are of another commit")
+    if "new" in keywords:
+        spec = keywords["new"]
+    else:
+        # A default library is the same at every commit, and a second one's failure is no commit's.
+        specs = [spec for entry in keywords["lib"] for spec in entry.split(",")]
+        if len(specs) != 1:
+            raise InputError("--bisect needs exactly one --lib, which names the commit's build")
+        spec = specs[0]
+    # A build folder keeps the library of each version that was built in it, and means the newest.
+    folder = os.path.expanduser(spec)
+    if os.path.isdir(folder) and len(found := libraries_in(Path(folder))) > 1:
+        names = ", ".join(each.path.name for each in found)
+        raise InputError(
+            f"--bisect: {spec} holds {names}, and the newest may be another commit's; "
+            "name the file, such as the link build/src/libdnnl.so"
+        )
+
+
+def judge_commit(run: Run) -> Judgement:
+    """Raises `InputError` if such a run could tell nothing about any commit."""
+    _check_run(run)
+    if faults := [record for record in run.failures if _is_fault_of_build(record, run.info)]:
+        return Judgement(Mark.BAD, _first_of(faults))
+    doubts: list[Record]
+    if run.info.comparison:
+        doubts = [each for each in run.comparisons if _is_undecided(each, run.info)]
+    else:
+        doubts = [result for result in run if _is_unanswered(result)]
+    if doubts:
+        return Judgement(Mark.SKIP, _first_of(doubts))
+    if not run.verdict.passed:
+        return Judgement(Mark.SKIP, "; ".join(run.verdict.reasons))
+    if all(result.status is Status.SKIPPED for result in run):  # the drop-in lets that pass
+        return Judgement(Mark.SKIP, "nothing could run")
+    return Judgement(Mark.GOOD)
+
+
+def _check_run(run: Run) -> None:
+    if all(result.status is Status.LISTED for result in run):
+        raise InputError("--bisect: no problem was given to the library")
+    if not run.info.comparison:
+        return
+    base, new = run.info.libraries
+    if base.path == new.path:
+        raise InputError(
+            f"--bisect: --base and --new are both {base.path}; keep a copy of the good build"
+        )
+    # An error may not repeat, so it is no sign of a wrong base.
+    if not any(each.base_status in (*SUCCESSES, Status.ERROR) for each in run.comparisons):
+        raise InputError("--bisect: the base passes none of the problems, so it is no good build")
+
+
+def _is_fault_of_build(failure: Record, info: RunInfo) -> bool:
+    if isinstance(failure, Result):
+        return failure.status is not Status.ERROR
+    if failure.verdict is Change.REGRESSED:
+        return True
+    if Status.ERROR in (failure.base_status, failure.new_status):
+        return False
+    # A gate that only times looks for a slowdown, and a build that crashes may or may not have it.
+    return failure.new_status in FAILURES and any(mode.verifies for mode in info.modes)
+
+
+def _is_unanswered(result: Result) -> bool:
+    """Whether the problem may be the failing one, though this run did not show it."""
+    if result.expected_failure is not None:
+        return False
+    if result.status is Status.SKIPPED:
+        return result.skip_cause not in _SKIPPED_ON_EVERY_BUILD
+    return result.status in (Status.UNSUPPORTED, Status.ERROR)
+
+
+def _is_undecided(comparison: Comparison, info: RunInfo) -> bool:
+    if comparison.verdict is Change.UNTIMED:
+        return info.timed
+    return comparison.blocks or comparison.verdict is Change.INCONCLUSIVE
+
+
+def _first_of(records: list[Record]) -> str:
+    first = records[0]
+    ending = first.status if isinstance(first, Result) else first.verdict
+    others = f" (and {counted(len(records) - 1, 'other')})" if len(records) > 1 else ""
+    return f"{ending}: {first.problem}{others}"
