@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from benchpy.model.fault import Fault, FaultKind
     from benchpy.model.finding import Finding
     from benchpy.model.problem import Problem
+    from benchpy.model.repro import Repro
     from benchpy.model.result import Result
     from benchpy.model.settings import Mode
     from benchpy.model.status import Status
@@ -33,6 +34,7 @@ else:
         "model.errors": ["InputError", "RunError"],
         "model.fault": ["Fault", "FaultKind"],
         "model.problem": ["Problem"],
+        "model.repro": ["Repro"],
         "model.result": ["Result"],
         "model.settings": ["Mode"],
         "model.status": ["Status"],
@@ -62,6 +64,7 @@ __all__ = [
     "InputError",
     "Mode",
     "Problem",
+    "Repro",
     "Result",
     "Run",
     "RunError",

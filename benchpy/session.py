@@ -11,6 +11,7 @@ from benchpy.finished_run import Run
 from benchpy.model.choices import Explanation
 from benchpy.model.comparison import Record
 from benchpy.model.errors import InputError
+from benchpy.model.repro import Repro
 from benchpy.model.status import FAILURES
 from benchpy.model.target import Target
 from benchpy.model.wording import counted
@@ -149,6 +150,17 @@ class Session:
 
         return self._finish(workflow, kw.ShrinkKeywords, keywords)
 
+    def repro(
+        self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ReproKeywords]
+    ) -> Repro | None:
+        """Makes a C program of the first problem that fails. Gives None if none does."""
+        from benchpy.workflows.repro import repro
+
+        with ExitStack() as afterwards:
+            given = _with_arrays_in_a_file(keywords, afterwards)
+            with self._call(kw.ReproKeywords, given) as context:
+                return repro(context, source_of(problems, args, kw.ReproKeywords, context))
+
     def explain(
         self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ExplainKeywords]
     ) -> list[Explanation]:
@@ -162,11 +174,7 @@ class Session:
     def _finish(self, workflow: _Workflow, declared: type, keywords: Mapping[str, Any]) -> Run:
         """Runs a workflow to its end."""
         with ExitStack() as unless_failed:
-            if isinstance(arrays := keywords.get("data"), Mapping):
-                file = saved_arrays(arrays) if arrays else None
-                keywords = {**keywords, "data": file}
-                if file:
-                    unless_failed.callback(file.unlink)
+            keywords = _with_arrays_in_a_file(keywords, unless_failed)
             observer, records = self._observer, list[Record]()
             with self._call(declared, keywords) as context, workflow(context) as stream:
                 keep = records.append if observer.keeps_records else None
@@ -204,6 +212,16 @@ class Session:
                 raise
             if needs_own_workers:
                 self._engine.workers.discard_idle()
+
+
+def _with_arrays_in_a_file(keywords: Mapping[str, Any], owner: ExitStack) -> Mapping[str, Any]:
+    """Workers read `data` from a file, which lasts until `owner` closes."""
+    if not isinstance(arrays := keywords.get("data"), Mapping):
+        return keywords
+    file = saved_arrays(arrays) if arrays else None
+    if file:
+        owner.callback(file.unlink)
+    return {**keywords, "data": file}
 
 
 def load(*files: File) -> Run:

@@ -54,6 +54,7 @@ class Gemm(Driver):
     example = "--dt=f32,u8:s8:s32 --pack=none,b 128x768:768x3072"
     attribute_options = ()
     shapes = TwoMatrices("gemm", "128x768:768x3072")
+    is_in_benchdnn = False
     log_names = ("gemm_api",)
     csv_columns = ("sdt",)
     own_options = (_DT, _TRANSA, _TRANSB, _LD, _ALPHA, _BETA, _AO, _BO, _OFFSETC, _PACK)

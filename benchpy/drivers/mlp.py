@@ -59,6 +59,7 @@ class Mlp(Driver):
     descriptor_form = "MxK:KxN[_nNAME], for M tokens, a model of width K and a hidden layer of N"
     example = "--dt=f32,f32:u4:f32 8x256:256x1024"
     shapes = _Shapes()
+    is_in_benchdnn = False
     log_names = ()
     csv_columns = ("sdt", "stag", "wtag", "dtag")
     attribute_options = (FPMATH,)

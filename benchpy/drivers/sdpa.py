@@ -116,6 +116,7 @@ class Sdpa(Driver):
     )
     example = "--mask=causal_top_left 1x8x128x64:1x2x64x128:1x2x128x64"
     shapes = _Shapes()
+    is_in_benchdnn = False
     log_names = ()
     csv_columns = ("sdt", "stag", "dtag")
     attribute_options = (FPMATH, DROPOUT)

@@ -71,13 +71,13 @@ def libraries_in(folder: Path, origin: str = "") -> list[Found]:
     places = [folder, *(place for pattern in _SUBFOLDERS[1:] for place in folder.glob(pattern))]
     found = _fullest(origin, [path for place in places for path in place.glob("*dnn*")])
     if len(found) == 1 and starts_with(
-        stated := _header_version(folder), found[0].version or stated
+        stated := header_version(folder), found[0].version or stated
     ):
         return [found[0]._replace(version=stated)]
     return found
 
 
-def _header_version(prefix: Path) -> str:
+def header_version(prefix: Path) -> str:
     for include in ("include/oneapi/dnnl", "include", "Library/include/oneapi/dnnl"):
         with suppress(OSError):
             text = (prefix / include / "dnnl_version.h").read_text(errors="replace")
@@ -173,6 +173,7 @@ def find_library(spec: str | None, warn: Callable[[str], None] = lambda _: None)
 
 def _in_folder(spec: str, folder: Path, warn: Callable[[str], None]) -> Path | None:
     libraries, frameworks = libraries_in(folder), frameworks_in(folder)
+    libraries.sort(key=lambda found: not _was_built_last(found))
     choices = " or ".join(f"{name}@{spec}" for name in frameworks)
     if libraries and _came_with_benchpy(libraries[0], folder):
         if frameworks:
@@ -186,6 +187,12 @@ def _in_folder(spec: str, folder: Path, warn: Callable[[str], None]) -> Path | N
     if len(frameworks) > 1:
         raise InputError(f"{spec} holds several frameworks; give {choices}")
     return next(iter(frameworks.values()), None)
+
+
+def _was_built_last(found: Found) -> bool:
+    """A build tree keeps the library of each version that was built in it, and links to one."""
+    links = (found.path.with_name(name) for name in ("libdnnl.so", "libdnnl.dylib"))
+    return any(link.resolve() == found.path for link in links)
 
 
 def _came_with_benchpy(found: Found, environment: Path) -> bool:

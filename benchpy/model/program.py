@@ -1,10 +1,9 @@
 """A problem as a C program: what is asked of a worker, and what comes back."""
 
 from dataclasses import dataclass
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 
 from benchpy.model.fault import Fault
-from benchpy.model.status import Status
 
 
 class Reach(IntEnum):
@@ -30,22 +29,3 @@ class Program:
     source: str
     data: bytes = b""  # what is too large for the source
     verbose: tuple[str, ...] = ()  # what the library logs of the problem
-
-
-class Confirmation(StrEnum):
-    """What came of building and running a program."""
-
-    CONFIRMED = "confirmed"  # it ended as the problem did in benchpy
-    FAILS_OTHERWISE = "fails_otherwise"
-    NOT_CONFIRMED = "not_confirmed"
-    NOT_RUN = "not_run"
-
-
-# The harness's exit statuses. Any other says that the program could not tell.
-STATUS_BY_EXIT = {
-    0: Status.PASSED,
-    1: Status.FAILED,
-    2: Status.CRASHED,
-    3: Status.INVALID,
-    4: Status.TIMEOUT,
-}

@@ -36,6 +36,7 @@ class Option(OptionKey[T]):
     clears: str = ""  # the option that this one replaces
     only_with: str = ""  # its list multiplies only where that option is off its default
     side_by_side: bool = False  # problems that differ only in this are timed in turns
+    is_in_benchdnn: bool = True
 
     @cached_property
     def defaults(self) -> tuple[T, ...]:
@@ -134,6 +135,7 @@ OFFSET = Option(
     ByTensor(Integer(0, 2**48)),
     "",
     "Make a tensor a sub-memory, so many elements into a larger buffer.",
+    is_in_benchdnn=False,
 )
 CTX_INIT = Option("ctx-init", ThreadContext(), "auto", "Threads while the primitive is created.")
 CTX_EXE = Option("ctx-exe", ThreadContext(), "auto", "Threads while it executes.")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from benchpy.model.layout import layout_of_strides, layout_of_tag
 from benchpy.model.operation import Operation
+from benchpy.model.plan import Plan
 from benchpy.model.tags import SPECIAL_TAGS
 from benchpy.native import signatures
 from benchpy.native.kernel import Execution, Kernel
@@ -23,10 +24,27 @@ class Observed:
     place: tuple[str, int] | None = None  # a filter's choice: its name, and which of that name
 
 
-def observed(
-    operation: Operation, kernel: Kernel | None, version: Version, offered: tuple[str, ...] = ()
-) -> Observed:
+@dataclass(frozen=True)
+class Passes:
+    main: Observed
+    forward: Observed | None
+
+
+def observed_passes(
+    plan: Plan,
+    version: Version,
+    kernel: Kernel | None = None,
+    forward: Kernel | None = None,
+    offered: tuple[str, ...] = (),
+) -> Passes:
     """`offered` are the implementations up to the kernel's own."""
+    main = _observed(plan.operation, version, kernel, offered)
+    return Passes(main, _observed(plan.forward, version, forward) if plan.forward else None)
+
+
+def _observed(
+    operation: Operation, version: Version, kernel: Kernel | None, offered: tuple[str, ...] = ()
+) -> Observed:
     kernel = kernel or _Unasked(operation, version)
     sub_memories = {name: kernel.tensors[name] for name, _ in operation.offsets}
     operation = replace(operation, offsets=()).with_tensors(sub_memories)

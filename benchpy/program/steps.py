@@ -12,17 +12,11 @@ from benchpy.native.recording.api import RecordingApi
 from benchpy.native.registers import machine_code
 from benchpy.native.signatures import GRAPH
 from benchpy.program.kernels import recorded_binding, recorded_kernel
-from benchpy.program.observation import Observed
+from benchpy.program.observation import Passes
 from benchpy.program.tensors import Tensors
 
 _RUNS_FOR_A_RACE = 50
 _MOST_ELEMENTS_FOR_A_RACE = 1 << 17
-
-
-@dataclass(frozen=True)
-class Passes:
-    main: Observed
-    forward: Observed | None = None
 
 
 @dataclass(frozen=True)

@@ -5,24 +5,25 @@ from dataclasses import replace
 from math import prod
 from typing import Any
 
+import numpy as np
+
 from benchpy.drivers import parse_problem
 from benchpy.drivers.common.neighbours import neighbours
 from benchpy.model.errors import FaultFound, Unsupported
 from benchpy.model.fault import FaultKind
-from benchpy.model.operation import Operation, Role
+from benchpy.model.operation import Role
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Problem
 from benchpy.model.program import Program, Reach
 from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.effective_isa import effective_isa
-from benchpy.native.kernel import Kernel
 from benchpy.native.system import captured_output
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, impl_filter
 from benchpy.program.expectations import Expectation, expectations
-from benchpy.program.observation import Observed, observed
+from benchpy.program.observation import Passes, observed_passes
 from benchpy.program.source import written
-from benchpy.program.steps import Passes, Scene
+from benchpy.program.steps import Scene
 from benchpy.verify.buffers import GuardedAllocator
 from benchpy.verify.case import Case
 from benchpy.verify.check import compare_outputs
@@ -35,7 +36,7 @@ from benchpy.worker.messages import Reproduce
 MOST_NUMBERS = 1 << 26  # an input's elements count once, and an output's three times
 
 
-class Reproduction:
+class ProgramWriter:
     def __init__(
         self, api: Api, owner: ExitStack, clock: AbstractContextManager[Any], message: Reproduce
     ):
@@ -45,6 +46,7 @@ class Reproduction:
         self._problem = parse_problem(line)
         self._logged: list[str] = []
 
+    @np.errstate(all="ignore")
     def program(self) -> Program:
         """Raises `Unsupported` for a problem that is too large."""
         api, problem, threads = self._api, self._problem, self._api.threads.count
@@ -87,18 +89,11 @@ class Reproduction:
             if kernel and reach >= Reach.CREATION:
                 kernel.create()
             self._reach = reach
-        return Passes(
-            self._observed(plan.operation, kernel, tuple(offered)),
-            plan.forward and self._observed(plan.forward, forward),
-        )
-
-    def _observed(
-        self, operation: Operation, kernel: Kernel | None = None, offered: tuple[str, ...] = ()
-    ) -> Observed:
-        return observed(operation, kernel, self._api.library.version, offered)
+        return observed_passes(plan, self._api.library.version, kernel, forward, tuple(offered))
 
     def _case(self, plan: Plan, passes: Passes) -> Case:
-        forward, isa = passes.forward and passes.forward.kernel, effective_isa(self._api.library)
+        forward = passes.forward.kernel if passes.forward else None
+        isa = effective_isa(self._api.library)
         owner, line = self._owner, str(self._problem)
         return Case(
             plan, passes.main.kernel, forward, self._settings, owner, self._clock, line, isa
@@ -120,8 +115,7 @@ class Reproduction:
         if not fault or fault.kind is not FaultKind.STALE_CACHE:
             return None
         other = next(each for each in neighbours(self._problem) if str(each) == fault.evidence)
-        plan = planned(other, guards_scratchpad=True)
-        return Passes(self._observed(plan.operation), plan.forward and self._observed(plan.forward))
+        return observed_passes(planned(other, guards_scratchpad=True), self._api.library.version)
 
     def _expectations(
         self, case: Case, data: InputData, loaded: Loaded | None
@@ -130,7 +124,7 @@ class Reproduction:
             follows = loaded and _has_made_right_choices(loaded)
             return expectations(case, data, loaded.read if loaded and follows else None)
         except FaultFound:  # the reference objects to a layout that the library gave
-            stated = self._observed(case.plan.operation).kernel
+            stated = observed_passes(case.plan, self._api.library.version).main.kernel
             return expectations(replace(case, kernel=stated), data, None)
 
 

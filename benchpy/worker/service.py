@@ -159,12 +159,12 @@ class Service:
             return Choices(status=ended.status, reason=ended.reason)
 
     def _reproduce(self, message: messages.Reproduce) -> Program:
-        from benchpy.worker.reproduction import Reproduction  # most workers never need it
+        from benchpy.worker.reproduction import ProgramWriter  # most workers never need it
 
         self.release()
         self._clock.remaining, self._clock.phase = message.task[1].timeout, "creation"
         os.chdir(message.folder)
-        return Reproduction(self._api, self._owner, self._clock, message).program()
+        return ProgramWriter(self._api, self._owner, self._clock, message).program()
 
     def release(self) -> None:
         self._clock.phase = "destruction"

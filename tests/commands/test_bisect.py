@@ -14,6 +14,7 @@ from benchmarks.planted_history import (
 from benchpy import InputError, Session, cli
 from benchpy.commands.common.bisecting import Mark, judge_commit
 from benchpy.finished_run import Run
+from benchpy.libraries.discovery import find_library
 from benchpy.measure.changes import compare_statuses
 from benchpy.model.comparison import Change
 from benchpy.model.records import replace
@@ -52,8 +53,9 @@ def builds(tmp_path_factory):
         (folder / f"{name}.c").write_text(text)
         forwarding_library(folder / f"{name}.c", folder / f"{name}.so")
     (folder / "reused").mkdir()
-    for version in ("3.12", "3.13"):
-        (folder / "reused" / f"libdnnl.so.{version}").hardlink_to(folder / "faulty.so")
+    (folder / "reused" / "libdnnl.so.3.13").symlink_to(find_library("3.13"))
+    (folder / "reused" / "libdnnl.so.3.12").hardlink_to(folder / "faulty.so")
+    (folder / "reused" / "libdnnl.so").symlink_to("libdnnl.so.3.12")
     (folder / "suite.yaml").write_text("runs: [{driver: matmul, problems: '6x8:8x4'}]\n")
     (folder / "model.log").write_text(
         "onednn_verbose,exec,cpu,matmul,gemm:jit,undef,src_f32::blocked:ab:f0 "
@@ -131,11 +133,13 @@ def test_what_is_no_fault_of_the_commit_stops_the_bisection(status_of, line, usu
     assert (status_of(line), status_of(f"{line} --bisect")) == (usual, STOP)
 
 
-@pytest.mark.parametrize(
-    "flags", ["", "--lib 3.13,faulty.so", "--lib reused", "--lib 3.13 --resume -o out.jsonl"]
-)
+@pytest.mark.parametrize("flags", ["", "--lib 3.13,faulty.so", "--lib 3.13 --resume -o out.jsonl"])
 def test_flags_that_would_judge_another_library_are_refused(status_of, flags):
     assert status_of(f"matmul --bisect {flags} {PROBLEM}") == STOP
+
+
+def test_a_reused_build_folder_means_the_library_that_was_built_last(status_of):
+    assert status_of(f"matmul --bisect --lib reused --mode=C {PROBLEM}") == BAD
 
 
 def test_a_bug_in_benchpy_stops_the_bisection(status_of, monkeypatch):

@@ -4,16 +4,13 @@ A wrong "good" or "bad" leads to the wrong commit, while a skip only costs a ste
 leaves a doubt is a skip. A fault that every commit would meet is raised, and stops the bisection.
 """
 
-import os
 from collections.abc import Callable, Mapping
 from enum import IntEnum
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
 from benchpy.finished_run import Run
-from benchpy.libraries.discovery import libraries_in
 from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.errors import InputError, UnusableLibrary
 from benchpy.model.result import Result
@@ -59,22 +56,9 @@ def _check_flags(keywords: Mapping[str, Any]) -> None:
     """Refuses what would judge another library than the commit's."""
     if keywords.get("resume"):
         raise InputError("--bisect takes no --resume, whose stored results are of another commit")
-    if "new" in keywords:
-        spec = keywords["new"]
-    else:
-        # A default library is the same at every commit, and a second one's failure is no commit's.
-        specs = [spec for entry in keywords["lib"] for spec in entry.split(",")]
-        if len(specs) != 1:
-            raise InputError("--bisect needs exactly one --lib, which names the commit's build")
-        spec = specs[0]
-    # A build folder keeps the library of each version that was built in it, and means the newest.
-    folder = os.path.expanduser(spec)
-    if os.path.isdir(folder) and len(found := libraries_in(Path(folder))) > 1:
-        names = ", ".join(each.path.name for each in found)
-        raise InputError(
-            f"--bisect: {spec} holds {names}, and the newest may be another commit's; "
-            "name the file, such as the link build/src/libdnnl.so"
-        )
+    # A default library is the same at every commit, and a second one's failure is no commit's.
+    if "new" not in keywords and sum(len(entry.split(",")) for entry in keywords["lib"]) != 1:
+        raise InputError("--bisect needs exactly one --lib, which names the commit's build")
 
 
 def judge_commit(run: Run) -> Judgement:

@@ -28,6 +28,7 @@ _STAND_INS = {"sdt": "dt", "dt": "sdt", "cfg": "dt", "flags": "oflag", "stag": "
 class Driver(Grammar, ABC):
     descriptor_form: ClassVar[str]  # for --help
     example: ClassVar[str]  # arguments, for --help; the tests run it
+    is_in_benchdnn: ClassVar[bool] = True  # with an implementation for CPUs
     memory_bound: ClassVar[bool] = False  # tables lead with GB/s, not GFLOP/s
     log_names: ClassVar[tuple[str, ...]]  # the primitive's names in verbose logs, less any `_v2`
     # The options in benchdnn's --perf-template=csv, on which spreadsheets depend.

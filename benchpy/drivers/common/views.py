@@ -17,12 +17,14 @@ RESHAPE = Option(
     ByTensor(DIMS, ("src", "dst")),
     "",
     "Describe a tensor with these dimensions, and have the library reshape that descriptor.",
+    is_in_benchdnn=False,
 )
 PERMUTE = Option(
     "permute",
     ByTensor(DIMS, ("src", "dst")),
     "",
     "Describe a tensor with the problem's axes in this order, and have the library permute them.",
+    is_in_benchdnn=False,
 )
 
 

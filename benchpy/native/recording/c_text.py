@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from benchpy.model.wording import printable
 
 WIDTH = 100
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 
 
 def identifier(name: str) -> str:
@@ -55,11 +56,14 @@ def braced(items: Iterable[object]) -> str:
 
 
 def wrapped(statement: str, indent: str = "") -> str:
-    return textwrap.fill(
-        statement,
+    """Breaks a long line after commas, but not before the last item in braces."""
+    unbroken = re.sub(r"(?<!,) |(?<=,) (?=\w+\})", _NO_BREAK, statement)
+    lines = textwrap.fill(
+        unbroken,
         WIDTH,
         initial_indent=indent,
         subsequent_indent=indent + " " * 8,
         break_long_words=False,
         break_on_hyphens=False,
     )
+    return lines.replace(_NO_BREAK, " ")

@@ -25,6 +25,7 @@ FUSION = Option(
     "on",
     "Run the graph as the library partitions it, or op by op. Both are timed side by side.",
     side_by_side=True,
+    is_in_benchdnn=False,
 )
 
 

@@ -1,0 +1,70 @@
+"""Builds a C program against a library, and runs it."""
+
+import os
+import shlex
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from benchpy.libraries.builds import version_numbers
+from benchpy.libraries.discovery import how_to_get
+from benchpy.libraries.headers import include_folders
+from benchpy.model.program import Program
+from benchpy.model.repro import Trial
+from benchpy.model.status import Status
+from benchpy.model.target import LibraryInfo
+from benchpy.runner.process import run_to_end
+
+# The harness's exit statuses. With any other, the program could not tell.
+_STATUSES = (Status.PASSED, Status.FAILED, Status.CRASHED, Status.INVALID, Status.TIMEOUT)
+_FATAL_SIGNALS = (-4, -6, -7, -8, -11)  # it handles these, unless its stack is destroyed
+
+
+def try_program(program: Program, library: LibraryInfo) -> Trial:
+    if version_numbers(library.version) < [3]:
+        return Trial(None, "it needs oneDNN 3")
+    compiler = shlex.split(os.environ.get("CC") or "cc")
+    if not shutil.which(compiler[0]):
+        return Trial(None, f"there is no compiler {compiler[0]}; install one, or name it in CC")
+    core = Path(library.core_path or library.path)
+    if not (includes := include_folders(core, library.version)):
+        reason = f"no headers of oneDNN {library.version} or later are at hand"
+        return Trial(None, f"{reason}; {how_to_get('latest')}")
+    with TemporaryDirectory(prefix="benchpy-") as name:
+        folder = Path(name)
+        (folder / "repro.c").write_text(program.source, encoding="utf-8")
+        (folder / "data").write_bytes(program.data)
+        flags = [*(f"-I{include}" for include in includes), *_linking(library, core, folder)]
+        status, output = run_to_end([*compiler, "repro.c", "-o", "repro", *flags], folder)
+        if status:
+            return Trial(None, f"it does not build: {_first_error(output)}")
+        wrapper = shlex.split(library.wrap.replace("{n}", "0"))
+        status, output = run_to_end([*wrapper, "./repro", "data"], folder)
+        version = run_to_end([*compiler, "--version"], folder)[1].partition("\n")[0]
+    return Trial(_status_of(status, output), output.strip() or f"it ended with {status}", version)
+
+
+def _linking(library: LibraryInfo, core: Path, folder: Path) -> list[str]:
+    """The loader looks a library up by its soname, which may lead to another in its own folder."""
+    (folder / "libdnnl.so.3").symlink_to(core)
+    files = list(dict.fromkeys([Path(library.path), core]))
+    flags = [*map(str, files), "-lm", "-Wl,--disable-new-dtags,--allow-shlib-undefined"]
+    for place in (folder, *(file.parent for file in files)):
+        flags += ["-Xlinker", "-rpath", "-Xlinker", str(place)]
+    return ["-Wl,--no-as-needed", *flags]
+
+
+def _first_error(output: str) -> str:
+    lines = output.splitlines() or ["the compiler gives no reason"]
+    if any("undefined reference to `dnnl_version" in line for line in lines):
+        return "this library does not export oneDNN's functions"
+    line = next((line for line in lines if "error" in line or "undefined" in line), lines[0])
+    return line.rpartition(": ")[2]
+
+
+def _status_of(exit_status: int, output: str) -> Status | None:
+    if exit_status in _FATAL_SIGNALS and output:
+        return Status.CRASHED
+    # A wrapper or the loader may end with such a status too, and then the program says nothing.
+    has_spoken = ("FAILED: " if exit_status else "PASSED: ") in output
+    return _STATUSES[exit_status] if has_spoken and exit_status in range(len(_STATUSES)) else None

@@ -1,0 +1,174 @@
+"""From a failing problem to a C program that shows it, and to a bug report."""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from contextlib import closing, suppress
+from pathlib import Path
+
+from benchpy.fuzz.findings import JobFinding, Symptom
+from benchpy.libraries.builds import version_numbers
+from benchpy.libraries.discovery import known_libraries
+from benchpy.model.errors import InputError, RunError, Unsupported
+from benchpy.model.fault import FaultKind
+from benchpy.model.program import Program, ProgramOrder, Reach
+from benchpy.model.records import replace
+from benchpy.model.repro import OnLibrary, Repro, Trial
+from benchpy.model.result import Result
+from benchpy.model.run_info import RunInfo
+from benchpy.model.settings import Mode
+from benchpy.model.status import FAILURES, SUCCESSES, Status
+from benchpy.model.target import Selection, Target
+from benchpy.model.verdict import Tally
+from benchpy.runner.compiling import try_program
+from benchpy.runner.jobs import Job
+from benchpy.runner.side_by_side import Lineup
+from benchpy.store.output_files import writing_to
+from benchpy.workflows.checks import check_files
+from benchpy.workflows.context import Context
+from benchpy.workflows.findings import Failure, minimize
+from benchpy.workflows.sources import Source
+from benchpy.writers.bug_report import bug_report, program_heading
+
+_PROGRAM, _REPORT, _DATA = ".c", ".md", "-data.bin"
+_PREFERENCES = (FaultKind.REFERENCE_IMPL, FaultKind.ATTRIBUTES_CHANGE_IMPL)
+
+
+def repro(context: Context, source: Source) -> Repro | None:
+    outputs, data_files = _checked_outputs(context.request.output)
+    if context.request.settings.mode not in (Mode.VERIFY, Mode.VERIFY_AND_TIME):
+        raise InputError("a program shows what verification finds; leave out --mode")
+    request = dataclasses.replace(context.request.with_mode(Mode.VERIFY), output=())
+    context = context.with_request(request)
+    check_files(context, source, [*outputs, *data_files])
+    targets = context.engine.targets(request.selection)
+    for library in (target.library for target in targets):
+        if version_numbers(library.version) < [3]:
+            raise InputError(
+                f"oneDNN {library.version} has another C API than 3.x, on which programs are "
+                "written; `benchpy shrink` gives a minimal line for any version"
+            )
+    if not (chosen := _first_failure(context, source, targets)):
+        return None
+    if chosen[1].status in FAILURES:
+        _check_that_it_is_a_bug(chosen[1])
+        (finding,) = minimize(context, [chosen])
+    else:
+        finding = JobFinding(chosen[1], chosen[1], job=chosen[0])
+    job, result, info = finding.job, finding.result, context.run_info(source, [finding.job.target])
+    data_file = data_files[0].name if data_files else f"repro{_DATA}"
+    program = _program(context, job, result, info, data_file)
+    libraries = [OnLibrary(job.target.library, result, try_program(program, job.target.library))]
+    reports = [path for path in outputs if path.suffix.lower() == _REPORT]
+    if reports or not libraries[0].trial.status:
+        libraries += _on_other_libraries(context, job, program)
+    made = Repro(finding, job.target, job.settings, program, tuple(libraries))
+    contents = dict.fromkeys(data_files if program.data else (), program.data)
+    for path in outputs:
+        text = bug_report(made, info, data_file) if path in reports else program.source
+        contents[path] = text.encode()
+    for path, content in contents.items():
+        with writing_to(path):
+            path.write_bytes(content)
+    return dataclasses.replace(made, files=tuple(contents))
+
+
+def _checked_outputs(outputs: Sequence[Path]) -> tuple[Sequence[Path], list[Path]]:
+    """The files to write, and the data file beside each. All share one name for that."""
+    for path in outputs:
+        if path.suffix.lower() not in (_PROGRAM, _REPORT):
+            raise InputError(f"-o {path}: expected a program (.c) or a report (.md)")
+    programs_first = sorted(outputs, key=lambda path: path.suffix.lower() != _PROGRAM)
+    names = (path.with_name(programs_first[0].stem + _DATA) for path in outputs)
+    return outputs, list(dict.fromkeys(names))
+
+
+def _first_failure(context: Context, source: Source, targets: Sequence[Target]) -> Failure | None:
+    """With --force and no failure, the first problem that ran."""
+    request, by_id = context.request, {target.id: target for target in targets}
+    problems, tally = list(source), Tally(context.run_info(source, targets))
+    first_to_run, reason = None, ""
+    lineup = Lineup(list(targets), request.controls)
+    with closing(context.engine.run(enumerate(problems), lineup)) as results:
+        for result in results:
+            job = Job.of(
+                result.index, problems[result.index], by_id[result.target], request.controls
+            )
+            if result.status in FAILURES:
+                if len(problems) > 1:
+                    context.observer.tell(f"the first problem that fails is {result.problem}")
+                return job, result
+            tally.add(result)
+            if result.status in SUCCESSES:
+                first_to_run = first_to_run or (job, result)
+            else:
+                reason = reason or f" ({result.reason})"
+    if request.force and first_to_run:
+        return first_to_run
+    context.observer.tell(f"{tally.counts()}{reason}; nothing failed, so no file was written")
+    return None
+
+
+def _check_that_it_is_a_bug(result: Result) -> None:
+    if result.status is Status.ERROR:
+        raise RunError(f"this is no fault of the library, so there is no program: {result.reason}")
+    if result.fault and result.fault.kind in _PREFERENCES:
+        raise InputError(
+            f"a program shows wrong results and crashes, and this problem only {result.reason}"
+        )
+
+
+def _program(context: Context, job: Job, result: Result, info: RunInfo, data_file: str) -> Program:
+    order = ProgramOrder(
+        fault=result.fault,
+        heading=program_heading(result, job.target, job.settings, info),
+        data_file=data_file,
+        hints=job.target.hints,
+        guards_scratchpad=_shows_with_guarded_scratchpad(context, job, result),
+    )
+    try:
+        return context.engine.program(job, order, _safe_reach(result))
+    except Unsupported as refusal:
+        raise InputError(f"cannot write a program of {result.problem}: {refusal}") from None
+
+
+def _shows_with_guarded_scratchpad(context: Context, job: Job, result: Result) -> bool:
+    """Whether the usual verification finds it. Two further checks use the library's own."""
+    if result.fault and result.fault.kind is FaultKind.LEAK:
+        return False
+    if not result.fault or "own-scratchpad" not in job.settings.check:
+        return True
+    others = tuple(check for check in job.settings.check if check != "own-scratchpad")
+    without = job._replace(settings=replace(job.settings, check=others))
+    return Symptom.of(_afresh(context, without)) == Symptom.of(result)
+
+
+def _safe_reach(result: Result) -> Reach:
+    """How far the library got without dying."""
+    if not result.fault or result.status not in (Status.CRASHED, Status.TIMEOUT):
+        return Reach.EXECUTION
+    if result.fault.call != "creation":
+        return Reach.CREATION
+    return Reach.DESCRIPTOR if result.impl else Reach.NOTHING
+
+
+def _afresh(context: Context, job: Job) -> Result:
+    if foregone := job.foregone:
+        return job.result(foregone)
+    return job.result(context.engine.verifier().run_once(job, fresh=True))
+
+
+def _on_other_libraries(context: Context, job: Job, program: Program) -> Iterator[OnLibrary]:
+    own = job.target
+    for found in known_libraries():
+        selection = Selection((str(found.path),), (own.isa,), (own.threads,), own.library.wrap)
+        if str(found.path) == own.library.path:
+            continue
+        context.observer.progress(f"trying oneDNN {found.version}")
+        with suppress(InputError):  # one that does not load is not at hand
+            (target,) = context.engine.targets(selection)
+            result = _afresh(context, job._replace(target=target.with_hints(own.hints)))
+            trial = Trial(None, result.reason)
+            if result.status in FAILURES or result.status in SUCCESSES:
+                trial = try_program(program, target.library)
+            yield OnLibrary(target.library, result, trial)
+    context.observer.progress("")
