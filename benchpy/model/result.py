@@ -45,6 +45,7 @@ class Result(Outcome, frozen=True, kw_only=True):
     peak_disturbed: bool | None = None  # a probe was, so the share may be too high
     expected_failure: str | None = None  # the reason that a suite gives
     now_passes: str | None = None  # likewise, where it passes against that expectation
+    known_bug: str | None = None  # the id of the library's known bug that this failure matches
     default_index: int | None = None  # the first of its rivals, with --all-impls or --fusion
     nth_impl: int | None = None  # where no filter in `problem` reaches the implementation
     variant: str | None = None  # such as `dt=bf16`

@@ -91,8 +91,17 @@ class Job(NamedTuple):
             name=problem.name,
             mode=self.settings.mode,
             repro=repro,
+            known_bug=self._known_bug(outcome),
             nth_impl=self.settings.nth_impl if self.settings.nth_impl > 1 else None,
             default_index=self.first_rival,
             variant=self.variant,
             adjustments=self.adjustments or None,
         )
+
+    def _known_bug(self, outcome: Outcome) -> str | None:
+        if outcome.status not in FAILURES:
+            return None
+        from benchpy.runner.recognition import recognised  # a run without failures is spared it
+
+        bug = recognised(self.problem, self.target, self.settings, outcome)
+        return bug.id if bug else None

@@ -1,0 +1,157 @@
+"""Tells whether a failure is one of the catalogue's known bugs.
+
+A new fault that is taken for a known one may be excused, whereas a known one that is missed costs
+only a remark. So a case claims no more than was seen, or than its entry vouches for.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from benchpy.drivers import get_driver
+from benchpy.libraries.builds import version_numbers
+from benchpy.model.fault import FaultKind
+from benchpy.model.isas import is_x86
+from benchpy.model.outcome import Outcome
+from benchpy.model.problem import Problem, without_name
+from benchpy.model.settings import Settings
+from benchpy.model.target import Target
+from benchpy.parsers.options import CTX_EXE, CTX_INIT, Option
+from benchpy.parsers.settings import settings_from
+from benchpy.parsers.words import BUNDLED_INPUTS
+from benchpy.store.catalogue import FILL, OTHERS, SHAPE, Bug, Case, known_bugs
+
+_ISA_IN_NAME = re.compile(r":(sse|avx|asimd|sve)\w*")
+
+
+def recognised(
+    problem: Problem,
+    target: Target,
+    settings: Settings,
+    outcome: Outcome,
+    bugs: Iterable[Bug] | None = None,
+) -> Bug | None:
+    """The known bug that this outcome shows. Of several, it is the one with this very problem."""
+    if outcome.fault is None or _is_users_graph(problem):
+        return None
+    first = None
+    for bug in known_bugs() if bugs is None else bugs:
+        for case in bug.cases:
+            if case.driver != problem.driver:
+                continue
+            if not any(differences(case, problem, target, settings, outcome)):
+                if str(case.problem) == without_name(str(problem)):
+                    return bug
+                first = first or bug
+    return first
+
+
+def _is_users_graph(problem: Problem) -> bool:
+    """A line does not tell what a graph's file holds, and the cases have only bundled ones."""
+    return problem.driver == "graph" and not problem.shape.path.is_relative_to(BUNDLED_INPUTS)
+
+
+def differences(
+    case: Case, problem: Problem, target: Target, settings: Settings, outcome: Outcome
+) -> Iterator[str]:
+    """Names all that keeps an outcome of the case's driver from being taken for the case."""
+    yield from _differences_of_fault(case, outcome)
+    if not has_impl(case, outcome.impl):
+        yield "impl"
+    yield from differences_of_job(case, problem, target, settings)
+
+
+def has_impl(case: Case, impl: str) -> bool:
+    return without_isa(impl) in map(without_isa, _all_of(case.impl))
+
+
+def without_isa(impl: str) -> str:
+    return _ISA_IN_NAME.sub("", impl)
+
+
+def general_kind(kind: FaultKind) -> FaultKind:
+    """Stray data is a NaN in one problem and a wrong number in the next."""
+    return FaultKind.WRONG_RESULT if kind is FaultKind.NAN else kind
+
+
+def _differences_of_fault(case: Case, outcome: Outcome) -> Iterator[str]:
+    fault = outcome.fault
+    if fault is None or general_kind(fault.kind) not in map(general_kind, case.faults):
+        yield "faults"
+        return
+    for key in ("tensor", "call", "answer"):
+        allowed = getattr(case, key)
+        if allowed and getattr(fault, key) not in _all_of(allowed):
+            yield key
+
+
+def differences_of_job(
+    case: Case, problem: Problem, target: Target, settings: Settings
+) -> Iterator[str]:
+    """The differences that are known before anything runs."""
+    if not covers_version(case, target.library.version):
+        yield "version"
+    if is_x86(target.isa) != is_x86(case.isa) or not re.fullmatch(case.isas, target.isa):
+        yield "isa"
+    if not _has_threads(case, problem, target):
+        yield "threads"
+    yield from _differences_of_settings(case, settings)
+    yield from differences_of_problem(case, problem)
+
+
+def covers_version(case: Case, version: str) -> bool:
+    """Whether the case was seen to fail on this version, or on the nearest seen on both sides.
+
+    A version before the oldest or after the newest is not covered, not even in the same series:
+    a patch release may bring a bug as well as end it.
+    """
+    wanted = version_numbers(version)
+    seen = sorted((*case.fails, *case.passes), key=version_numbers)
+    older = [each for each in seen if version_numbers(each) <= wanted]
+    newer = [each for each in seen if version_numbers(each) >= wanted]
+    return bool(older and newer) and older[-1] in case.fails and newer[0] in case.fails
+
+
+def _has_threads(case: Case, problem: Problem, target: Target) -> bool:
+    """A problem may set its own threads, for creation and for execution."""
+    if any(case.problem[context] for context in (CTX_INIT, CTX_EXE)):
+        counts = [target.threads]  # the case's own are compared as options
+    else:
+        counts = [problem[context] or target.threads for context in (CTX_INIT, CTX_EXE)]
+    least, most = case.min_threads or case.threads, case.max_threads or max(counts)
+    return all(least <= count <= most for count in counts)
+
+
+def _differences_of_settings(case: Case, settings: Settings) -> Iterator[str]:
+    needed = settings_from(case.problem.controls)
+    if settings.data or not _is_allowed(settings.fill, needed.fill, case.varies.get(FILL)):
+        yield FILL
+    if not set(needed.check) <= set(settings.check):
+        yield "check"
+    if settings.nth_impl > 1:  # it is the later of two implementations with one name
+        yield "nth-impl"
+
+
+def differences_of_problem(case: Case, problem: Problem) -> Iterator[str]:
+    """The options in which a problem lies outside the case, and `shape` if that does."""
+    driver, own = get_driver(problem.driver), case.problem
+    for option in driver.problem_options:
+        pattern = case.varies.get(option.name, case.varies.get(OTHERS))
+        if not _is_allowed(_text_of(option, problem), _text_of(option, own), pattern):
+            yield option.name
+    shape, own_shape = (driver.shapes.format(each.shape) for each in (problem, own))
+    if not _is_allowed(shape, own_shape, case.varies.get(SHAPE)):
+        yield SHAPE
+
+
+def _text_of(option: Option[Any], problem: Problem) -> str:
+    """The option's value as the canonical line has it, or nothing where the line leaves it out."""
+    return option.word(problem[option]).partition("=")[2]
+
+
+def _is_allowed(text: str, own: str, pattern: str | None) -> bool:
+    return text == own or (pattern is not None and re.fullmatch(pattern, text) is not None)
+
+
+def _all_of(value: str | tuple[str, ...]) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else value
