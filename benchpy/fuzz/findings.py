@@ -9,13 +9,14 @@ from typing import NamedTuple
 from benchpy.drivers import get_driver
 from benchpy.drivers.common.base import DIR, is_forward
 from benchpy.fuzz.simpler import simpler
-from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.fault import Fault
 from benchpy.model.finding import Finding
 from benchpy.model.records import replace as replace_record
 from benchpy.model.result import Result
 from benchpy.model.status import Status
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.runner.jobs import Job
+from benchpy.runner.recognition import general_kind, without_isa
 
 Trial = Callable[[Job], Result]
 # Kernels fetch the operands of these post-ops with the same code, and that is where they err.
@@ -34,13 +35,11 @@ class Symptom(NamedTuple):
     def of(cls, result: Result) -> "Symptom":
         fault = result.fault
         if fault:
-            # Stray data is a NaN in one problem and a wrong number in the next.
-            kind = FaultKind.WRONG_RESULT if fault.kind is FaultKind.NAN else fault.kind
             tensor = re.sub(r"\d+", "", fault.tensor)  # the place in a chain or a list may change
-            fault = Fault(kind, tensor, call=fault.call, answer=fault.answer)
+            fault = Fault(general_kind(fault.kind), tensor, call=fault.call, answer=fault.answer)
         if result.status is Status.ERROR:
             return cls(result.status, fault, "")
-        return cls(result.status, fault, re.sub(r":(sse|avx|asimd|sve)\w*", "", result.impl))
+        return cls(result.status, fault, without_isa(result.impl))
 
 
 def traits(job: Job) -> set[str]:
@@ -69,12 +68,27 @@ class JobFinding(Finding):
         self.settings = self.job.check_words
 
     def explains(self, job: Job, result: Result) -> bool:
+        """Whether another failure is one of these. A known bug stands only for its own matches."""
+        if self.known_bug or result.known_bug:
+            return self.known_bug == result.known_bug and self._has_library_of(job)
+        return self._is_like(job, result)
+
+    def covers(self, other: "JobFinding") -> bool:
+        """Whether an earlier finding turns out to be one of these."""
+        if self.known_bug or other.known_bug or self.resembles != other.resembles:
+            return False
+        return self.repeats and self._is_like(other.job, other.result)
+
+    def _is_like(self, job: Job, result: Result) -> bool:
         """Whether another failure shows the same symptom, and has all that this one needs."""
         return (
             Symptom.of(result) == Symptom.of(self.result)
-            and job.target.library == self.job.target.library
+            and self._has_library_of(job)
             and traits(self.job) <= traits(job)
         )
+
+    def _has_library_of(self, job: Job) -> bool:
+        return job.target.library == self.job.target.library
 
 
 def shrink(job: Job, result: Result, run: Trial, run_afresh: Trial, seconds: float) -> JobFinding:
@@ -119,15 +133,18 @@ def _steps(job: Job) -> Iterator[Job]:
 def distinct(
     failures: Sequence[tuple[Job, Result]], minimize: Callable[[Job, Result], JobFinding]
 ) -> list[JobFinding]:
-    """Minimizes each failure that no earlier finding explains, the smallest first."""
+    """Minimizes each failure that no earlier finding explains, the smallest first.
+
+    The new findings come first, then those that resemble a known bug, and then the known bugs.
+    """
     findings: list[JobFinding] = []
     for job, result in sorted(failures, key=lambda f: (f[1].input_bytes or 0, len(f[1].problem))):
-        known = next((f for f in findings if f.explains(job, result)), None)
-        if known is None:
+        earlier = next((f for f in findings if f.explains(job, result)), None)
+        if earlier is None:
             new = minimize(job, result)
-            covered = [f for f in findings if new.repeats and new.explains(f.job, f.result)]
+            covered = [f for f in findings if new.covers(f)]
             new.count += sum(finding.count for finding in covered)
             findings = [*(finding for finding in findings if finding not in covered), new]
         else:
-            known.count += 1
-    return sorted(findings, key=lambda finding: finding.original.index)
+            earlier.count += 1
+    return sorted(findings, key=lambda f: (bool(f.known_bug), bool(f.resembles), f.original.index))

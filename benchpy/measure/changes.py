@@ -53,7 +53,8 @@ def _old_name(impl: str) -> str:
 
 
 def _told(result: Result) -> str:
-    return f"{result.status}: {result.reason}" if result.reason else result.status
+    told = f"{result.status}: {result.reason}" if result.reason else result.status
+    return joined(told, result.known_bug and f"known bug {result.known_bug}")
 
 
 def _verdict(base: Result | None, new: Result | None) -> tuple[Change, str]:

@@ -15,3 +15,16 @@ class Finding:
     repeats: bool = True  # alone in a fresh worker
     minimal: bool = False  # no single step makes it simpler
     settings: tuple[str, ...] = ()  # the --fill and --check that it needs
+
+    @property
+    def known_bug(self) -> str | None:
+        """The known bug that each of its failures matched as it was found."""
+        return self.original.known_bug
+
+    @property
+    def resembles(self) -> str | None:
+        """The known bug that only its simplest form matches.
+
+        That excuses nothing, since shrinking can stray from a new fault to a known one.
+        """
+        return None if self.known_bug else self.result.known_bug

@@ -62,6 +62,7 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     timed: bool = True
     memory_bound: bool = False
     fail_on: tuple[Status, ...] = ()
+    allow_known_bugs: bool = False
     shard: Shard | None = None
     named: NamedTargets | None = None
     fingerprint: str | None = None  # of the problems and their settings

@@ -20,7 +20,9 @@ class Verdict:
     failures: tuple[str, ...] = ()  # the records that fail the run, counted
     gaps: tuple[str, ...] = ()  # what is missing, doubled or unfinished
     objections: tuple[str, ...] = ()  # why a whole run still shows too little
-    caveats: tuple[str, ...] = ()  # what was not verified; these do not fail the run
+    caveats: tuple[
+        str, ...
+    ] = ()  # what was not verified, or was allowed; these do not fail the run
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -55,6 +57,15 @@ def fails(info: RunInfo, record: Record) -> bool:
     """Whether this record fails its run. Where there are comparisons, only those can."""
     if isinstance(record, Comparison):
         return record.blocks
+    return is_failure(info, record) and not _is_allowed(info, record)
+
+
+def _is_allowed(info: RunInfo, result: Result) -> bool:
+    return info.allow_known_bugs and result.known_bug is not None
+
+
+def is_failure(info: RunInfo, record: Result) -> bool:
+    """Whether this result would fail its run if no known bug were allowed."""
     if info.comparison or record.expected_failure is not None:
         return False
     if info.drawn and record.status is Status.INVALID and not record.impl:
@@ -70,6 +81,7 @@ class Tally:
         self.statuses: Counter[Status] = Counter()
         self.changes: Counter[Change] = Counter()
         self.failed_results = 0
+        self.known_bugs: Counter[str] = Counter()  # the failures of each, allowed or not
         self._coverage = Coverage(info)
         self._expected_failures = self._lost_verification = 0
         self._blocking: Counter[Change] = Counter()
@@ -80,6 +92,8 @@ class Tally:
         if isinstance(record, Result):
             self._coverage.add(record)
             self.statuses[record.status] += 1
+            if record.known_bug is not None and is_failure(self.info, record):
+                self.known_bugs[record.known_bug] += 1
             if fails(self.info, record):
                 self.failed_results += 1
             elif record.expected_failure is not None:
@@ -109,7 +123,8 @@ class Tally:
         failures, objections, caveats = [], [], []
         if self.failed_results:
             failures.append(f"{self.failed_results:,} of {counted(statuses.total(), 'result')}")
-        ran = self.failed_results or self._expected_failures or any(statuses[s] for s in SUCCESSES)
+        failed = self.failed_results or self._expected_failures or self.known_bugs
+        ran = failed or any(statuses[s] for s in SUCCESSES)
         # A shard may be empty, and that is no fault.
         if not (ran or gaps or info.may_skip_all) and (info.problems or info.drawn):
             objections.append("nothing could run")
@@ -118,7 +133,16 @@ class Tally:
         elif unverified := statuses[Status.UNCHECKED] + statuses[Status.LISTED]:
             caveats.append(f"{unverified:,} of {statuses.total():,} results went unverified")
         caveats += self._unguarded()
+        if allowed := self.allowance():
+            caveats.append(allowed)
         return Verdict(tuple(failures), gaps, tuple(objections), tuple(caveats))
+
+    def allowance(self) -> str:
+        """Says how many known bugs were allowed, if any were."""
+        if not (self.info.allow_known_bugs and self.known_bugs):
+            return ""
+        bugs, failures = len(self.known_bugs), counted(self.known_bugs.total(), "failure")
+        return f"{counted(bugs, 'known bug')} {'was' if bugs == 1 else 'were'} allowed ({failures})"
 
     def _unguarded(self) -> list[str]:
         settings = self.info.settings

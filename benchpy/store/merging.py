@@ -73,6 +73,7 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         all_impls=any(info.all_impls for info in infos),
         variants=tuple(dict.fromkeys(variant for info in infos for variant in info.variants)),
         fail_on=tuple(dict.fromkeys(status for info in infos for status in info.fail_on)),
+        allow_known_bugs=_all_allow_their_known_bugs(runs),
         comparison=_joined_terms(infos, len(comparisons)),
         scattered=True,
         results=len(results),
@@ -83,6 +84,12 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
     name = ", ".join(stored.name for stored in runs)
     cliffs = [cliff for stored in runs for cliff in stored.cliffs]
     return StoredRun(name, info, results, comparisons, warnings, cliffs=cliffs)
+
+
+def _all_allow_their_known_bugs(runs: Sequence[StoredRun]) -> bool:
+    """No run's leniency may excuse another's failures."""
+    concerned = [stored for stored in runs if any(result.known_bug for result in stored.results)]
+    return all(stored.info.allow_known_bugs for stored in concerned or runs)
 
 
 def _unpaired(result: Result) -> Result:

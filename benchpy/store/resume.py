@@ -77,8 +77,10 @@ class ResumedFile:
                 + ", ".join(differing)
                 + (f". Its command was: {' '.join(command)}" if command else "")
             )
-        self._is_outdated |= stored_info.fail_on != self._info.fail_on
-        self._info = replace(stored_info, fail_on=self._info.fail_on)
+        self._info = replace(
+            stored_info, fail_on=self._info.fail_on, allow_known_bugs=self._info.allow_known_bugs
+        )
+        self._is_outdated |= self._info != stored_info
         for result in results:
             self.coverage.add(result)
             if self._judge_anew(result) != result:

@@ -44,6 +44,7 @@ class Context(NamedTuple):
             has_totals=is_timed,
             memory_bound=all(get_driver(name).memory_bound for name in source.drivers),
             fail_on=request.fail_on,
+            allow_known_bugs=request.allow_known_bugs,
         )
 
     def with_request(self, request: Request) -> "Context":

@@ -20,7 +20,7 @@ from benchpy.model.result import Result
 from benchpy.model.settings import Mode
 from benchpy.model.table import Section
 from benchpy.model.target import Target
-from benchpy.model.verdict import Tally, fails
+from benchpy.model.verdict import Tally, is_failure
 from benchpy.parsers.options import Scope
 from benchpy.parsers.words import Word, with_values_joined
 from benchpy.report import Stream
@@ -158,7 +158,7 @@ class _Search:
     def _add(self, job: Job, result: Result) -> None:
         self._tally.add(result)
         self._impls.add(result.impl)
-        if fails(self.info, result):
+        if is_failure(self.info, result):
             self._failures.append((job, result))
 
     def concluded(self, batch_files: Sequence[Path]) -> list[Section]:

@@ -58,6 +58,7 @@ class DropinKeywords(_OwnSettings, LibKeywords, total=False):
     """benchdnn's own options are absent, since they hold only from where they stand."""
 
     fail_on: str | Sequence[str]
+    allow_known_bugs: bool
 
 
 class _Settings(_OwnSettings, total=False):

@@ -47,6 +47,7 @@ class Request:
     jobs: int | None = None
     output: tuple[Path, ...] = ()
     fail_on: tuple[Status, ...] = ()
+    allow_known_bugs: bool = False
     all_impls: bool = False
     vary: tuple[Varied, ...] = ()
     sweep: tuple[Swept, ...] = ()
@@ -222,6 +223,7 @@ _DECLARED = (
         repeatable=True,
         convert=Status,
     ),
+    _switch("allow_known_bugs", "Let failures pass that are known bugs of this version of oneDNN."),
     _switch(
         "all_impls", "Run every implementation that the library offers, not only its first choice."
     ),

@@ -8,7 +8,7 @@ from benchpy.model.records import replace
 from benchpy.model.run_info import targets_of
 from benchpy.model.settings import Mode
 from benchpy.model.table import Section
-from benchpy.model.verdict import Tally, fails
+from benchpy.model.verdict import Tally, is_failure
 from benchpy.report import Stream
 from benchpy.runner.jobs import Job
 from benchpy.runner.side_by_side import Lineup
@@ -42,11 +42,15 @@ def shrink(context: Context, source: Source) -> Iterator[Stream]:
     with closing(running):
         for result in running:
             tally.add(result)
-            if fails(info, result):
+            if is_failure(info, result):
                 problem, target = problems[result.index], targets[result.target]
                 failures.append((Job.of(result.index, problem, target, request.controls), result))
     findings = minimize(context, failures)
-    minimal = [replace(finding.result, index=index) for index, finding in enumerate(findings)]
+    # What is excused depends on the problems as they were given, as in a run of them.
+    minimal = [
+        replace(finding.result, index=index, known_bug=finding.known_bug)
+        for index, finding in enumerate(findings)
+    ]
     verdict = tally.verdict()
     info = replace(
         info,

@@ -154,9 +154,10 @@ class BenchdnnWriter(Writer):
             ):
                 line += f" {title}: {ms / 1e3:.2f}s ({ms / 1e3 / total:.0%});"
         self.write_lines(line)
-        if advice := summary.advice():  # benchdnn's text stays as it is
+        # benchdnn's text stays as it is.
+        if remarks := list(filter(None, [summary.tally.allowance(), *summary.advice()])):
             self.stream.flush()
-            print(*advice, sep="\n", file=sys.stderr)
+            print(*remarks, sep="\n", file=sys.stderr)
 
 
 def _remark(word: str, result: Result) -> str:

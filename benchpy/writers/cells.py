@@ -100,9 +100,18 @@ def note(result: Result) -> str:
         _pool(result) if result.pool_is_noticeable else "",
         "so far behind that it was timed only briefly" if result.fell_behind else "",
         partitions(result.partitions or ()),
+        result.known_bug and f"known bug {result.known_bug}",
         result.expected_failure and f"expected: {result.expected_failure}",
         result.now_passes and f"was expected to fail: {result.now_passes}",
     )
+
+
+def known_bug(bug_id: str) -> str:
+    """The bug's id and summary. A file of another release may have an id that this one lacks."""
+    from benchpy.store import catalogue  # a run without failures is spared it
+
+    bug = catalogue.known_bug(bug_id)
+    return f"known bug {bug_id}" + (f": {' '.join(bug.summary.split())}" if bug else "")
 
 
 def _stolen(result: Result) -> str:

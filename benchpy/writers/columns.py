@@ -162,6 +162,7 @@ RESULT_COLUMNS = (
     _OfResult("adjustments", lambda r: joined(*r.record.adjustments or ())),
     _OfResult("disturbed", lambda r: bool(r.record.disturbed)),
     _OfResult("started", lambda r: r.record.started),
+    _OfResult("known_bug", lambda r: r.record.known_bug),
 )
 
 CHANGE = _OfComparison("verdict", lambda r: r.record.verdict, title="verdict")

@@ -32,6 +32,7 @@ class Summary:
         self.info, self.tally = info, Tally(info)
         self.sections: Sequence[Section] = ()
         self._failures: list[Record] = []
+        self._known_failures: list[Record] = []
         self._reasons: Counter[str] = Counter()
         self._expectations: Counter[str] = Counter()
         self._too_old: set[str | None] = set()  # libraries that predate some problem
@@ -84,13 +85,14 @@ class Summary:
         if result.needs_newer_library:
             self._too_old.add(result.lib)
         if fails(self.info, result):
-            if len(self._failures) < _SHOWN_FAILURES:
-                self._failures.append(result)
+            shown = self._known_failures if result.known_bug else self._failures
+            if len(shown) < _SHOWN_FAILURES:
+                shown.append(result)
         elif result.expected_failure:
             self._expectations[f"{result.status} as expected: {result.expected_failure}"] += 1
         elif result.now_passes:
             self._expectations[f"passed, though expected to fail: {result.now_passes}"] += 1
-        elif result.reason and len(self._reasons) < _COUNTED_REASONS:
+        elif result.reason and not result.known_bug and len(self._reasons) < _COUNTED_REASONS:
             self._reasons[f"{result.status}: {result.reason}"] += 1
 
     def _add_comparison(self, comparison: Comparison) -> None:
@@ -113,10 +115,21 @@ class Summary:
         lines = [self.tally.counts()]
         reasons = *self._reasons.most_common(_SHOWN_REASONS), *self._expectations.items()
         lines += [f"  {count:,} {reason}" for reason, count in reasons]
+        lines += self._known_bug_lines()
         if self._reference_kernels:
             lines.append(f"  {self._reference_kernels:,} fell to a slow ref implementation")
         if self.disturbed:
             lines.append(f"  {self.disturbed:,} disturbed by other work on the machine")
+        return lines
+
+    def _known_bug_lines(self) -> list[str]:
+        bugs, how = self.tally.known_bugs, "allowed" if self.info.allow_known_bugs else "recognised"
+        shown = bugs.most_common(_SHOWN_REASONS)
+        lines = [f"  {count:,} {how} as {cells.known_bug(bug_id)}" for bug_id, count in shown]
+        if others := bugs.total() - sum(count for _, count in shown):
+            lines.append(
+                f"  {others:,} {how} as {counted(len(bugs) - len(shown), 'other known bug')}"
+            )
         return lines
 
     def _overview_of_comparisons(self, terms: ComparisonTerms) -> list[str]:
@@ -158,12 +171,16 @@ class Summary:
             lines = [*repros, *self.overview(), str(self.verdict)]
         else:
             lines = self.overview()
-            for failure in self._failures:
+            # Known bugs must not crowd out what is new.
+            failures = [*self._failures, *self._known_failures][:_SHOWN_FAILURES]
+            for failure in failures:
                 lines += ["", *_told(failure)]
-            if (hidden := self.tally.failed_results - len(self._failures)) > 0:
+            if (hidden := self.tally.failed_results - len(failures)) > 0:
                 lines += ["", f"... and {hidden:,} more failures; -o FILE.jsonl keeps them all"]
-            if self._failures:
+            if failures:
                 lines.append("")
+            if self._known_failures and not self._failures:
+                lines.append("Every failure is a known bug, which --allow-known-bugs would allow.")
             # The counts say as much for a clean run, and for a listing, which runs nothing.
             if not self.verdict.passed or (self.verdict.caveats and self.info.targets):
                 lines.append(str(self.verdict))
@@ -190,5 +207,6 @@ def _told(failure: Record) -> tuple[str, str]:
         title = f"{failure.verdict.upper()} #{failure.index}"
     else:
         place = joined(f"oneDNN {failure.lib}", failure.isa, failure.impl, separator=", ")
+        place = joined(place, failure.known_bug and f"known bug {failure.known_bug}")
         title = f"{failure.status.upper()} #{failure.index} ({place})"
     return f"{title}: {failure.reason}", f"  {failure.repro or failure.problem}"
