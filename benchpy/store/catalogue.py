@@ -163,6 +163,8 @@ def _check_case(case: Case) -> None:
 
 
 def _check_problem(case: Case) -> None:
+    if len(case.problem.controls) != len(case.settings.split()):
+        raise InputError("run settings belong in `settings`, not in `problem`")
     options = get_driver(case.problem.driver).problem_options
     names = [SHAPE, FILL, OTHERS, *(option.name for option in options)]
     for name, pattern in case.varies.items():

@@ -1,38 +1,87 @@
-import re
+"""The bundled catalogue is well formed and true, and the batch files follow from it."""
+
+import json
+from collections import defaultdict
 
 import pytest
 
-from benchpy.drivers import get_driver
+from benchmarks.known_bugs_batches import batch_texts
+from benchpy import FaultKind, Session
+from benchpy.drivers import driver_summaries, get_driver
 from benchpy.parsers.batch import Batch
-from tests.support import ROOT, recorded, usable_isas
+from benchpy.parsers.settings import settings_from
+from benchpy.store.catalogue import CATALOGUE, known_bugs, read_catalogue
+from tests.support import ROOT, benchpy, usable_isas
 
-FILES = {path.parent.name: path for path in sorted(ROOT.glob("inputs/*/known_bugs"))}
-
-
-def entries(driver):
-    """Each entry's comment, as one line."""
-    blocks = FILES[driver].read_text().split("\n\n")[1:]
-    return [" ".join(re.findall(r"^# (.*)", block, re.M)) for block in blocks]
-
-
-@pytest.mark.parametrize("driver", FILES)
-def test_each_line_has_versions_target_and_confirmation(driver):
-    comments = entries(driver)
-    assert Batch(get_driver(driver), ["--batch=known_bugs"]).survey().count == len(comments)
-    for comment in comments:
-        assert re.search(r"oneDNN \d.* --isa=\w+ --threads=\d+: .* Confirmed by \w", comment)
+RELEASED = driver_summaries().keys() - {"mlp", "shuffle", "sum", "zeropad"}
+# Every CPU of the tests has these, so their cases were observed as the tests run them.
+COMMON_ISAS = ("sse41", "avx", "avx2")
+DEADLY = {FaultKind.CRASH, FaultKind.EXCEPTION, FaultKind.REFUSED}
+UNSTEADY = {FaultKind.NOT_REPEATABLE, FaultKind.DAMAGED_HEAP, FaultKind.TIMEOUT}
+DEADLY_CASES = 3  # each takes two new processes
 
 
-def test_lines_fail_on_the_versions_that_they_name():
-    """Only the lines whose ISA this CPU has can be tried. Some need no more than AVX2."""
-    tried = 0
-    problems = Batch(get_driver("ip"), ["--batch=known_bugs"])
-    for comment, problem in zip(entries("ip"), problems, strict=True):
-        named = re.search(r"oneDNN (\d\S*\d).*? --isa=(\w+) (--threads=\d+): (\w+)", comment)
-        version, isa, threads, status = named.groups()
-        lib = "bundled" if version == "3.2.0" else "3.13"
-        if isa in usable_isas(lib):
-            run = recorded(f"ip --mode=C --jobs=1 --lib={lib} --isa={isa}", threads, str(problem))
-            assert run.statuses == [status], comment
-            tried += 1
-    assert tried >= 2
+def test_every_entry_is_well_formed():
+    bugs = read_catalogue(sorted(CATALOGUE.glob("*.toml")), thorough=True)
+    assert len({bug.id for bug in bugs}) == len(bugs) > 50
+    assert [bug.id for bug in bugs if bug.ordinary and not bug.source] == []
+
+
+def test_the_batch_files_are_those_that_the_catalogue_gives():
+    files = {path: path.read_text() for path in ROOT.glob("inputs/*/known_bugs")}
+    assert files == batch_texts(), "run benchmarks/known_bugs_batches.py"
+    assert {path.parent.name for path in files} >= RELEASED
+
+
+@pytest.mark.parametrize("driver", sorted(RELEASED))
+def test_a_batch_file_has_each_case_with_its_settings(driver):
+    def described(problems):
+        return sorted((str(each), repr(settings_from(each.controls))) for each in problems)
+
+    cases = [case.problem for bug in known_bugs() for case in bug.cases if case.driver == driver]
+    assert described(Batch(get_driver(driver), ["--batch=known_bugs"])) == described(cases)
+
+
+def is_repeatable(case):
+    """A race, or a fault that varies, may go another way on another machine."""
+    kinds = set(case.faults) - {FaultKind.NAN}
+    return case.threads == 1 and len(kinds) <= 1 and not kinds & UNSTEADY
+
+
+@pytest.mark.parametrize(("lib", "version"), [("3.13", "3.13.4"), ("bundled", "3.2.0")])
+def test_cases_fail_and_are_recognised(lib, version):
+    """benchmarks/known_bugs.py runs the rest: newer ISAs, races and most crashes."""
+    cases = [
+        (bug, case)
+        for bug in known_bugs()
+        for case in bug.cases
+        if version in case.fails and case.isa in COMMON_ISAS and is_repeatable(case)
+    ]
+    deadly = [pair for pair in cases if DEADLY & set(pair[1].faults)]
+    left_out = [pair for pair in deadly if pair not in deadly[:: len(deadly) // DEADLY_CASES + 1]]
+    by_isa = defaultdict(list)
+    for bug, case in cases:
+        if (bug, case) not in left_out and case.isa in usable_isas(lib):
+            by_isa[case.isa].append((bug.id, case.problem))
+    assert sum(map(len, by_isa.values())) > 20
+    with Session(lib, threads=1, jobs=1) as session:
+        for isa, expected in by_isa.items():
+            run = session.run([problem for _, problem in expected], isa=isa, mode="C")
+            found = [(result.known_bug, result.problem) for result in run]
+            assert found == [(bug_id, str(problem)) for bug_id, problem in expected]
+
+
+def test_a_run_of_an_earlier_batch_file_resumes(tmp_path):
+    """Its lines are found again wherever they now stand, and one that was dropped is left out."""
+    path, words = tmp_path / "r.jsonl", "lnorm --lib=3.13 --isa=avx2 --threads=1 --mode=I"
+    command = f"{words} --batch=known_bugs --resume -o {path}"
+    assert benchpy(command).code == 0
+    header, *results = map(json.loads, path.read_text().splitlines())
+    header |= {"fingerprint": "earlier", "bundled_inputs": "earlier"}
+    dropped = results[0] | {"index": 0, "problem": "--lnorm 7x7"}
+    moved = results[2] | {"index": 1, "note": "stored"}
+    path.write_text("".join(json.dumps(record) + "\n" for record in (header, dropped, moved)))
+    assert benchpy(command).code == 0
+    resumed = sorted(map(json.loads, path.read_text().splitlines()[1:]), key=lambda r: r["index"])
+    assert [r["problem"] for r in resumed] == [r["problem"] for r in results]
+    assert [r["index"] for r in resumed if r.get("note") == "stored"] == [2]
