@@ -20,8 +20,8 @@ from pathlib import Path
 from random import Random
 
 import click
+from nearby_problems import nearby
 
-from benchpy.fuzz.nearby import nearby
 from benchpy.libraries.builds import version_numbers
 from benchpy.model.errors import InputError
 from benchpy.model.fault import FaultKind

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import defaultdict
+from itertools import chain
 from pathlib import Path
 
 from benchpy.parsers.words import BUNDLED_INPUTS
@@ -15,23 +16,27 @@ _HEADING = """\
 
 
 def batch_texts() -> dict[Path, str]:
-    cases = [(bug, case) for bug in known_bugs() for case in bug.cases]
-    # --resume runs a line again that follows settings, once the file has changed. So they go last.
-    cases.sort(key=lambda pair: bool(pair[1].settings))
+    """A line stands once, under the comments of all the cases that have it."""
+    comments: defaultdict[tuple[str, str, str], dict[str, list[str]]] = defaultdict(dict)
+    for bug in known_bugs():
+        for case in bug.cases:
+            of_line = comments[case.driver, case.line, case.settings]
+            of_line.setdefault(bug.id, _described(bug)).append(_versions_and_target(case))
     texts: defaultdict[Path, str] = defaultdict(lambda: _HEADING)
-    for bug, case in cases:
-        texts[BUNDLED_INPUTS / case.driver / "known_bugs"] += _entry(bug, case)
+    # --resume runs a line again that follows settings, once the file has changed. So they go last.
+    for driver, line, settings in sorted(comments, key=lambda key: bool(key[2])):
+        above = [f"# {text}" for text in chain(*comments[driver, line, settings].values())]
+        entry = ["", *above, *batch_lines(line, settings.split()), ""]
+        texts[BUNDLED_INPUTS / driver / "known_bugs"] += "\n".join(entry)
     return dict(texts)
 
 
-def _entry(bug: Bug, case: Case) -> str:
-    target = f"--isa={case.isa} --threads={case.threads}"
-    comments = [
-        *textwrap.wrap(f"{bug.id} ({bug.bug_class}): {bug.summary}", 98, break_on_hyphens=False),
-        f"oneDNN {', '.join(case.fails)}; {target}",
-    ]
-    lines = [f"# {comment}" for comment in comments]
-    return "\n".join(["", *lines, *batch_lines(case.line, case.settings.split()), ""])
+def _described(bug: Bug) -> list[str]:
+    return textwrap.wrap(f"{bug.id} ({bug.bug_class}): {bug.summary}", 98, break_on_hyphens=False)
+
+
+def _versions_and_target(case: Case) -> str:
+    return f"oneDNN {', '.join(case.fails)}; --isa={case.isa} --threads={case.threads}"
 
 
 def main() -> None:

@@ -16,6 +16,7 @@ from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem, without_name
 from benchpy.model.settings import Settings
 from benchpy.model.target import Target
+from benchpy.parsers.attribute_options import SCRATCHPAD
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, Option
 from benchpy.parsers.settings import settings_from
 from benchpy.parsers.words import BUNDLED_INPUTS
@@ -135,8 +136,12 @@ def _differences_of_settings(case: Case, settings: Settings) -> Iterator[str]:
 def differences_of_problem(case: Case, problem: Problem) -> Iterator[str]:
     """The options in which a problem lies outside the case, and `shape` if that does."""
     driver, own = get_driver(problem.driver), case.problem
+    varies = case.varies
+    if "own-scratchpad" not in settings_from(own.controls).check:
+        # Verification provides the scratchpad anyway, so the case was seen with the user's too.
+        varies = {SCRATCHPAD.name: "user"} | varies
     for option in driver.problem_options:
-        pattern = case.varies.get(option.name, case.varies.get(OTHERS))
+        pattern = varies.get(option.name, varies.get(OTHERS))
         if not _is_allowed(_text_of(option, problem), _text_of(option, own), pattern):
             yield option.name
     shape, own_shape = (driver.shapes.format(each.shape) for each in (problem, own))

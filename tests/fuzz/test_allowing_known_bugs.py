@@ -102,17 +102,15 @@ def test_a_new_fault_beside_a_known_bug_fails_and_comes_first(faulty, monkeypatc
 
 
 def test_shrinking_to_a_known_bug_excuses_nothing(session):
-    words = "--dir=BWD_DW --flags=M --attr-scratchpad=user 1x1"
-    # No case covers a user's own data, so drawn settings stand in for any difference.
-    problem = parse_problem(f"--lnorm {words}").replace(controls=(("fill", "full-range"),))
-    run = session.shrink(problem.replace(shape="3x5"), allow_known_bugs=True)
+    outside = f"--impl=jit {KNOWN}"  # no case has a filter
+    run = session.shrink("lnorm", outside, allow_known_bugs=True)
     assert [(f.known_bug, f.resembles) for f in run.findings] == [(None, BUG)]
     assert (run[0].known_bug, run.verdict.passed) == (None, False)
     assert "New findings: none" in run.summary() and "shrunk to a known bug: 1" in run.summary()
 
 
 def test_fuzz_lists_the_known_bugs_that_it_allows(session):
-    pins = "--dir=BWD_DW --flags=M --dt=f32 --tag=abx --stat_tag=any --inplace=false --offset="
+    pins = "--dir=BWD_DW --flags=M --dt=f32 --tag=abx --stat_tag=any --ss_dt=f32 --offset="
     run = session.fuzz("lnorm", pins, count=6, fill="default", allow_known_bugs=True)
     assert run.verdict.passed and "1 known bug was allowed" in str(run.verdict)
     assert [finding.known_bug for finding in run.findings] == [BUG]

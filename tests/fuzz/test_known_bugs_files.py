@@ -36,7 +36,7 @@ def test_the_batch_files_are_those_that_the_catalogue_gives():
 @pytest.mark.parametrize("driver", sorted(RELEASED))
 def test_a_batch_file_has_each_case_with_its_settings(driver):
     def described(problems):
-        return sorted((str(each), repr(settings_from(each.controls))) for each in problems)
+        return {(str(each), settings_from(each.controls)) for each in problems}
 
     cases = [case.problem for bug in known_bugs() for case in bug.cases if case.driver == driver]
     assert described(Batch(get_driver(driver), ["--batch=known_bugs"])) == described(cases)

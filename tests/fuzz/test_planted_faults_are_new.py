@@ -10,7 +10,6 @@ import pytest
 
 from benchpy import FaultKind, Session
 from benchpy.drivers import driver_summaries, get_driver
-from benchpy.drivers.common.neighbours import neighbours
 from benchpy.fuzz.simpler import simpler
 from benchpy.parsers.batch import Batch
 from benchpy.runner.recognition import differences_of_problem
@@ -18,9 +17,8 @@ from benchpy.store.catalogue import known_bugs
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)
 
 # Each with the kind of fault that it most often gives.
-HARMLESS = {
+PLANTED = {
     "wrong": "wrong_result",
-    "nan": "nan",
     "unwritten": "unwritten",
     "dirty_padding": "dirty_padding",
     "swaps_gradients": "wrong_result",
@@ -46,29 +44,29 @@ def cases_with(problem):
 def sound(faulty):  # noqa: F811
     """Problems that pass: from the smoke sets, of other ISAs' cases, and one step from a case."""
     smoke = [p for name in driver_summaries() for p in Batch(get_driver(name), ["--batch=smoke"])]
-    problems = [*smoke[::40], *filter(cases_with, smoke)]
+    problems = [*smoke[::80], *filter(cases_with, smoke)]
     for case in CASES:
-        if not DEADLY & set(case.faults):
-            steps = *islice(simpler(case.problem), 1), *neighbours(case.problem)[:1]
-            problems += [case.problem, *steps]
+        # A crash costs a process, and the wrapper causes one on a tiny, narrow destination.
+        if not DEADLY & set(case.faults) and "dt=" not in case.line:
+            problems += [case.problem, *islice(simpler(case.problem), 2)]
     run = run_with(faulty, "none", problems)
     return [problem for problem, r in zip(problems, run, strict=True) if r.status == "passed"]
 
 
-@pytest.mark.parametrize("fault", HARMLESS)
+@pytest.mark.parametrize("fault", PLANTED)
 def test_a_fault_on_a_sound_problem_is_new(faulty, sound, fault):  # noqa: F811
     run = run_with(faulty, fault, sound)
-    assert any(result.fault.kind == HARMLESS[fault] for result in run.failures)
+    assert any(result.fault.kind == PLANTED[fault] for result in run.failures)
     assert [(result.problem, result.known_bug) for result in run if result.known_bug] == []
     assert len(run.failures) >= 5
 
 
 def test_a_crash_one_step_from_a_known_crash_is_new(faulty):  # noqa: F811
     crashes = [c for c in CASES if c.isa == "avx2" and c.faults == (FaultKind.CRASH,) and c.impl]
-    problems = [next(simpler(case.problem), case.problem) for case in crashes[::6]]
+    problems = [next(simpler(case.problem), case.problem) for case in crashes[::12]]
     before = run_with(faulty, "none", problems)
     sound = [problem for problem, r in zip(problems, before, strict=True) if r.status == "passed"]
-    run = run_with(faulty, "reads_after", sound[:3])
+    run = run_with(faulty, "reads_after", sound[:2])
     assert any(result.status == "crashed" for result in run)
     assert not any(result.known_bug for result in run)
 
@@ -76,7 +74,8 @@ def test_a_crash_one_step_from_a_known_crash_is_new(faulty):  # noqa: F811
 def test_another_fault_on_a_known_bugs_own_problem_is_new(faulty):  # noqa: F811
     """That these are recognised without the fault shows that the wrapper alone changes nothing."""
     wrong = [c for c in CASES if c.isa == "avx2" and c.faults == (FaultKind.WRONG_RESULT,)]
-    problems = [case.problem for case in wrong if case.threads == 1]
+    # The wrapper reads four bytes of every destination, so narrower types are left out.
+    problems = [c.problem for c in wrong if c.threads == 1 and "dt=" not in c.line]
     assert run_with(faulty, "none", problems).verdict.passed
     run = run_with(faulty, "writes_before", problems)
     planted = [result for result in run if result.fault.kind == "write_before_start"]

@@ -68,6 +68,7 @@ def taken_for(
         {},
         {"line": f'{LINE}_n"layer*3"'},
         {"isa": "avx512_core", "impl": "jit:avx512_core"},
+        {"line": LINE.replace(" 2x3", " --attr-scratchpad=user 2x3")},
         {"kind": "nan"},
         {"version": "3.12.0"},
         {"threads": 8},
@@ -146,6 +147,13 @@ def test_a_case_needs_its_settings(catalogue):
     bugs = catalogue(ENTRY + 'settings = "--fill=special --check=cache"')
     assert taken_for(bugs, fill="special", check=("cache", "leaks"))
     assert not taken_for(bugs, fill="special") and not taken_for(bugs, check=("cache",))
+
+
+def test_a_bug_of_the_librarys_own_scratchpad_needs_that(catalogue):
+    bugs = catalogue(ENTRY + 'settings = "--check=own-scratchpad"')
+    with_users = LINE.replace(" 2x3", " --attr-scratchpad=user 2x3")
+    assert taken_for(bugs, check=("own-scratchpad",))
+    assert not taken_for(bugs, with_users, check=("own-scratchpad",))
 
 
 def test_a_bug_with_the_very_problem_beats_a_wider_one(catalogue):
