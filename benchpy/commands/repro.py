@@ -35,8 +35,10 @@ def command(driver: str, words: tuple[str, ...], jobs: int | None, **keywords: A
     if repro is None:
         return 1
     result, trial = repro.result, repro.decisive.trial
-    lines = [f"{result.status.upper()}: {result.reason}".rstrip(": "), f"  {result.problem}", ""]
-    lines += [confirmation(repro)]
+    lines = [f"{result.status.upper()}: {result.reason}".rstrip(": "), f"  {result.problem}"]
+    if result.known_bug:
+        lines += [f"  It matches the known bug {result.known_bug}."]
+    lines += ["", confirmation(repro)]
     if trial.compiler:
         lines += [f"  {line}" for line in trial.output.splitlines()]
     lines += ["", *(f"Wrote {path}" for path in repro.files)]

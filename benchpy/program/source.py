@@ -100,6 +100,8 @@ def _is_called(part: str, main: str) -> bool:
 
 def _includes(main: str) -> Iterator[str]:
     yield "#define _GNU_SOURCE"
+    if "dnnl_brgemm_" in main:
+        yield "#define DNNL_EXPERIMENTAL_UKERNEL"
     yield from (f"#include <{name}>" for name in _SYSTEM_HEADERS)
     yield "\n#include <oneapi/dnnl/dnnl.h>\n#include <oneapi/dnnl/dnnl_debug.h>"
     if "dnnl_graph_" in main:

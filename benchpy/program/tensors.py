@@ -121,7 +121,7 @@ class Tensors:
                 text = c_text.braced(map(c_text.real, values.tolist()))
                 if (room := room - len(text)) >= 0:
                     literals[name] = text
-        lines, reads, first = [*map(_type_declaration, self._types), ""], [], 0
+        lines, reads, first = [*map(type_declaration, self._types), ""], [], 0
         for name, values in self._arrays.items():
             if name in literals:
                 lines.append(c_text.wrapped(f"const double {name}[] = {literals[name]};"))
@@ -159,7 +159,7 @@ def _role(tensor: Tensor, all_tensors: Mapping[str, Tensor]) -> str:
     return "OVERWRITTEN" if is_shared or is_private(tensor.name) else "INPUT"
 
 
-def _type_declaration(dtype: str) -> str:
+def type_declaration(dtype: str) -> str:
     info = DTYPES[dtype]
     is_signed = info.lowest < 0
     exponent_bits = 0 if info.is_integer else info.bits - is_signed - (info.digits - 1)

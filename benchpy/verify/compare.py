@@ -68,8 +68,11 @@ def accepted_range(expected: Bounded, dtype: str) -> tuple[Array, Array, Array]:
     finite = np.isfinite(value)
     error = np.where(finite, expected.error, 0)
     if not expected.exact or may_round_twice(dtype):
-        ends = stored_range(value, error, dtype)
-        low, high = np.fmin(ends[0], nearest), np.fmax(ends[1], nearest)
+        least, greatest = stored_range(value, error, dtype)
+        is_range = least <= greatest
+        low = np.where(is_range, np.fmin(least, nearest), nearest)
+        high = np.where(is_range, np.fmax(greatest, nearest), nearest)
+    low, high = np.where(np.isnan(low), np.inf, low), np.where(np.isnan(high), -np.inf, high)
     if dtype == "s32":
         low = np.where(value >= S32_LIMIT_IN_F32, np.minimum(low, S32_LIMIT_IN_F32), low)
     if dtype == "bf16":
@@ -78,12 +81,10 @@ def accepted_range(expected: Bounded, dtype: str) -> tuple[Array, Array, Array]:
         high = np.where(is_subnormal, np.maximum(high, 0), high)
     if dtype == "f8_e4m3":
         low, high = np.where(low == -np.inf, np.nan, low), np.where(high == np.inf, np.nan, high)
-    is_open, is_nan = ~np.isfinite(error), np.isnan(value)
+    is_open = ~np.isfinite(error)
     if info.is_integer or info.bits == 4:
-        is_open |= is_nan
-    low = np.where(is_open, np.nan, np.where(is_nan, np.inf, low))
-    high = np.where(is_open, np.nan, np.where(is_nan, -np.inf, high))
-    return nearest, low, high
+        is_open |= np.isnan(value)
+    return nearest, np.where(is_open, np.nan, low), np.where(is_open, np.nan, high)
 
 
 @dataclass

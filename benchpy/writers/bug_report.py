@@ -14,6 +14,7 @@ from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import Target
 from benchpy.model.wording import counted, joined, printable
 from benchpy.parsers.settings import repro_flags
+from benchpy.store.catalogue import known_bug
 from benchpy.writers.markdown import text
 
 _BUILD = "cc repro.c -ldnnl -lm && ./a.out"
@@ -84,6 +85,12 @@ def _opening(repro: Repro) -> Iterator[str]:
         yield "It did not fail in this way on a second try, so it may depend on chance."
     if fault := repro.result.fault:
         yield text(f"benchpy found: {fault}.")
+    if bug := known_bug(repro.result.known_bug or ""):
+        yield text(f"It matches {bug.id} in benchpy's catalogue of known bugs: {bug.summary}")
+        if bug.source:
+            yield text(f"The catalogue traces that to {bug.source}. {bug.cause}")
+        if bug.guide:
+            yield text(f"The library should perhaps refuse it. {bug.guide}")
 
 
 def _version(repro: Repro) -> Iterator[str]:

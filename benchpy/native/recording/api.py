@@ -1,22 +1,24 @@
 """The API of oneDNN 3 on a `Recorder`. What depends on the library's answers is left to C."""
 
 from collections.abc import Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import cached_property
 from itertools import count, takewhile
 
 from benchpy.model.compensation import Compensation
+from benchpy.model.errors import ProblemEnded
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Tensor
 from benchpy.model.sparse import Sparse
 from benchpy.native.constants import Constant
-from benchpy.native.library import Library, Prototype
+from benchpy.native.library import Library, Prototype, int64s
 from benchpy.native.recording.recorder import Recorder
 from benchpy.native.v2.descriptor2 import Extra
 from benchpy.native.v3 import compensation
 from benchpy.native.v3.api3 import Api3
 
 _MD = "const_dnnl_memory_desc_t"
+_FIRST_TAG = 2  # after undef and any; the list ends with format_tag_last
 
 
 class RecordingApi(Api3):
@@ -72,14 +74,26 @@ class RecordingApi(Api3):
         owner.callback(library.call, "memory_desc_destroy", descriptor)
         return descriptor
 
-    def _format_tag(self, letters: str) -> int | None:
-        """A program can use the enumerator's name, which keeps to the public API."""
-        return Constant(1, f"dnnl_{letters}") if letters in self._public_tags else None
+    def _format_tag(self, letters: str, dims: tuple[int, ...]) -> int | None:
+        """A program can use the enumerator's name, which keeps to the public API.
+
+        But an enumerator gives an empty tensor other strides, and a few cannot be used at all.
+        """
+        if 0 in dims or not (number := self._tag_numbers.get(letters)):
+            return None
+        shape = len(dims), int64s((1,) * len(dims)), self.enum("f32")
+        with ExitStack() as owner, suppress(ProblemEnded):
+            creation = "memory_desc_create_with_tag", *shape, number
+            self._real.create(owner, "memory_desc_destroy", *creation)
+            return Constant(number, f"dnnl_{letters}")
+        return None
 
     @cached_property
-    def _public_tags(self) -> set[str]:
+    def _tag_numbers(self) -> dict[str, int]:
         if not self._real.has("fmt_tag2str"):
-            return set()
+            return {}
         self._real.declare({"fmt_tag2str": Prototype("i", "s")})
-        names = (self._real.function("fmt_tag2str")(number).decode() for number in count(2))
-        return set(takewhile(lambda name: "_" not in name and " " not in name, names))
+        names = (
+            self._real.function("fmt_tag2str")(number).decode() for number in count(_FIRST_TAG)
+        )
+        return {name: n for n, name in enumerate(takewhile(str.isalnum, names), _FIRST_TAG)}

@@ -31,7 +31,7 @@ _DTYPES = {ENUMS[name]: f"dnnl_{name}" for name in (*DTYPES, "boolean", "data_ty
 
 
 class Recorder(Library):
-    """It has the version of the real library, and all functions of that version."""
+    """It has the version of the real library, and lacks no function."""
 
     def __init__(self, real: Library):
         self.version, self.version_text = real.version, real.version_text
@@ -111,7 +111,6 @@ class Recorder(Library):
         return True
 
     def function(self, name: str) -> Callable[..., Any]:
-        self.require(self.prototypes[name].since or "0", symbol_of(name))
         return partial(self._record, name)
 
     def bound(self, name: str, *arguments: Any) -> Callable[[], int]:
@@ -133,7 +132,6 @@ class Recorder(Library):
 
     def create(self, owner: ExitStack, destroyer: str, name: str, *arguments: Any) -> int:
         kind = destroyer.removesuffix("_destroy")
-        self.function(name)  # raises where the version lacks it
         values = self._arguments(name, arguments, first=1)
         variable = self.new_name(self._subject + _SHORT_NAMES.get(kind, kind))
         self.write(f"dnnl_{kind}_t {variable};")
