@@ -57,7 +57,8 @@ def known(session: Session, lib: str, names: tuple[str, ...]) -> Iterator[tuple[
     """Yields how each check ended, with a complaint if there is one."""
     targets = session.targets(lib=lib, isa="all")
     version, isas = targets[0].library.version, {target.isa for target in targets}
-    for bug, case in ((bug, case) for bug in known_bugs() for case in bug.cases):
+    cases = [(bug, case) for bug in known_bugs() for case in bug.cases]
+    for bug, case in cases:
         if version not in case.fails or (names and not {bug.id, case.driver} & set(names)):
             continue
         if case.isa not in isas:
