@@ -112,6 +112,29 @@ class Checker:
                 words = f"--lib={target.library.version} --isa={target.isa}"
                 words += f" --threads={target.threads} --seed={job.settings.seed}"
                 yield f"this matches, but passes: {words} {' '.join(job.check_words)} {job.problem}"
+                if remedy := self._remedy(case, job):
+                    yield f"  {remedy}"
+                    return
+
+    def _remedy(self, case: Case, passing: Job) -> str:
+        """Finds whether the seed, the threads or the ISA alone let the job pass."""
+        target = passing.target
+        own_isa = self._targets(target.library.version).get(case.isa, target)
+        trials = {
+            "seed: set only_default_seed = true, or leave out small shapes": passing._replace(
+                settings=replace(passing.settings, seed=0)
+            ),
+            "threads: set min_threads or max_threads": passing._replace(
+                target=dataclasses.replace(target, threads=case.threads)
+            ),
+            "ISA: set isas": passing._replace(
+                target=dataclasses.replace(own_isa, threads=target.threads)
+            ),
+        }
+        for remedy, job in trials.items():
+            if job != passing and self._run(job).status in FAILURES:
+                return f"it fails with the case's own {remedy}"
+        return ""
 
     def _jobs_near(self, case: Case, seed: int) -> Iterator[Job]:
         """The case itself on each other ISA, and then nearby problems on drawn targets."""
@@ -139,7 +162,8 @@ class Checker:
         for number, problem in enumerate(drawn):
             if number % 8 == 0 or problem is case.problem:
                 base = rng.choice(newest if number == 0 else jobs)
-            settings = replace(base.settings, seed=rng.randrange(100))
+            data_seed = 0 if case.only_default_seed else rng.randrange(100)
+            settings = replace(base.settings, seed=data_seed)
             if FILL in case.varies:
                 settings = replace(settings, fill=rng.choice(_FILLS))
             if _fits(case, job := base._replace(problem=problem, settings=settings)):

@@ -15,3 +15,5 @@ def test_the_wheel_works_in_any_folder(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("passed") > 25
+    catalogue = {path.name for path in (ROOT / "inputs" / "bugs").iterdir()}
+    assert {path.name for path in tmp_path.glob("site/benchpy/inputs/bugs/*")} == catalogue

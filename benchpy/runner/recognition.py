@@ -127,6 +127,8 @@ def _differences_of_settings(case: Case, settings: Settings) -> Iterator[str]:
     needed = settings_from(case.problem.controls)
     if settings.data or not _is_allowed(settings.fill, needed.fill, case.varies.get(FILL)):
         yield FILL
+    if case.only_default_seed and settings.seed != needed.seed:
+        yield "seed"
     if not set(needed.check) <= set(settings.check):
         yield "check"
     if settings.nth_impl > 1:  # it is the later of two implementations with one name

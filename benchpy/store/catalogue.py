@@ -59,6 +59,7 @@ class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=T
     answer: _OneOrMore = ()
     varies: dict[str, str] = field(default_factory=dict)
     isas: str = ".*"
+    only_default_seed: bool = False  # it is so small that other data may hide the fault
     min_threads: _Threads | None = None  # if it is not `threads`
     max_threads: _Threads | None = None
 

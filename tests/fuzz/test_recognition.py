@@ -149,6 +149,11 @@ def test_a_case_needs_its_settings(catalogue):
     assert not taken_for(bugs, fill="special") and not taken_for(bugs, check=("cache",))
 
 
+def test_a_case_may_need_its_very_data(catalogue):
+    bugs = catalogue(ENTRY + "only_default_seed = true")
+    assert taken_for(bugs) and not taken_for(bugs, seed=1)
+
+
 def test_a_bug_of_the_librarys_own_scratchpad_needs_that(catalogue):
     bugs = catalogue(ENTRY + 'settings = "--check=own-scratchpad"')
     with_users = LINE.replace(" 2x3", " --attr-scratchpad=user 2x3")
