@@ -11,7 +11,7 @@ from typing import Any
 from benchpy.drivers import get_driver
 from benchpy.libraries.builds import version_numbers
 from benchpy.model.fault import FaultKind
-from benchpy.model.isas import is_x86
+from benchpy.model.isas import ISAS, is_x86, isas_under
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem, without_name
 from benchpy.model.settings import Settings
@@ -92,7 +92,7 @@ def differences_of_job(
     """The differences that are known before anything runs."""
     if not covers_version(case, target.library.version):
         yield "version"
-    if is_x86(target.isa) != is_x86(case.isa) or not re.fullmatch(case.isas, target.isa):
+    if not _has_isa(case, target.isa):
         yield "isa"
     if not _has_threads(case, problem, target):
         yield "threads"
@@ -111,6 +111,15 @@ def covers_version(case: Case, version: str) -> bool:
     older = [each for each in seen if version_numbers(each) <= wanted]
     newer = [each for each in seen if version_numbers(each) >= wanted]
     return bool(older and newer) and older[-1] in case.fails and newer[0] in case.fails
+
+
+def _has_isa(case: Case, isa: str) -> bool:
+    """A case names an ISA past AVX2 where AVX2 does not show its bug, so it needs that ISA."""
+    if isa not in ISAS or is_x86(isa) != is_x86(case.isa):
+        return False
+    if case.isas:
+        return re.fullmatch(case.isas, isa) is not None
+    return case.isa in (*isas_under("avx2"), *isas_under(isa))
 
 
 def _has_threads(case: Case, problem: Problem, target: Target) -> bool:

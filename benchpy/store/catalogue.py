@@ -58,7 +58,7 @@ class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=T
     call: _OneOrMore = ()
     answer: _OneOrMore = ()
     varies: dict[str, str] = field(default_factory=dict)
-    isas: str = ".*"
+    isas: str = ""
     only_default_seed: bool = False  # it is so small that other data may hide the fault
     min_threads: _Threads | None = None  # if it is not `threads`
     max_threads: _Threads | None = None
@@ -173,7 +173,7 @@ def _check_problem(case: Case) -> None:
             raise InputError(f"`varies` names no option '{name}'; {suggest(name, names)}")
         _check_pattern(f"varies.{name}", pattern)
     _check_pattern("isas", case.isas)
-    if not re.fullmatch(case.isas, case.isa):
+    if case.isas and not re.fullmatch(case.isas, case.isa):
         raise InputError(f"`isas` leaves out the case's own {case.isa}")
 
 

@@ -8,7 +8,7 @@ from itertools import islice
 
 import pytest
 
-from benchpy import FaultKind, Session
+from benchpy import Fault, FaultKind, Session
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.fuzz.simpler import simpler
 from benchpy.parsers.batch import Batch
@@ -24,7 +24,6 @@ PLANTED = {
     "swaps_gradients": "wrong_result",
     "refuses": "refused",
 }
-DEADLY = {FaultKind.CRASH, FaultKind.EXCEPTION, FaultKind.REFUSED, FaultKind.DAMAGED_HEAP}
 CASES = [case for bug in known_bugs() for case in bug.cases if "3.13.4" in case.fails]
 
 
@@ -33,6 +32,10 @@ def run_with(library, fault, problems):
         patch.setenv("FAULT", fault)
         with Session(library, "avx2", 1, jobs=1) as session:
             return session.run(problems, mode="C", allow_known_bugs=True)
+
+
+def is_mild(case):
+    return all(Fault(kind).status == "failed" for kind in case.faults)
 
 
 def cases_with(problem):
@@ -46,9 +49,10 @@ def sound(faulty):  # noqa: F811
     smoke = [p for name in driver_summaries() for p in Batch(get_driver(name), ["--batch=smoke"])]
     problems = [*smoke[::80], *filter(cases_with, smoke)]
     for case in CASES:
-        # A crash costs a process, and the wrapper causes one on a tiny, narrow destination.
-        if not DEADLY & set(case.faults) and "dt=" not in case.line:
+        if is_mild(case) and "dt=" not in case.line:  # the wrapper reads four bytes of any dst
             problems += [case.problem, *islice(simpler(case.problem), 2)]
+    # A crash costs two processes.
+    problems = [p for p in dict.fromkeys(problems) if all(map(is_mild, cases_with(p)))]
     run = run_with(faulty, "none", problems)
     return [problem for problem, r in zip(problems, run, strict=True) if r.status == "passed"]
 
@@ -74,7 +78,6 @@ def test_a_crash_one_step_from_a_known_crash_is_new(faulty):  # noqa: F811
 def test_another_fault_on_a_known_bugs_own_problem_is_new(faulty):  # noqa: F811
     """That these are recognised without the fault shows that the wrapper alone changes nothing."""
     wrong = [c for c in CASES if c.isa == "avx2" and c.faults == (FaultKind.WRONG_RESULT,)]
-    # The wrapper reads four bytes of every destination, so narrower types are left out.
     problems = [c.problem for c in wrong if c.threads == 1 and "dt=" not in c.line]
     assert run_with(faulty, "none", problems).verdict.passed
     run = run_with(faulty, "writes_before", problems)

@@ -135,6 +135,12 @@ def test_limits_on_the_target(catalogue):
     assert [isa for isa in ("sse41", "avx", "avx2_vnni") if taken_for(bugs, isa=isa)] == ["avx"]
 
 
+def test_a_case_past_avx2_needs_its_isa(catalogue):
+    bugs = catalogue(ENTRY.replace('isa = "avx2"', 'isa = "avx512_core_vnni"'))
+    isas = ["avx2", "avx512_core", "avx512_core_vnni", "avx10_2", "Intel AVX 11"]
+    assert [isa for isa in isas if taken_for(bugs, isa=isa)] == isas[2:4]
+
+
 def test_a_crash_must_have_the_phase_and_signal(catalogue):
     entry = ENTRY.replace('"wrong_result"', '"crash"').replace('tensor = "diff_src"', "")
     bugs = catalogue(entry + 'call = "execution"\nanswer = ["SIGSEGV", "SIGBUS"]')
