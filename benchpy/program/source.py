@@ -5,7 +5,6 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from importlib.resources import files
 
-from benchpy.model.operation import Operation, Passing
 from benchpy.model.program import Program, ProgramOrder
 from benchpy.native.library import Library
 from benchpy.native.recording import c_text
@@ -13,6 +12,7 @@ from benchpy.native.recording.api import RecordingApi
 from benchpy.native.registers import machine_code
 from benchpy.native.v3.compensation import EXTRA_OFFSETS
 from benchpy.program.expectations import Expectation
+from benchpy.program.graph import graph_settings
 from benchpy.program.steps import Scene, write_steps
 from benchpy.program.tensors import Tensors, WrittenTensors
 from benchpy.verify.case import Case
@@ -120,7 +120,7 @@ def _isa_bits(real: Library) -> int:
 def _settings_of_parts(parts: list[str], scene: Scene, arrays: WrittenTensors) -> dict[str, object]:
     settings: dict[str, object] = {}
     if "graph" in parts:
-        settings |= _graph_settings(scene.problem.main.operation)
+        settings |= graph_settings(scene.problem.main.operation)
     if "compensation" in parts:
         settings["EXTRA_OFFSETS"] = c_text.braced(map(c_text.braced, EXTRA_OFFSETS.items()))
     if "registers" in parts:
@@ -130,17 +130,6 @@ def _settings_of_parts(parts: list[str], scene: Scene, arrays: WrittenTensors) -
     if "data_file" in parts:
         settings["DATA_MARK"] = f"{arrays.mark:#x}u"
     return settings
-
-
-def _graph_settings(operation: Operation) -> dict[str, object]:
-    graph = operation.arguments["graph"]
-    return {
-        "OPS": len(graph.ops),
-        "EDGES": len({tensor for op in graph.ops for tensor in (*op.inputs, *op.outputs)}),
-        "MOST_PORTS": sum(len(op.inputs) + len(op.outputs) for op in graph.ops),
-        "HOST_SCALARS": int(any(t.passing is Passing.HOST_SCALAR for t in operation.tensors)),
-        "OWN_SCRATCHPAD": int(operation.attributes.scratchpad == "user"),
-    }
 
 
 def _define(name: str, value: object) -> str:

@@ -40,8 +40,6 @@ HEAD = """
 #include <oneapi/dnnl/dnnl_ukernel.h>
 #endif
 """
-# Exported, but declared in no public header.
-UNDECLARED = {"memory_desc_create_with_string_tag", "impl_zero_pad", "gemm_bf16bf16f32"}
 EXPERIMENTAL = {"memory_desc_create_with_grouped_encoding": "3.13"}
 LETTERS = {"float": "f", "size_t": "z", "char": "c", "int8_t": "b", "uint8_t": "b"}
 LETTERS |= dict.fromkeys(("dnnl_dim_t", "int64_t"), "l")
@@ -144,7 +142,7 @@ def test_functions(headers):
         headers.assert_equal({f"dnnl_pack_type_{k}": n for k, n in ukernel.PACK_TYPES.items()})
     assert ours.keys() >= (api2 if headers.version < (3,) else api3).PROTOTYPES.keys()
     for name, prototype in ours.items():
-        if name.startswith("_Z") or name in UNDECLARED:
+        if name.startswith("_Z") or not prototype.is_in_header:
             continue
         if name not in headers.functions:
             assert headers.predates(prototype.since or EXPERIMENTAL.get(name)), name
@@ -159,28 +157,19 @@ def test_the_graph_apis_enumerators_and_struct(headers):
     if headers.version < (3,):
         assert "graph_op_create" not in headers.functions
         return
-    declared = re.findall(r"dnnl_graph_op_(?!attr|kind)(\w+),", headers.text)
-    by_letters = {name.replace("_", ""): name for name in declared}
-    spellings = {
-        "BatchNormTrainingBackward": "BatchNormBackward",
-        "BiasAddBackprop": "BiasAddBackward",
-    }
     expressions = {}
     for kind, number in graph_enums.OP_KINDS.items():
-        name = by_letters.get(spellings.get(kind, kind).lower())
-        assert (name is None) == headers.predates(KINDS[kind].since), kind
-        if name:
-            expressions[f"dnnl_graph_op_{name}"] = number
+        is_declared = f"{number.c_name}," in headers.text
+        assert is_declared != headers.predates(KINDS[kind].since), kind
+        if is_declared:
+            expressions[number.c_name] = number
     for name, number in graph_enums.ATTRIBUTES.items():
         if not headers.predates(graph_enums.ATTRIBUTES_SINCE.get(name)):
-            expressions[f"dnnl_graph_op_attr_{name}"] = number
-    for prefix, values in (
-        ("layout_type", graph_enums.LAYOUTS),
-        ("partition_policy", graph_enums.POLICIES),
-        ("tensor_property", graph_enums.PROPERTIES),
-    ):
-        names = {f"dnnl_graph_{prefix}_{name}": number for name, number in values.items()}
-        expressions |= {name: number for name, number in names.items() if name in headers.text}
+            expressions[number.c_name] = number
+    for values in (graph_enums.LAYOUTS, graph_enums.POLICIES, graph_enums.PROPERTIES):
+        for number in values.values():
+            if headers.version >= (3, 13) or number.c_name in headers.text:
+                expressions[number.c_name] = number
     for name, _ in LogicalTensor._fields_:
         field = f"offsetof(dnnl_graph_logical_tensor_t, {'layout' if name == 'strides' else name})"
         expressions[field] = getattr(LogicalTensor, name).offset
@@ -237,6 +226,8 @@ def test_argument_numbers(headers):
     present = {c: name for c, name in macros.items() if re.match(r"\w+", c)[0] in defined}
     assert present == macros if headers.version >= (3, 13) else len(present) > 30
     headers.assert_equal({c: number(name) for c, name in present.items()})
+    if not is_old:
+        headers.assert_equal({number(name).c_name: number(name) for name in present.values()})
 
 
 def test_structs(headers):

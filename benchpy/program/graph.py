@@ -1,0 +1,71 @@
+"""A graph on a `Recorder`."""
+
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack
+
+from benchpy.model.graph.structure import Graph
+from benchpy.model.layout import Layout, layout_of_strides
+from benchpy.model.operation import Operation, Passing
+from benchpy.native.graph.building import logical_tensor, partitioned
+from benchpy.native.graph.kernel import has_free_layout
+from benchpy.native.kernel import Execution, Kernel
+from benchpy.native.recording import c_text
+from benchpy.native.recording.api import RecordingApi
+
+
+class RecordedGraph(Kernel):
+    """The calls that build the graph are recorded. The harness handles its partitions."""
+
+    def __init__(self, api: RecordingApi, owner: ExitStack, operation: Operation):
+        self._api, self._owner, self._given = api, owner, operation.arguments
+        self._graph: Graph = operation.arguments["graph"]
+        self.tensors = dict(operation.by_name)
+        self.layouts: dict[str, Layout] = {
+            name: layout_of_strides(tensor.dims, tensor.dtype, tensor.strides)
+            for name, tensor in self.tensors.items()
+        }
+        self.variables: Mapping[str, str] = {}
+        self._handle = partitioned(api, owner, self._graph, self._given["fuses"])
+
+    def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
+        """The table of edges names the buffers, so the partitions are compiled only here."""
+        library, graph = self._api.library, self._graph
+        edges = c_text.braced(map(self._edge, _edges_of(graph)))
+        library.write(f"edge edges[EDGES] = {edges};")
+        handle, wanted = library.text_of(self._handle), self._given["expected_partitions"] or 0
+        with library.between("dirty_heap(1);", "dirty_heap(0);"):
+            library.write(f"compile_partitions({handle}, edges, EDGES, {wanted});")
+        library.write("bind_partitions();")
+        owner.callback(library.write, "destroy_partitions();")
+        return Execution(_statement(library.write, "execute_partitions();"), lambda _: None)
+
+    def _edge(self, tensor: int) -> str:
+        graph = self._graph
+        logical = self._api.library.logical_tensor(logical_tensor(self._api, graph, tensor))
+        if tensor not in graph.producers or tensor in graph.outputs:
+            return f"{{.logical = {logical}, .buffer = &{self.variables[graph.name(tensor)]}}}"
+        return f"{{.logical = {logical}, .has_free_layout = {int(has_free_layout(graph, tensor))}}}"
+
+
+def graph_settings(operation: Operation) -> dict[str, object]:
+    """The macros that the harness's part for graphs needs."""
+    graph = operation.arguments["graph"]
+    return {
+        "OPS": len(graph.ops),
+        "EDGES": len(_edges_of(graph)),
+        "MOST_PORTS": sum(len(op.inputs) + len(op.outputs) for op in graph.ops),
+        "HOST_SCALARS": int(any(t.passing is Passing.HOST_SCALAR for t in operation.tensors)),
+        "OWN_SCRATCHPAD": int(operation.attributes.scratchpad == "user"),
+    }
+
+
+def _edges_of(graph: Graph) -> list[int]:
+    return list(dict.fromkeys(tensor for op in graph.ops for tensor in (*op.inputs, *op.outputs)))
+
+
+def _statement(write: Callable[[str], None], text: str) -> Callable[[], int]:
+    def call() -> int:
+        write(text)
+        return 0
+
+    return call
