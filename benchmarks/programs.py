@@ -15,42 +15,13 @@ from collections.abc import Iterator
 
 import click
 
-from benchpy import FaultKind, Repro, Session, Status
+from benchpy import Repro, Session, Status
 from benchpy.drivers import driver_summaries
 from benchpy.model.status import SUCCESSES
 from benchpy.runner.compiling import try_program
 from benchpy.store.catalogue import known_bugs
 
 STRICT_COMPILER = "cc -Wall -Wextra -Werror"
-_VARIES = "differ between runs"
-# What a program says of a fault. It tells the same from a crash or a refusal by its exit status.
-_WORDS = {
-    **dict.fromkeys(
-        (FaultKind.WRONG_RESULT, FaultKind.NAN, FaultKind.LOST_PRECISION),
-        "wrong result in {tensor}",
-    ),
-    FaultKind.ERROR_NORM: "the norm of the error of {tensor}",
-    FaultKind.UNWRITTEN: "unwritten elements in {tensor}",
-    FaultKind.READS_OLD_OUTPUT: _VARIES,
-    FaultKind.READS_OLD_SCRATCHPAD: _VARIES,
-    FaultKind.READS_OLD_REGISTERS: _VARIES,
-    FaultKind.NOT_REPEATABLE: _VARIES,
-    FaultKind.CHANGED_INPUT: "wrote to the input {tensor}",
-    FaultKind.WRITE_BEFORE_START: "before the start of {tensor}",
-    FaultKind.WRITE_PAST_END: "past the end of {tensor}",
-    FaultKind.WRITE_INTO_GAPS: "the gaps of strided {tensor}",
-    FaultKind.DIRTY_PADDING: "the padding of {tensor}",
-    FaultKind.LEAK: "memory leak",
-    FaultKind.REFUSED: "{call} answered {answer}",
-}
-
-
-def fails_as_in_benchpy(repro: Repro) -> bool:
-    """With the same status, and the same kind of fault in the same tensor."""
-    fault = repro.result.fault
-    words = _WORDS.get(fault.kind, "")
-    words = words.format(tensor=fault.tensor, call=fault.call, answer=fault.answer)
-    return bool(repro.confirmed) and words in repro.decisive.trial.output
 
 
 def known(session: Session, lib: str, names: tuple[str, ...]) -> Iterator[tuple[str, str]]:
@@ -68,7 +39,7 @@ def known(session: Session, lib: str, names: tuple[str, ...]) -> Iterator[tuple[
         repro = session.repro([case.problem], lib=lib, shrink_seconds=0, **target)
         if repro is None:
             yield "cases that did not fail in benchpy", f"{bug.id}: {case.line}"
-        elif not fails_as_in_benchpy(repro):
+        elif not repro.confirmed:
             yield "programs that do not fail as benchpy does", _described(bug.id, repro)
         else:
             yield "programs that fail as benchpy does", ""
@@ -97,7 +68,7 @@ def smoke(
         results = session.run(driver, "--batch=smoke", lib=lib, mode="C")
         for result in [each for each in results if each.status in SUCCESSES][::step]:
             repro = session.repro(result.problem, lib=lib, force=True)
-            if repro.confirmed and "every check holds" in repro.decisive.trial.output:
+            if repro.confirmed:
                 yield "programs that pass", ""
             else:
                 yield "programs that do not pass", _described(driver, repro)

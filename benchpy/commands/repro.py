@@ -12,7 +12,7 @@ from benchpy.writers.bug_report import confirmation
 
 _HELP = f"""{__doc__}
 
-Takes what `benchpy DRIVER` takes, and shrinks the first problem that fails. The program needs only
+Takes a driver's options and problems, and shrinks the first one that fails. The program needs only
 oneDNN, and is built and run here if there is a compiler. Exits with 1 if nothing fails, or if the
 program does not show the failure.
 

@@ -20,6 +20,14 @@ FRAMEWORKS = {
 _ACTIVE_ENVIRONMENTS = ("VIRTUAL_ENV", "CONDA_PREFIX")
 
 
+def framework_of(library: str) -> str:
+    """The name of the framework that a library's file belongs to, or else nothing."""
+    for name, place in FRAMEWORKS.items():
+        if any(library.endswith(f"/{place.package}/{file}") for file in place.files):
+            return name
+    return ""
+
+
 def package_folders(folder: Path) -> list[Path]:
     """Where a Python environment keeps its packages. The folder may be that place itself."""
     folders = [folder, *sorted(folder.glob("lib*/python3*/*-packages"))]

@@ -6,8 +6,8 @@ from enum import IntEnum
 from benchpy.model.fault import Fault
 
 
-class Reach(IntEnum):
-    """How far a worker may take the real library, which may crash on the next step."""
+class LastStep(IntEnum):
+    """The last step that a worker may take with the real library, which may crash on the next."""
 
     NOTHING = 0
     DESCRIPTOR = 1

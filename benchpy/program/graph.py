@@ -17,7 +17,7 @@ class RecordedGraph(Kernel):
     """The calls that build the graph are recorded. The harness handles its partitions."""
 
     def __init__(self, api: RecordingApi, owner: ExitStack, operation: Operation):
-        self._api, self._owner, self._given = api, owner, operation.arguments
+        self._api = api
         self._graph: Graph = operation.arguments["graph"]
         self.tensors = dict(operation.by_name)
         self.layouts: dict[str, Layout] = {
@@ -25,16 +25,15 @@ class RecordedGraph(Kernel):
             for name, tensor in self.tensors.items()
         }
         self.variables: Mapping[str, str] = {}
-        self._handle = partitioned(api, owner, self._graph, self._given["fuses"])
+        self._handle = partitioned(api, owner, self._graph, operation.arguments["fuses"])
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
         """The table of edges names the buffers, so the partitions are compiled only here."""
         library, graph = self._api.library, self._graph
         edges = c_text.braced(map(self._edge, _edges_of(graph)))
         library.write(f"edge edges[EDGES] = {edges};")
-        handle, wanted = library.text_of(self._handle), self._given["expected_partitions"] or 0
         with library.between("dirty_heap(1);", "dirty_heap(0);"):
-            library.write(f"compile_partitions({handle}, edges, EDGES, {wanted});")
+            library.write(f"compile_partitions({library.text_of(self._handle)}, edges);")
         library.write("bind_partitions();")
         owner.callback(library.write, "destroy_partitions();")
         return Execution(_statement(library.write, "execute_partitions();"), lambda _: None)

@@ -13,7 +13,7 @@ from benchpy.native.registers import machine_code
 from benchpy.native.v3.compensation import EXTRA_OFFSETS
 from benchpy.program.expectations import Expectation
 from benchpy.program.graph import graph_settings
-from benchpy.program.steps import Scene, write_steps
+from benchpy.program.steps import Scenario, write_steps
 from benchpy.program.tensors import Tensors, WrittenTensors
 from benchpy.verify.case import Case
 from benchpy.verify.expectation import InputData
@@ -27,6 +27,8 @@ _SYSTEM_HEADERS = (
     *("malloc.h", "math.h", "signal.h", "stdarg.h", "stdint.h", "stdio.h", "stdlib.h"),
     *("string.h", "sys/mman.h", "unistd.h"),
 )
+# An issue on GitHub holds 65,536 characters. This leaves room for comments and the report's text.
+_LONGEST_SOURCE = 46_000
 _EXIT_STATUSES = (
     "It exits with 0 if the library is right, or declines the problem as unimplemented; with 1 "
     "for a wrong result, 2 for a crash, 3 if a call fails and 4 for a hang; and with 125 if it "
@@ -34,33 +36,35 @@ _EXIT_STATUSES = (
 )
 
 
-def written(
+def assemble(
     real: Library,
     case: Case,
-    scene: Scene,
+    scenario: Scenario,
     data: InputData,
     expectations: dict[str, Expectation],
     order: ProgramOrder,
 ) -> Program:
     api = RecordingApi(real)
     tensors = Tensors(api.library, data.values, expectations)
-    write_steps(api, scene, tensors)
-    arrays = tensors.written()
+    write_steps(api, scenario, tensors)
+    steps = "\n".join(api.library.lines)
+    harness = (_harness(p, suffix) for p in _PARTS for suffix in "hc" if _is_called(p, steps))
+    arrays = tensors.written(room=_LONGEST_SOURCE - len(steps) - sum(map(len, harness)))
     main = "\n".join(_main(api.library.lines, arrays, order.data_file))
     parts = [part for part in _PARTS if _is_called(part, main)]
-    declared = [f"{_harness(part, 'h')}" for part in parts]
+    declared = [_harness(part, "h") for part in parts]
     if undeclared := api.library.declarations.values():
         note = "/* The library exports these, but no public header has them. */"
         declared.append("\n".join([note, *map(c_text.wrapped, undeclared)]))
     settings = {
-        "ISA": c_text.string(scene.isa.upper().encode()),
+        "ISA": c_text.string(scenario.isa.upper().encode()),
         "ISA_BITS": hex(_isa_bits(real)),
         "ISA_HINTS": c_text.string(order.hints.replace("none", "no_hints").upper().encode()),
-        "THREADS": scene.threads,
+        "THREADS": scenario.threads,
         "SECONDS": max(1, round(min(case.settings.timeout, 1e8))),
         "GUARD_PAGES": int(case.settings.guard_pages),
         "PADDING_MAY_BE_NAN": int(bool(data.tainted)),
-        **_settings_of_parts(parts, scene, arrays),
+        **_settings_of_parts(parts, scenario, arrays),
     }
     sections = [
         _comment([*order.heading, *_data_remark(arrays, order), _EXIT_STATUSES]),
@@ -117,15 +121,17 @@ def _isa_bits(real: Library) -> int:
     return int(real.function("get_effective_cpu_isa")())
 
 
-def _settings_of_parts(parts: list[str], scene: Scene, arrays: WrittenTensors) -> dict[str, object]:
+def _settings_of_parts(
+    parts: list[str], scenario: Scenario, arrays: WrittenTensors
+) -> dict[str, object]:
     settings: dict[str, object] = {}
     if "graph" in parts:
-        settings |= graph_settings(scene.problem.main.operation)
+        settings |= graph_settings(scenario.problem.main.operation)
     if "compensation" in parts:
         settings["EXTRA_OFFSETS"] = c_text.braced(map(c_text.braced, EXTRA_OFFSETS.items()))
     if "registers" in parts:
         settings["REGISTER_CODE"] = c_text.braced(
-            f"{byte:#04x}" for byte in machine_code(scene.isa)
+            f"{byte:#04x}" for byte in machine_code(scenario.isa)
         )
     if "data_file" in parts:
         settings["DATA_MARK"] = f"{arrays.mark:#x}u"

@@ -20,8 +20,8 @@ _MOST_ELEMENTS_FOR_A_RACE = 1 << 17
 
 
 @dataclass(frozen=True)
-class Scene:
-    """All that the steps depend on."""
+class Scenario:
+    """What a program creates and runs, on which target, and the fault that it is to show."""
 
     problem: Passes
     neighbour: Passes | None  # to be left in the primitive cache first
@@ -43,21 +43,21 @@ class Scene:
         return _RUNS_FOR_A_RACE if may_race or varies else 2
 
 
-def write_steps(api: RecordingApi, scene: Scene, tensors: Tensors) -> None:
+def write_steps(api: RecordingApi, scenario: Scenario, tensors: Tensors) -> None:
     library = api.library
-    if scene.leaks_in("creation"):
+    if scenario.leaks_in("creation"):
         library.write("CHECK(dnnl_set_primitive_cache_capacity(0));")
-        if scene.problem.main.operation.kind == GRAPH:
+        if scenario.problem.main.operation.kind == GRAPH:
             library.write("CHECK(dnnl_graph_set_compiled_partition_cache_capacity(0));")
-    with _repeated_if_leaking(api, scene, "creation"), ExitStack() as owner:
-        if scene.creation_threads != scene.threads:
-            library.write(f"set_threads({scene.creation_threads});")
-        if scene.neighbour:
+    with _repeated_if_leaking(api, scenario, "creation"), ExitStack() as owner:
+        if scenario.creation_threads != scenario.threads:
+            library.write(f"set_threads({scenario.creation_threads});")
+        if scenario.neighbour:
             library.heading("Leave another problem's primitive in the cache.")
-            _created(api, owner, scene.neighbour)
-        kernel, forward = _created(api, owner, scene.problem)
-        if scene.execution_threads != scene.creation_threads:
-            library.write(f"set_threads({scene.execution_threads});")
+            _created(api, owner, scenario.neighbour)
+        kernel, forward = _created(api, owner, scenario.problem)
+        if scenario.execution_threads != scenario.creation_threads:
+            library.write(f"set_threads({scenario.execution_threads});")
         if forward and _needs_forward_pass(kernel):
             library.heading("Run the forward pass, whose results the backward pass takes.")
             forward.create()
@@ -65,16 +65,16 @@ def write_steps(api: RecordingApi, scene: Scene, tensors: Tensors) -> None:
             library.write("CHECK(dnnl_stream_wait(stream));")
         library.heading("Give each tensor a buffer.")
         execution, variables = recorded_binding(kernel, owner, tensors)
-        _write_runs(api, scene, execution)
-        if scene.fault and scene.fault.kind is FaultKind.ERROR_NORM:
-            _write_norm_check(tensors, scene.fault.tensor, variables[scene.fault.tensor])
+        _write_runs(api, scenario, execution)
+        if scenario.fault and scenario.fault.kind is FaultKind.ERROR_NORM:
+            _write_norm_check(tensors, scenario.fault.tensor, variables[scenario.fault.tensor])
         library.write()
 
 
 def _repeated_if_leaking(
-    api: RecordingApi, scene: Scene, phase: str
+    api: RecordingApi, scenario: Scenario, phase: str
 ) -> AbstractContextManager[None]:
-    if scene.leaks_in(phase):
+    if scenario.leaks_in(phase):
         return api.library.block("while (watching_for_a_leak())")
     return nullcontext()
 
@@ -97,17 +97,17 @@ def _needs_forward_pass(kernel: Kernel) -> bool:
     return borrows or "workspace" in kernel.tensors
 
 
-def _write_runs(api: RecordingApi, scene: Scene, execution: Execution) -> None:
+def _write_runs(api: RecordingApi, scenario: Scenario, execution: Execution) -> None:
     library = api.library
-    if scene.leaks_in("execution") or scene.leaks_in("creation"):
+    if scenario.leaks_in("execution") or scenario.leaks_in("creation"):
         library.heading("Execute it, and look for a leak.")
-        with _repeated_if_leaking(api, scene, "execution"):
+        with _repeated_if_leaking(api, scenario, "execution"):
             execution.run()
             library.write("CHECK(dnnl_stream_wait(stream));")
         return
     library.heading("Execute it from the same inputs over different garbage, and check each run.")
-    with library.block(f"for (int run = 0; run < {scene.runs} && before_run(run); run++)"):
-        if machine_code(scene.isa):
+    with library.block(f"for (int run = 0; run < {scenario.runs} && before_run(run); run++)"):
+        if machine_code(scenario.isa):
             library.write("dirty_registers(run);")
         execution.run()
         library.write("after_run(run);")

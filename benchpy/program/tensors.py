@@ -18,9 +18,7 @@ from benchpy.program.expectations import Expectation
 from benchpy.ref.storage import Array
 from benchpy.verify.values import Values
 
-# An issue on GitHub holds 65,536 characters. The smallest arrays go into the source first.
-_MOST_IN_THE_SOURCE = 20_000  # characters
-_LONGEST_IN_THE_SOURCE = 2048  # elements
+_ALWAYS_IN_THE_SOURCE, _LONGEST_IN_THE_SOURCE = 16, 2048  # elements
 
 
 @dataclass
@@ -114,12 +112,13 @@ class Tensors:
     def addresses(self, variables: Mapping[str, str]) -> dict[str, int]:
         return {name: self.recorder.symbol(f"{each}.buffer") for name, each in variables.items()}
 
-    def written(self) -> "WrittenTensors":
-        literals, room = {}, _MOST_IN_THE_SOURCE
+    def written(self, room: int) -> "WrittenTensors":
+        """The smallest arrays become literals, as far as `room` characters hold them."""
+        literals = {}
         for name, values in sorted(self._arrays.items(), key=lambda pair: pair[1].size):
             if values.size <= _LONGEST_IN_THE_SOURCE:
                 text = c_text.braced(map(c_text.real, values.tolist()))
-                if (room := room - len(text)) >= 0:
+                if (room := room - len(text)) >= 0 or values.size <= _ALWAYS_IN_THE_SOURCE:
                     literals[name] = text
         lines, reads, first = [*map(type_declaration, self._types), ""], [], 0
         for name, values in self._arrays.items():

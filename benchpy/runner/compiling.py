@@ -23,7 +23,10 @@ _FATAL_SIGNALS = (-4, -6, -7, -8, -11)  # it handles these, unless its stack is 
 def try_program(program: Program, library: LibraryInfo) -> Trial:
     if version_numbers(library.version) < [3]:
         return Trial(None, "it needs oneDNN 3")
-    compiler = shlex.split(os.environ.get("CC") or "cc")
+    try:
+        compiler = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    except ValueError as error:
+        return Trial(None, f"variable CC: {str(error).lower()}")
     if not shutil.which(compiler[0]):
         return Trial(None, f"there is no compiler {compiler[0]}; install one, or name it in CC")
     core = Path(library.core_path or library.path)
@@ -32,15 +35,16 @@ def try_program(program: Program, library: LibraryInfo) -> Trial:
         return Trial(None, f"{reason}; {how_to_get('latest')}")
     with TemporaryDirectory(prefix="benchpy-") as name:
         folder = Path(name)
-        (folder / "repro.c").write_text(program.source, encoding="utf-8")
-        (folder / "data").write_bytes(program.data)
+        source, built, data = (f"{name}/{file}" for file in ("repro.c", "repro", "data"))
+        Path(source).write_text(program.source, encoding="utf-8")
+        Path(data).write_bytes(program.data)
         flags = [*(f"-I{include}" for include in includes), *_linking(library, core, folder)]
-        status, output = run_to_end([*compiler, "repro.c", "-o", "repro", *flags], folder)
+        status, output = run_to_end([*compiler, source, "-o", built, *flags])
         if status:
             return Trial(None, f"it does not build: {_first_error(output)}")
         wrapper = shlex.split(library.wrap.replace("{n}", "0"))
-        status, output = run_to_end([*wrapper, "./repro", "data"], folder)
-        version = run_to_end([*compiler, "--version"], folder)[1].partition("\n")[0]
+        status, output = run_to_end([*wrapper, built, data])
+        version = run_to_end([*compiler, "--version"])[1].partition("\n")[0]
     return Trial(_status_of(status, output), output.strip() or f"it ended with {status}", version)
 
 

@@ -11,7 +11,7 @@ from benchpy.model.errors import RunError
 from benchpy.model.files import file_stamp
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
-from benchpy.model.program import Program, ProgramOrder, Reach
+from benchpy.model.program import LastStep, Program, ProgramOrder
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
@@ -97,15 +97,15 @@ class Engine:
         except WorkerDied as death:
             return Choices(status=death.outcome.status, reason=death.outcome.reason)
 
-    def program(self, job: Job, order: ProgramOrder, reach: Reach) -> Program:
-        """A job's C program. Where the library dies within `reach`, it is asked for less."""
+    def program(self, job: Job, order: ProgramOrder, last_step: LastStep) -> Program:
+        """A job's C program. Where the library dies, it is asked for one step less."""
         launch = Launch.of(job.target, Purpose.REPRODUCE)
         try:
-            return self.workers.ask(launch, Reproduce(job.task, order, reach, os.getcwd()))
+            return self.workers.ask(launch, Reproduce(job.task, order, last_step, os.getcwd()))
         except WorkerDied as death:
-            if reach is Reach.NOTHING:
+            if last_step is LastStep.NOTHING:
                 raise RunError(f"cannot write the program: {death.fault}") from None
-            return self.program(job, order, Reach(reach - 1))
+            return self.program(job, order, LastStep(last_step - 1))
         finally:
             if order.fault:  # it may have damaged the worker
                 self.workers.discard_idle(launch)

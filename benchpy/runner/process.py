@@ -12,7 +12,6 @@ from contextlib import suppress
 from itertools import count
 from multiprocessing import Pipe
 from multiprocessing.connection import wait
-from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
 from time import monotonic, sleep
@@ -265,11 +264,10 @@ class Launcher:
         self._orders.put(None)
 
 
-def run_to_end(command: Sequence[str], folder: Path) -> tuple[int, str]:
+def run_to_end(command: Sequence[str]) -> tuple[int, str]:
     """The exit status of another program, or its signal as a negative one, and all it printed."""
     done = subprocess.run(
         command,
-        cwd=folder,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

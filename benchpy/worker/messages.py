@@ -8,7 +8,7 @@ from msgspec import Struct
 if TYPE_CHECKING:  # a worker that only describes its library needs none of these
     from benchpy.model.choices import Choices  # noqa: F401 (a base class names it)
     from benchpy.model.outcome import Outcome
-    from benchpy.model.program import Program, ProgramOrder, Reach  # noqa: F401 (likewise)
+    from benchpy.model.program import LastStep, Program, ProgramOrder  # noqa: F401 (likewise)
     from benchpy.model.settings import Settings
 
 Answer = TypeVar("Answer")
@@ -86,7 +86,7 @@ class Reproduce(Message["Program"]):
 
     task: Task
     order: "ProgramOrder"
-    reach: "Reach"
+    last_step: "LastStep"
     folder: str
 
 

@@ -14,7 +14,7 @@ from benchpy.model.fault import FaultKind
 from benchpy.model.operation import Role
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Problem
-from benchpy.model.program import Program, Reach
+from benchpy.model.program import LastStep, Program
 from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
 from benchpy.native.effective_isa import effective_isa
@@ -22,8 +22,8 @@ from benchpy.native.system import captured_output
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, impl_filter
 from benchpy.program.expectations import Expectation, expectations
 from benchpy.program.observation import Passes, observed_passes
-from benchpy.program.source import written
-from benchpy.program.steps import Scene
+from benchpy.program.source import assemble
+from benchpy.program.steps import Scenario
 from benchpy.verify.buffers import GuardedAllocator
 from benchpy.verify.case import Case
 from benchpy.verify.check import compare_outputs
@@ -41,7 +41,7 @@ class ProgramWriter:
         self, api: Api, owner: ExitStack, clock: AbstractContextManager[Any], message: Reproduce
     ):
         self._api, self._owner, self._clock = api, owner, clock
-        self._order, self._reach = message.order, message.reach
+        self._order, self._last_step = message.order, message.last_step
         line, self._settings = message.task
         self._problem = parse_problem(line)
         self._logged: list[str] = []
@@ -56,8 +56,8 @@ class ProgramWriter:
             with self._clock, library_switches(api, self._owner, problem, self._settings):
                 passes = self._observe(problem, plan)
             case = self._case(plan, passes)
-            loaded = self._executed(case) if self._reach is Reach.EXECUTION else None
-        scene = Scene(
+            loaded = self._executed(case) if self._last_step is LastStep.EXECUTION else None
+        scenario = Scenario(
             problem=passes,
             neighbour=self._neighbour(),
             fault=self._order.fault,
@@ -68,11 +68,11 @@ class ProgramWriter:
         )
         data = loaded.data if loaded else input_data(case)
         expected = self._expectations(case, data, loaded)
-        program = written(api.library, case, scene, data, expected, self._order)
-        return replace(program, verbose=_telling_lines(self._logged))
+        program = assemble(api.library, case, scenario, data, expected, self._order)
+        return replace(program, verbose=_heading_and_last_line(self._logged))
 
     def _observe(self, problem: Problem, plan: Plan) -> Passes:
-        """Lowers the reach to what the library did without an error."""
+        """Creates the real kernels. After an error of the library, no further step is taken."""
         accepts, offered = impl_filter(problem, self._settings.nth_impl), list[str]()
 
         def noted(impl: str) -> bool:
@@ -80,15 +80,15 @@ class ProgramWriter:
             return accepts(impl)
 
         forward = kernel = None
-        reach, self._reach = self._reach, Reach.NOTHING
+        last_step, self._last_step = self._last_step, LastStep.NOTHING
         with suppress(FaultFound):
-            if reach >= Reach.DESCRIPTOR:
+            if last_step >= LastStep.DESCRIPTOR:
                 if plan.forward:
                     forward = make_kernel(self._api, self._owner, plan.forward)
                 kernel = make_kernel(self._api, self._owner, plan.operation, noted, forward)
-            if kernel and reach >= Reach.CREATION:
+            if kernel and last_step >= LastStep.CREATION:
                 kernel.create()
-            self._reach = reach
+            self._last_step = last_step
         return observed_passes(plan, self._api.library.version, kernel, forward, tuple(offered))
 
     def _case(self, plan: Plan, passes: Passes) -> Case:
@@ -145,7 +145,7 @@ def _has_made_right_choices(loaded: Loaded) -> bool:
     return not any(check.fails for check in compare_outputs(loaded) if check.name in followed)
 
 
-def _telling_lines(logged: list[str]) -> tuple[str, ...]:
+def _heading_and_last_line(logged: list[str]) -> tuple[str, ...]:
     """The log's heading, and its last line about an execution or else about a creation."""
     heading = [line for line in logged if ",info," in line and "template" not in line]
     for step in (",exec,", ",compile", ",create"):

@@ -9,6 +9,7 @@ from benchpy.model.errors import InputError, Skipped
 from benchpy.model.outcome import Outcome
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
+from benchpy.model.wording import joined
 from benchpy.report import FORMATS
 from benchpy.runner.jobs import Job
 from benchpy.workflows.checks import check_data
@@ -48,7 +49,8 @@ def minimize(context: Context, failures: Sequence[Failure]) -> list[JobFinding]:
         nonlocal interrupted
         try:
             if seconds and not interrupted:
-                context.observer.tell(f"shrinking #{result.index}: {result.status}, {result.impl}")
+                ending = joined(result.status, result.impl, separator=", ")
+                context.observer.tell(f"shrinking #{result.index}: {ending}")
                 return shrink(job, result, trial, lambda step: trial(step, fresh=True), seconds)
         except KeyboardInterrupt:
             interrupted = True

@@ -10,9 +10,9 @@ from benchpy.libraries.builds import version_numbers
 from benchpy.libraries.discovery import known_libraries
 from benchpy.model.errors import InputError, RunError, Unsupported
 from benchpy.model.fault import FaultKind
-from benchpy.model.program import Program, ProgramOrder, Reach
+from benchpy.model.program import LastStep, Program, ProgramOrder
 from benchpy.model.records import replace
-from benchpy.model.repro import OnLibrary, Repro, Trial
+from benchpy.model.repro import WORDINGS, OnLibrary, Repro, Trial
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import Mode
@@ -30,11 +30,13 @@ from benchpy.workflows.sources import Source
 from benchpy.writers.bug_report import bug_report, program_heading
 
 _PROGRAM, _REPORT, _DATA = ".c", ".md", "-data.bin"
-_PREFERENCES = (FaultKind.REFERENCE_IMPL, FaultKind.ATTRIBUTES_CHANGE_IMPL)
+_LONGEST_ISSUE = 65_536  # characters
 
 
 def repro(context: Context, source: Source) -> Repro | None:
-    outputs, data_files = _checked_outputs(context.request.output)
+    outputs = context.request.output
+    stem = _stem_of_program(outputs)
+    data_files = list(dict.fromkeys(path.with_name(stem + _DATA) for path in outputs))
     if context.request.settings.mode not in (Mode.VERIFY, Mode.VERIFY_AND_TIME):
         raise InputError("a program shows what verification finds; leave out --mode")
     request = dataclasses.replace(context.request.with_mode(Mode.VERIFY), output=())
@@ -55,31 +57,35 @@ def repro(context: Context, source: Source) -> Repro | None:
     else:
         finding = JobFinding(chosen[1], chosen[1], job=chosen[0])
     job, result, info = finding.job, finding.result, context.run_info(source, [finding.job.target])
-    data_file = data_files[0].name if data_files else f"repro{_DATA}"
-    program = _program(context, job, result, info, data_file)
+    program = _program(context, job, result, info, stem)
     libraries = [OnLibrary(job.target.library, result, try_program(program, job.target.library))]
-    reports = [path for path in outputs if path.suffix.lower() == _REPORT]
+    reports = [path for path in outputs if path.suffix == _REPORT]
     if reports or not libraries[0].trial.status:
         libraries += _on_other_libraries(context, job, program)
     made = Repro(finding, job.target, job.settings, program, tuple(libraries))
     contents = dict.fromkeys(data_files if program.data else (), program.data)
     for path in outputs:
-        text = bug_report(made, info, data_file) if path in reports else program.source
+        text = (
+            bug_report(made, info, stem + _PROGRAM, stem + _DATA)
+            if path in reports
+            else program.source
+        )
         contents[path] = text.encode()
+        if path in reports and len(text) > _LONGEST_ISSUE:
+            context.observer.warn(f"{path} is too long for an issue on GitHub; attach the program")
     for path, content in contents.items():
         with writing_to(path):
             path.write_bytes(content)
     return dataclasses.replace(made, files=tuple(contents))
 
 
-def _checked_outputs(outputs: Sequence[Path]) -> tuple[Sequence[Path], list[Path]]:
-    """The files to write, and the data file beside each. All share one name for that."""
+def _stem_of_program(outputs: Sequence[Path]) -> str:
+    """The name of the first program, or else of the first report. The data file has it too."""
     for path in outputs:
-        if path.suffix.lower() not in (_PROGRAM, _REPORT):
+        if path.suffix not in (_PROGRAM, _REPORT):
             raise InputError(f"-o {path}: expected a program (.c) or a report (.md)")
-    programs_first = sorted(outputs, key=lambda path: path.suffix.lower() != _PROGRAM)
-    names = (path.with_name(programs_first[0].stem + _DATA) for path in outputs)
-    return outputs, list(dict.fromkeys(names))
+    programs = [path for path in outputs if path.suffix == _PROGRAM]
+    return next((path.stem for path in (*programs, *outputs)), "repro")
 
 
 def _first_failure(context: Context, source: Source, targets: Sequence[Target]) -> Failure | None:
@@ -110,23 +116,21 @@ def _first_failure(context: Context, source: Source, targets: Sequence[Target]) 
 
 def _check_that_it_is_a_bug(result: Result) -> None:
     if result.status is Status.ERROR:
-        raise RunError(f"this is no fault of the library, so there is no program: {result.reason}")
-    if result.fault and result.fault.kind in _PREFERENCES:
-        raise InputError(
-            f"a program shows wrong results and crashes, and this problem only {result.reason}"
-        )
+        raise RunError(f"the problem could not be judged, so there is no program: {result.reason}")
+    if result.fault and result.fault.kind not in WORDINGS:
+        raise InputError(f"this is no bug of the library, so there is no program: {result.reason}")
 
 
-def _program(context: Context, job: Job, result: Result, info: RunInfo, data_file: str) -> Program:
+def _program(context: Context, job: Job, result: Result, info: RunInfo, stem: str) -> Program:
     order = ProgramOrder(
         fault=result.fault,
-        heading=program_heading(result, job.target, job.settings, info),
-        data_file=data_file,
+        heading=program_heading(result, job.target, job.settings, info, stem + _PROGRAM),
+        data_file=stem + _DATA,
         hints=job.target.hints,
         guards_scratchpad=_shows_with_guarded_scratchpad(context, job, result),
     )
     try:
-        return context.engine.program(job, order, _safe_reach(result))
+        return context.engine.program(job, order, _last_safe_step(result))
     except Unsupported as refusal:
         raise InputError(f"cannot write a program of {result.problem}: {refusal}") from None
 
@@ -142,13 +146,13 @@ def _shows_with_guarded_scratchpad(context: Context, job: Job, result: Result) -
     return Symptom.of(_afresh(context, without)) == Symptom.of(result)
 
 
-def _safe_reach(result: Result) -> Reach:
+def _last_safe_step(result: Result) -> LastStep:
     """How far the library got without dying."""
     if not result.fault or result.status not in (Status.CRASHED, Status.TIMEOUT):
-        return Reach.EXECUTION
+        return LastStep.EXECUTION
     if result.fault.call != "creation":
-        return Reach.CREATION
-    return Reach.DESCRIPTOR if result.impl else Reach.NOTHING
+        return LastStep.CREATION
+    return LastStep.DESCRIPTOR if result.impl else LastStep.NOTHING
 
 
 def _afresh(context: Context, job: Job) -> Result:

@@ -3,32 +3,30 @@
 import platform
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 
 from benchpy.drivers import get_driver, parse_problem
-from benchpy.model.repro import OnLibrary, Repro, Trial
+from benchpy.libraries.builds import Build
+from benchpy.libraries.frameworks import framework_of
+from benchpy.model.fault import FaultKind
+from benchpy.model.records import replace
+from benchpy.model.repro import WORDINGS, OnLibrary, Repro, Trial
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import Settings
 from benchpy.model.status import FAILURES, Status
-from benchpy.model.target import Target
+from benchpy.model.target import LibraryInfo, Target
 from benchpy.model.wording import counted, joined, printable
 from benchpy.parsers.settings import repro_flags
 from benchpy.store.catalogue import known_bug
 from benchpy.writers.markdown import text
 
-_BUILD = "cc repro.c -ldnnl -lm && ./a.out"
-_DOINGS = {
-    Status.FAILED: "gives a wrong result",
-    Status.CRASHED: "crashes",
-    Status.INVALID: "answers with an error",
-    Status.TIMEOUT: "hangs",
-}
 _LONGEST_OUTPUT = 40  # lines
 
 
 def program_heading(
-    result: Result, target: Target, settings: Settings, info: RunInfo
+    result: Result, target: Target, settings: Settings, info: RunInfo, source_file: str
 ) -> tuple[str, ...]:
     """The paragraphs with which a program begins. One that starts with blanks is a command."""
     return (
@@ -36,7 +34,7 @@ def program_heading(
         f"  {_benchpy_command(result, target, settings)}",
         *([f"It found: {result.fault}."] if result.fault else []),
         "Build and run it with:",
-        f"  {_BUILD}",
+        f"  {_build_command(source_file)}",
     )
 
 
@@ -45,23 +43,26 @@ def confirmation(repro: Repro) -> str:
     library, _, trial = repro.decisive
     if trial.status is None:
         return f"The program {_why_no_answer(trial)}: {trial.output.splitlines()[-1]}."
-    built = f"built against oneDNN {library.version}, the program"
+    built = f"built against {_name(library)}, the program"
+    if repro.confirmed and repro.result.fault:
+        return f"Confirmed: {built} shows the same fault."
+    if repro.confirmed:
+        return f"As expected: {built} finds no fault."
     if trial.status is Status.PASSED:
-        return f"{'As expected' if repro.confirmed else 'Not confirmed'}: {built} finds no fault."
-    finding = f"{built} finds that the library {_DOINGS[trial.status]}"
-    return f"Confirmed: {finding}." if repro.confirmed else f"Not confirmed: {finding} instead."
+        return f"Not confirmed: {built} finds no fault."
+    return f"Not confirmed: {built} fails, but not as the problem does in benchpy."
 
 
 def _why_no_answer(trial: Trial) -> str:
     return "could not tell" if trial.compiler else "was not run"
 
 
-def bug_report(repro: Repro, info: RunInfo, data_file: str) -> str:
+def bug_report(repro: Repro, info: RunInfo, source_file: str, data_file: str) -> str:
     sections = {
         "Summary": _opening(repro),
         "Version": _version(repro),
         "Environment": _environment(repro, info),
-        "Steps to reproduce": _steps(repro, data_file),
+        "Steps to reproduce": _steps(repro, source_file, data_file),
         "Observed behavior": _observed(repro),
         "Expected behavior": _expected(repro.result),
     }
@@ -70,17 +71,17 @@ def bug_report(repro: Repro, info: RunInfo, data_file: str) -> str:
 
 
 def _summary(result: Result, target: Target) -> str:
-    doing = _DOINGS.get(result.status, "is right")
+    doing = WORDINGS[result.fault.kind].misdeed if result.fault else "is right"
     where = f" in {result.impl}" if result.impl else ""
     return (
-        f"On oneDNN {target.library.version}, {result.driver} {doing}{where}, "
+        f"On {_name(target.library)}, {result.driver} {doing}{where}, "
         f"with {target.isa} and {counted(target.threads, 'thread')}."
     )
 
 
 def _opening(repro: Repro) -> Iterator[str]:
     yield text(_summary(repro.result, repro.target))
-    yield _fenced(repro.result.problem)
+    yield _fenced(" ".join(_without_folders(repro.result.problem.split())))
     if repro.result.status in FAILURES and not repro.finding.repeats:
         yield "It did not fail in this way on a second try, so it may depend on chance."
     if fault := repro.result.fault:
@@ -95,9 +96,9 @@ def _opening(repro: Repro) -> Iterator[str]:
 
 def _version(repro: Repro) -> Iterator[str]:
     library = repro.target.library
-    yield text(f"oneDNN {library.version}, commit {library.commit or 'unknown'}")
+    yield text(f"{_name(library)}, commit {library.commit or 'unknown'}")
     if len(repro.libraries) > 1:
-        yield "The same problem on the libraries at hand, with the same ISA and threads:"
+        yield "The same problem on this library and on the others at hand, on the same target:"
         rows = [["library", "benchpy", "implementation", "the program"], ["---"] * 4]
         rows += [[text(cell) for cell in _row(each)] for each in repro.libraries]
         yield "\n".join(f"| {' | '.join(row)} |" for row in rows)
@@ -108,7 +109,7 @@ def _row(on: OnLibrary) -> list[str]:
     program = str(trial.status or _why_no_answer(trial))
     if trial.status is Status.PASSED and "unimplemented" in trial.output:
         program = str(Status.UNSUPPORTED)
-    return [f"{library.version} ({library.runtime})", result.status, result.impl, program]
+    return [f"{_name(library)} ({library.runtime})", result.status, result.impl, program]
 
 
 def _environment(repro: Repro, info: RunInfo) -> Iterator[str]:
@@ -120,23 +121,23 @@ def _environment(repro: Repro, info: RunInfo) -> Iterator[str]:
         "Implementation": repro.result.impl,
         "OS": platform.platform(),
         "Compiler of the program": repro.decisive.trial.compiler,
-        "Run under": target.library.wrap,
-        "Variables": " ".join(f"{k}={v}" for k, v in variables.items() if "BENCHPY" not in k),
+        "Run under": Path(shlex.split(wrap)[0]).name if (wrap := target.library.wrap) else "",
+        "Variables": " ".join(f"{k}={v}" for k, v in variables.items() if "/" not in v),
     }
     yield "\n".join(f"- {name}: {text(value)}" for name, value in facts.items() if value)
 
 
-def _steps(repro: Repro, data_file: str) -> Iterator[str]:
+def _steps(repro: Repro, source_file: str, data_file: str) -> Iterator[str]:
     yield (
-        "Save the program below as `repro.c`. It sets the ISA and the threads itself, prints the "
-        "first differences, and exits with 0 once the library is right."
+        f"Save the program below as {text(source_file)}. It sets the ISA and OpenMP's threads, "
+        "prints the first differences, and exits with 0 once the library is right."
     )
     if repro.program.data:
         yield f"It reads the attached file {text(data_file)} from the current folder."
-    yield _fenced(_BUILD, "sh")
+    yield _fenced(_build_command(source_file), "sh")
     yield text(confirmation(repro))
     program = _fenced(repro.program.source.rstrip("\n"), "c")
-    yield f"<details><summary>repro.c</summary>\n\n{program}\n\n</details>"
+    yield f"<details><summary>The program</summary>\n\n{program}\n\n</details>"
     yield from _in_benchdnn(repro.result, repro.target)
     yield "The same problem in benchpy, which found it:"
     yield _fenced(_benchpy_command(repro.result, repro.target, repro.settings), "sh")
@@ -149,6 +150,8 @@ def _in_benchdnn(result: Result, target: Target) -> Iterator[str]:
         for option in driver.problem_options
         if not option.is_in_benchdnn and option.word(problem[option])
     ]
+    if result.nth_impl:
+        lacking.append("--nth-impl")
     if lacking or not driver.is_in_benchdnn:
         what = " and ".join(lacking) if driver.is_in_benchdnn else "such a driver for CPUs"
         yield f"benchdnn cannot state this problem, since it lacks {what}."
@@ -157,15 +160,37 @@ def _in_benchdnn(result: Result, target: Target) -> Iterator[str]:
     variables = f"ONEDNN_MAX_CPU_ISA={target.isa.upper()} OMP_NUM_THREADS={target.threads}"
     if target.hints != "none":
         variables += f" ONEDNN_CPU_ISA_HINTS={target.hints.upper()}"
-    yield _fenced(f"{variables} benchdnn {shlex.join(result.problem.split())}", "sh")
+    words = _without_folders(result.problem.split())
+    yield _fenced(f"{variables} benchdnn {shlex.join(words)}", "sh")
+    if any(word.startswith("--case=") for word in words):
+        yield "Both that command and benchpy's need the graph's file, which is no file of oneDNN's."
 
 
 def _benchpy_command(result: Result, target: Target, settings: Settings) -> str:
-    """It names the library by its version, since a path means nothing to a reader."""
-    words = [f"--lib={target.library.version}", f"--isa={target.isa}"]
+    """It names the library as another user could, since a path means nothing to a reader."""
+    library = target.library
+    name = framework_of(library.path) or Build(library.version, is_threadpool=bool(library.pool))
+    words = [f"--lib={name}", f"--isa={target.isa}"]
     words += [flag for flag in target.flags if flag.startswith(("--threads=", "--cpu-isa-hints="))]
-    words += [*repro_flags(settings), *result.problem.split()[1:]]
-    return shlex.join(["benchpy", result.driver, *words])
+    words += repro_flags(replace(settings, dump="", jit_dump="", jit_profile=None))
+    words += result.problem.split()[1:]
+    return shlex.join(["benchpy", result.driver, *_without_folders(words)])
+
+
+def _build_command(source_file: str) -> str:
+    return f"cc {shlex.quote(source_file)} -ldnnl -lm && ./a.out"
+
+
+def _without_folders(words: Iterable[str]) -> list[str]:
+    """Where the reporter keeps files is no part of a report."""
+    return [
+        re.sub(r"(?<=[=,])/[^=,]*/", "", word) if word.startswith("--") else word for word in words
+    ]
+
+
+def _name(library: LibraryInfo) -> str:
+    framework = framework_of(library.path)
+    return f"oneDNN {library.version}" + (f" in {framework}" if framework else "")
 
 
 def _observed(repro: Repro) -> Iterator[str]:
@@ -181,6 +206,9 @@ def _observed(repro: Repro) -> Iterator[str]:
 
 
 def _expected(result: Result) -> Iterator[str]:
+    if result.fault and result.fault.kind is FaultKind.LEAK:
+        yield "The memory in use stops growing when the same step is repeated."
+        return
     yield (
         "Each output holds the values that the program lists, within their bounds, whatever the "
         "buffers held before. Its padding is zero, and no other memory is touched. The values "

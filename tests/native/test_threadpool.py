@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from benchpy import Session
 from benchpy.libraries.discovery import find_library, installed, known_libraries
 from benchpy.libraries.install import install
 from benchpy.measure.changes import compare_stored
@@ -82,3 +83,10 @@ def timed(ms, pool_ms):
 def test_only_a_regression_that_the_pool_cannot_explain_outlasts_its_cost(base, new, verdict):
     comparison = compare_stored(timed(*base), timed(*new), 5, times_block=True)
     assert (comparison.verdict, comparison.blocks) == (verdict, verdict == "regressed")
+
+
+def test_a_program_that_cannot_set_its_threads_clears_nothing():
+    with Session(LIB) as session:
+        one, two = (session.repro("--matmul 4x4:4x4", threads=n, force=True) for n in (1, 2))
+    assert one.libraries[0].trial.status == "passed" and "-threadpool" in one.program.source
+    assert "CANNOT TELL" in two.libraries[0].trial.output

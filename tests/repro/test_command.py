@@ -43,8 +43,10 @@ def test_the_report_follows_the_template_and_names_no_local_path(tmp_path):
         *("Summary", "Version", "Environment", "Steps to reproduce"),
         *("Observed behavior", "Expected behavior"),
     ]
-    assert re.search(r"^\| 3\.13\S* \(OpenMP\) \| failed \| jit:uni \| failed \|$", report, re.M)
-    assert "| 3.2.0 (OpenMP) | unsupported |" in report
+    assert re.search(
+        r"^\| oneDNN 3\.13\S* \(OpenMP\) \| failed \| jit:uni \| failed \|$", report, re.M
+    )
+    assert "| oneDNN 3.2.0 (OpenMP) | unsupported |" in report
     assert "primitive,exec,cpu,layer_normalization,jit:uni,backward" in report
     assert "OMP_NUM_THREADS=1 benchdnn --lnorm --dir=BWD_DW --flags=M 1x1\n" in report
     assert str(find_library("3.13").parent) not in report and len(report) < 65_536
@@ -78,16 +80,17 @@ def test_large_data_goes_into_a_file_beside_it(tmp_path):
 
 def test_names_stay_text(tmp_path):
     name = "*/#error/*??/\\```<b>@é"
-    graph = tmp_path / "*" / "x```.json"  # its path closes a comment too
+    graph = tmp_path / "mine" / "*```.json"
     graph.parent.mkdir()
     shutil.copy(ROOT / "inputs/graph/graphs/mean.json", graph)
     for driver, word in (("conv", f'ic4ih3oc4kh3n"{name}"'), ("graph", f"--case={graph}")):
-        words = shlex.quote(word), "--lib=3.13 --force -o p.c -o r.md"
+        words = shlex.quote(word), "--lib=3.13 --force -o p.c -o r.md --dump", tmp_path
         run = benchpy("repro", driver, *words, cwd=tmp_path)
         assert run.code == 0 and "finds no fault" in run.out, run.out + run.err
         outside_code = re.sub(
             r"^(`{3,})\w*\n.*?\n\1$", "", (tmp_path / "r.md").read_text(), flags=re.S | re.M
         )
+        assert str(tmp_path) not in (tmp_path / "r.md").read_text()
         assert "#error" not in outside_code and "```" not in outside_code
 
 
@@ -100,7 +103,9 @@ def test_names_stay_text(tmp_path):
         ("matmul 4x4:4x4 -o repro.txt", 2, "expected a program (.c) or a report (.md)"),
         ("matmul 4x4:4x4 -o absent/repro.c", 2, "No such file"),
         ("matmul --mode=P 4x4:4x4", 2, "leave out --mode"),
-        ("matmul --impl=ref --check-ref-impl=true 4x4:4x4", 2, "only fell to the reference"),
+        ("matmul --impl=ref --check-ref-impl=true 4x4:4x4", 2, "no program: fell to the reference"),
+        ("matmul --isa=avx2 --dt=u8:s8:s32 --fill=full-range 4x64:64x16", 2, "by design"),
+        ("graph --lib=3.13 --expected-n-partitions=9 --case=graphs/mean.json", 2, "1 partition"),
         ("reorder --force 5000x5000", 2, "a program holds 67,108,864"),
     ],
 )
@@ -114,6 +119,14 @@ def test_without_a_compiler_it_says_so(tmp_path):
     run = benchpy("repro", RMS, "1x1 -o report.md", cwd=tmp_path, CC="no-such-cc")
     said = "The program was not run: there is no compiler no-such-cc"
     assert run.code == 0 and said in run.out and said in (tmp_path / "report.md").read_text()
+
+
+def test_a_wrapper_and_a_compiler_may_be_relative(tmp_path):
+    for name, command in (("wrap", ""), ("compile", "cc")):
+        (tmp_path / name).write_text(f'#!/bin/sh\nexec {command} "$@"\n')
+        (tmp_path / name).chmod(0o755)
+    run = benchpy("repro", RMS, "1x1 --wrap ./wrap", cwd=tmp_path, CC="./compile -O2 -std=c11")
+    assert run.code == 0 and "Confirmed" in run.out
 
 
 def test_the_headers_of_a_build_tree_lie_in_two_places(tmp_path):

@@ -1,11 +1,12 @@
 """A program shows each planted fault as benchpy found it, and passes once the fault is gone."""
 
+from dataclasses import replace
+
 import pytest
 
-from benchmarks.programs import fails_as_in_benchpy
 from benchpy import Session, Status
 from benchpy.runner.compiling import try_program
-from tests.support import usable_isas
+from tests.support import forwarding_library, usable_isas
 
 MATMUL = "matmul --stag=ab --wtag=ab --dtag=ab 6x37:37x20"
 WITH_SCRATCHPAD = "conv --impl=gemm ic4ih5oc4kh3ph1"
@@ -60,7 +61,7 @@ def test_a_program_fails_while_the_fault_is_there(faulty, monkeypatch, fault):
     monkeypatch.setenv("FAULT", fault)
     repro = repro_of(faulty, line)
     output = repro.decisive.trial.output
-    assert fails_as_in_benchpy(repro) and words in output, output
+    assert repro.confirmed and words in output, output
     monkeypatch.setenv("FAULT", "none")
     mended = try_program(repro.program, repro.target.library)
     assert mended.status is Status.PASSED and "every check holds" in mended.output, mended.output
@@ -69,7 +70,7 @@ def test_a_program_fails_while_the_fault_is_there(faulty, monkeypatch, fault):
 def test_without_guard_pages_a_canary_shows_the_overrun(faulty, monkeypatch):
     monkeypatch.setenv("FAULT", "writes_after")
     repro = repro_of(faulty, MATMUL, guard_pages=False)
-    assert repro.result.status is Status.FAILED and fails_as_in_benchpy(repro)
+    assert repro.result.status is Status.FAILED and repro.confirmed
 
 
 def test_a_failure_that_the_program_does_not_show_is_not_confirmed(faulty, monkeypatch, tmp_path):
@@ -77,3 +78,23 @@ def test_a_failure_that_the_program_does_not_show_is_not_confirmed(faulty, monke
     monkeypatch.setenv("ONCE", str(tmp_path / "once"))
     repro = repro_of(faulty, MATMUL)
     assert (repro.result.status, repro.confirmed) == (Status.CRASHED, False)
+
+
+def test_another_fault_confirms_nothing(faulty, monkeypatch):
+    monkeypatch.setenv("FAULT", "wrong")
+    repro = repro_of(faulty, MATMUL)
+    monkeypatch.setenv("FAULT", "changes_source")
+    other = try_program(repro.program, repro.target.library)
+    assert other.status is Status.FAILED and not other.agrees_with(repro.result)
+
+
+def test_a_refusal_of_the_harness_is_no_mending(tmp_path):
+    """The weights of an int8 LSTM are stored by a reorder, which this library declines."""
+    with Session("3.13") as session:
+        repro = session.repro("--rnn --cfg=u8u8u8f32 --alg=VANILLA_LSTM l1t1mb1sic4", force=True)
+    for declined, status in (("reorder", None), ("lstm_forward", Status.PASSED)):
+        source = tmp_path / f"{declined}.c"
+        source.write_text(f"int dnnl_{declined}_primitive_desc_create(void) {{ return 3; }}")
+        path = forwarding_library(source, source.with_suffix(".so"))
+        trial = try_program(repro.program, replace(repro.target.library, path=str(path)))
+        assert trial.status is status and not trial.agrees_with(repro.result), trial.output

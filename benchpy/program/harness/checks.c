@@ -25,6 +25,10 @@ int conclude(const char *finding) {
         printf("CANNOT TELL: %s, but this CPU lacks %s\n", finding, ISA);
         return CANNOT_TELL;
     }
+    if (THREADS > 1 && !omp_set_num_threads) {
+        printf("CANNOT TELL: %s, but without OpenMP the threads are not set\n", finding);
+        return CANNOT_TELL;
+    }
     printf("PASSED: %s\n", finding);
     return FIXED;
 }
@@ -40,6 +44,17 @@ void check(dnnl_status_t status, const char *call) {
         exit(conclude("the library declines the problem as unimplemented, and computes nothing"));
     fault("%.*s answered %s", (int)strcspn(call, "("), call, dnnl_status2str(status));
     exit(REFUSED);
+}
+
+/* For the harness's own calls, whose refusal says nothing about the problem. */
+#define NEED(call) (alarm(SECONDS), need(call, #call))
+
+void need(dnnl_status_t status, const char *call) {
+    if (status == dnnl_unimplemented) {
+        printf("CANNOT TELL: the harness needs %.*s\n", (int)strcspn(call, "("), call);
+        exit(CANNOT_TELL);
+    }
+    check(status, call);
 }
 
 void on_signal(int number, siginfo_t *info, void *context) {
@@ -75,9 +90,8 @@ void start(void) {
     set_threads(THREADS);
     const dnnl_version_t *v = dnnl_version();
     printf("oneDNN %d.%d.%d, ISA up to %s\n", v->major, v->minor, v->patch, ISA);
-    if (!omp_set_num_threads) printf("without OpenMP, the program cannot set the threads\n");
-    CHECK(dnnl_engine_create(&engine, dnnl_cpu, 0));
-    CHECK(dnnl_stream_create(&stream, engine, dnnl_stream_in_order));
+    NEED(dnnl_engine_create(&engine, dnnl_cpu, 0));
+    NEED(dnnl_stream_create(&stream, engine, dnnl_stream_in_order));
 }
 
 void dirty_heap(int on) {
@@ -85,8 +99,8 @@ void dirty_heap(int on) {
 }
 
 void *aligned(size_t size) {
-    void *memory;
-    if (posix_memalign(&memory, 4096, size + 1)) exit(CANNOT_TELL);
+    void *memory = memalign(4096, size + 1);
+    if (!memory) exit(CANNOT_TELL);
     return memset(memory, 0, size + 1);
 }
 
@@ -245,27 +259,30 @@ int before_run(int run) {
     if (faults) return 0;
     for (tensor *t = tensors; t; t = t->next) {
         if (gets_garbage(t)) memset(t->data, GARBAGE[run % 2], t->layout.size);
-        if (t->role == IN_OUT || t->role == OVERWRITTEN) memcpy(t->data, t->initial, t->layout.size);
+        if (t->role == IN_OUT || t->role == OVERWRITTEN)
+            memcpy(t->data, t->initial, t->layout.size);
     }
     return 1;
 }
 
 void show_place(const tensor *t, const dnnl_dim_t *dims, dnnl_dim_t n) {
     printf("    %s", t->name);
-    for (int axis = 0; axis < t->rank; axis++)
-        printf("[%lld]", (long long)(n / product(t->rank - axis - 1, dims + axis + 1) % dims[axis]));
+    for (int axis = 0; axis < t->rank; axis++) {
+        long long index = n / product(t->rank - axis - 1, dims + axis + 1) % dims[axis];
+        printf("[%lld]", index);
+    }
 }
 
 void check_surroundings(const tensor *t) {
     const unsigned char *end = t->data + t->layout.size;
     for (const unsigned char *at = t->data; at-- > (unsigned char *)t->buffer - CANARY;)
         if (*at != CANARY_BYTE) {
-            fault("write %td bytes before the start of %s", t->data - at, t->name);
+            fault("write before the start of %s, at byte %td", t->name, at - t->data);
             break;
         }
     for (int distance = 0; !GUARD_PAGES && distance < CANARY; distance++)
         if (end[distance] != CANARY_BYTE) {
-            fault("write %d bytes past the end of %s", distance + 1, t->name);
+            fault("write past the end of %s, at byte %zu", t->name, t->layout.size + distance);
             break;
         }
 }
@@ -280,8 +297,8 @@ void check_gaps_and_padding(const tensor *t, int run) {
         put(is_used, bits, cell, ~0ull);
         uint64_t code = get(t->data, bits, cell);
         double value = decode(t->type, code);
-        if (!is_padding(t, n) || !code || value == 0 || (PADDING_MAY_BE_NAN && isnan(value))) continue;
-        if (dirty++ >= MOST_SHOWN) continue;
+        int is_clean = !code || value == 0 || (PADDING_MAY_BE_NAN && isnan(value));
+        if (is_clean || !is_padding(t, n) || dirty++ >= MOST_SHOWN) continue;
         show_place(t, padded, n);
         printf(" is padding: expected 0, got %.9g\n", value);
     }
@@ -305,7 +322,8 @@ void check_same_as_first_run(const tensor *t) {
         int bits = t->type->bits, half = bits == 4 && cell % 2;
         uint64_t first = get(t->first_result, bits, cell), now = get(t->data, bits, cell);
         if (first == now) continue;
-        int is_unwritten = first == get(garbage[0], bits, half) && now == get(garbage[1], bits, half);
+        int is_unwritten = first == get(garbage[0], bits, half)
+                && now == get(garbage[1], bits, half);
         unwritten += is_unwritten;
         if (changed++ >= MOST_SHOWN) continue;
         show_place(t, t->dims, n);
@@ -315,7 +333,7 @@ void check_same_as_first_run(const tensor *t) {
     if (unwritten) fault("unwritten elements in %s: %lld of %lld", t->name, unwritten, count);
     else if (changed)
         fault("%lld of %lld elements of %s differ between runs that have the same inputs, but "
-              "other garbage in outputs, scratchpad and registers", changed, count, t->name);
+              "find other garbage", changed, count, t->name);
 }
 
 /* A bound that is NaN is open. A NaN is right where the expected value or a bound is one. */
@@ -337,7 +355,7 @@ void check_values(const tensor *t) {
 }
 
 void after_run(int run) {
-    CHECK(dnnl_stream_wait(stream));
+    NEED(dnnl_stream_wait(stream));
     for (tensor *t = tensors; t; t = t->next) {
         if (!t->inside) check_surroundings(t);
         if (t->role == INPUT && memcmp(t->data, t->initial, t->layout.size))

@@ -6,7 +6,7 @@ const_dnnl_memory_desc_t chosen(const_dnnl_primitive_desc_t pd, int argument) {
 
 const char *implementation(const_dnnl_primitive_desc_t pd) {
     const char *name;
-    CHECK(dnnl_primitive_desc_query(pd, dnnl_query_impl_info_str, 0, &name));
+    NEED(dnnl_primitive_desc_query(pd, dnnl_query_impl_info_str, 0, &name));
     return name;
 }
 
@@ -16,14 +16,14 @@ void show_implementation(const_dnnl_primitive_desc_t pd) {
 
 int number_of(const_dnnl_memory_desc_t md, dnnl_query_t what) {
     int number;
-    CHECK(dnnl_memory_desc_query(md, what, &number));
+    NEED(dnnl_memory_desc_query(md, what, &number));
     return number;
 }
 
 void list_of(const_dnnl_memory_desc_t md, dnnl_query_t what, int count, dnnl_dim_t *list) {
     const dnnl_dims_t *answer;
     if (!count) return;
-    CHECK(dnnl_memory_desc_query(md, what, &answer));
+    NEED(dnnl_memory_desc_query(md, what, &answer));
     memcpy(list, *answer, count * sizeof *list);
 }
 
@@ -38,13 +38,13 @@ void store_by_reorder(tensor *t, const_dnnl_memory_desc_t md, dnnl_memory_t memo
     dnnl_memory_t from;
     dnnl_primitive_desc_t pd;
     dnnl_primitive_t reorder;
-    CHECK(dnnl_memory_desc_create_with_strides(&plain_md, t->rank, t->dims, plain.type->id, NULL));
-    CHECK(dnnl_memory_create(&from, plain_md, engine, plain.data));
-    CHECK(dnnl_reorder_primitive_desc_create(&pd, plain_md, engine, md, engine, t->quantization));
-    CHECK(dnnl_primitive_create(&reorder, pd));
+    NEED(dnnl_memory_desc_create_with_strides(&plain_md, t->rank, t->dims, plain.type->id, NULL));
+    NEED(dnnl_memory_create(&from, plain_md, engine, plain.data));
+    NEED(dnnl_reorder_primitive_desc_create(&pd, plain_md, engine, md, engine, t->quantization));
+    NEED(dnnl_primitive_create(&reorder, pd));
     dnnl_exec_arg_t arguments[] = {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, memory}};
-    CHECK(dnnl_primitive_execute(reorder, stream, 2, arguments));
-    CHECK(dnnl_stream_wait(stream));
+    NEED(dnnl_primitive_execute(reorder, stream, 2, arguments));
+    NEED(dnnl_stream_wait(stream));
     memcpy(t->initial, t->data, t->layout.size);
 }
 
@@ -69,7 +69,7 @@ void allocate_as(tensor *t, const_dnnl_memory_desc_t md) {
         list_of(md, dnnl_query_strides, t->rank, l.strides);
         list_of(md, dnnl_query_inner_idxs, l.blocks, l.block_axes);
         list_of(md, dnnl_query_inner_blks, l.blocks, l.block_sizes);
-        CHECK(dnnl_memory_desc_query(md, dnnl_query_submemory_offset_s64, &l.offset));
+        NEED(dnnl_memory_desc_query(md, dnnl_query_submemory_offset_s64, &l.offset));
         if (l.offset && !l.size) l.size = span(t, &l);
     }
     int is_converted = t->type_of_values && t->role != IN_OUT;
@@ -79,6 +79,6 @@ void allocate_as(tensor *t, const_dnnl_memory_desc_t md) {
     }
     dnnl_memory_t memory;
     reserve(t, l);
-    CHECK(dnnl_memory_create(&memory, md, engine, t->buffer));
+    NEED(dnnl_memory_create(&memory, md, engine, t->buffer));
     store_by_reorder(t, md, memory);
 }

@@ -9,10 +9,12 @@ void check_error_norm(const tensor *t, const double *exact, double largest) {
         if (of->exponent_bits) {
             double least_normal = ldexp(1, 2 - (1 << (of->exponent_bits - 1)));
             int fraction_bits = of->bits - of->is_signed - of->exponent_bits;
-            rounding = ldexp(of->bits > 8 ? 0.5 : 1, ilogb(fmax(fabs(got), least_normal)) - fraction_bits);
+            int exponent = ilogb(fmax(fabs(got), least_normal));
+            rounding = ldexp(of->bits > 8 ? 0.5 : 1, exponent - fraction_bits);
         }
         squares += pow(fmax(fabs(got - exact[n]) - rounding, 0), 2);
     }
     if (sqrt(squares) > largest)
-        fault("the norm of the error of %s is %.3g, and may be %.3g", t->name, sqrt(squares), largest);
+        fault("the norm of the error of %s is %.3g, and may be %.3g", t->name, sqrt(squares),
+                largest);
 }

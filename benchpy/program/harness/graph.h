@@ -6,8 +6,7 @@ typedef struct {
     dnnl_graph_tensor_t handle;
 } edge;
 
-/* Compiles the partitions in order. It then wants so many of them, or with 0 any number. */
-void compile_partitions(dnnl_graph_graph_t graph, edge *edges, size_t count, int wanted);
+void compile_partitions(dnnl_graph_graph_t graph, edge edges[EDGES]);
 void bind_partitions(void);
 void execute_partitions(void);
 void destroy_partitions(void);

@@ -10,7 +10,7 @@ dnnl_memory_t packed_memory(const_dnnl_memory_desc_t md, void *buffer) {
     void *parts[3];
     for (int part = 0; part < 3; part++) parts[part] = (char *)buffer + start_of_part(md, part);
     dnnl_memory_t memory;
-    CHECK(dnnl_memory_create_v2(&memory, md, engine, 3, parts));
+    NEED(dnnl_memory_create_v2(&memory, md, engine, 3, parts));
     return memory;
 }
 
