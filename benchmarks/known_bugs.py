@@ -39,6 +39,7 @@ _NEWEST = "3.13.4"
 _CONTROLS = (("mode", "C"), ("timeout", 30.0))
 _THREADS = (1, 2, 3, 7)
 _FILLS = ("default", "normal", "full-range", "special")
+_SEEDS = 30
 _CRASH_COST = 5  # in draws, since each crash takes a new process
 _MOST_COMPLAINTS = 3  # of problems that pass, for one case
 _MOST_WARM_WORKERS = 20
@@ -94,6 +95,18 @@ class Checker:
                 yield f"on {version} it is taken for {taken_for and taken_for.id}"
             elif (fault := outcome.fault) and fault.kind in _SITES and not case.call:
                 yield f'on {version} it lacks: call = "{fault.call}", answer = "{fault.answer}"'
+
+    def complaints_about_seeds(self, case: Case) -> Iterator[str]:
+        """Other data can hide the fault of a tiny problem. Crashes are left out, for their cost."""
+        job = self._own_job(case, max(case.fails, key=version_numbers))
+        if not job or case.only_default_seed:
+            return
+        for seed in range(1, _SEEDS):
+            status = self._run(job._replace(settings=replace(job.settings, seed=seed))).status
+            if status is Status.PASSED:
+                yield f"it passes with --seed={seed}: set only_default_seed = true"
+            if status is not Status.FAILED:
+                return
 
     def complaints_about_reach(self, case: Case, draws: int, seed: int) -> Iterator[str]:
         """Names problems that pass although a failure of theirs would be taken for the case."""
@@ -229,6 +242,7 @@ def main(
             if wanted and not wanted & {bug.id, case.driver}:
                 continue
             complaints = [] if only_nearby else list(checker.complaints_about_entry(bug, case))
+            complaints += checker.complaints_about_seeds(case)
             complaints += checker.complaints_about_reach(case, draws, seed) if draws else ()
             if complaints:
                 faulty += 1
