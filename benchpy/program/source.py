@@ -98,7 +98,7 @@ def _harness(part: str, suffix: str) -> str:
 
 
 def _is_called(part: str, main: str) -> bool:
-    functions = re.findall(r"^\w.*?(\w+)\(.*\);", _harness(part, "h"), re.MULTILINE)
+    functions = re.findall(r"^\w[\w *]*?(\w+)\(", _harness(part, "h"), re.MULTILINE)
     return any(f"{function}(" in main for function in functions)
 
 

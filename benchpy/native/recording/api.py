@@ -74,14 +74,14 @@ class RecordingApi(Api3):
         owner.callback(library.call, "memory_desc_destroy", descriptor)
         return descriptor
 
-    def _format_tag(self, letters: str, dims: tuple[int, ...]) -> int | None:
+    def _format_tag(self, letters: str, dims: tuple[int, ...], dtype: int) -> int | None:
         """A program can use the enumerator's name, which keeps to the public API.
 
-        But an enumerator gives an empty tensor other strides, and a few cannot be used at all.
+        But one gives an empty tensor other strides, and is refused for odd rows of 4-bit values.
         """
         if 0 in dims or not (number := self._tag_numbers.get(letters)):
             return None
-        shape = len(dims), int64s((1,) * len(dims)), self.enum("f32")
+        shape = len(dims), int64s(dims), dtype
         with ExitStack() as owner, suppress(ProblemEnded):
             creation = "memory_desc_create_with_tag", *shape, number
             self._real.create(owner, "memory_desc_destroy", *creation)

@@ -107,11 +107,11 @@ class Api3(Api):
             if not layout.blocks:
                 return create("with_strides", *shape, int64s(layout.strides))
         letters = letter_tag(tensor.tag, len(dims))
-        if enumerator := self._format_tag(letters, dims):
+        if enumerator := self._format_tag(letters, dims, dtype):
             return create("with_tag", *shape, enumerator)
         return create("with_string_tag", *shape, letters.encode())
 
-    def _format_tag(self, letters: str, dims: tuple[int, ...]) -> int | None:
+    def _format_tag(self, letters: str, dims: tuple[int, ...], dtype: int) -> int | None:
         """The enumerator of a tag. Their numbers change between versions, so benchpy uses none."""
         return None
 
