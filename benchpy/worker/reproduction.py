@@ -27,7 +27,7 @@ from benchpy.program.steps import Scenario
 from benchpy.verify.buffers import GuardedAllocator
 from benchpy.verify.case import Case
 from benchpy.verify.check import compare_outputs
-from benchpy.verify.expectation import InputData
+from benchpy.verify.expectation import InputData, judged_outputs
 from benchpy.verify.input_data import input_data
 from benchpy.verify.loading import Loaded, load
 from benchpy.worker.creation import library_switches, planned
@@ -138,9 +138,7 @@ def _check_size(plan: Plan) -> None:
 def _has_made_right_choices(loaded: Loaded) -> bool:
     """Whether there are outputs that others follow from, and a mended library may keep them."""
     followed = {"scales.dst", *loaded.case.plan.follows}
-    if not any(
-        name in followed and t.role is not Role.IN for name, t in loaded.kernel.tensors.items()
-    ):
+    if followed.isdisjoint(judged_outputs(loaded.case)):
         return False
     return not any(check.fails for check in compare_outputs(loaded) if check.name in followed)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchpy.fuzz.findings import JobFinding, Symptom
 from benchpy.libraries.builds import version_numbers
 from benchpy.libraries.discovery import known_libraries
-from benchpy.model.errors import InputError, RunError, Unsupported
+from benchpy.model.errors import InputError, ProblemEnded, RunError
 from benchpy.model.fault import FaultKind
 from benchpy.model.program import LastStep, Program, ProgramOrder
 from benchpy.model.records import replace
@@ -65,14 +65,12 @@ def repro(context: Context, source: Source) -> Repro | None:
     made = Repro(finding, job.target, job.settings, program, tuple(libraries))
     contents = dict.fromkeys(data_files if program.data else (), program.data)
     for path in outputs:
-        text = (
-            bug_report(made, info, stem + _PROGRAM, stem + _DATA)
-            if path in reports
-            else program.source
-        )
+        text = program.source
+        if path in reports:
+            text = bug_report(made, info, stem + _PROGRAM, stem + _DATA)
+            if len(text) > _LONGEST_ISSUE:
+                context.observer.warn(f"{path} is too long for an issue; attach the program")
         contents[path] = text.encode()
-        if path in reports and len(text) > _LONGEST_ISSUE:
-            context.observer.warn(f"{path} is too long for an issue on GitHub; attach the program")
     for path, content in contents.items():
         with writing_to(path):
             path.write_bytes(content)
@@ -96,9 +94,8 @@ def _first_failure(context: Context, source: Source, targets: Sequence[Target]) 
     lineup = Lineup(list(targets), request.controls)
     with closing(context.engine.run(enumerate(problems), lineup)) as results:
         for result in results:
-            job = Job.of(
-                result.index, problems[result.index], by_id[result.target], request.controls
-            )
+            problem, target = problems[result.index], by_id[result.target]
+            job = Job.of(result.index, problem, target, request.controls)
             if result.status in FAILURES:
                 if len(problems) > 1:
                     context.observer.tell(f"the first problem that fails is {result.problem}")
@@ -131,7 +128,7 @@ def _program(context: Context, job: Job, result: Result, info: RunInfo, stem: st
     )
     try:
         return context.engine.program(job, order, _last_safe_step(result))
-    except Unsupported as refusal:
+    except ProblemEnded as refusal:
         raise InputError(f"cannot write a program of {result.problem}: {refusal}") from None
 
 
