@@ -287,23 +287,12 @@ void check_surroundings(const tensor *t) {
         }
 }
 
-void check_gaps_and_padding(const tensor *t, int run) {
-    const dnnl_dim_t *padded = t->layout.padded;
-    int bits = t->type->bits;
-    long long dirty = 0;
+void check_gaps(const tensor *t, int run) {
+    if (!t->layout.size || t->layout.size > span(t, &t->layout)) return;
     unsigned char *is_used = aligned(t->layout.size);
-    for (dnnl_dim_t n = 0; t->layout.size && n < product(t->rank, padded); n++) {
-        dnnl_dim_t cell = cell_of(t, padded, n);
-        put(is_used, bits, cell, ~0ull);
-        uint64_t code = get(t->data, bits, cell);
-        double value = decode(t->type, code);
-        int is_clean = !code || value == 0 || (PADDING_MAY_BE_NAN && isnan(value));
-        if (is_clean || !is_padding(t, n) || dirty++ >= MOST_SHOWN) continue;
-        show_place(t, padded, n);
-        printf(" is padding: expected 0, got %.9g\n", value);
-    }
-    if (dirty) fault("the padding of %s is not zero: %lld elements", t->name, dirty);
-    for (size_t at = 0; t->layout.size <= span(t, &t->layout) && at < t->layout.size; at++)
+    for (dnnl_dim_t n = 0; n < product(t->rank, t->layout.padded); n++)
+        put(is_used, t->type->bits, cell_of(t, t->layout.padded, n), ~0ull);
+    for (size_t at = 0; at < t->layout.size; at++)
         if (!is_used[at] && t->data[at] != GARBAGE[gets_garbage(t) ? run % 2 : 0]) {
             fault("write into the gaps of strided %s, first at byte %zu", t->name, at);
             break;
@@ -311,29 +300,49 @@ void check_gaps_and_padding(const tensor *t, int run) {
     free(is_used);
 }
 
+/* Tells whether it is clean. */
+int check_padding(const tensor *t, const unsigned char *result) {
+    const dnnl_dim_t *padded = t->layout.padded;
+    long long dirty = 0;
+    for (dnnl_dim_t n = 0; t->layout.size && n < product(t->rank, padded); n++) {
+        if (!is_padding(t, n)) continue;
+        uint64_t code = get(result, t->type->bits, cell_of(t, padded, n));
+        double value = decode(t->type, code);
+        int is_clean = !code || value == 0 || (PADDING_MAY_BE_NAN && isnan(value));
+        if (is_clean || dirty++ >= MOST_SHOWN) continue;
+        show_place(t, padded, n);
+        printf(" is padding: expected 0, got %.9g\n", value);
+    }
+    if (dirty) fault("the padding of %s is not zero: %lld elements", t->name, dirty);
+    return !dirty;
+}
+
 /* From the same inputs, each run must give the same bits, whatever garbage it finds. */
-void check_same_as_first_run(const tensor *t) {
-    long long count = product(t->rank, t->dims), changed = 0, unwritten = 0;
+int is_same_as_first_run(const tensor *t) {
+    const dnnl_dim_t *padded = t->layout.padded;
+    long long changed = 0, unwritten = 0;
     unsigned char garbage[2][8];
     memset(garbage[0], GARBAGE[0], 8);
     memset(garbage[1], GARBAGE[1], 8);
-    for (dnnl_dim_t n = 0; n < count; n++) {
-        dnnl_dim_t cell = cell_of(t, t->dims, n);
+    for (dnnl_dim_t n = 0; t->layout.size && n < product(t->rank, padded); n++) {
+        dnnl_dim_t cell = cell_of(t, padded, n);
         int bits = t->type->bits, half = bits == 4 && cell % 2;
         uint64_t first = get(t->first_result, bits, cell), now = get(t->data, bits, cell);
-        if (first == now) continue;
         int is_unwritten = first == get(garbage[0], bits, half)
                 && now == get(garbage[1], bits, half);
+        if (first == now || (is_unwritten && is_padding(t, n))) continue;
         unwritten += is_unwritten;
         if (changed++ >= MOST_SHOWN) continue;
-        show_place(t, t->dims, n);
+        show_place(t, padded, n);
         if (is_unwritten) printf(" was never written\n");
         else printf(": first %.9g, then %.9g\n", decode(t->type, first), decode(t->type, now));
     }
+    long long count = product(t->rank, t->dims);
     if (unwritten) fault("unwritten elements in %s: %lld of %lld", t->name, unwritten, count);
     else if (changed)
-        fault("%lld of %lld elements of %s differ between runs that have the same inputs, but "
-              "find other garbage", changed, count, t->name);
+        fault("%lld elements of %s differ between runs that have the same inputs, but find other "
+              "garbage", changed, t->name);
+    return !changed;
 }
 
 /* A bound that is NaN is open. A NaN is right where the expected value or a bound is one. */
@@ -361,14 +370,12 @@ void after_run(int run) {
         if (t->role == INPUT && memcmp(t->data, t->initial, t->layout.size))
             fault("the library wrote to the input %s", t->name);
         if (t->role != OUTPUT && t->role != IN_OUT) continue;
+        check_gaps(t, run);
         if (run == 0) {
             memcpy(t->first_result, t->data, t->layout.size);
             continue;
         }
-        int faults_before = faults;
-        check_same_as_first_run(t);
-        if (faults == faults_before && t->expected) check_values(t);
+        if (is_same_as_first_run(t) && t->expected) check_values(t);
+        if (check_padding(t, t->data)) check_padding(t, t->first_result);
     }
-    for (tensor *t = tensors; t; t = t->next)
-        if (t->role == OUTPUT || t->role == IN_OUT) check_gaps_and_padding(t, run);
 }
