@@ -14,7 +14,6 @@ from benchmarks.planted_history import (
 from benchpy import InputError, Session, cli
 from benchpy.commands.common.bisecting import Mark, judge_commit
 from benchpy.finished_run import Run
-from benchpy.libraries.discovery import find_library
 from benchpy.measure.changes import compare_statuses
 from benchpy.model.comparison import Change
 from benchpy.model.records import replace
@@ -47,13 +46,13 @@ def builds(tmp_path_factory):
     (folder / "empty").mkdir()
     (folder / "text.so").write_text("no library\n")
     texts = {"faulty": FAULTY.read_text(), "unresolved": LACKS_A_SYMBOL}
-    texts["crashes"] = CRASHES_ON_LOAD
+    texts |= {"crashes": CRASHES_ON_LOAD, "sound": ""}
     texts["hangs"] = "int pause(void); __attribute__((constructor)) void hang(void) { pause(); }"
     for name, text in texts.items():
         (folder / f"{name}.c").write_text(text)
         forwarding_library(folder / f"{name}.c", folder / f"{name}.so")
     (folder / "reused").mkdir()
-    (folder / "reused" / "libdnnl.so.3.13").symlink_to(find_library("3.13"))
+    (folder / "reused" / "libdnnl.so.3.13").hardlink_to(folder / "sound.so")
     (folder / "reused" / "libdnnl.so.3.12").hardlink_to(folder / "faulty.so")
     (folder / "reused" / "libdnnl.so").symlink_to("libdnnl.so.3.12")
     (folder / "suite.yaml").write_text("runs: [{driver: matmul, problems: '6x8:8x4'}]\n")
@@ -139,7 +138,7 @@ def test_flags_that_would_judge_another_library_are_refused(status_of, flags):
 
 
 def test_a_reused_build_folder_means_the_library_that_was_built_last(status_of):
-    assert status_of(f"matmul --bisect --lib reused --mode=C {PROBLEM}") == BAD
+    assert status_of(f"matmul --bisect --lib reused {PROBLEM}") == BAD
 
 
 def test_a_bug_in_benchpy_stops_the_bisection(status_of, monkeypatch):
