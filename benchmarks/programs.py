@@ -16,8 +16,9 @@ from collections.abc import Iterator
 import click
 
 from benchpy import Repro, Session, Status
-from benchpy.drivers import driver_summaries
+from benchpy.drivers import driver_summaries, get_driver
 from benchpy.model.status import SUCCESSES
+from benchpy.parsers.batch import Batch
 from benchpy.runner.compiling import try_program
 from benchpy.store.catalogue import known_bugs
 
@@ -65,8 +66,9 @@ def smoke(
     session: Session, lib: str, names: tuple[str, ...], step: int = 1
 ) -> Iterator[tuple[str, str]]:
     for driver in names or driver_summaries():
-        results = session.run(driver, "--batch=smoke", lib=lib, mode="C")
-        for result in [each for each in results if each.status in SUCCESSES][::step]:
+        problems = list(Batch(get_driver(driver), ["--batch=smoke"]))[::step]
+        results = session.run(problems, lib=lib, mode="C")
+        for result in (each for each in results if each.status in SUCCESSES):
             repro = session.repro(result.problem, lib=lib, force=True)
             if repro.confirmed:
                 yield "programs that pass", ""

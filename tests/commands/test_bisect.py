@@ -138,7 +138,7 @@ def test_flags_that_would_judge_another_library_are_refused(status_of, flags):
 
 
 def test_a_reused_build_folder_means_the_library_that_was_built_last(status_of):
-    assert status_of(f"matmul --bisect --lib reused {PROBLEM}") == BAD
+    assert status_of(f"matmul --bisect --lib reused {PROBLEM}", fault="wrong") == BAD
 
 
 def test_a_bug_in_benchpy_stops_the_bisection(status_of, monkeypatch):

@@ -106,7 +106,7 @@ def test_names_stay_text(tmp_path):
         ("matmul --impl=ref --check-ref-impl=true 4x4:4x4", 2, "no program: fell to the reference"),
         ("matmul --isa=avx2 --dt=u8:s8:s32 --fill=full-range 4x64:64x16", 2, "by design"),
         ("graph --lib=3.13 --expected-n-partitions=9 --case=graphs/mean.json", 2, "1 partition"),
-        ("reorder --force 5000x5000", 2, "a program holds 67,108,864"),
+        ("reorder --sdt=u8 --ddt=u8 --force 4097x4096", 2, "a program holds 67,108,864"),
     ],
 )
 def test_no_file_without_a_failure_to_show(tmp_path, line, code, words):

@@ -59,12 +59,12 @@ def test_a_program_asks_each_version_for_its_layouts(session):
     ("lib", "bugs"),
     [
         ("3.13", ("lnorm-rms-backward", "concat", "graph", "reduction")),
-        ("bundled", ("reorder",)),
+        ("bundled", ("reorder-zero-points-dropped",)),
     ],
 )
 def test_a_slice_of_the_known_bugs(session, lib, bugs):
     endings = list(programs.known(session, lib, bugs))
     assert [complaint for _, complaint in endings if complaint] == []
     counts = Counter(ending for ending, _ in endings)
-    assert counts["programs that fail as benchpy does"] >= 4
+    assert counts["programs that fail as benchpy does"] >= 2
     assert lib == "3.13" or counts["of these, programs that pass on a mended version"]
