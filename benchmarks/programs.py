@@ -17,6 +17,7 @@ import click
 
 from benchpy import Repro, Session, Status
 from benchpy.drivers import driver_summaries, get_driver
+from benchpy.libraries.builds import version_numbers
 from benchpy.model.status import SUCCESSES
 from benchpy.parsers.batch import Batch
 from benchpy.runner.compiling import try_program
@@ -50,11 +51,9 @@ def known(session: Session, lib: str, names: tuple[str, ...]) -> Iterator[tuple[
 def _on_later_versions(
     session: Session, name: str, repro: Repro, passing: tuple[str, ...]
 ) -> Iterator[tuple[str, str]]:
-    def numbers(version: str) -> list[int]:
-        return [int(number) for number in version.split(".")]
-
-    later = [each for each in passing if numbers(each) > numbers(repro.target.library.version)]
-    for version in sorted(later, key=numbers)[-1:]:
+    own = version_numbers(repro.target.library.version)
+    later = [each for each in passing if version_numbers(each) > own]
+    for version in sorted(later, key=version_numbers)[-1:]:
         trial = try_program(repro.program, session.targets(lib=version)[0].library)
         if trial.status is Status.PASSED:
             yield "of these, programs that pass on a mended version", ""

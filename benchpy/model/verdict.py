@@ -20,9 +20,7 @@ class Verdict:
     failures: tuple[str, ...] = ()  # the records that fail the run, counted
     gaps: tuple[str, ...] = ()  # what is missing, doubled or unfinished
     objections: tuple[str, ...] = ()  # why a whole run still shows too little
-    caveats: tuple[
-        str, ...
-    ] = ()  # what was not verified, or was allowed; these do not fail the run
+    caveats: tuple[str, ...] = ()  # what was unverified or allowed; these do not fail the run
 
     @property
     def reasons(self) -> tuple[str, ...]:

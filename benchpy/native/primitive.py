@@ -13,6 +13,7 @@ from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Role, Tensor
 from benchpy.model.sparse import Sparse, is_index
 from benchpy.model.status import SkipCause
+from benchpy.model.tags import SPECIAL_TAGS
 from benchpy.native import rnn_attributes
 from benchpy.native.api import Api
 from benchpy.native.kernel import Execution, Kernel
@@ -45,7 +46,7 @@ def is_described_by_library(tensor: Tensor) -> bool:
 def as_passed(tensor: Tensor) -> Tensor:
     """A tensor that benchpy describes itself, as an execution gets it."""
     passed = tensor._replace(runtime_mask=0)
-    if tensor.tag in ("any", "undef"):
+    if tensor.tag in SPECIAL_TAGS:
         passed = passed._replace(tag="abx")
     if tensor.passing is Passing.FLAT:
         passed = passed._replace(dims=(prod(tensor.dims),))

@@ -1,9 +1,9 @@
 """The binding's own kernels, run on a `Recorder`. No driver has a part in this."""
 
 from contextlib import ExitStack
-from importlib import import_module
 
 from benchpy.native import signatures
+from benchpy.native.backend import make_kernel
 from benchpy.native.brgemm import Brgemm
 from benchpy.native.kernel import Execution, Kernel
 from benchpy.native.primitive import Primitive
@@ -23,9 +23,7 @@ def recorded_kernel(
     if operation.kind == signatures.BRGEMM:
         return _Brgemm(api, owner, observed)
     if operation.kind in signatures.FUNCTIONS:
-        module = import_module(f"benchpy.native.{operation.kind}")
-        kernel: Kernel = module.make(api, owner, operation)
-        return kernel
+        return make_kernel(api, owner, operation)
     return RecordedPrimitive(api, owner, observed, hint if isinstance(hint, Primitive) else None)
 
 

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.operation import Role, Tensor
 from benchpy.model.sparse import Sparse, is_index
-from benchpy.model.tensor_names import is_private
 from benchpy.native import rnn_attributes
 from benchpy.native.primitive import Primitive, as_passed, is_described_by_library
 from benchpy.native.recording import c_text
@@ -55,7 +54,7 @@ class RecordedPrimitive(Primitive):
             attributes = rnn_attributes.for_weights_reorder(library, self._owner, self._operation)
             if attributes:
                 library.write(f"{variable}.quantization = {library.text_of(attributes)};")
-        if is_private(name) or not isinstance(tensor.encoding, Sparse):
+        if not isinstance(tensor.encoding, Sparse):
             library.write(f"allocate_as(&{variable}, {library.text_of(query)});")
         elif tensor.encoding.kind == "packed":
             library.write(f"allocate_packed(&{variable}, {library.text_of(query)});")

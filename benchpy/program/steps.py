@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from math import prod
 
 from benchpy.model.fault import Fault, FaultKind
-from benchpy.model.fills import Computed
 from benchpy.native.kernel import Execution, Kernel
 from benchpy.native.recording import c_text
 from benchpy.native.recording.api import RecordingApi
@@ -14,6 +13,7 @@ from benchpy.native.signatures import GRAPH
 from benchpy.program.kernels import recorded_binding, recorded_kernel
 from benchpy.program.observation import Passes
 from benchpy.program.tensors import Tensors
+from benchpy.verify.case import runs_forward_pass
 
 _RUNS_FOR_A_RACE = 50
 _MOST_ELEMENTS_FOR_A_RACE = 1 << 17
@@ -58,7 +58,7 @@ def write_steps(api: RecordingApi, scenario: Scenario, tensors: Tensors) -> None
         kernel, forward = _created(api, owner, scenario.problem)
         if scenario.execution_threads != scenario.creation_threads:
             library.write(f"set_threads({scenario.execution_threads});")
-        if forward and _needs_forward_pass(kernel):
+        if forward and runs_forward_pass(kernel):
             library.heading("Run the forward pass, whose results the backward pass takes.")
             forward.create()
             recorded_binding(forward, owner, tensors, is_forward=True)[0].run()
@@ -90,11 +90,6 @@ def _created(api: RecordingApi, owner: ExitStack, passes: Passes) -> tuple[Kerne
     with library.between("dirty_heap(1);", "dirty_heap(0);"):
         kernel.create()
     return kernel, forward
-
-
-def _needs_forward_pass(kernel: Kernel) -> bool:
-    borrows = any(t.fill is Computed.BY_FORWARD_PASS for t in kernel.tensors.values())
-    return borrows or "workspace" in kernel.tensors
 
 
 def _write_runs(api: RecordingApi, scenario: Scenario, execution: Execution) -> None:

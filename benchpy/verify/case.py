@@ -24,7 +24,7 @@ class Case:
     isa: str
 
 
-def runs_forward_pass(plan: Plan, kernel: Kernel) -> bool:
+def runs_forward_pass(kernel: Kernel) -> bool:
     """Whether a backward kernel needs what its forward one gives, and not only its descriptor."""
-    borrows = any(tensor.fill is Computed.BY_FORWARD_PASS for tensor in plan.tensors.values())
+    borrows = any(tensor.fill is Computed.BY_FORWARD_PASS for tensor in kernel.tensors.values())
     return borrows or "workspace" in kernel.tensors

@@ -102,7 +102,7 @@ def _placement(layout: Layout) -> tuple[object, ...]:
 def load(case: Case, allocator: Allocator, is_timed: bool = False) -> Loaded:
     """Makes the inputs, after running the forward pass where a backward one needs its outputs."""
     tensors, data = case.plan.tensors, input_data(case, is_timed)
-    if case.forward and runs_forward_pass(case.plan, case.kernel):
+    if case.forward and runs_forward_pass(case.kernel):
         borrowed = [name for name, t in tensors.items() if t.fill is Computed.BY_FORWARD_PASS]
         with case.in_library:
             case.forward.create()

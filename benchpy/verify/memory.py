@@ -40,7 +40,7 @@ def bytes_needed(
 ) -> int:
     """The buffers, the making of the inputs and, if the problem is `checked`, its verification."""
     total, largest_copy = _FIXED, 0
-    for kernel in (main, forward) if forward and runs_forward_pass(plan, main) else (main,):
+    for kernel in (main, forward) if forward and runs_forward_pass(main) else (main,):
         for name, tensor in kernel.tensors.items():
             layout = kernel.layouts[name]
             if not tensor.shares and not tensor.within:
