@@ -24,14 +24,21 @@ from benchpy import Session
 
 BENCHPY = [sys.executable, "-m", "benchpy"]
 RESNET = "--batch={inputs}/conv/shapes_resnet_50"
+LARGE_PRODUCT = "4096x4096:4096x4096"
+# The mode, the driver and its words.
 WORK = {
-    "resnet": ("C", f"--mb=50 {RESNET}"),
-    "resnet-mb8": ("C", f"--mb=8 {RESNET}"),
-    "resnet-bf16": ("C", f"--mb=50 --dt=bf16 {RESNET}"),
-    "resnet-int8": ("C", f"--mb=50 --dt=u8:s8:u8 {RESNET}"),
-    "conv-ci": ("C", "--batch={inputs}/conv/test_conv_ci"),
-    "listing": ("L", "--batch={inputs}/conv/test_conv_ci"),
-    "graph-ci": ("C", "--batch={inputs}/graph/test_graph_ci"),
+    "resnet": ("C", "conv", f"--mb=50 {RESNET}"),
+    "resnet-mb8": ("C", "conv", f"--mb=8 {RESNET}"),
+    "resnet-bf16": ("C", "conv", f"--mb=50 --dt=bf16 {RESNET}"),
+    "resnet-int8": ("C", "conv", f"--mb=50 --dt=u8:s8:u8 {RESNET}"),
+    **{
+        f"{driver}-ci": ("C", driver, f"--batch={{inputs}}/{driver}/test_{driver}_ci")
+        for driver in ("conv", "pool", "bnorm", "softmax", "reduction", "graph")
+    },
+    "matmul": ("C", "matmul", LARGE_PRODUCT),
+    "matmul-bf16": ("C", "matmul", f"--dt=bf16 {LARGE_PRODUCT}"),
+    "matmul-int8": ("C", "matmul", f"--dt=u8:s8:u8 {LARGE_PRODUCT}"),
+    "listing": ("L", "conv", "--batch={inputs}/conv/test_conv_ci"),
 }
 # Square products, of about 1 us to 100 ms.
 LATENCIES = tuple(f"{n}x{n}:{n}x{n}" for n in (32, 64, 96, 192, 512, 1024, 2560))
@@ -166,9 +173,9 @@ def main():
             fidelity(arguments, "none")
             fidelity(arguments, "all")
         else:
-            mode, text = WORK[name]
+            mode, driver, text = WORK[name]
             words = [word.format(inputs=arguments.folder / "inputs") for word in text.split()]
-            compare(arguments, name, mode, [("graph" if name == "graph-ci" else "conv", words)])
+            compare(arguments, name, mode, [(driver, words)])
 
 
 if __name__ == "__main__":
