@@ -33,7 +33,7 @@ from benchpy.model.target import Selection, Target
 from benchpy.runner import recognition
 from benchpy.runner.engine import Engine
 from benchpy.runner.jobs import Job
-from benchpy.store.catalogue import CATALOGUE, FILL, Bug, BugClass, Case, read_catalogue
+from benchpy.store.catalogue import CATALOGUE, FILL, Bug, BugCase, BugClass, read_catalogue
 
 _NEWEST = "3.13.4"
 _CONTROLS = (("mode", "C"), ("timeout", 30.0))
@@ -72,13 +72,13 @@ class Checker:
         self._warm.add(job.target)
         return self._engine.verifier().run_once(job)
 
-    def _own_job(self, case: Case, version: str) -> Job | None:
+    def _own_job(self, case: BugCase, version: str) -> Job | None:
         if target := self._targets(version).get(case.isa):
             target = dataclasses.replace(target, threads=case.threads)
             return Job.of(0, case.problem, target, _CONTROLS)
         return None
 
-    def complaints_about_entry(self, bug: Bug, case: Case) -> Iterator[str]:
+    def complaints_about_entry(self, bug: Bug, case: BugCase) -> Iterator[str]:
         for version in case.passes:
             if (job := self._own_job(case, version)) and self._run(job).status in FAILURES:
                 yield f"it fails on {version}, which is listed as passing"
@@ -96,7 +96,7 @@ class Checker:
             elif (fault := outcome.fault) and fault.kind in _SITES and not case.call:
                 yield f'on {version} it lacks: call = "{fault.call}", answer = "{fault.answer}"'
 
-    def complaints_about_seeds(self, case: Case) -> Iterator[str]:
+    def complaints_about_seeds(self, case: BugCase) -> Iterator[str]:
         """Other data can hide the fault of a tiny problem. Crashes are left out, for their cost."""
         job = self._own_job(case, max(case.fails, key=version_numbers))
         if not job or case.only_default_seed:
@@ -108,7 +108,7 @@ class Checker:
             if status is not Status.FAILED:
                 return
 
-    def complaints_about_reach(self, case: Case, draws: int, seed: int) -> Iterator[str]:
+    def complaints_about_reach(self, case: BugCase, draws: int, seed: int) -> Iterator[str]:
         """Names problems that pass although a failure of theirs would be taken for the case."""
         spent = complaints = 0
         for job in self._jobs_near(case, seed):
@@ -129,7 +129,7 @@ class Checker:
                     yield f"  {remedy}"
                     return
 
-    def _remedy(self, case: Case, passing: Job) -> str:
+    def _remedy(self, case: BugCase, passing: Job) -> str:
         """Finds whether the seed, the threads or the ISA alone let the job pass."""
         target = passing.target
         own_isa = self._targets(target.library.version).get(case.isa, target)
@@ -149,7 +149,7 @@ class Checker:
                 return f"it fails with the case's own {remedy}"
         return ""
 
-    def _jobs_near(self, case: Case, seed: int) -> Iterator[Job]:
+    def _jobs_near(self, case: BugCase, seed: int) -> Iterator[Job]:
         """The case itself on each other ISA, and then nearby problems on drawn targets."""
         rng = Random(f"{case.line} {seed}")
         versions = [v for v in self._specs if recognition.covers_version(case, v)]
@@ -183,7 +183,7 @@ class Checker:
                 yield job
 
 
-def _fits(case: Case, job: Job) -> bool:
+def _fits(case: BugCase, job: Job) -> bool:
     return not any(recognition.differences_of_job(case, job.problem, job.target, job.settings))
 
 

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 
 from benchpy.parsers.words import BUNDLED_INPUTS
-from benchpy.store.catalogue import Bug, Case, known_bugs
+from benchpy.store.catalogue import Bug, BugCase, known_bugs
 from benchpy.writers.findings import batch_lines
 
 _HEADING = """\
@@ -35,7 +35,7 @@ def _described(bug: Bug) -> list[str]:
     return textwrap.wrap(f"{bug.id} ({bug.bug_class}): {bug.summary}", 98, break_on_hyphens=False)
 
 
-def _versions_and_target(case: Case) -> str:
+def _versions_and_target(case: BugCase) -> str:
     return f"oneDNN {', '.join(case.fails)}; --isa={case.isa} --threads={case.threads}"
 
 

@@ -18,7 +18,7 @@ from benchpy.drivers.common.matrix_encodings import (
     GROUPED,
     RUNTIME_DIMENSIONS,
     RUNTIME_MASKS,
-    Groups,
+    MatrixGroups,
 )
 from benchpy.drivers.common.matrix_forms import Dense, GroupedTerms, Indexed, form_of
 from benchpy.drivers.common.operands import (
@@ -211,13 +211,13 @@ def result_dims(src: Dims, wei: Dims) -> Dims:
     return *batch, src[-2], wei[-1]
 
 
-def _operand_dims(shape: Shape, groups: Groups | None) -> tuple[Dims, Dims, Dims]:
+def _operand_dims(shape: Shape, groups: MatrixGroups | None) -> tuple[Dims, Dims, Dims]:
     """Where K is grouped, each group has a result of its own."""
     dst = result_dims(*shape)
     return *shape, (len(groups.sizes), *dst) if groups and groups.axis else dst
 
 
-def _check_groups(options: Options, groups: Groups, src: Dims, wei: Dims) -> None:
+def _check_groups(options: Options, groups: MatrixGroups, src: Dims, wei: Dims) -> None:
     sizes = groups.sizes
     if groups.axis:
         if src[1:] != (sum(sizes),) or len(wei) != 2:

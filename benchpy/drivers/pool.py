@@ -34,10 +34,10 @@ from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
 from benchpy.model.fills import Ends, Fill, Integers, Patch, Shaped
-from benchpy.model.habits import Habit, Habits
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Inputs, Plan, Unpromised
 from benchpy.model.problem import Options, Problem
+from benchpy.model.quirks import Quirk, Quirks
 from benchpy.model.shapes import Window
 from benchpy.native import signatures
 from benchpy.parsers.descriptors import (
@@ -122,7 +122,7 @@ class Pooling(Driver):
             return pool(alg, inputs["src"], part, sums_exactly=inputs.exact)
 
         def backward(inputs: Inputs) -> Bounded:
-            ulp = _gradient_ulp(alg, src_type, problem.attributes.acc_mode, inputs.habits)
+            ulp = _gradient_ulp(alg, src_type, problem.attributes.acc_mode, inputs.quirks)
             return pool_gradient(alg, inputs["src"], inputs["diff_dst"], window, ulp)
 
         ties = None
@@ -195,14 +195,14 @@ def _gradient_values(alg: str, window: Window, src_type: str, dst_type: str) -> 
     return Integers(-(2**20), 2**21, 2.0**-20, density=most / terms, ends=ends)
 
 
-def _gradient_ulp(alg: str, dtype: str, acc_mode: str, habits: Habits) -> float:
+def _gradient_ulp(alg: str, dtype: str, acc_mode: str, quirks: Quirks) -> float:
     """Of the type in which the gradients of overlapping windows add up.
 
     16-bit kernels add into diff_src itself; oneDNN's guide gives bf16 as bf16's accumulation
     type. Only bf16 max pooling honours the accumulation mode.
     """
     is_strict = (alg, dtype) == ("max", "bf16") and acc_mode not in ("relaxed", "any")
-    if DTYPES[dtype].bits != 16 or (is_strict and Habit.POOLING_IGNORES_ACC_MODE not in habits):
+    if DTYPES[dtype].bits != 16 or (is_strict and Quirk.POOLING_IGNORES_ACC_MODE not in quirks):
         return ULP
     return 2.0 ** (1 - DTYPES[dtype].digits)
 

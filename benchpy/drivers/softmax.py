@@ -32,10 +32,10 @@ from benchpy.drivers.common.streaming import (
 )
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Ends, Integers, Patch, Reals, Shaped, Wide
-from benchpy.model.habits import Habit
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
+from benchpy.model.quirks import Quirk
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.logged_call import DATA_NAMES, LoggedCall
@@ -101,7 +101,7 @@ class Softmax(OneShapeDriver):
         relaxed = attributes.acc_mode in ("relaxed", "any") and src.dtype == dst.dtype
 
         def reference(x: Inputs) -> dict[str, Bounded]:
-            twice = relaxed or Habit.SOFTMAX_ROUNDS_TWICE in x.habits
+            twice = relaxed or Quirk.SOFTMAX_ROUNDS_TWICE in x.quirks
             in_dst = twice and not DTYPES[dst.dtype].is_integer
             result = softmax(alg, x["src"], axis, dst.dtype if in_dst else "f32")
             # The library applies the source's scale to the result, not to the source.
@@ -116,7 +116,7 @@ class Softmax(OneShapeDriver):
             splits=split_across(dims, tensors, whole=(axis,)),
             # A logarithm is never positive, and that of a lone element is 0, whatever the data.
             zeros_are_informative=alg == "LOGSOFTMAX" and (result.lowest == 0 or dims[axis] == 1),
-            telling_share=1 / dims[axis] if peaked else 1,
+            attainable_share=1 / dims[axis] if peaked else 1,
         )
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:

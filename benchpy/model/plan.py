@@ -6,9 +6,9 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import Any, NamedTuple, Protocol
 
-from benchpy.model.habits import Habits
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Role, Tensor
+from benchpy.model.quirks import Quirks
 from benchpy.model.shapes import Dims, Region, Slide
 
 
@@ -18,7 +18,7 @@ class Inputs(dict[str, Any]):
     is_own: bool = False  # they are the driver's fills, whose rounding errors have no common sign
     exact: bool = False  # the fills make every sum exact in f32, in any order
     impl: str = ""
-    habits: Habits = frozenset()  # of the library
+    quirks: Quirks = frozenset()  # of the library
     layouts: Mapping[str, Layout]
     is_slice: bool = False  # and not all of the problem
     # Where the arrays, and the outputs that are wanted, lie in their tensors.
@@ -92,7 +92,7 @@ class Plan:
     needs_each_output: bool = False  # any output that tells nothing makes the result mistrusted
     traffic: tuple[int, int] | None = None  # bytes read and written, if not whole tensors
     # The share of the output that any data could keep from 0 or saturation, as in an int8 softmax.
-    telling_share: float = 1
+    attainable_share: float = 1
 
     @cached_property
     def shapes(self) -> dict[str, Dims]:

@@ -24,7 +24,7 @@ from benchpy.parsers.values import (
 )
 
 
-class Engine(Text):
+class CpuEngine(Text):
     def parse(self, text: str) -> str:
         if text.lower() not in ("cpu", "cpu:0"):
             raise InputError("benchpy runs oneDNN's CPU engine only; use benchdnn for GPUs")
@@ -189,7 +189,7 @@ SETTING_OPTIONS: tuple[Option[Any], ...] = (
         "",
         "Tell this profiler the names of generated code.",
     ),
-    control("engine", Engine("cpu"), "cpu", "Only cpu exists."),
+    control("engine", CpuEngine("cpu"), "cpu", "Only cpu exists."),
 )
 
 # These act while a batch expands, so in both spellings they hold from where they stand.

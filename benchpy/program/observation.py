@@ -25,7 +25,7 @@ class Observed:
 
 
 @dataclass(frozen=True)
-class Passes:
+class ObservedPasses:
     main: Observed
     forward: Observed | None
 
@@ -36,10 +36,10 @@ def observed_passes(
     kernel: Kernel | None = None,
     forward: Kernel | None = None,
     offered: tuple[str, ...] = (),
-) -> Passes:
+) -> ObservedPasses:
     """`offered` are the implementations up to the kernel's own."""
     main = _observed(plan.operation, version, kernel, offered)
-    return Passes(main, _observed(plan.forward, version, forward) if plan.forward else None)
+    return ObservedPasses(main, _observed(plan.forward, version, forward) if plan.forward else None)
 
 
 def _observed(

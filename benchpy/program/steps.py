@@ -11,7 +11,7 @@ from benchpy.native.recording.api import RecordingApi
 from benchpy.native.registers import machine_code
 from benchpy.native.signatures import GRAPH
 from benchpy.program.kernels import recorded_binding, recorded_kernel
-from benchpy.program.observation import Passes
+from benchpy.program.observation import ObservedPasses
 from benchpy.program.tensors import Tensors
 from benchpy.verify.case import runs_forward_pass
 
@@ -23,8 +23,8 @@ _MOST_ELEMENTS_FOR_A_RACE = 1 << 17
 class Scenario:
     """What a program creates and runs, on which target, and the fault that it is to show."""
 
-    problem: Passes
-    neighbour: Passes | None  # to be left in the primitive cache first
+    problem: ObservedPasses
+    neighbour: ObservedPasses | None  # to be left in the primitive cache first
     fault: Fault | None
     isa: str
     threads: int
@@ -79,7 +79,9 @@ def _repeated_if_leaking(
     return nullcontext()
 
 
-def _created(api: RecordingApi, owner: ExitStack, passes: Passes) -> tuple[Kernel, Kernel | None]:
+def _created(
+    api: RecordingApi, owner: ExitStack, passes: ObservedPasses
+) -> tuple[Kernel, Kernel | None]:
     library, forward = api.library, None
     if passes.forward:
         library.heading("Describe the forward pass, which the backward pass takes as a hint.")

@@ -107,7 +107,7 @@ def finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Boun
 def _finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Bounded]:
     outputs = {}
     if attributes.dropout:
-        x, kept = dropped_out(x, attributes.dropout, inputs.layouts["dst"], inputs.habits)
+        x, kept = dropped_out(x, attributes.dropout, inputs.layouts["dst"], inputs.quirks)
         outputs["dropout_mask"] = Bounded(kept.astype(np.float32))
     x = post_ops(x, attributes, inputs)
     if (scale := attributes.scale("dst")) and scale.policy in DYNAMIC_POLICIES:
@@ -118,5 +118,5 @@ def _finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Bou
         x = x.through(lambda v: np.clip(v, DTYPES[dtype].lowest, DTYPES[dtype].highest))
     x = quantized(x, inputs)
     if (rounding := attributes.rounding_mode) and "dst" in rounding.args:
-        x = rounded_at_random(x, rounding.seed, inputs.layouts["dst"], inputs.habits)
+        x = rounded_at_random(x, rounding.seed, inputs.layouts["dst"], inputs.quirks)
     return outputs | {"dst": x}

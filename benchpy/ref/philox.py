@@ -8,8 +8,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
+from benchpy.model.quirks import Quirk, Quirks
 from benchpy.model.shapes import Region, extents, whole_region
 from benchpy.ref.storage import Array
 
@@ -28,12 +28,13 @@ def philox(counter: Sequence[Array | int], key: Sequence[int]) -> Array:
     return np.stack((a, b, c, d), -1).astype(np.uint32)
 
 
-def random_words(count: int, seed: int, offset: int, habits: Habits, start: int = 0) -> Array:
+# `habits` is the released name of the parameter, here and in `randomized`.
+def random_words(count: int, seed: int, offset: int, habits: Quirks, start: int = 0) -> Array:
     """The library's stream up to word `count` or further, from `start`, a multiple of 4."""
     first = np.arange(start, count, 4, dtype=np.uint64)
     if offset:
         return philox((offset, offset >> 32, first, first >> 32), (seed, seed >> 32)).reshape(-1)
-    if Habit.SHARED_RANDOM_WORDS not in habits:
+    if Quirk.SHARED_RANDOM_WORDS not in habits:
         return philox((first, first + 1, first + 2, first + 3), (seed, seed)).reshape(-1)
     return philox((first, first + 1, first, first + 3), (seed, seed))[:, 2].repeat(4)
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from benchpy.model.attributes import Attributes
 from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, accumulator_digits, is_integer
-from benchpy.model.habits import Habit
 from benchpy.model.plan import Inputs
+from benchpy.model.quirks import Quirk
 from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST, WINOGRAD_WORST_OF_RANDOM
 from benchpy.ref.bounded import TINY, ULP, Bounded, drift, lowest_bit, rounding_of_sum, sum_error
 from benchpy.ref.epilogue import spread
@@ -43,7 +43,7 @@ def product(
     entries = *attributes.scales, *attributes.zero_points
     has_groups = any(entry.groups for entry in entries)
     in_parts = has_groups or not is_integer(inputs.layouts[names[0]].dtype)
-    in_parts |= Habit.PORTABLE_INT8_SCALES_TERMS in inputs.habits and "ref" in inputs.impl
+    in_parts |= Quirk.PORTABLE_INT8_SCALES_TERMS in inputs.quirks and "ref" in inputs.impl
     rounds_terms = in_parts and not all(map(_are_powers_of_two, after.values()))
     if inputs.exact and not rounds_terms and "wino" not in inputs.impl:
         value = _REMEMBERED.of(formula, a, b)
@@ -108,7 +108,7 @@ def _are_powers_of_two(scales: Array) -> bool:
 
 def _as_added(bias: Array, inputs: Inputs, scales: list[Array]) -> Bounded:
     """oneDNN 2 gets the bias divided by the scales, and so rounded to its type once more."""
-    if Habit.SCALES_THE_BIAS not in inputs.habits:
+    if Quirk.SCALES_THE_BIAS not in inputs.quirks:
         return Bounded(bias)
     if all(map(_are_powers_of_two, scales)):
         return Bounded(bias)

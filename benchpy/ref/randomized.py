@@ -4,8 +4,8 @@ import numpy as np
 
 from benchpy.model.attributes import Dropout
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.habits import Habit, Habits
 from benchpy.model.layout import Layout
+from benchpy.model.quirks import Quirk, Quirks
 from benchpy.model.shapes import Region
 from benchpy.ref.bounded import Bounded, where
 from benchpy.ref.eltwise import unspecified
@@ -14,7 +14,7 @@ from benchpy.ref.storage import LEAST_EXPONENTS, Array
 
 
 def dropped_out(
-    x: Bounded, dropout: Dropout, layout: Layout, habits: Habits, region: Region = ()
+    x: Bounded, dropout: Dropout, layout: Layout, habits: Quirks, region: Region = ()
 ) -> tuple[Bounded, Array]:
     """The result, and the mask of the elements that were kept. `x` may be a `region` only."""
     places = positions(layout, region)
@@ -26,7 +26,7 @@ def dropped_out(
     return unspecified(result, ~kept & ~np.isfinite(x.value)), kept
 
 
-def rounded_at_random(x: Bounded, seed: int, layout: Layout, habits: Habits) -> Bounded:
+def rounded_at_random(x: Bounded, seed: int, layout: Layout, habits: Quirks) -> Bounded:
     """Noise is added to the digits that the type lacks, and then they are cut off."""
     info = DTYPES[layout.dtype]
     lost = np.uint32(2 ** max(0, 24 - info.digits) - 1)
@@ -37,7 +37,7 @@ def rounded_at_random(x: Bounded, seed: int, layout: Layout, habits: Habits) -> 
         result = bits.view(np.float32).astype(np.float64).clip(info.lowest, info.highest)
         return np.where(np.isnan(values), values, np.where(abs(result) < least, 0, result))
 
-    if Habit.UNMODELLED_ROUNDING_NOISE in habits:  # so either neighbour passes
+    if Quirk.UNMODELLED_ROUNDING_NOISE in habits:  # so either neighbour passes
         ends = x.wide - x.error, x.wide + x.error
         results = [cut(end, noise) for end in ends for noise in (np.uint32(0), lost)]
         low, high = np.min(results, 0), np.max(results, 0)

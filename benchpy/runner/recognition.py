@@ -20,7 +20,7 @@ from benchpy.parsers.attribute_options import SCRATCHPAD
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, Option
 from benchpy.parsers.settings import settings_from
 from benchpy.parsers.words import BUNDLED_INPUTS
-from benchpy.store.catalogue import FILL, OTHERS, SHAPE, Bug, Case, known_bugs
+from benchpy.store.catalogue import FILL, OTHERS, SHAPE, Bug, BugCase, known_bugs
 
 _ISA_IN_NAME = re.compile(r":(sse|avx|asimd|sve)\w*")
 
@@ -53,7 +53,7 @@ def _is_users_graph(problem: Problem) -> bool:
 
 
 def differences(
-    case: Case, problem: Problem, target: Target, settings: Settings, outcome: Outcome
+    case: BugCase, problem: Problem, target: Target, settings: Settings, outcome: Outcome
 ) -> Iterator[str]:
     """Names all that keeps an outcome of the case's driver from being taken for the case."""
     yield from _differences_of_fault(case, outcome)
@@ -62,7 +62,7 @@ def differences(
     yield from differences_of_job(case, problem, target, settings)
 
 
-def has_impl(case: Case, impl: str) -> bool:
+def has_impl(case: BugCase, impl: str) -> bool:
     return without_isa(impl) in map(without_isa, _all_of(case.impl))
 
 
@@ -75,7 +75,7 @@ def general_kind(kind: FaultKind) -> FaultKind:
     return FaultKind.WRONG_RESULT if kind is FaultKind.NAN else kind
 
 
-def _differences_of_fault(case: Case, outcome: Outcome) -> Iterator[str]:
+def _differences_of_fault(case: BugCase, outcome: Outcome) -> Iterator[str]:
     fault = outcome.fault
     if fault is None or general_kind(fault.kind) not in map(general_kind, case.faults):
         yield "faults"
@@ -87,7 +87,7 @@ def _differences_of_fault(case: Case, outcome: Outcome) -> Iterator[str]:
 
 
 def differences_of_job(
-    case: Case, problem: Problem, target: Target, settings: Settings
+    case: BugCase, problem: Problem, target: Target, settings: Settings
 ) -> Iterator[str]:
     """The differences that are known before anything runs."""
     if not covers_version(case, target.library.version):
@@ -100,7 +100,7 @@ def differences_of_job(
     yield from differences_of_problem(case, problem)
 
 
-def covers_version(case: Case, version: str) -> bool:
+def covers_version(case: BugCase, version: str) -> bool:
     """Whether the case was seen to fail on this version, or on the nearest seen on both sides.
 
     A version before the oldest or after the newest is not covered, not even in the same series:
@@ -113,7 +113,7 @@ def covers_version(case: Case, version: str) -> bool:
     return bool(older and newer) and older[-1] in case.fails and newer[0] in case.fails
 
 
-def _has_isa(case: Case, isa: str) -> bool:
+def _has_isa(case: BugCase, isa: str) -> bool:
     """A case names an ISA past AVX2 where AVX2 does not show its bug, so it needs that ISA."""
     if isa not in ISAS or is_x86(isa) != is_x86(case.isa):
         return False
@@ -122,7 +122,7 @@ def _has_isa(case: Case, isa: str) -> bool:
     return case.isa in (*isas_under("avx2"), *isas_under(isa))
 
 
-def _has_threads(case: Case, problem: Problem, target: Target) -> bool:
+def _has_threads(case: BugCase, problem: Problem, target: Target) -> bool:
     """A problem may set its own threads, for creation and for execution."""
     if any(case.problem[context] for context in (CTX_INIT, CTX_EXE)):
         counts = [target.threads]  # the case's own are compared as options
@@ -132,7 +132,7 @@ def _has_threads(case: Case, problem: Problem, target: Target) -> bool:
     return all(least <= count <= most for count in counts)
 
 
-def _differences_of_settings(case: Case, settings: Settings) -> Iterator[str]:
+def _differences_of_settings(case: BugCase, settings: Settings) -> Iterator[str]:
     needed = settings_from(case.problem.controls)
     if settings.data or not _is_allowed(settings.fill, needed.fill, case.varies.get(FILL)):
         yield FILL
@@ -144,7 +144,7 @@ def _differences_of_settings(case: Case, settings: Settings) -> Iterator[str]:
         yield "nth-impl"
 
 
-def differences_of_problem(case: Case, problem: Problem) -> Iterator[str]:
+def differences_of_problem(case: BugCase, problem: Problem) -> Iterator[str]:
     """The options in which a problem lies outside the case, and `shape` if that does."""
     driver, own = get_driver(problem.driver), case.problem
     varies = case.varies

@@ -43,7 +43,7 @@ class BugClass(StrEnum):
     NOT_REFUSED = "unsupported but not refused"
 
 
-class Case(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=True):
+class BugCase(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dict=True):
     """A problem that shows a bug, and the failures that may be taken for it."""
 
     line: _Text = field(name="problem")  # the driver and its words, as written
@@ -93,7 +93,7 @@ class Bug(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ordinary: bool = False  # an ordinary model in a framework could meet it
     source: str = ""  # the tag, file and line at fault
     cause: str = ""
-    cases: Annotated[tuple[Case, ...], Meta(min_length=1)] = field(name="case")
+    cases: Annotated[tuple[BugCase, ...], Meta(min_length=1)] = field(name="case")
 
 
 @cache
@@ -148,7 +148,7 @@ def _check_bug(bug: Bug, thorough: bool) -> None:
             raise InputError(f"case {number}: {error}") from None
 
 
-def _check_case(case: Case) -> None:
+def _check_case(case: BugCase) -> None:
     if not case.line.startswith("--"):
         raise InputError("`problem` starts with its driver, as in --conv")
     if not all(word.startswith(("--fill=", "--check=")) for word in case.settings.split()):
@@ -163,7 +163,7 @@ def _check_case(case: Case) -> None:
         raise InputError("`threads` must lie between `min_threads` and `max_threads`")
 
 
-def _check_problem(case: Case) -> None:
+def _check_problem(case: BugCase) -> None:
     if len(case.problem.controls) != len(case.settings.split()):
         raise InputError("run settings belong in `settings`, not in `problem`")
     options = get_driver(case.problem.driver).problem_options

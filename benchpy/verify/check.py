@@ -19,7 +19,7 @@ from benchpy.verify.buffers import Allocator
 from benchpy.verify.case import Case
 from benchpy.verify.compare import OutputCheck
 from benchpy.verify.diagnosis import diagnose
-from benchpy.verify.execution import Executions
+from benchpy.verify.execution import ExecutionCheck
 from benchpy.verify.expectation import expected_parts, judged_outputs
 from benchpy.verify.loading import Loaded, load
 from benchpy.verify.memory import LARGEST_DUMP
@@ -33,7 +33,7 @@ def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
     with np.errstate(all="ignore"):
         loaded = load(case, allocator)
         try:
-            Executions(loaded).check()
+            ExecutionCheck(loaded).check()
         except Refused:
             raise
         except FaultFound as found:
@@ -55,7 +55,7 @@ def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
     for name in judged_outputs(case):
         dtype = loaded.kernel.layouts[name].dtype
         checks[name] = OutputCheck(
-            name, dtype, plan.zeros_are_informative, not loaded.data.is_own, plan.telling_share
+            name, dtype, plan.zeros_are_informative, not loaded.data.is_own, plan.attainable_share
         )
     for name, region, expected, _ in expected_parts(case, loaded.data, loaded.read):
         checks[name].add(expected, loaded.read(name, region), region)
@@ -68,7 +68,7 @@ def _as_far_as_trusted(outcome: Outcome, checks: Sequence[OutputCheck], plan: Pl
     if plan.needs_each_output:
         groups |= {check.name: [check] for check in checks}
     for name, group in groups.items():
-        sampled = sum(check.sample.sampled for check in group) * plan.telling_share
+        sampled = sum(check.sample.sampled for check in group) * plan.attainable_share
         if sum(check.sample.informative for check in group) < _LEAST_INFORMATIVE_SHARE * sampled:
             reason = f"nearly all of {name} is zero, saturated or too uncertain to judge"
             return replace(outcome, status=Status.MISTRUSTED, reason=reason, tightness=1)
@@ -88,7 +88,7 @@ def _failed(outcome: Outcome, fault: Fault, dump: str | None) -> Outcome:
 def _is_right_again(loaded: Loaded) -> bool:
     loaded.store_inputs()
     with suppress(FaultFound):
-        Executions(loaded).check()
+        ExecutionCheck(loaded).check()
         return not any(check.fails for check in compare_outputs(loaded))
     return False
 

@@ -95,7 +95,7 @@ class OutputCheck:
     dtype: str
     zeros_are_informative: bool = False
     measures_accuracy: bool = False
-    telling_share: float = 1
+    attainable_share: float = 1
     count: int = 0
     wrong: int = 0
     nans: int = 0
@@ -106,7 +106,7 @@ class OutputCheck:
     def __post_init__(self) -> None:
         self.accuracy = AccuracyMeter(self.dtype) if self.measures_accuracy else None
         self.norm = NormMeter(self.dtype)
-        self.sample = TightnessMeter(self.dtype, self.zeros_are_informative, self.telling_share)
+        self.sample = TightnessMeter(self.dtype, self.zeros_are_informative, self.attainable_share)
 
     @property
     def fails(self) -> bool:

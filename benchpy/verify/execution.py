@@ -24,7 +24,7 @@ from benchpy.verify.unpromised import NAN_INPUTS, has_nan
 OTHER_POISON = 0x4B  # a finite number in every type
 
 
-class Executions:
+class ExecutionCheck:
     def __init__(self, loaded: Loaded):
         self.loaded, self.layouts = loaded, loaded.kernel.layouts
         tensors = loaded.kernel.tensors.values()

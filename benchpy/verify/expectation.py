@@ -10,7 +10,7 @@ from benchpy.model.operation import Role
 from benchpy.model.plan import Inputs, Split
 from benchpy.model.shapes import Region, whole_region
 from benchpy.model.tensor_names import is_private
-from benchpy.native.habits import habits_of
+from benchpy.native.version_quirks import quirks_of
 from benchpy.ref.bounded import Bounded, bounded
 from benchpy.ref.eltwise import unspecified
 from benchpy.ref.storage import Array, working_type
@@ -61,7 +61,7 @@ def sliced_inputs(case: Case, data: InputData, splits: Sequence[Split]) -> Itera
                 inputs[name] = part.astype(wanted, copy=False)
         inputs.is_own, inputs.exact = data.is_own, plan.exact and data.is_own
         inputs.impl, inputs.layouts, inputs.regions = kernel.impl, kernel.layouts, regions
-        inputs.habits = habits_of(kernel.version)
+        inputs.quirks = quirks_of(kernel.version)
         yield inputs
 
 

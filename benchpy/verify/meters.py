@@ -87,17 +87,17 @@ class TightnessMeter:
 
     dtype: str
     zeros_are_informative: bool
-    telling_share: float = 1  # the rarer such elements are, the larger the sample has to be
+    attainable_share: float = 1  # the rarer such elements are, the larger the sample has to be
     sampled: int = 0
     informative: int = 0
     _exact: int = 0  # of the sampled elements that are neither zero, saturated nor unspecified
     _shares: list[Array] = field(default_factory=list)  # the bound over the value, of the others
 
     def add(self, expected: Bounded, nearest: Array) -> None:
-        if self.sampled * self.telling_share >= _ALL_SAMPLES:
+        if self.sampled * self.attainable_share >= _ALL_SAMPLES:
             return
         # A step that divided a dimension would sample one column only.
-        least_step = int(nearest.size * self.telling_share) // _SAMPLE + 1
+        least_step = int(nearest.size * self.attainable_share) // _SAMPLE + 1
         step = next(n for n in count(least_step) if gcd(n, nearest.size) == 1)
         # Without bounds to match, the order in memory will do, which is quicker.
         sizes = np.abs(nearest.ravel("K")[::step] if expected.exact else nearest.flat[::step])

@@ -13,7 +13,7 @@ from benchpy.model.status import FAILURES, Status
 _VERIFIED = (Status.PASSED, Status.MISTRUSTED, Status.UNCHECKED)
 
 
-class Variant(NamedTuple):
+class Conditions(NamedTuple):
     """How a further attempt at a problem differs from the usual one."""
 
     guards_scratchpad: bool = True
@@ -21,8 +21,8 @@ class Variant(NamedTuple):
     looks_for_leaks: bool = False  # in place of verifying
 
 
-USUAL = Variant()
-Attempt = Callable[[Variant], Outcome]
+USUAL = Conditions()
+Attempt = Callable[[Conditions], Outcome]
 
 
 def with_further_checks(
@@ -33,18 +33,18 @@ def with_further_checks(
         return _with_what_hides_it(problem, usual, attempt)
     if usual.status not in _VERIFIED:
         return usual
-    variants = []
+    further = []
     if "own-scratchpad" in checks:
-        variants.append(Variant(guards_scratchpad=False))
+        further.append(Conditions(guards_scratchpad=False))
     if "cache" in checks:
-        variants += [Variant(after=other) for other in neighbours(problem)]
+        further += [Conditions(after=other) for other in neighbours(problem)]
     if "leaks" in checks:
-        variants.append(Variant(guards_scratchpad=False, looks_for_leaks=True))
-    for variant in variants:
-        outcome = attempt(variant)
-        if outcome.status is Status.FAILED and variant.after:
-            return outcome.failed_with(_stale(variant.after, outcome))
-        if outcome.status in FAILURES or (outcome.skip_cause and not variant.after):
+        further.append(Conditions(guards_scratchpad=False, looks_for_leaks=True))
+    for conditions in further:
+        outcome = attempt(conditions)
+        if outcome.status is Status.FAILED and conditions.after:
+            return outcome.failed_with(_stale(conditions.after, outcome))
+        if outcome.status in FAILURES or (outcome.skip_cause and not conditions.after):
             return outcome
     return usual
 
@@ -60,7 +60,7 @@ def _stale(neighbour: Problem, outcome: Outcome) -> Fault:
 def _with_what_hides_it(problem: Problem, failure: Outcome, attempt: Attempt) -> Outcome:
     """A failure that goes away after another problem shows that the two share a kernel."""
     for other in neighbours(problem):
-        outcome = attempt(Variant(after=other))
+        outcome = attempt(Conditions(after=other))
         if outcome.breaks_worker:
             return outcome
         if outcome.status is Status.PASSED:

@@ -21,7 +21,7 @@ from benchpy.native.effective_isa import effective_isa
 from benchpy.native.system import captured_output
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, impl_filter
 from benchpy.program.expectations import Expectation, expectations
-from benchpy.program.observation import Passes, observed_passes
+from benchpy.program.observation import ObservedPasses, observed_passes
 from benchpy.program.source import assemble
 from benchpy.program.steps import Scenario
 from benchpy.verify.buffers import GuardedAllocator
@@ -71,7 +71,7 @@ class ProgramWriter:
         program = assemble(api.library, case, scenario, data, expected, self._order)
         return replace(program, verbose=_heading_and_last_line(self._logged))
 
-    def _observe(self, problem: Problem, plan: Plan) -> Passes:
+    def _observe(self, problem: Problem, plan: Plan) -> ObservedPasses:
         """Creates the real kernels. After an error of the library, no further step is taken."""
         accepts, offered = impl_filter(problem, self._settings.nth_impl), list[str]()
 
@@ -91,7 +91,7 @@ class ProgramWriter:
             self._last_step = last_step
         return observed_passes(plan, self._api.library.version, kernel, forward, tuple(offered))
 
-    def _case(self, plan: Plan, passes: Passes) -> Case:
+    def _case(self, plan: Plan, passes: ObservedPasses) -> Case:
         forward = passes.forward.kernel if passes.forward else None
         isa = effective_isa(self._api.library)
         owner, line = self._owner, str(self._problem)
@@ -109,7 +109,7 @@ class ProgramWriter:
             return None
         return loaded
 
-    def _neighbour(self) -> Passes | None:
+    def _neighbour(self) -> ObservedPasses | None:
         """The problem that the primitive cache confuses with this one, if that is the fault."""
         fault = self._order.fault
         if not fault or fault.kind is not FaultKind.STALE_CACHE:

@@ -46,7 +46,7 @@ from benchpy.worker.creation import (
     planned,
     time_creation,
 )
-from benchpy.worker.further_checks import USUAL, Variant, with_further_checks
+from benchpy.worker.further_checks import USUAL, Conditions, with_further_checks
 from benchpy.worker.inspection import inspect
 from benchpy.worker.leaks import check_for_leak
 from benchpy.worker.messages import Allowance, Message, Task
@@ -183,10 +183,10 @@ class Service:
         if not (settings.check and settings.mode.verifies and outcome.impl):
             return outcome
 
-        def again(variant: Variant) -> Outcome:
+        def again(conditions: Conditions) -> Outcome:
             self.release()
-            finish = self._look_for_leaks if variant.looks_for_leaks else self._run_untimed
-            return self._attempt(task, finish, variant=variant)
+            finish = self._look_for_leaks if conditions.looks_for_leaks else self._run_untimed
+            return self._attempt(task, finish, conditions=conditions)
 
         return with_further_checks(settings.check, parse_problem(task[0]), outcome, again)
 
@@ -195,7 +195,7 @@ class Service:
         task: Task,
         finish: Callable[[Case], Outcome],
         timed: bool = False,
-        variant: Variant = USUAL,
+        conditions: Conditions = USUAL,
     ) -> Outcome:
         line, settings = task
         self._so_far, self._clock.remaining = Outcome(), settings.timeout
@@ -203,10 +203,10 @@ class Service:
         self._guarded.use_guard_pages(settings.guard_pages)
         try:
             problem, checked = parse_problem(line), settings.mode.verifies and not timed
-            plan = planned(problem, guards_scratchpad=checked and variant.guards_scratchpad)
+            plan = planned(problem, guards_scratchpad=checked and conditions.guards_scratchpad)
             if settings.mem_check and settings.mode is not Mode.CREATE:
                 self._check_memory(least_bytes(plan))
-            return finish(self._create(problem, plan, settings, checked, variant.after))
+            return finish(self._create(problem, plan, settings, checked, conditions.after))
         except Exception as error:
             return _ended_by(error, self._so_far)
 

@@ -3,7 +3,7 @@ import pytest
 
 from benchpy.model.attributes import Dropout
 from benchpy.model.layout import layout_of_tag
-from benchpy.native.habits import habits_of
+from benchpy.native.version_quirks import quirks_of
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.philox import philox, positions
 from benchpy.ref.randomized import dropped_out, rounded_at_random
@@ -34,19 +34,19 @@ def test_positions_are_where_packing_puts_the_elements(tag):
 @pytest.mark.parametrize(("version", "offset"), [((3, 6), 0), ((3, 13), 0), ((3, 13), 2**40)])
 def test_dropout_drops_its_share_and_scales_the_rest(version, offset):
     layout, x = layout_of_tag((200, 200), "f32", "ab"), Bounded(np.full((200, 200), 3.0))
-    result, kept = dropped_out(x, Dropout(0.25, 1, offset=offset), layout, habits_of(version))
+    result, kept = dropped_out(x, Dropout(0.25, 1, offset=offset), layout, quirks_of(version))
     assert kept.mean() == pytest.approx(0.75, abs=0.02)
     assert (result.value == 4 * kept).all()
     assert (
-        dropped_out(x, Dropout(0.25, 2, offset=offset), layout, habits_of(version))[1] != kept
+        dropped_out(x, Dropout(0.25, 2, offset=offset), layout, quirks_of(version))[1] != kept
     ).any()
 
 
 def test_stochastic_rounding_picks_a_neighbour_saturates_and_flushes():
     values = np.repeat([[1.124], [-1.124], [1e4], [1e-3]], 500, axis=1)
     layout = layout_of_tag(values.shape, "f8_e4m3", "ab")
-    rows = rounded_at_random(Bounded(values), 5, layout, habits_of((3, 13))).value
+    rows = rounded_at_random(Bounded(values), 5, layout, quirks_of((3, 13))).value
     assert [set(row) for row in rows] == [{1, 1.125}, {-1, -1.125}, {448}, {0}]
-    either = rounded_at_random(Bounded(values), 5, layout, habits_of((3, 6)))
+    either = rounded_at_random(Bounded(values), 5, layout, quirks_of((3, 6)))
     assert (abs(rows - either.value) <= either.error).all()
     assert either.error.max() == 0.0625

@@ -19,7 +19,7 @@ class Encoding(NamedTuple):
     sparsity: float  # the share of zeros
 
 
-class Groups(NamedTuple):
+class MatrixGroups(NamedTuple):
     sizes: tuple[int, ...]
     largest: int = 0  # a hint that CPU kernels have no use for
     axis: int = 0  # of the source: 0 groups its rows, M, and 1 the terms of the sums, K
@@ -54,7 +54,7 @@ class Encodings:
 class Grouping:
     usage = "0|1:COUNT:SIZE+SIZE...[:LARGEST]"
 
-    def parse(self, text: str) -> Groups | None:
+    def parse(self, text: str) -> MatrixGroups | None:
         if not text:
             return None
         parts = text.split(":")
@@ -63,7 +63,7 @@ class Grouping:
         if (axis := COUNT.parse(parts[0])) > 1:
             raise InputError("only dimension 0, which is M, or 1, which is K, can be grouped")
         largest = COUNT.parse(parts[3]) if parts[3:] else 0
-        groups = Groups(tuple(map(COUNT.parse, parts[2].split("+"))), largest, axis)
+        groups = MatrixGroups(tuple(map(COUNT.parse, parts[2].split("+"))), largest, axis)
         if POSITIVE.parse(parts[1]) != len(groups.sizes):
             raise InputError(f"{parts[1]} groups, but {len(groups.sizes)} sizes")
         if 0 < groups.largest < max(groups.sizes):
@@ -71,7 +71,7 @@ class Grouping:
             raise InputError(f"a group has {max(groups.sizes)} {unit}, over {groups.largest}")
         return groups
 
-    def format(self, value: Groups | None) -> str:
+    def format(self, value: MatrixGroups | None) -> str:
         if value is None:
             return ""
         largest = f":{value.largest}" if value.largest else ""

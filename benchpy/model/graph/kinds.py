@@ -38,7 +38,7 @@ MOVES = (Family.COPY, Family.RESHAPE, Family.TRANSPOSE)
 CONVERSIONS = (*MOVES, Family.QUANTIZATION)
 
 
-class Kind(NamedTuple):
+class OpKind(NamedTuple):
     family: Family
     inputs: tuple[int, ...]  # the numbers that it may have; empty for any
     outputs: tuple[int, ...]
@@ -82,32 +82,32 @@ MODES = {
 
 def _kinds(
     family: Family, names: str, inputs: tuple[int, ...], outputs: tuple[int, ...], **defaults: Any
-) -> dict[str, Kind]:
-    return dict.fromkeys(names.split(), Kind(family, inputs, outputs, defaults))
+) -> dict[str, OpKind]:
+    return dict.fromkeys(names.split(), OpKind(family, inputs, outputs, defaults))
 
 
-def _unary(names: str, **defaults: Any) -> dict[str, Kind]:
+def _unary(names: str, **defaults: Any) -> dict[str, OpKind]:
     return _kinds(Family.UNARY, names, (1,), (1,), **defaults)
 
 
-def _gradient(names: str, **defaults: Any) -> dict[str, Kind]:
+def _gradient(names: str, **defaults: Any) -> dict[str, OpKind]:
     return _kinds(Family.UNARY_GRADIENT, names, (2,), (1,), **defaults)
 
 
-def _convolution(name: str, inputs: tuple[int, ...], **defaults: Any) -> dict[str, Kind]:
+def _convolution(name: str, inputs: tuple[int, ...], **defaults: Any) -> dict[str, OpKind]:
     weights_format = "XOI" if name.startswith("ConvTranspose") else "XIO"
     usual = {"dilations": None, "groups": 1, "weights_format": weights_format, "output_padding": ()}
     return _kinds(Family.CONVOLUTION, name, inputs, (1,), **_WINDOW, **usual, **defaults)
 
 
-def _pool(name: str, inputs: int, **defaults: Any) -> dict[str, Kind]:
+def _pool(name: str, inputs: int, **defaults: Any) -> dict[str, OpKind]:
     usual = {"kernel": None, "dilations": (), "rounding_type": "floor"}
     return _kinds(Family.POOL, name, (inputs,), (1,), **_WINDOW, **usual, **defaults)
 
 
 def _normalization(
     name: str, inputs: tuple[int, ...], outputs: tuple[int, ...], **defaults: Any
-) -> dict[str, Kind]:
+) -> dict[str, OpKind]:
     return _kinds(Family.NORMALIZATION, name, inputs, outputs, epsilon=1e-5, **defaults)
 
 

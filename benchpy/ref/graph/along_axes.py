@@ -6,7 +6,7 @@ import numpy as np
 
 from benchpy.model.graph.shapes import permutation, reduced_axes
 from benchpy.model.graph.structure import axis_of, channel_axis
-from benchpy.model.habits import Habit
+from benchpy.model.quirks import Quirk
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.eltwise import eltwise, unspecified
 from benchpy.ref.graph.node import Node, errors_of, reshaped, transposed, widened
@@ -31,7 +31,7 @@ def softmax_of(node: Node, x: Bounded, dst: Bounded | None = None) -> list[Bound
 def _forward(node: Node, alg: str, x: Bounded, axis: int) -> list[Bounded]:
     """The softmax and, if the op has that output, the logarithm of each row's total."""
     op, kept_as = node.op, "f32"
-    if Habit.SOFTMAX_ROUNDS_TWICE in node.inputs.habits:
+    if Quirk.SOFTMAX_ROUNDS_TWICE in node.inputs.quirks:
         kept_as = node.graph.storage_type(op.outputs[0])
     short = None if alg == "LOGSOFTMAX" else short_softmax(x, axis, kept_as)
     # Without inf_as_zero, a row that is all masked has no probabilities.

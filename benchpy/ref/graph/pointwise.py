@@ -106,7 +106,7 @@ def dropout(node: Node, x: Bounded, seed: Bounded, offset: Bounded, chance: Boun
     (output,), graph = node.op.outputs, node.graph
     asked = Dropout(chance.value.item(), int(seed.value.item()), offset=int(offset.value.item()))
     layout = layout_of_strides(graph.dims(output), "f32", graph.tensors[output].strides)
-    return dropped_out(x, asked, layout, node.inputs.habits, node.region(output))[0]
+    return dropped_out(x, asked, layout, node.inputs.quirks, node.region(output))[0]
 
 
 def by_channel(node: Node, x: Bounded, operand: Bounded) -> Bounded:

@@ -10,7 +10,7 @@ from math import inf, log, prod, sqrt
 from benchpy.drivers.common.graph import recipes
 from benchpy.drivers.common.graph.input_fills import InputFill, InputFills, converts
 from benchpy.drivers.common.graph.product_fills import FEW_TERMS, fill_product, meets_s8_source
-from benchpy.drivers.common.graph.recipes import Mask, Request, power_of_two
+from benchpy.drivers.common.graph.recipes import Mask, ValuesWanted, power_of_two
 from benchpy.drivers.common.graph.wishes import QUANTIZED_SIZE, root_mean_square
 from benchpy.model.dtypes import is_integer
 from benchpy.model.fills import Integers, OneOf, Shaped
@@ -75,7 +75,7 @@ def _for_other_ops(fills: InputFills, op: Op) -> float:
         for tensor, value in zip(op.inputs[1:], _DROPOUT, strict=True):
             fills.set(tensor, recipes.scalar(value), is_data=False)
     elif op.family in (Family.BY_CHANNEL, Family.PRELU_GRADIENT):
-        fills.draw(op.inputs[1], Request(0.5, levels=7))
+        fills.draw(op.inputs[1], ValuesWanted(0.5, levels=7))
     elif op.kind in _RESULT_RANGES and (op.family is Family.SOFTMAX or op["use_dst"]):
         result = op.inputs[1] if op.family is Family.SOFTMAX else first
         fills.set(result, _RESULT_RANGES[op.kind], is_data=False)
@@ -150,9 +150,9 @@ def _for_normalization(fills: InputFills, op: Op) -> float:
         elif role == "diff_dst":
             # The bounds of the parameters' gradients grow with the terms that are not zero.
             rows = prod(fills.graph.dims(tensor)) / max(prod(fills.graph.dims(op.outputs[-1])), 1)
-            fills.draw(tensor, Request(density=max(_MANY_TERMS / max(rows, 1), 1 / 16)))
+            fills.draw(tensor, ValuesWanted(density=max(_MANY_TERMS / max(rows, 1), 1 / 16)))
         elif role in ("mean", "scale", "shift"):
-            fills.draw(tensor, Request(size / 4 if role == "mean" else result, levels=15))
+            fills.draw(tensor, ValuesWanted(size / 4 if role == "mean" else result, levels=15))
     return result
 
 
@@ -169,7 +169,7 @@ def _for_reduction(fills: InputFills, op: Op) -> float:
     if op.kind == "ReduceL2":
         levels = max(int(sqrt(levels)), 1)
     signs_by = () if wish.is_positive else None
-    request = Request(wish.size / factor, levels, summed=axes, signs_by=signs_by)
+    request = ValuesWanted(wish.size / factor, levels, summed=axes, signs_by=signs_by)
     return factor * fills.draw(source, request)
 
 

@@ -4,7 +4,7 @@ from math import inf, prod
 from typing import NamedTuple
 
 from benchpy.drivers.common.graph import recipes
-from benchpy.drivers.common.graph.recipes import Drawn, Request, ZeroPoints
+from benchpy.drivers.common.graph.recipes import Drawn, ValuesWanted, ZeroPoints
 from benchpy.drivers.common.graph.wishes import root_mean_square, wishes
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.fills import Fill, Integers
@@ -55,23 +55,25 @@ class InputFills:
         elif op.family in MOVES:
             self.set(op.inputs[0], fill, size, is_data)
         else:
-            self.draw(tensor, Request(size))
+            self.draw(tensor, ValuesWanted(size))
 
     def usual(self, tensor: int, size: float = inf, is_lopsided: bool = False) -> float:
         """Fills an open tensor as later ops wish, and gives its size."""
         wish = self.wishes[tensor]
         size = wish.size if size == inf else size
         signs_by = () if wish.is_positive else None
-        return self.draw(tensor, Request(size, signs_by=signs_by, is_lopsided=is_lopsided))
+        return self.draw(tensor, ValuesWanted(size, signs_by=signs_by, is_lopsided=is_lopsided))
 
-    def draw(self, tensor: int, request: Request) -> float:
+    def draw(self, tensor: int, request: ValuesWanted) -> float:
         """Fills an open tensor, through the conversions that lead to it, and gives its size."""
         if self.is_open(tensor):
             self._drawn(tensor, request)
             self.drawn.add(tensor)
         return self.size(tensor)
 
-    def _drawn(self, tensor: int, request: Request, zero_points: ZeroPoints | None = None) -> Drawn:
+    def _drawn(
+        self, tensor: int, request: ValuesWanted, zero_points: ZeroPoints | None = None
+    ) -> Drawn:
         graph, dtype = self.graph, self.graph.storage_type(tensor)
         op = graph.producers.get(tensor)
         if op is None:
@@ -93,7 +95,7 @@ class InputFills:
         self.sizes[tensor] = drawn.size
         return drawn
 
-    def _dequantized(self, op: Op, request: Request) -> Drawn:
+    def _dequantized(self, op: Op, request: ValuesWanted) -> Drawn:
         graph, (source, *factors) = self.graph, op.inputs
         pairs = zip(graph.dims(source), scale_dims(op, graph.dims(source)), strict=True)
         groups = tuple(size // count if count > 1 else 0 for size, count in pairs)
@@ -115,7 +117,7 @@ class InputFills:
         return Drawn(drawn.fill, drawn.size * self.size(factors[0]))
 
 
-def _before(graph: Graph, op: Op, request: Request) -> Request:
+def _before(graph: Graph, op: Op, request: ValuesWanted) -> ValuesWanted:
     """A request for a conversion's result, with the axes of its source."""
     if op.family not in (Family.RESHAPE, Family.TRANSPOSE):
         return request

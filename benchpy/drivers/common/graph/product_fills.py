@@ -5,7 +5,7 @@ from math import inf, prod, sqrt
 from typing import NamedTuple
 
 from benchpy.drivers.common.graph.input_fills import InputFills, converts
-from benchpy.drivers.common.graph.recipes import Request, power_of_two
+from benchpy.drivers.common.graph.recipes import ValuesWanted, power_of_two
 from benchpy.drivers.common.graph.wishes import Wish, root_mean_square
 from benchpy.model.dtypes import is_integer
 from benchpy.model.graph.kinds import MOVES, PRODUCTS, Family
@@ -31,7 +31,7 @@ def fill_product(fills: InputFills, op: Op, after_softmax: Collection[int]) -> f
     if not fills.is_open(adapted.tensor):
         given, adapted = adapted, given
     is_even = _stored_type(graph, given.tensor) == "s8" and adapted.tensor == op.inputs[1]
-    request = Request(wish.size, summed=adapted.summed, is_even=is_even)
+    request = ValuesWanted(wish.size, summed=adapted.summed, is_even=is_even)
     if wish.is_logit and op.family is Family.MATMUL and adapted.tensor == op.inputs[1]:
         keys = matrix_orders(op, *map(graph.dims, op.inputs[:2]))[1][-1:]
         request = request._replace(doubles_ends_of=keys)
@@ -42,7 +42,7 @@ def fill_product(fills: InputFills, op: Op, after_softmax: Collection[int]) -> f
         _fill_first(fills, given, adapted, terms, wish)
         size = _fill_second(fills, given, adapted, terms, wish, request)
     for bias in op.inputs[2:]:
-        fills.draw(bias, Request(size / 2, levels=15))
+        fills.draw(bias, ValuesWanted(size / 2, levels=15))
     return size
 
 
@@ -61,11 +61,16 @@ def _fill_first(
         size = own * sqrt(wish.size / (own * other * sqrt(terms)))
     levels = max(2**24 // (8 * terms), 2)
     signs_by = first.summed if _is_hidden_layer(wish) else None
-    fills.draw(first.tensor, Request(size, levels, summed=first.summed, signs_by=signs_by))
+    fills.draw(first.tensor, ValuesWanted(size, levels, summed=first.summed, signs_by=signs_by))
 
 
 def _fill_second(
-    fills: InputFills, first: _Operand, second: _Operand, terms: int, wish: Wish, request: Request
+    fills: InputFills,
+    first: _Operand,
+    second: _Operand,
+    terms: int,
+    wish: Wish,
+    request: ValuesWanted,
 ) -> float:
     """It is dense where the sums are exact, and else has few terms. Gives the result's size."""
     graph, is_drawn = fills.graph, first.tensor in fills.drawn

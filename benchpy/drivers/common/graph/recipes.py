@@ -16,7 +16,7 @@ _MOST_DIGITS = 12  # more than f16 and tf32 have, and few enough that a product 
 _SCALE_FACTORS = (0.75, 1.0, 1.25, 1.5)
 
 
-class Request(NamedTuple):
+class ValuesWanted(NamedTuple):
     """The values that an op would like to get."""
 
     size: float = inf  # their root mean square, were none zero; inf for any
@@ -59,7 +59,7 @@ class _Placed:
     """What a request asks of an element by its place."""
 
     center: int
-    request: Request
+    request: ValuesWanted
     zero_points: ZeroPoints | None
 
     def __call__(self, patch: Patch) -> Any:
@@ -107,7 +107,7 @@ def _size_of_levels(levels: int) -> float:
     return sqrt((levels + 1) * (2 * levels + 1) / 6)
 
 
-def reals(request: Request, dtype: str) -> Drawn:
+def reals(request: ValuesWanted, dtype: str) -> Drawn:
     """Multiples of one power of two, which the type holds exactly."""
     info, size = DTYPES[dtype], 1.0 if request.size == inf else request.size
     levels = min(request.levels, 2 ** min(info.digits, _MOST_DIGITS) - 1)
@@ -120,7 +120,7 @@ def reals(request: Request, dtype: str) -> Drawn:
     return Drawn(_placed(base, request, None), step * _size_of_levels(levels))
 
 
-def integers(request: Request, dtype: str, zero_points: ZeroPoints | None) -> Drawn:
+def integers(request: ValuesWanted, dtype: str, zero_points: ZeroPoints | None) -> Drawn:
     """Integers around their zero points. The request's size is in steps of the type."""
     info, centers = DTYPES[dtype], zero_points.values if zero_points else (0,)
     step = 2 if request.is_even and info.bits == 8 else 1
@@ -143,12 +143,12 @@ def integers(request: Request, dtype: str, zero_points: ZeroPoints | None) -> Dr
     return Drawn(_placed(base, request, varying), step * _size_of_levels(levels))
 
 
-def _integers(request: Request, low: int, high: int, step: float, center: int) -> Integers:
+def _integers(request: ValuesWanted, low: int, high: int, step: float, center: int) -> Integers:
     ends = Ends(request.summed, max(max(high, -low) // 2, 1)) if request.summed else None
     return Integers(low, high, step, min(request.density, 1), center, ends=ends, avoids_zero=True)
 
 
-def _placed(base: Integers, request: Request, zero_points: ZeroPoints | None) -> Fill:
+def _placed(base: Integers, request: ValuesWanted, zero_points: ZeroPoints | None) -> Fill:
     is_placed = request.signs_by or request.doubles_ends_of or request.opens_ends_of is not None
     return (
         Shaped(base, _Placed(base.center, request, zero_points))

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 
 
-class Habit(Enum):
+class Quirk(Enum):
     SOFTMAX_ROUNDS_TWICE = auto()  # it keeps the exponentials in a floating-point destination
     POOLING_IGNORES_ACC_MODE = auto()
     SCALES_THE_BIAS = auto()  # so benchpy divides the bias by the scales first
@@ -12,4 +12,4 @@ class Habit(Enum):
     SHARED_RANDOM_WORDS = auto()  # without an offset, one word serves four neighbours
 
 
-Habits = frozenset[Habit]
+Quirks = frozenset[Quirk]
