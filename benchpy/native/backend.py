@@ -14,8 +14,6 @@ from benchpy.native.library import Library
 from benchpy.native.primitive import ImplFilter, Primitive
 from benchpy.native.signatures import BRGEMM, FUNCTIONS, GRAPH
 from benchpy.native.switches import turn_off_cache_that_cannot_be_emptied
-from benchpy.native.v2.api2 import Api2
-from benchpy.native.v2.primitive2 import Primitive2
 from benchpy.native.v3.api3 import Api3
 
 
@@ -25,7 +23,11 @@ def open_library(path: str) -> Api:
         raise InputError(f"{path} is oneDNN {library.version_text}; benchpy knows 1.5 to 3.x")
     turn_off_cache_that_cannot_be_emptied(library)
     try:
-        return Api3(library) if library.version >= (3,) else Api2(library)
+        if library.version >= (3,):
+            return Api3(library)
+        from benchpy.native.v2.api2 import Api2  # most workers never need it
+
+        return Api2(library)
     except ProblemEnded as error:
         raise InputError(f"{path} ({library.runtime}) gives no CPU engine: {error}") from None
 
@@ -47,9 +49,13 @@ def make_kernel(
         )
         return _if_accepted(kernel, accepts) if operation.kind == BRGEMM else kernel
     forward = hint if isinstance(hint, Primitive) else None
-    if isinstance(api, Api2):
-        return Primitive2(api, owner, operation, accepts, forward)
-    return Primitive(api, owner, operation, accepts, forward)
+    if api.library.version >= (3,):
+        return Primitive(api, owner, operation, accepts, forward)
+    from benchpy.native.v2.api2 import Api2
+    from benchpy.native.v2.primitive2 import Primitive2
+
+    assert isinstance(api, Api2)
+    return Primitive2(api, owner, operation, accepts, forward)
 
 
 def _graph_kernel(

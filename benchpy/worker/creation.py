@@ -1,11 +1,9 @@
 """What settings add to the creation of a kernel, in a worker."""
 
 from collections.abc import Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
-from tempfile import mkdtemp
 
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import NO_ATTRIBUTES, Depthwise
@@ -47,6 +45,8 @@ def leave_in_cache(api: Api, owner: ExitStack, problem: Problem, settings: Setti
         forward = make_kernel(api, owner, plan.forward) if plan.forward else None
         accepts = impl_filter(problem, settings.nth_impl)
         kernel = make_kernel(api, owner, plan.operation, accepts, forward)
+        from concurrent.futures import ThreadPoolExecutor  # slow to import
+
         # Once a thread has failed to generate a kernel, it fails on all later ones.
         with ThreadPoolExecutor(1, initializer=api.threads.prepare_thread) as thread:
             thread.submit(kernel.create).result()
@@ -103,6 +103,8 @@ def library_switches(
 @contextmanager
 def _dumping(switches: Switches, parent: Path, problem: Problem) -> Iterator[list[str]]:
     """Dumps code into a folder of its own, since the library's names repeat between workers."""
+    from tempfile import mkdtemp  # slow to import
+
     switches.set_jit_dump(False)  # a build that lacks the switch must leave no folder behind
     parent.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(prefix=f"{problem.driver}-", dir=parent)).absolute()

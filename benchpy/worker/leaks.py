@@ -3,8 +3,6 @@
 import gc
 from collections.abc import Callable
 
-import psutil
-
 from benchpy.model.errors import FaultFound
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.native.system import heap_in_use
@@ -34,6 +32,8 @@ def check_for_leak(phase: str, step: Callable[[], None]) -> None:
 
 def _growth(step: Callable[[], None], steps: int) -> tuple[int, int]:
     """The bytes that the heap gains, and the address space, in which generated code is mapped."""
+    import psutil  # slow to import
+
     process = psutil.Process()
     heap, mapped = heap_in_use(), process.memory_info().vms
     for _ in range(steps):
