@@ -17,14 +17,34 @@ class Inputs(dict[str, Any]):
 
     is_own: bool = False  # they are the driver's fills, whose rounding errors have no common sign
     exact: bool = False  # the fills make every sum exact in f32, in any order
-    impl: str = ""
     quirks: Quirks = frozenset()  # of the library
-    layouts: Mapping[str, Layout]
     is_slice: bool = False  # and not all of the problem
     # Where the arrays, and the outputs that are wanted, lie in their tensors.
     regions: Mapping[str, Region] = MappingProxyType({})
     # Outputs that the library has some freedom in, and that other outputs follow from.
     chosen: Mapping[str, Any] = MappingProxyType({})
+    # Whether `impl` or `layouts` was read. If not, the result holds for other kernels too.
+    depends_on_kernel: bool = False
+    _impl: str = ""
+    _layouts: Mapping[str, Layout]
+
+    @property
+    def impl(self) -> str:
+        self.depends_on_kernel = True
+        return self._impl
+
+    @impl.setter
+    def impl(self, impl: str) -> None:
+        self._impl = impl
+
+    @property
+    def layouts(self) -> Mapping[str, Layout]:
+        self.depends_on_kernel = True
+        return self._layouts
+
+    @layouts.setter
+    def layouts(self, layouts: Mapping[str, Layout]) -> None:
+        self._layouts = layouts
 
 
 class Halo(NamedTuple):

@@ -12,11 +12,10 @@ from benchpy.model.quirks import Quirk
 from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST, WINOGRAD_WORST_OF_RANDOM
 from benchpy.ref.bounded import TINY, ULP, Bounded, drift, lowest_bit, rounding_of_sum, sum_error
 from benchpy.ref.epilogue import spread
-from benchpy.ref.remembered import RememberedProducts
+from benchpy.ref.remembered import RECENT
 from benchpy.ref.storage import Array
 
 Bilinear = Callable[[Array, Array], Array]
-_REMEMBERED = RememberedProducts()
 _RESULTS = ("dst", "diff_src", "diff_wei")
 
 
@@ -46,7 +45,7 @@ def product(
     in_parts |= Quirk.PORTABLE_INT8_SCALES_TERMS in inputs.quirks and "ref" in inputs.impl
     rounds_terms = in_parts and not all(map(_are_powers_of_two, after.values()))
     if inputs.exact and not rounds_terms and "wino" not in inputs.impl:
-        value = _REMEMBERED.of(formula, a, b)
+        value = _remembered(formula, a, b)
         if bias is not None and not after:
             return Bounded(np.add(value, bias, out=value if value.flags.writeable else None))
         total = Bounded(value)
@@ -92,6 +91,21 @@ def of_bounded(
         if not b.exact:
             error = error + formula(size_a, np.broadcast_to(b.error, b.shape))
     return Bounded(value, error + drift(terms + 1, ulp) * np.abs(value) + TINY)
+
+
+def _remembered(formula: Bilinear, a: Array, b: Array) -> Array:
+    """`formula` of two operands, which is kept if they cannot change. It may be read-only."""
+    if a.flags.writeable or b.flags.writeable:
+        return formula(a, b)
+    key = formula, id(a), id(b)
+    if known := RECENT.get(key):
+        result: Array = known[0]
+        return result
+    result = formula(a, b)
+    if RECENT.is_worth_keeping(key, size := result.nbytes + a.nbytes + b.nbytes):
+        result.flags.writeable = False
+        RECENT.keep(key, (result, a, b), size)
+    return result
 
 
 def _operand(inputs: Inputs, name: str, is_scaled: bool) -> Array:

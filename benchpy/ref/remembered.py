@@ -1,32 +1,55 @@
-"""Keeps recent products, since a sweep over layouts or post-ops asks for the same ones again."""
+"""Keeps recent arrays, since a sweep over layouts or post-ops asks for the same ones again."""
 
-from collections.abc import Callable
+from collections import OrderedDict
+from threading import Lock
+from typing import Any
 
-from benchpy.ref.storage import Array
+_MOST_BYTES = 96 << 20
+_LARGEST = 20 << 20  # bytes of one entry
+_SMALL = 1 << 19  # bytes; anything larger is kept only once it has been made twice
+_ENTRY_BYTES = 1024  # about what a key and an entry take
 
-_MOST_BYTES = 32 << 20
-_LARGEST = 1 << 18  # bytes of one product or operand
 
-
-class RememberedProducts:
-    """Knows operands by their identity, so it takes only those that cannot change."""
+class Remembered:
+    """A cache with a limit in bytes, which drops what was used least recently."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[object, int, int], tuple[Array, Array, Array]] = {}
+        self._entries: OrderedDict[object, tuple[Any, int]] = OrderedDict()
         self._bytes = 0
+        self._lock = Lock()  # a reference may run on several threads
 
-    def of(self, formula: Callable[[Array, Array], Array], a: Array, b: Array) -> Array:
-        """`formula` of the two. The result may be read-only."""
-        if a.flags.writeable or b.flags.writeable:
-            return formula(a, b)
-        key = formula, id(a), id(b)
-        if known := self._known.get(key):
-            return known[0]
-        result = formula(a, b)
-        if max(result.nbytes, a.nbytes, b.nbytes) <= _LARGEST:
-            if self._bytes > _MOST_BYTES:
-                self._known, self._bytes = {}, 0
-            result.flags.writeable = False
-            self._known[key] = result, a, b  # while the operands live, their ids are theirs
-            self._bytes += result.nbytes + a.nbytes + b.nbytes + 512
-        return result
+    def get(self, key: object) -> Any:
+        """The value that was kept, or None."""
+        with self._lock:
+            if (entry := self._entries.get(key)) is None:
+                return None
+            self._entries.move_to_end(key)
+            return entry[0]
+
+    def is_worth_keeping(self, key: object, size: int) -> bool:
+        """Whether to keep a value that was just made. Most large ones are needed only once."""
+        if size <= _SMALL or (size <= _LARGEST and key in self._entries):
+            return True
+        if size <= _LARGEST:
+            self.keep(key, None, 0)
+        return False
+
+    def keep(self, key: object, value: Any, size: int) -> None:
+        """Keeps a value of `size` bytes, which must never change.
+
+        A key with an object's `id` needs that object in its value, so that no other gets the id.
+        """
+        with self._lock:
+            self._bytes -= self._entries.pop(key, (None, 0))[1]
+            self._entries[key] = value, size + _ENTRY_BYTES
+            self._bytes += size + _ENTRY_BYTES
+            while self._bytes > _MOST_BYTES:
+                self._bytes -= self._entries.popitem(last=False)[1][1]
+
+    def clear(self) -> None:
+        with self._lock:
+            self._entries.clear()
+            self._bytes = 0
+
+
+RECENT = Remembered()  # fills, their packed bytes, products and whole references share its limit

@@ -17,6 +17,7 @@ from benchpy.worker.status_page import StatusPage
 
 _LOOKAHEAD = 4096  # jobs
 _LEAST_BATCH = 16  # jobs
+_MOST_CORES = 8  # for one job's reference
 
 
 class _Entry(NamedTuple):
@@ -128,7 +129,10 @@ class _Schedule:
             count = min(-(-len(queue) // (2 * self._size)), self._batch_limit)
             batch = [heapq.heappop(queue) for _ in range(count)]
             worker = self._workers.lease(Launch.of(batch[0].job.target, Purpose.VERIFY))
-            message = Verify([entry.job.task for entry in batch], self._allowance)
+            allowance = self._allowance
+            if not self._busy and not any(self._waiting.values()):  # no other worker has a job
+                allowance = allowance._replace(cores=min(self._size, _MOST_CORES))
+            message = Verify([entry.job.task for entry in batch], allowance)
             self._busy[worker] = message, batch
             worker.send(message)
 

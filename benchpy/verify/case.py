@@ -1,5 +1,6 @@
 """A problem that is ready to be loaded and run."""
 
+from collections.abc import Hashable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,8 @@ class Case:
     in_library: AbstractContextManager[Any]  # surrounds library calls, to time them out
     problem: str
     isa: str
+    cores: int = 1  # for the fills and the reference, each with a worker's share of the memory
+    reference_key: Hashable = None  # see `Driver.reference_key`
 
 
 def runs_forward_pass(kernel: Kernel) -> bool:

@@ -1,7 +1,7 @@
 """Input data: a pure function of the seed and the tensor's name, dimensions, type and recipe."""
 
 from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from functools import cached_property
 from math import ceil, floor, prod
 
 import numpy as np
@@ -12,10 +12,10 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Computed, Fill, Integers, OneOf, Random, Reals, Shaped, Wide
 from benchpy.model.operation import Tensor
 from benchpy.model.shapes import Dims, Region, extents
+from benchpy.ref.remembered import RECENT
 from benchpy.ref.storage import Array, round_to, working_type
-from benchpy.verify.values import LARGEST_HELD, Unheld, Values, values_from, with_spots
+from benchpy.verify.values import Spots, Unheld, Values, values_from
 
-SMALL = 1 << 16  # elements; such tensors recur across a sweep, and are kept
 # Larger tensors repeat this many values. It is a prime, so no stride of a kernel matches it.
 _PERIOD = 262_139
 
@@ -23,8 +23,14 @@ _PERIOD = 262_139
 def generate(tensor: Tensor, fill: Fill | None, seed: int) -> Values:
     """Read-only values that the tensor's type holds exactly."""
     assert fill is not None and not isinstance(fill, Computed)
-    make = _kept if prod(tensor.dims) <= SMALL else _generate
-    return make(tensor.name, tensor.dims, tensor.fill_dtype or tensor.dtype, fill, seed)
+    recipe = tensor.name, tensor.dims, tensor.fill_dtype or tensor.dtype, fill, seed
+    key = type(fill), recipe  # recipes are tuples, which are equal whatever their classes
+    values: Values | None = RECENT.get(key)
+    if values is None:
+        values = _generate(*recipe)
+        if RECENT.is_worth_keeping(key, values.nbytes):
+            RECENT.keep(key, values, values.nbytes)
+    return values
 
 
 def _generate(name: str, dims: Dims, dtype: str, fill: Fill, seed: int) -> Values:
@@ -33,41 +39,48 @@ def _generate(name: str, dims: Dims, dtype: str, fill: Fill, seed: int) -> Value
     table = _draw(rng, min(prod(dims), _PERIOD), dtype, base)
     if not table.size:
         return table.reshape(dims)
-    repeated = _Repeated(table)
+    repeated, spots = _Repeated(table), None
+    if isinstance(base, Integers) and base.wide and base.wide.spots:
+        spots = _wide_spots(rng, dims, dtype, base, base.wide)
 
     def make(region: Region) -> Array:
         patch = _Patch(dims, region, repeated)
         if isinstance(base, Integers) and base.ends:
             _raise_ends(patch, dtype, base)
-        if isinstance(fill, Shaped):
-            return round_to(np.broadcast_to(fill.shape(patch), extents(region)), dtype)
-        return patch.values
+        if not isinstance(fill, Shaped):
+            return spots.put_into(patch.values, region) if spots else patch.values
+        shaped = round_to(np.broadcast_to(fill.shape(patch), extents(region)), dtype)
+        return spots.put_into(shaped.copy(), region) if spots else shaped
 
-    values = values_from(dims, make)
-    if isinstance(base, Integers) and base.wide and base.wide.spots:
-        values = _with_wide(rng, values, dtype, base, base.wide)
+    values = values_from(dims, make, nbytes=3 * table.nbytes)
     if not isinstance(values, Unheld):
         values.flags.writeable = False
     return values
-
-
-_kept = lru_cache(maxsize=512, typed=True)(_generate)
 
 
 class _Repeated:
     """A table of values, over and over."""
 
     def __init__(self, table: Array):
-        self.table = self._copies = table
+        self.table = table
+
+    @cached_property
+    def _twice(self) -> Array:
+        return np.concatenate((self.table, self.table))
+
+    def run(self, start: int, length: int) -> Array:
+        """A new array of so many values, from a place on."""
+        head = self.table[start % len(self.table) :][:length]
+        periods, rest = divmod(length - len(head), len(self.table))
+        return np.concatenate((head, *[self.table] * periods, self.table[:rest]))
 
     def runs(self, starts: Array, length: int) -> Array:
         """A new array with a row for each start."""
-        copies = self._copies
-        if len(copies) < len(self.table) + length:
-            copies = np.resize(self.table, len(self.table) + length)
-            if length <= LARGEST_HELD:
-                self._copies = copies
-        return sliding_window_view(copies, length)[starts % len(self.table)]
+        if len(starts) == 1:
+            return self.run(starts[0], length)[None]
+        if length > len(self.table):
+            return np.stack([self.run(start, length) for start in starts])
+        return sliding_window_view(self._twice, length)[starts % len(self.table)]
 
 
 class _Patch:
@@ -80,7 +93,7 @@ class _Patch:
     def values(self) -> Array:
         shape = extents(self.region)
         if shape == self.dims:
-            return np.resize(self._source.table, shape)
+            return self._source.run(0, prod(shape)).reshape(shape)
         # From the last axis that is cut onward, the region consists of unbroken runs.
         cut = max(axis for axis, size in enumerate(shape) if size < self.dims[axis])
         inner = prod(self.dims[cut + 1 :])
@@ -189,16 +202,16 @@ def _random(rng: np.random.Generator, count: int, dtype: str, fill: Random) -> A
     return np.trunc(values / 2) * 2 if fill.even else values
 
 
-def _with_wide(
-    rng: np.random.Generator, values: Values, dtype: str, fill: Integers, wide: Wide
-) -> Values:
-    sizes = [values.shape[axis] for axis in wide.axes]
+def _wide_spots(
+    rng: np.random.Generator, dims: Dims, dtype: str, fill: Integers, wide: Wide
+) -> Spots | None:
+    sizes = [dims[axis] for axis in wide.axes]
     if not (places := len(range(wide.parity, prod(sizes), 2))):
-        return values
-    index = rng.integers(0, values.shape, (wide.spots, len(values.shape))).T
+        return None
+    index = rng.integers(0, dims, (wide.spots, len(dims))).T
     if wide.axes:
         flat = rng.integers(0, places, wide.spots) * 2 + wide.parity
         index[list(wide.axes)] = np.unravel_index(flat, sizes)
     signs = rng.choice((-1, 1), wide.spots) if DTYPES[dtype].lowest < 0 else np.ones(wide.spots)
     wide_values = fill.center + _step(dtype, fill) * wide.magnitude * signs
-    return with_spots(values, index, round_to(wide_values, dtype))
+    return Spots(index, round_to(wide_values, dtype))

@@ -10,18 +10,14 @@ from benchpy.model.shapes import Region
 from benchpy.model.tensor_names import is_private
 from benchpy.native.kernel import Kernel
 from benchpy.native.registers import dirty_registers
+from benchpy.ref.remembered import RECENT
 from benchpy.ref.storage import Array
 from benchpy.verify.buffers import Allocator, Buffer
 from benchpy.verify.case import Case, runs_forward_pass
 from benchpy.verify.expectation import InputData
-from benchpy.verify.fills import SMALL
 from benchpy.verify.input_data import input_data
 from benchpy.verify.packing import POISON, Unpacker, geometry, pack
-from benchpy.verify.values import Unheld, Values
-
-_MAX_IMAGES = 1024
-# Packed bytes by the identity of a kept fill, which the entry holds on to.
-_images: dict[tuple[int, Layout], tuple[Values, Array]] = {}
+from benchpy.verify.values import Values, is_constant
 
 
 class Loaded:
@@ -63,20 +59,18 @@ class Loaded:
             raw[:] = values[()]
         elif not geometry(layout).is_plain or (tensor.fill_dtype and tensor.role is Role.IN):
             self._store_through_library(name, layout, values)
-        elif image := _images.get((id(values), layout)):
-            raw[:] = image[1]
+        elif known := RECENT.get(key := (id(values), layout)):
+            raw[:] = known[0]
         else:
-            pack(raw, layout, values)
-            is_kept = not isinstance(values, Unheld) and not values.flags.writeable
-            if is_kept and layout.size <= 4 * SMALL and values.size <= SMALL:
-                if len(_images) >= _MAX_IMAGES:
-                    _images.clear()
-                _images[id(values), layout] = values, raw.copy()
+            pack(raw, layout, values, self.case.cores)
+            size = layout.size + values.nbytes
+            if is_constant(values) and RECENT.is_worth_keeping(key, size):
+                RECENT.keep(key, (raw.copy(), values), size)
 
     def _store_through_library(self, name: str, layout: Layout, values: Values) -> None:
         row_major = layout_of_tag(layout.dims, layout.dtype, "abx")
         plain = np.empty(row_major.size, np.uint8)
-        pack(plain, row_major, values)
+        pack(plain, row_major, values, self.case.cores)
         with self.case.in_library:
             self.kernel.convert(name, plain.ctypes.data, self.buffers[name].address)
 

@@ -15,6 +15,7 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.layout import Layout
 from benchpy.model.shapes import Dims, Region, extents, whole_region
 from benchpy.ref.storage import Array, decode, encode, numpy_type
+from benchpy.verify.parallel import map_on_cores
 from benchpy.verify.values import Values
 
 POISON = 0xFF  # a NaN in every floating-point type that has one
@@ -109,13 +110,14 @@ def regions_of(layout: Layout) -> Iterator[Region]:
     return (_clipped(slab.region, layout.dims) for slab in _slabs(layout))
 
 
-def pack(raw: Array, layout: Layout, values: Values) -> None:
+def pack(raw: Array, layout: Layout, values: Values, cores: int = 1) -> None:
     """Stores `values`, which the type must hold exactly. Padding is zero and gaps are poison."""
     form, dtype = geometry(layout), numpy_type(layout.dtype)
     is_nibbles = DTYPES[layout.dtype].bits == 4
     if form.has_gaps or is_nibbles:
         raw.fill(POISON if form.has_gaps else 0)
-    for slab in _slabs(layout):
+
+    def store(slab: _Blocks) -> None:
         if form.has_padding:
             inside = values[_clipped(slab.region, layout.dims)]
             part = np.zeros(extents(slab.region), inside.dtype)
@@ -127,11 +129,15 @@ def pack(raw: Array, layout: Layout, values: Values) -> None:
         part = part.astype(dtype, copy=False).reshape(slab.shape)
         if not is_nibbles:
             slab.view(raw, dtype, slab.first)[...] = part
-            continue
+            return
         held = raw[slab.first // 2 : (slab.first + slab.span + 1) // 2]
         cells = np.stack((held & 15, held >> 4), axis=1).reshape(-1)
         slab.view(cells, dtype, slab.first % 2)[...] = part
         held[:] = cells[0::2] & 15 | cells[1::2] << 4
+
+    # Two slabs of a 4-bit type may share a byte.
+    for _ in map_on_cores(store, _slabs(layout), 1 if is_nibbles else cores):
+        pass
 
 
 class Unpacker:

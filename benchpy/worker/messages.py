@@ -34,6 +34,7 @@ class Allowance(NamedTuple):
 
     memory: int  # bytes
     folder: str  # the current one, which relative paths in the settings start from
+    cores: int = 1  # more where other workers are idle, whose memory it may then use too
 
 
 # Workers get a problem as its canonical line, so what runs is what is printed.

@@ -9,7 +9,7 @@ from contextlib import ExitStack, nullcontext
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from benchpy.drivers import parse_problem
+from benchpy.drivers import get_driver, parse_problem
 from benchpy.model.errors import FaultFound, ProblemEnded, Skipped
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.operation import Passing, Role
@@ -80,6 +80,7 @@ class LibraryClock:
 class Service:
     def __init__(self, api: Api, page: StatusPage):
         self._api, self._page, self._memory = api, page, 0
+        self._cores = 1
         self._isa = effective_isa(api.library)
         self._clock, self._guarded = LibraryClock(page), GuardedAllocator()
         self._spread = FirstTouch(api.library, api.threads).spread
@@ -179,7 +180,7 @@ class Service:
         self._guarded.release()
 
     def _take(self, allowance: Allowance) -> None:
-        self._memory = allowance.memory
+        self._memory, self._cores = allowance.memory, allowance.cores
         os.chdir(allowance.folder)
 
     def _verified(self, task: Task) -> Outcome:
@@ -259,7 +260,18 @@ class Service:
         )
         if problem[CHECK_REF_IMPL] and self._so_far.uses_reference_kernel:
             raise FaultFound(Fault(FaultKind.REFERENCE_IMPL, detail=kernel.impl))
-        return Case(plan, kernel, forward, settings, owner, clock, str(problem), self._isa)
+        return Case(
+            plan,
+            kernel,
+            forward,
+            settings,
+            owner,
+            in_library=clock,
+            problem=str(problem),
+            isa=self._isa,
+            cores=self._cores,
+            reference_key=get_driver(problem.driver).reference_key(problem),
+        )
 
     def _run_untimed(self, case: Case) -> Outcome:
         if case.settings.mode.verifies:

@@ -17,7 +17,7 @@ from benchpy.model.settings import Mode, Settings  # noqa: E402
 from benchpy.model.status import FAILURES  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
 from benchpy.ref import conv  # noqa: E402
-from benchpy.verify import fills, packing, slices, values  # noqa: E402
+from benchpy.verify import packing, slices, values  # noqa: E402
 from benchpy.worker.messages import Allowance  # noqa: E402
 from benchpy.worker.service import Service  # noqa: E402
 from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402
@@ -29,7 +29,7 @@ def main():
         page.truncate(SIZE)
         service = Service(API, StatusPage(page.fileno()))
     slices._IN_CACHE, slices._IN_MEMORY, packing._SLAB, conv._PATCH_ELEMENTS = 64, 96, 256, 128
-    fills.SMALL = values.LARGEST_HELD = 32
+    values.LARGEST_HELD = 32
     failures, cut = {}, {}
     has_bf16 = effective_isa(API.library).startswith(("avx512", "avx10"))
     for name in driver_summaries():
@@ -37,7 +37,7 @@ def main():
             if name in GRAPH_DRIVERS and "bf16" in str(problem) and not has_bf16:
                 continue  # the library refuses such a graph by ending the process
             task = str(problem), Settings(mode=Mode.VERIFY)
-            (outcome,) = service.verify([task], Allowance(2**33, "."))
+            (outcome,) = service.verify([task], Allowance(2**33, ".", cores=2))
             if outcome.status in FAILURES:
                 failures[str(problem)] = outcome.reason
             elif outcome.status == "passed":

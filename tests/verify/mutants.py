@@ -23,6 +23,7 @@ from benchpy.model.fills import Computed  # noqa: E402
 from benchpy.model.operation import Role  # noqa: E402
 from benchpy.model.settings import Mode, Settings  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
+from benchpy.ref.remembered import RECENT  # noqa: E402
 from benchpy.worker.messages import Allowance  # noqa: E402
 from benchpy.worker.service import Service  # noqa: E402
 from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402
@@ -77,6 +78,7 @@ def main(name):
         service = Service(API, StatusPage(page.fileno()))
 
     def status(problem, reference=None):
+        RECENT.clear()  # it holds the last reference's results for this very problem
         plan = driver.plan(problem)
         driver.plan = lambda _: replace(plan, reference=reference or plan.reference)
         (outcome,) = service.verify([(str(problem), Settings(mode=Mode.VERIFY))], allowance)

@@ -1,8 +1,9 @@
 """What every driver provides, and the options that many declare."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, ClassVar
 
 from benchpy.drivers import get_driver
@@ -58,6 +59,21 @@ class Driver(Grammar, ABC):
                 raise Skipped(f"in-place needs one offset for {output.shares} and {output.name}")
             offsets |= {name: n for name in (output.name, output.shares) for n in given}
         return replace(plan, operation=replace(plan.operation, offsets=tuple(offsets.items())))
+
+    def reference_key(self, problem: Problem) -> Hashable:
+        """What problems have in common if they differ only in layouts, and so share a reference.
+
+        It is None for products, whose references remember their sums themselves.
+        """
+        if not self.memory_bound:
+            return None
+        words = problem.options.text.split()
+        return problem.shape, *(word for word in words if not word.startswith(self._layout_words))
+
+    @cached_property
+    def _layout_words(self) -> tuple[str, ...]:
+        tags = [option for option in self.own_options if option.item_kind is TAG]
+        return tuple(f"--{option.name}=" for option in (*tags, STRIDES, INPLACE))
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         """The options of a logged call, but for its attributes. It may mend the descriptor."""
