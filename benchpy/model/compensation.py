@@ -11,5 +11,5 @@ class Compensation(NamedTuple):
 
     @property
     def masks(self) -> dict[str, int]:
-        """In the order in which the sums lie."""
+        """The masks that are set, by name, in the order in which their sums lie in memory."""
         return {name: mask for name, mask in self._asdict().items() if mask is not None}

@@ -33,18 +33,17 @@ class EdgeRandom(Random):
                 return self.near_vectors()
             case "any":
                 return self.randint(1, 100)
-        return self.choice((256, 512, 1024, 2048, 4096)) + self.choice(
-            (-1, 0, 0, 1, -self.size() % 200)
-        )
+        power_of_two = self.choice((256, 512, 1024, 2048, 4096))
+        return power_of_two + self.choice((-1, 0, 0, 1, -self.size() % 200))
 
     def extent(self) -> int:
         """A spatial size, or a batch."""
-        return (
-            self.size() if self.chance(0.25) else self.choice((self.small(), self.randint(1, 14)))
-        )
+        if self.chance(0.25):
+            return self.size()
+        return self.choice((self.small(), self.randint(1, 14)))
 
     def dims(self, rank: int) -> list[int]:
-        """About two of them are long. Once in a while the tensor is empty."""
+        """Sizes for a tensor, of which about two are long. Once in a while the tensor is empty."""
         dims = [self.size() if self.chance(2 / rank) else self.small() for _ in range(rank)]
         if self.chance(0.004):
             dims[self.randrange(rank)] = 0

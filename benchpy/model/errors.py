@@ -66,7 +66,7 @@ def closest(word: str, known: Iterable[str]) -> str | None:
     completions = [
         name for name in by_lower_case if len(word) > 3 and name.startswith(word.lower())
     ]
-    close = completions or difflib.get_close_matches(word.lower(), by_lower_case, 1, 0.6)
+    close = completions or difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.6)
     return by_lower_case[close[0]] if close else None
 
 

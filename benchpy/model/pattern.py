@@ -7,7 +7,7 @@ SEARCH_SECONDS = 1  # for one line
 
 class Pattern:
     def __init__(self, text: str, place: str = ""):
-        """`place` says where the text stands, for the message if a search takes too long."""
+        """Compiles `text`. `place` says where it stands, in case a search takes too long."""
         import regex  # unlike `re`, it can give up; it is slow to import
 
         self.text, self.place = text, place

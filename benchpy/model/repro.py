@@ -14,6 +14,8 @@ from benchpy.model.target import LibraryInfo, Target
 
 
 class Wording(NamedTuple):
+    """The words for one kind of fault."""
+
     misdeed: str  # what the library does, as a report says it
     sign: str = ""  # what a program prints of it, where its exit status does not tell
 
@@ -57,7 +59,8 @@ def _sign_of(fault: Fault | None) -> str:
 
 def _ending(result: Result) -> tuple[Status, str]:
     """The status and the words with which a program should end."""
-    return result.status if result.fault else Status.PASSED, _sign_of(result.fault)
+    status = result.status if result.fault else Status.PASSED
+    return status, _sign_of(result.fault)
 
 
 class Trial(NamedTuple):
@@ -96,7 +99,11 @@ class Repro:
 
     @property
     def decisive(self) -> OnLibrary:
-        """Where the program has run on a library that ends as the target's does, if anywhere."""
+        """The run that decides whether the program shows the fault.
+
+        It is the first run on a library where benchpy ends as on the target's, or else the target's
+        own.
+        """
         alike = (each for each in self.libraries if _ending(each.result) == _ending(self.result))
         return next((each for each in alike if each.trial.status), self.libraries[0])
 

@@ -4,7 +4,10 @@ from typing import NamedTuple
 
 
 class RnnQuantization(NamedTuple):
-    """A state h is stored as `h * scale + shift`, and a weight as its product with its scale."""
+    """The scales of an int8 network.
+
+    A state h is stored as `h * scale + shift`, and a weight as its product with its scale.
+    """
 
     scale: float
     shift: float

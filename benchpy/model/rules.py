@@ -52,7 +52,7 @@ class Rules:
         return next(matching, self.threshold)
 
     def marked(self, result: Result, libraries: Iterable[LibraryInfo]) -> Result:
-        """`result`, with what these rules and no earlier ones expect of it."""
+        """Marks `result` with what these rules expect of it, in place of any earlier marks."""
         if result.expected_failure or result.now_passes:
             result = replace(result, expected_failure=None, now_passes=None)
         if not self.expected_failures:

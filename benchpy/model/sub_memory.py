@@ -18,7 +18,7 @@ class Parent(NamedTuple):
 
 
 def axes_in_memory(tensor: Tensor) -> list[int]:
-    """The slowest first."""
+    """The axes in the order in which they lie in memory, the slowest first."""
     if tensor.strides:
         return sorted(range(len(tensor.dims)), key=lambda axis: -tensor.strides[axis])
     return split_tag(letter_tag(tensor.tag, len(tensor.dims)))[0]
@@ -37,7 +37,8 @@ def parent_of(tensor: Tensor) -> Parent | None:
             f"only a dense tensor of known, nonzero size has an offset, and {name} is none"
         )
     layout, order = layout_of_tag(dims, tensor.dtype, tensor.tag), axes_in_memory(tensor)
-    strides, corner, rest = tensor.strides or layout.strides, [0] * len(dims), offset
+    strides = tensor.strides or layout.strides
+    corner, rest = [0] * len(dims), offset
     moving = [axis for axis in order if dims[axis] > layout.block(axis)] or order[:1]
     for axis in moving[:1] if layout.blocks else moving:
         steps, rest = divmod(rest, max(strides[axis], 1))

@@ -6,7 +6,7 @@ from benchpy.model.errors import InputError
 
 
 def refuse_windows() -> None:
-    """Workers need POSIX signals and descriptors."""
+    """Raises `InputError` on Windows, since workers need POSIX signals and descriptors."""
     if sys.platform == "win32":
         raise InputError(
             "benchpy cannot run oneDNN on Windows, where only report, compare and --mode=L work; "

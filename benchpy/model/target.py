@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 def minor_version(version: str) -> str:
-    """3.13 of 3.13.4."""
+    """The first two numbers of a version, as in 3.13 for 3.13.4."""
     return ".".join(version.split(".")[:2])
 
 
@@ -71,7 +71,10 @@ class Target:
         return TargetId(self.library.label, self.isa, self.threads)
 
     def with_hints(self, hints: str) -> "Target":
-        """A process takes ISA hints once, so a problem that names some needs workers of its own."""
+        """This target with other ISA hints.
+
+        A process takes hints only once, so a problem that names some needs workers of its own.
+        """
         return self if hints == "none" else replace(self, hints=hints)
 
     @property

@@ -7,19 +7,19 @@ def counted(count: int, noun: str) -> str:
 
 
 def joined(*parts: str | None, separator: str = "; ") -> str:
-    """The parts that are not empty."""
+    """Joins the parts that are not empty."""
     return separator.join(filter(None, parts))
 
 
 def printable(text: str) -> str:
-    """Control characters as escapes, so that they act on no terminal and break no format."""
+    """Escapes control characters, so that they act on no terminal and break no format."""
     if text.isprintable():
         return text
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 def number(value: float | None) -> str:
-    """Three significant digits, and no exponent."""
+    """A number with three significant digits, and no exponent."""
     if value is None:
         return ""
     rounded = float(f"{value:.3g}")

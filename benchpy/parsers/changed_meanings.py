@@ -22,7 +22,10 @@ _WITH_THREE_NUMBERS = re.compile(r"(?:^|[,+])\"?(\w+):[^:,+]+:[^:,+]+:([-.\de]+)
 
 
 def warnings_for_post_ops(text: str, chains: tuple[tuple[PostOp, ...], ...]) -> Iterator[str]:
-    """`text` is the option's value as written, and `chains` is what it was read as."""
+    """Warns of post-ops that oneDNN 2's benchdnn read in another way.
+
+    `text` is the option's value as written, and `chains` is what it was read as.
+    """
     if any(Eltwise("hardswish") in chain for chain in chains):
         yield HARDSWISH_OF_ZEROS
     todays = ",".join(chain for chain in text.lower().split(",") if not is_older_chain(chain))

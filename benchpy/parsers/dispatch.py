@@ -13,7 +13,7 @@ _WITH_PROBLEM = re.compile(r"cpu,\w+,([^,]*),(?:[^,]*,){5}(.*)")
 
 
 def parse_refusals(lines: Iterable[str]) -> list[Refusal]:
-    """In the library's order, each once."""
+    """The refusals among the library's messages, in its order and each once."""
     refusals = []
     for message in filter(None, map(_MESSAGE.match, lines)):
         primitive, reason = message.groups()

@@ -36,7 +36,7 @@ class FileSearch:
     """The search during one reading of an input. It remembers the folders of its batch files."""
 
     def __init__(self, opened: dict[Path, None], warn: Callable[[str], None]):
-        """Each batch file that is read is added to `opened`."""
+        """Starts a search that adds each batch file that is read to `opened`."""
         self._opened, self._warn = opened, warn
         # By driver, since their files share names such as shapes_ci.
         self._opened_folders: defaultdict[str, dict[Path, None]] = defaultdict(dict)
@@ -49,7 +49,7 @@ class FileSearch:
             self._opened_folders[driver] |= dict.fromkeys((start, path.parent))
 
     def folders(self, word: Word, driver: str, also_above: bool = False) -> Iterator[Path]:
-        """The folders in order. `also_above` adds the one above that of the word's own file."""
+        """The folders to search, in order. `also_above` adds the one above the word's file."""
         # A bundled input means the same in every folder and environment.
         is_bundled = word.file and word.file.is_relative_to(BUNDLED_INPUTS)
         if not is_bundled:
@@ -66,7 +66,7 @@ class FileSearch:
     def matches(
         self, word: Word, driver: str, names: Sequence[str], also_above: bool = False
     ) -> Iterator[Path]:
-        """What exists under one of the names, best first."""
+        """The paths that exist under one of the names, the best first."""
         for folder in self.folders(word, driver, also_above):
             yield from filter(os.path.exists, (folder / name for name in names))
 

@@ -113,9 +113,10 @@ def parse_graph(text: str) -> Graph:
         except (InputError, msgspec.ValidationError) as error:
             place = f"op {entry['id']}" if "id" in entry else f"entry {position + 1} of the graph"
             raise InputError(f"{place}: {error}") from None
-    # Other shapes are inferred, and one of benchdnn's own files gives an intermediate two.
-    for tensor in conflicts.keys() - {tensor for op in ops for tensor in op.outputs}:
-        raise InputError(conflicts[tensor])
+    # Only an input must have one shape. The others are inferred, and one of benchdnn's own files
+    # gives two shapes to a tensor between ops.
+    if ambiguous_inputs := conflicts.keys() - {tensor for op in ops for tensor in op.outputs}:
+        raise InputError(conflicts[next(iter(ambiguous_inputs))])
     applies_to_integers = values.BOOLEAN.parse(str(file.fpmath_mode_apply_to_int))
     return Graph(
         _ordered(ops), tensors, FpMath(FPMATH_MODE.parse(file.fpmath_mode), applies_to_integers)
@@ -123,7 +124,7 @@ def parse_graph(text: str) -> Graph:
 
 
 def _op(written: _Op, tensors: dict[int, GraphTensor], conflicts: dict[int, str]) -> Op:
-    """Adds the op's tensors to `tensors`, or where their shapes differ to `conflicts`."""
+    """Checks an op. Its tensors go into `tensors`, and shapes that disagree into `conflicts`."""
     kind = OP_KIND.parse(written.kind)
     if max([written.id, *(each.id for each in written.inputs + written.outputs)]) >= 2**64:
         raise InputError("an id must fit into 64 bits")
@@ -154,7 +155,11 @@ def _op(written: _Op, tensors: dict[int, GraphTensor], conflicts: dict[int, str]
 
 
 def _tensor(written: _Tensor) -> GraphTensor:
-    """Negative sizes are unknown. An opaque layout meant something only in the dumping process."""
+    """Checks a tensor.
+
+    Negative sizes are unknown. An opaque layout is dropped, since it meant something only in the
+    process that wrote the file.
+    """
     dims, strides = written.shape, written.stride
     if dims is not None and min(dims, default=0) < 0:
         dims = None
@@ -184,7 +189,8 @@ def checked_attribute(kind: str, name: str, value: Any) -> Any:
             return reals[0] if type_name == "f32" else tuple(reals)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"attribute {name}: {error}") from None
-    if choices := MODES.get(kind) if name == "mode" else ATTRIBUTE_CHOICES.get(name):
+    choices = MODES.get(kind) if name == "mode" else ATTRIBUTE_CHOICES.get(name)
+    if choices:
         return Choice(name, choices).parse(value)
     return value
 

@@ -49,7 +49,9 @@ class NewShapes:
         shape, star, layout = text.partition("*")
         if star and not layout:
             raise InputError("expected strides or a tag after '*'")
-        dims = None if not shape else () if shape == "-" else DIMS.parse(shape)
+        dims: Dims | None = None
+        if shape:
+            dims = () if shape == "-" else DIMS.parse(shape)
         if not re.fullmatch("[a-z]+", layout):
             return NewShape(dims, DIMS.parse(layout))
         if sorted(layout) != list("abcdefghijkl"[: len(layout)]):

@@ -25,7 +25,7 @@ def with_batches(
     search: FileSearch,
     including: tuple[Path, ...] = (),
 ) -> Iterator[Word]:
-    """`words`, with the contents of each batch file after the word that names it.
+    """Yields `words`, with the contents of each batch file after the word that names it.
 
     `driver` gives the driver in force, whose folders of inputs are searched.
     """

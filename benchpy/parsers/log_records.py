@@ -32,7 +32,7 @@ class LoggedLine(NamedTuple):
 
     @property
     def kind(self) -> "LoggedLine":
-        """What repeats from pass to pass. The sizes in attention grow with each token."""
+        """The part that repeats from pass to pass. In attention, sizes grow with each token."""
         if self.has_batched_weights or self.primitive.startswith(("softmax", "binary")):
             return self._replace(problem="")
         return self
@@ -49,7 +49,7 @@ class LoggedPartition(NamedTuple):
 
 @dataclass(slots=True)
 class Lines:
-    """How many lines, and the numbers of the first few."""
+    """A count of lines, with the numbers of the first few."""
 
     count: int = 0
     numbers: list[int] = field(default_factory=list)
@@ -72,7 +72,7 @@ class Lines:
 
 @dataclass(slots=True)
 class Executions:
-    """The executions of one record. Nested ones ran inside a primitive, whose time has theirs."""
+    """The executions of one record. A nested one ran inside a primitive, and counts in its time."""
 
     lines: Lines = field(default_factory=Lines)
     total_ms: float = 0.0

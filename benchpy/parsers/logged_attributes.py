@@ -20,7 +20,7 @@ _MASK_NAMES = {1: "per_dim_0", 2: "per_oc", 3: "per_dim_01"}
 _ASSUMED = {"scales": "0.5", "zero-points": "1", "precomputed-reductions": "1"}
 _WEIGHTED = ("convolution", "deconvolution", "inner_product")
 # Forks such as OpenVINO's add functions and post-ops. These do about the same work.
-_FORKS_FUNCTIONS = {
+_FORK_FUNCTIONS = {
     "eltwise_round_half_to_even": ("round", "0", "0"),
     "eltwise_round_half_away_from_zero": ("round", "0", "0"),
     "eltwise_hsigmoid": ("hardsigmoid", repr(1 / 6), "0.5"),
@@ -28,7 +28,7 @@ _FORKS_FUNCTIONS = {
 }
 _SCALE_AND_SHIFT = "mul:f32:per_oc+add:f32:per_oc"
 _QUANTIZE = f"clip:-128:127+{_SCALE_AND_SHIFT}+round"
-_FORKS_POST_OPS = {
+_FORK_POST_OPS = {
     "depthwise_scale_shift": _SCALE_AND_SHIFT,
     "depthwise_prelu": "prelu:per_oc",
     "binary_prelu": "prelu:per_oc",
@@ -84,12 +84,18 @@ def _entries(call: LoggedCall, name: str, value: str) -> Iterator[tuple[str, str
 
 
 def _quantization(call: LoggedCall, kind: str, arg: str, mask: str, *rest: str) -> str:
-    """After the mask 2.x writes a value, and 3.x a type, groups and a mode."""
+    """One entry of --attr-scales or a similar option.
+
+    After the mask, 2.x logs a value, and 3.x a type, groups and a mode.
+    """
     mode = next((_MODES[part] for part in rest if part in _MODES), "")
     layout = [part for part in rest if part in DTYPES or re.fullmatch(r"\d+x\d+", part)]
-    policy = mode or (
-        "per_oc" if arg.endswith("wei") and _is_per_channel(call, arg, mask) else mask
-    )
+    if mode:
+        policy = mode
+    elif arg.endswith("wei") and _is_per_channel(call, arg, mask):
+        policy = "per_oc"
+    else:
+        policy = mask
     if mask != "0" or mode in ("mx", "dynamic_fp"):
         return ":".join([arg, policy, *layout])
     value = next((part for part in rest if re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", part)), "")
@@ -108,7 +114,10 @@ def _is_per_channel(call: LoggedCall, arg: str, mask: str) -> bool:
 
 
 def _output_scale(call: LoggedCall, mask: str, value: str = "") -> tuple[str, str]:
-    """Where oneDNN 3 has a scale that does the same work, it takes the output scale's place."""
+    """The option and the entry for oneDNN 2's output scale.
+
+    Where oneDNN 3 has a scale that does the same work, it takes the output scale's place.
+    """
     if call.record.primitive == "reorder":
         return "scales", _quantization(call, "scales", "src", mask, value)
     common = _quantization(call, "scales", "wei", mask, value) if mask == "0" else ""
@@ -136,13 +145,13 @@ def _post_op(call: LoggedCall, name: str, *parts: str) -> Iterator[tuple[str, st
     elif name == "binary_select":
         yield "post-ops", "select:" + ".".join(parts[:3])
     elif name in BINARY or name == "prelu":
-        at = int(name != "prelu")
-        policy = {"0": "common"}.get(parts[at], parts[at])
-        yield "post-ops", ":".join([name, *parts[:at], policy, *parts[at + 1 :]])
+        mask_at = 0 if name == "prelu" else 1  # a binary post-op has its type first
+        policy = "common" if parts[mask_at] == "0" else parts[mask_at]
+        yield "post-ops", ":".join([name, *parts[:mask_at], policy, *parts[mask_at + 1 :]])
     elif name == "sum":
         yield "post-ops", ":".join([name, *parts])
     elif re.fullmatch(r"[a-z]\w{,60}", name):
-        substitute = _FORKS_POST_OPS.get(name, "")
+        substitute = _FORK_POST_OPS.get(name, "")
         outcome = f"{substitute} stands in for it" if substitute else "it is omitted"
         call.substituted.add(f"oneDNN has no post-op {name}, so {outcome}")
         if substitute:
@@ -157,13 +166,16 @@ def logged_eltwise(call: LoggedCall, alg: str, alpha: str, beta: str) -> tuple[s
     is_known = modern[0] in ELTWISE or modern[0] in OLDER_ELTWISE
     if is_known or not re.fullmatch(r"eltwise_\w{1,60}", alg):
         return modern
-    substitute = _FORKS_FUNCTIONS.get(alg, ("relu", "0", "0"))
+    substitute = _FORK_FUNCTIONS.get(alg, ("relu", "0", "0"))
     call.substituted.add(f"oneDNN has no {alg}, so {substitute[0]} stands in for it")
     return substitute
 
 
 def _with_todays_meaning(alg: str, alpha: str, beta: str) -> tuple[str, str, str]:
-    """oneDNN 3 gave parameters to some algorithms. The options read the older names themselves."""
+    """Adds the parameters that oneDNN 3 gave to some algorithms.
+
+    Older names stay, since the options read those themselves.
+    """
     match alg.removeprefix("eltwise_"):
         case "soft_relu" if not float(alpha):
             return "soft_relu", "1", beta

@@ -54,7 +54,7 @@ class LoggedCall:
         return next(iter(self.all(*names)), None)
 
     def one(self, *names: str) -> LoggedTensor:
-        """The first that is present: the generations name tensors differently."""
+        """The first tensor with one of the names, which differ among generations of oneDNN."""
         if not (tensor := self.find(*names)):
             raise InputError(MANGLED)
         return tensor
@@ -75,7 +75,7 @@ class LoggedCall:
         return self.exact_tag(self.data)
 
     def tag_unless_strided(self, tensor: LoggedTensor, usual: str) -> str:
-        """Where strides give the layout, the tag has to stay at its default."""
+        """The tensor's tag, or the `usual` one where strides give its layout."""
         return usual if self.strides(tensor) else self.tag(tensor)
 
     def exact_tag(self, tensor: LoggedTensor) -> str:
@@ -89,7 +89,10 @@ class LoggedCall:
         return "any" if tensor.asked_any else self.exact_tag(tensor)
 
     def weights_tag(self, tensor: LoggedTensor) -> str:
-        """Applications do not block weights by hand, and the blocking differs among versions."""
+        """The tag of weights, which is `any` if the library seems to have chosen it.
+
+        Applications do not block weights by hand, and the blocking differs among versions.
+        """
         private = tensor.kind != "blocked" or tensor.extra not in ("", "f0")
         if not tensor.asked_any and (private or (tensor.asked_any is None and tensor.has_blocks)):
             self.assumed.add("the library chose the layout of blocked weights")

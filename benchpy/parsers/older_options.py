@@ -18,7 +18,7 @@ class OlderOption(Option[T]):
     scope: Scope = Scope.OLDER
 
     def restate(self, value: T, values: OptionValues, shape: Any) -> None:
-        """Sets today's options for a value other than the default. This one has no effect."""
+        """Sets today's options for a value other than the default. The base class sets none."""
 
     def hand_over(self, values: OptionValues, option: Option[Any], value: Any) -> None:
         if option not in values:

@@ -44,7 +44,7 @@ class ShapeFamily(ABC, Generic[S]):
         yield from ()
 
     def override(self, shape: S, field: str, value: int) -> S:
-        """`shape` under an option of `Scope.SHAPE`, such as --mb."""
+        """A copy of `shape` with the field that an option of `Scope.SHAPE` sets, such as --mb."""
         named_tuple: Any = shape
         changed: S = named_tuple._replace(**{field: value})
         return changed

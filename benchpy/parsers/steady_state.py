@@ -53,7 +53,10 @@ class _Recurrence:
 
     @property
     def is_regular(self) -> bool:
-        """A layer's calls are not: the model's first and last calls delay some of them a little."""
+        """Whether the calls keep one distance, apart from long pauses.
+
+        A layer's calls do not: the model's first and last calls delay some of them a little.
+        """
         return self.next_distance >= _LEAST_PAUSE * self.least_distance
 
 
@@ -81,7 +84,7 @@ class _Passes(NamedTuple):
 
 
 class SteadyStateFinder:
-    """Its memory grows with the kinds of call, and not with the calls."""
+    """Follows the calls of a log. Its memory grows with their kinds, and not their number."""
 
     def __init__(self) -> None:
         self._now = self._stretch_start = _Moment(0, 0, 0.0)
@@ -130,7 +133,7 @@ class SteadyStateFinder:
         self._stretch = []
 
     def _passes(self) -> _Passes | None:
-        """Those of the quickest regular rhythm. Where all jitter, those of the slowest."""
+        """The stretch's passes, by its quickest regular rhythm, or else its slowest even one."""
         least_length = _LEAST_SHARE_OF_STRETCH * (self._now.position - self._stretch_start.position)
         even, regular = [], []
         for kind, recurrence in self._stretch:

@@ -69,40 +69,14 @@ def find_suite(name: str) -> Path | None:
 
 
 def read_suite(path: Path, drivers: Collection[str]) -> Suite:
-    """Raises `InputError`."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"{path}: a suite has at most {MAX_BYTES:,} bytes")
-        root = yaml.compose(data, yaml.SafeLoader)
-        if root and _written_out_size(root, {}) > MAX_WRITTEN_OUT:
-            limit = f"{MAX_WRITTEN_OUT:,} characters"
-            raise InputError(f"{path}: with its aliases written out, a suite has at most {limit}")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        if "'\\t'" in cause:
-            cause = "YAML takes spaces here, not tabs"
-        elif re.search(rb"\s\{\w+\}", b"".join(data.splitlines()[line - 1 : line])):
-            cause = "a text that starts with a name in braces needs quotes"
-        raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
-    except yaml.YAMLError:
-        raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
-    except RecursionError:
-        raise InputError(f"{path}: the file nests too deeply") from None
-    if root is None:
-        raise InputError(f"{path}: the file is empty; a suite needs `runs`")
-    top = _Value(root, path, "").fields((*_TOP, "name"), "runs")
+    """Reads and checks a suite's file. Raises `InputError`."""
+    top = _Value(_root_node(path), path, key="").fields((*_TOP, "name"), "runs")
     matrix = top["matrix"].fields(("lib", "isa", "threads")) if "matrix" in top else {}
+    libs = matrix["lib"].words(_TEXT) if "lib" in matrix else ()
     selection = Selection(
-        tuple(_library_beside(path, spec) for spec in matrix["lib"].words(_TEXT))
-        if "lib" in matrix
-        else (),
-        matrix["isa"].words(ISA) if "isa" in matrix else (),
-        matrix["threads"].words(THREADS) if "threads" in matrix else (),
+        libs=tuple(_library_beside(path, spec) for spec in libs),
+        isas=matrix["isa"].words(ISA) if "isa" in matrix else (),
+        threads=matrix["threads"].words(THREADS) if "threads" in matrix else (),
     )
 
     def items(key: str) -> list[_Value]:
@@ -122,12 +96,43 @@ def read_suite(path: Path, drivers: Collection[str]) -> Suite:
     if not runs:
         raise top["runs"].error("the list is empty")
     rules = Rules(
-        top["threshold"].parsed(PERCENT) if "threshold" in top else DEFAULT_THRESHOLD,
-        tuple(map(_threshold, items("thresholds"))),
-        tuple(map(_expected_failure, items("expected_failures"))),
+        threshold=top["threshold"].parsed(PERCENT) if "threshold" in top else DEFAULT_THRESHOLD,
+        thresholds=tuple(map(_threshold, items("thresholds"))),
+        expected_failures=tuple(map(_expected_failure, items("expected_failures"))),
     )
     controls = _controls(top["settings"]) if "settings" in top else ()
-    return Suite(runs, selection, matrix["lib"].place if "lib" in matrix else "", controls, rules)
+    lib_place = matrix["lib"].place if "lib" in matrix else ""
+    return Suite(runs, selection, lib_place, controls, rules)
+
+
+def _root_node(path: Path) -> Node:
+    """The YAML document of a suite, if it is within the limits. Raises `InputError`."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"{path}: a suite has at most {MAX_BYTES:,} bytes")
+        root: Node | None = yaml.compose(data, yaml.SafeLoader)
+        if root and _written_out_size(root, {}) > MAX_WRITTEN_OUT:
+            limit = f"{MAX_WRITTEN_OUT:,} characters"
+            raise InputError(f"{path}: with its aliases written out, a suite has at most {limit}")
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        cause = ", ".join(filter(None, (error.context, error.problem)))
+        if "'\\t'" in cause:
+            cause = "YAML takes spaces here, not tabs"
+        elif re.search(rb"\s\{\w+\}", b"".join(data.splitlines()[line - 1 : line])):
+            cause = "a text that starts with a name in braces needs quotes"
+        raise InputError(f"{path}:{line}: not valid YAML: {cause}") from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: the file is not UTF-8 text; save it as UTF-8") from None
+    except RecursionError:
+        raise InputError(f"{path}: the file nests too deeply") from None
+    if root is None:
+        raise InputError(f"{path}: the file is empty; a suite needs `runs`")
+    return root
 
 
 def _written_out_size(node: Node, sizes: dict[int, int]) -> int:
@@ -173,7 +178,7 @@ class _Value:
         return found
 
     def items(self) -> list["_Value"]:
-        """One value may stand for a list of one, and none for an empty list."""
+        """The entries of a list. One value stands for a list of one, and none for an empty list."""
         if isinstance(self.node, SequenceNode):
             return [_Value(node, self.path, self.key) for node in self.node.value]
         return [] if self.node.value == "" else [self]
@@ -223,7 +228,7 @@ def _beside(suite: Path, name: str) -> str:
 
 
 def _library_beside(suite: Path, spec: str) -> str:
-    """In `torch@venv`, it is the environment that may lie beside the suite."""
+    """A value of --lib, as seen from the suite's folder. In `torch@venv`, that is for `venv`."""
     framework, _, environment = spec.partition("@")
     if environment and framework.isalpha() and not os.path.exists(suite.parent / spec):
         return f"{framework}@{_beside(suite, environment)}"
@@ -261,7 +266,7 @@ def _options(value: _Value) -> list[Word]:
 
 
 def _problem_words(value: _Value) -> list[Word]:
-    """A graph's file may lie beside the suite."""
+    """The words of an entry of `problems`. A graph's file may lie beside the suite."""
     words = []
     for word in with_values_joined(value.split()):
         option, _, name = word.text.partition("=")
@@ -295,9 +300,9 @@ def _expected_failure(value: _Value) -> ExpectedFailure:
         return fields[key].words(kind) if key in fields else ()
 
     return ExpectedFailure(
-        fields["match"].pattern(),
-        fields["reason"].parsed(_TEXT),
-        words("version", _TEXT),
-        words("isa", ISA),
-        tuple(map(Status, words("status", Choice("status", EXPECTABLE)))),
+        pattern=fields["match"].pattern(),
+        reason=fields["reason"].parsed(_TEXT),
+        versions=words("version", _TEXT),
+        isas=words("isa", ISA),
+        statuses=tuple(map(Status, words("status", Choice("status", EXPECTABLE)))),
     )

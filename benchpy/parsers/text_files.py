@@ -31,7 +31,7 @@ def text_lines(path: Path) -> Generator[str, None, None]:
         ):
             for number, line in enumerate(lines, 1):
                 if number == 1 or "\0" in line:
-                    _refuse_other_encodings(line, f"{name}:{number}", number == 1)
+                    _refuse_other_encodings(line, f"{name}:{number}", is_first=number == 1)
                 yield line
     except OSError as error:
         raise InputError(f"{name}: {error.strerror}") from None

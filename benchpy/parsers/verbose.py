@@ -43,7 +43,7 @@ class _Creation(NamedTuple):
 
 
 def read_log(lines: Iterable[str], window: Window = WHOLE_LOG) -> Log:
-    """Of the lines before the window, only the header counts."""
+    """Reads the lines in `window`. Of those before it, only the header counts."""
     reader, number = _Reader(), 0
     log, first, last = reader.log, window.first, window.last or math.inf
     for number, line in enumerate(lines, 1):
@@ -75,7 +75,7 @@ class _Reader:
         self._primitives: deque[_Timed] = deque(maxlen=_MOST_REMEMBERED)  # since the last partition
 
     def read(self, number: int, line: str) -> None:
-        """Two processes that share a file can write into each other's lines."""
+        """Parses a line, which holds several records if processes that share a file collide."""
         for piece in MARKER.split(line)[1:]:
             text = f"_verbose,{piece}"
             preamble = _PREAMBLE.match(text)
@@ -120,7 +120,8 @@ class _Reader:
         tally = self.log.executions.setdefault(record, Executions())
         calls_gemm = bool(_CALLS_GEMM.search(record.impl))
         kind = self.finder.kind_of(record.kind)
-        return _Execution(record, kind, tally, record.primitive == "gemm_api", calls_gemm)
+        is_gemm = record.primitive == "gemm_api"
+        return _Execution(record, kind, tally, is_gemm=is_gemm, calls_gemm=calls_gemm)
 
     def _count_untimed(self, event: _Execution | _Creation, number: int) -> None:
         if isinstance(event, _Creation):
@@ -172,9 +173,13 @@ class _Reader:
     def _count_partition(
         self, number: int, partition: LoggedPartition, ms: float, stamp: str | None
     ) -> None:
-        """Its primitives stand before it: those that started in it, or else that fit its time."""
+        """Counts a partition, and takes the time of its primitives as nested.
+
+        They stand before it: those that started in it, or without timestamps those that fit its
+        time.
+        """
         tally = self.log.partitions.setdefault(partition, Executions())
-        tally.merge(Executions(Lines(1, [number]), ms, ms))
+        tally.merge(Executions(Lines(1, [number]), total_ms=ms, min_ms=ms))
         # A decomposed kernel runs primitives on all threads at once.
         threads = int(self.log.header.get("threads", 1)) if "decomp" in partition.kernel else 1
         inner, inner_ms = [], 0.0
@@ -192,11 +197,15 @@ class _Reader:
         self._elapsed_ms += ms - inner_ms
         self.finder.add(self.finder.kind_of(partition), number, self._elapsed_ms)
         tally.nested_ms += min(inner_ms, ms)
-        for primitive, primitive_ms in inner if inner_ms > ms else ():
-            primitive.nested_ms += primitive_ms * (1 - ms / inner_ms)  # what overlapped
+        if inner_ms > ms:  # they overlapped, and that part of their time counts only once
+            for primitive, primitive_ms in inner:
+                primitive.nested_ms += primitive_ms * (1 - ms / inner_ms)
 
     def _adopt_gemms(self, caller: _Execution, ms: float, stamp: str | None) -> None:
-        """A line is written when its call ends, so a primitive's gemm calls stand before it."""
+        """Marks the gemm calls that ran inside a primitive as nested.
+
+        A line is written when its call ends, so a primitive's gemm calls stand before it.
+        """
         for tally, gemm_ms, gemm_stamp in reversed(self._gemms):
             if stamp and gemm_stamp:
                 inside = _number(gemm_stamp) >= _number(stamp)

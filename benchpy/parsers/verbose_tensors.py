@@ -32,13 +32,16 @@ class LoggedTensor(NamedTuple):
         return not self.tag.islower()
 
     def extra_number(self, key: str) -> int | None:
-        """`s8m` and `zpm` are the masks of compensation sums, and `_mask` is a bias's."""
+        """The number that follows `key` in the descriptor's last part.
+
+        `s8m` and `zpm` are the masks of compensation sums, and `_mask` is a bias's.
+        """
         found = re.search(rf"{key}(\d+)", self.extra)
         return int(found[1]) if found else None
 
 
 def read_tensors(text: str) -> list[LoggedTensor]:
-    """Absent tensors are left out. Raises `InputError`."""
+    """The tensors of a line, without those that are absent. Raises `InputError`."""
     if shuffle := re.fullmatch(r"dt:(\w+) fmt:(\w+)", text):
         return [_named("data", shuffle[1], shuffle[2])]
     tensors = [_tensor(word) for word in text.split()]
@@ -51,7 +54,16 @@ def _tensor(word: str) -> LoggedTensor:
         asked_any = None if strides is None else "a" in flags
         # Compensation sums after the elements make a dense tensor print its strides.
         gaps = strides if strides and extra.startswith("f0") else ""
-        return LoggedTensor(name, dtype, kind, tag, gaps, extra, asked_any, "0" in flags)
+        return LoggedTensor(
+            name,
+            dtype,
+            kind,
+            tag,
+            strides=gaps,
+            extra=extra,
+            asked_any=asked_any,
+            has_offset="0" in flags,
+        )
     if found := _NAMED.fullmatch(word):
         return _named(*(part for part in found.groups() if part is not None))
     raise InputError(MANGLED)

@@ -35,7 +35,10 @@ class Freedom(IntEnum):
 
 
 class Axis(NamedTuple):
-    """Its sizes may differ by whole factors, as those of a tensor and its groups' scales do."""
+    """One axis that runs through several tensors.
+
+    Its sizes may differ by whole factors, as those of a tensor and its groups' scales do.
+    """
 
     places: Sequence[Place]
     freedom: Freedom
@@ -46,7 +49,7 @@ class Axis(NamedTuple):
 
 
 def axes_of_op(graph: Graph, op: Op) -> list[Axis]:
-    """Each place of an op is in one of these. An axis that is broadcast stands alone."""
+    """The axes of an op, which hold each of its places. An axis that is broadcast stands alone."""
     axes = []
     for places, freedom in _LINKS[op.family](graph, op):
         longer = [(tensor, axis) for tensor, axis in places if graph.dims(tensor)[axis] != 1]
@@ -65,7 +68,7 @@ def axes_of_graph(graph: Graph) -> list[Axis]:
     for op in graph.ops:
         for axis in axes_of_op(graph, op):
             freedom = axis.freedom
-            if freedom is Freedom.SUMMED and not _only_ends(graph, op.outputs[0]):
+            if freedom is Freedom.SUMMED and not _leaves_unchanged(graph, op.outputs[0]):
                 freedom = Freedom.WHOLE
             parts = [Axis(axis.places, freedom)]
             parts += [by_place[place] for place in axis.places if place in by_place]
@@ -74,10 +77,11 @@ def axes_of_graph(graph: Graph) -> list[Axis]:
     return list({axis.places[0]: axis for axis in by_place.values()}.values())
 
 
-def _only_ends(graph: Graph, tensor: int) -> bool:
-    """Whether a tensor leaves the graph as it is, so that it may be computed in shares."""
+def _leaves_unchanged(graph: Graph, tensor: int) -> bool:
+    """Whether a tensor leaves the graph as it is, so that it may be computed in parts."""
     return all(
-        op.family in (Family.COPY, Family.END) and all(_only_ends(graph, t) for t in op.outputs)
+        op.family in (Family.COPY, Family.END)
+        and all(_leaves_unchanged(graph, t) for t in op.outputs)
         for op in graph.consumers[tensor]
     )
 
@@ -124,8 +128,9 @@ def _bias_gradient(graph: Graph, op: Op) -> Iterator[Axis]:
 def _quantization(graph: Graph, op: Op) -> Iterator[Axis]:
     source, *factors = op.inputs
     seen_as = scale_dims(op, graph.dims(source))
-    is_flat = any(
-        1 < len(seen_as) != len(graph.dims(t)) for t in factors if prod(graph.dims(t)) > 1
+    is_flat = len(seen_as) > 1 and any(
+        len(graph.dims(factor)) != len(seen_as) and prod(graph.dims(factor)) > 1
+        for factor in factors
     )
     freedom = Freedom.FIXED if is_flat and op["qtype"] == "per_group" else Freedom.PARALLEL
     for axis, places in enumerate(_followers(graph, factors, seen_as)):
@@ -186,20 +191,21 @@ def _spatial(graph: Graph, op: Op) -> Iterator[Axis]:
 
 def _normalization(graph: Graph, op: Op) -> Iterator[Axis]:
     source = graph.dims(op.inputs[0])
-    summed, (input_roles, output_roles) = normalized_axes(op, len(source)), normalization_roles(op)
+    summed = normalized_axes(op, len(source))
+    input_roles, output_roles = normalization_roles(op)
     roles = list(zip((*input_roles, *output_roles), (*op.inputs, *op.outputs), strict=True))
     data = [tensor for role, tensor in roles if role.endswith(("src", "dst"))]
     statistics = [tensor for role, tensor in roles if role.endswith(("mean", "variance"))]
     parameters = [tensor for role, tensor in roles if role.endswith(("scale", "shift"))]
     by_layer = op.has("begin_norm_axis")
-    served = summed if by_layer else (channel_axis(op, len(source)),)
-    of_parameters = [size if axis in served else 1 for axis, size in enumerate(source)]
-    of_statistics = [1 if axis in summed else size for axis, size in enumerate(source)]
-    followers = _followers(graph, parameters, of_parameters)
+    parameter_axes = summed if by_layer else (channel_axis(op, len(source)),)
+    parameter_shape = [size if axis in parameter_axes else 1 for axis, size in enumerate(source)]
+    statistics_shape = [1 if axis in summed else size for axis, size in enumerate(source)]
+    followers = _followers(graph, parameters, parameter_shape)
     if op.kind == "GroupNorm":
         followers[0] += [(tensor, 0) for tensor in statistics]
     else:
-        for axis, places in enumerate(_followers(graph, statistics, of_statistics)):
+        for axis, places in enumerate(_followers(graph, statistics, statistics_shape)):
             followers[axis] += places
     linked = {tensor for places in followers for tensor, _ in places}
     # A flat vector may stand for several axes, and then cannot be cut with any one of them.
@@ -207,7 +213,7 @@ def _normalization(graph: Graph, op: Op) -> Iterator[Axis]:
     sums_over_rows = by_layer and "diff_scale" in output_roles
     for axis, places in enumerate(followers):
         freedom = Freedom.WHOLE if axis in summed or sums_over_rows else Freedom.PARALLEL
-        if not is_regular or (op.kind == "GroupNorm" and axis in served):
+        if not is_regular or (op.kind == "GroupNorm" and axis in parameter_axes):
             freedom = Freedom.FIXED
         yield Axis([*((tensor, axis) for tensor in data), *places], freedom)
 
@@ -234,7 +240,7 @@ def _concat(graph: Graph, op: Op) -> Iterator[Axis]:
 
 
 def _reshape(graph: Graph, op: Op) -> Iterator[Axis]:
-    """Two axes belong together if equally many elements come before them, as heads and groups."""
+    """Links the axes that have equally many elements before them, as heads and groups do."""
     starts: dict[int, list[Place]] = {}
     for tensor in (*op.inputs, *op.outputs):
         dims = graph.dims(tensor)

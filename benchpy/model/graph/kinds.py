@@ -83,6 +83,7 @@ MODES = {
 def _kinds(
     family: Family, names: str, inputs: tuple[int, ...], outputs: tuple[int, ...], **defaults: Any
 ) -> dict[str, OpKind]:
+    """The same entry of `KINDS` for each of the names, with its numbers of inputs and outputs."""
     return dict.fromkeys(names.split(), OpKind(family, inputs, outputs, defaults))
 
 
@@ -116,8 +117,13 @@ _WINDOW = {**_FORMAT, "strides": None, "pads_begin": (), "pads_end": (), "auto_p
 _BROADCAST: dict[str, Any] = {"auto_broadcast": "numpy"}
 _QUANTIZATION: dict[str, Any] = {"qtype": "per_tensor", "axis": 1}
 _AFFINE: dict[str, Any] = {"use_affine": True, "keep_stats": True}
-_RESIZING = {**_FORMAT, "mode": None, "sizes": (), "scales": ()}
-_RESIZING["coordinate_transformation_mode"] = "half_pixel"
+_RESIZING = {
+    **_FORMAT,
+    "mode": None,
+    "sizes": (),
+    "scales": (),
+    "coordinate_transformation_mode": "half_pixel",
+}
 _ARITHMETIC = "Add Subtract Multiply Divide Maximum Minimum SquaredDifference GreaterEqual"
 _REDUCTIONS = "ReduceL1 ReduceL2 ReduceMax ReduceMean ReduceMin ReduceProd ReduceSum"
 

@@ -23,7 +23,7 @@ _Rule = Callable[[Op, Shapes, Dims | None], Shapes]
 
 
 def output_shapes(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
-    """Raises `InputError`, which names the op and its inputs' shapes."""
+    """The shapes of an op's outputs. An `InputError` names the op and its inputs' shapes."""
     try:
         return _RULES[op.family](op, inputs, written)[: len(op.outputs)]
     except InputError as error:
@@ -31,7 +31,7 @@ def output_shapes(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
         raise InputError(f"{op} cannot take {shapes}: {error}") from None
 
 
-def _need(condition: object, otherwise: str) -> None:
+def _require(condition: object, otherwise: str) -> None:
     if not condition:
         raise InputError(otherwise)
 
@@ -40,7 +40,7 @@ def broadcast(*shapes: Dims) -> Dims:
     result = []
     for sizes in zip_longest(*map(reversed, shapes), fillvalue=1):
         longer = set(sizes) - {1}
-        _need(len(longer) < 2, "the shapes do not broadcast")
+        _require(len(longer) < 2, "the shapes do not broadcast")
         result.append(longer.pop() if longer else 1)
     return tuple(reversed(result))
 
@@ -49,12 +49,12 @@ def _as_first(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     if op.family is Family.INDEX:
         axis_of(op["axis"], len(inputs[0]))
     if op.family is Family.DROPOUT:
-        _need(all(prod(dims) == 1 for dims in inputs[1:]), "all but its first input are scalars")
+        _require(all(prod(dims) == 1 for dims in inputs[1:]), "all but its first input are scalars")
     return [inputs[0]]
 
 
 def _all_equal(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
-    _need(len(set(inputs)) == 1, "the shapes must be equal")
+    _require(len(set(inputs)) == 1, "the shapes must be equal")
     return [inputs[0]]
 
 
@@ -76,8 +76,8 @@ def operand_dims(op: Op, source: Dims, operand: Dims) -> Dims:
 def _by_channel(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     source, operand, *gradient = inputs
     fits = broadcast(source, operand_dims(op, source, operand)) == source
-    _need(fits, "the second input must broadcast to the first")
-    _need(gradient in ([], [source]), "the gradient needs the source's shape")
+    _require(fits, "the second input must broadcast to the first")
+    _require(gradient in ([], [source]), "the gradient needs the source's shape")
     return [source, operand]
 
 
@@ -93,18 +93,21 @@ def scale_dims(op: Op, source: Dims) -> Dims:
         channel = axis_of(op["axis"], len(source))
         return tuple(size if axis == channel else 1 for axis, size in enumerate(source))
     groups = op["group_shape"] if op.has("group_shape") else ()
-    _need(len(groups) == len(source), "group_shape needs a size for each dimension")
+    _require(len(groups) == len(source), "group_shape needs a size for each dimension")
     pairs = list(zip(source, groups, strict=True))
-    _need(all(group > 0 and size % group == 0 for size, group in pairs), "groups must be whole")
+    _require(all(group > 0 and size % group == 0 for size, group in pairs), "groups must be whole")
     return tuple(size // group for size, group in pairs)
 
 
 def _quantization(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     source, *factors = inputs
-    due = scale_dims(op, source)
+    expected = scale_dims(op, source)
     counts = [prod(dims) for dims in factors] or [len(op["scales"]), len(op["zps"]) or 1]
-    _need(counts[0] == prod(due), f"it needs {prod(due)} scales, and has {counts[0]}")
-    _need(counts[-1] in (1, prod(due)), f"it needs {prod(due)} zero points, and has {counts[-1]}")
+    _require(counts[0] == prod(expected), f"it needs {prod(expected)} scales, and has {counts[0]}")
+    _require(
+        counts[-1] in (1, prod(expected)),
+        f"it needs {prod(expected)} zero points, and has {counts[-1]}",
+    )
     return [source]
 
 
@@ -119,14 +122,14 @@ def matrix_orders(op: Op, a: Dims, b: Dims) -> tuple[Dims, Dims]:
 
 
 def _matmul(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
-    _need(inputs[0] and inputs[1], "an operand cannot be a scalar")
+    _require(inputs[0] and inputs[1], "an operand cannot be a scalar")
     a, b = map(in_order, inputs, matrix_orders(op, inputs[0], inputs[1]))
     inner, columns = (b[0], ()) if len(b) == 1 else (b[-2], b[-1:])
-    _need(a[-1] == inner, f"K is {a[-1]} in the first, and {inner} in the second")
+    _require(a[-1] == inner, f"K is {a[-1]} in the first, and {inner} in the second")
     result = (*broadcast(a[:-2], b[:-2]), *a[-2:-1], *columns)
     if len(inputs) > 2:
         fits = broadcast(result or (1,), inputs[2]) == (result or (1,))
-        _need(fits, "the bias must broadcast to the result")
+        _require(fits, "the bias must broadcast to the result")
     return [result]
 
 
@@ -135,7 +138,7 @@ def _convolution(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     output = convolution(op, inputs[0], inputs[1], stated).output
     if len(inputs) > 2:
         channels = output[channel_axis(op, len(output))]
-        _need(prod(inputs[2]) == channels, f"the bias needs {channels} values")
+        _require(prod(inputs[2]) == channels, f"the bias needs {channels} values")
     return [output]
 
 
@@ -151,23 +154,25 @@ def _pool(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     result = _with_spatial(op, source, [slide.result for slide in pool_window(op, source)])
     if not op.is_backward:
         return [result]
-    _need(inputs[-1] == result, f"the gradient needs the shape {list(result)}")
+    _require(inputs[-1] == result, f"the gradient needs the shape {list(result)}")
     return [source]
 
 
 def _interpolation(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     source = inputs[0]
-    _need(3 <= len(source) <= 5, "its data needs 3 to 5 dimensions")
+    _require(3 <= len(source) <= 5, "its data needs 3 to 5 dimensions")
     sizes = in_order(source, channels_first_order(op, len(source)))[2:]
     if op.is_backward:
-        _need(len(inputs[1]) == len(source), "both need the same number of dimensions")
-        _need(_with_spatial(op, inputs[1], sizes) == source, "the batches or channels differ")
+        _require(len(inputs[1]) == len(source), "both need the same number of dimensions")
+        _require(_with_spatial(op, inputs[1], sizes) == source, "the batches or channels differ")
         return [source]
-    _need(len(op["sizes"] or op["scales"]) == len(sizes), f"it needs {len(sizes)} sizes or scales")
+    _require(
+        len(op["sizes"] or op["scales"]) == len(sizes), f"it needs {len(sizes)} sizes or scales"
+    )
     # The factor makes up for a scale such as 1/3, which f32 holds a little too low or too high.
     scaled = (int(n * scale * (1 + 2**-24)) for n, scale in zip(sizes, op["scales"], strict=False))
     resized = op["sizes"] or tuple(scaled)
-    _need(min((*resized, *sizes)) > 0, "each spatial size must be at least 1")
+    _require(min((*resized, *sizes)) > 0, "each spatial size must be at least 1")
     return [_with_spatial(op, source, resized)]
 
 
@@ -204,19 +209,19 @@ def _normalization(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     else:
         parameters = (source[channel_axis(op, len(source))],)
     if op.kind == "GroupNorm":
-        _need(op["groups"] > 0 and parameters[0] % op["groups"] == 0, "groups must be whole")
+        _require(op["groups"] > 0 and parameters[0] % op["groups"] == 0, "groups must be whole")
         statistics = (*statistics, op["groups"])
 
-    def due(role: str) -> Dims:
+    def expected(role: str) -> Dims:
         if role.endswith(("mean", "variance")):
             return statistics
         return parameters if role.endswith(("scale", "shift")) else source
 
     input_roles, output_roles = normalization_roles(op)
     for role, dims in zip(input_roles, inputs, strict=True):
-        fits = dims == source if role == "diff_dst" else prod(dims) == prod(due(role))
-        _need(fits, f"its {role} needs the shape {list(due(role))}")
-    return [due(role) for role in output_roles]
+        fits = dims == source if role == "diff_dst" else prod(dims) == prod(expected(role))
+        _require(fits, f"its {role} needs the shape {list(expected(role))}")
+    return [expected(role) for role in output_roles]
 
 
 def _softmax(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
@@ -239,7 +244,7 @@ def _reduction(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
 def _concat(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     axis = axis_of(op["axis"], len(inputs[0]))
     others = {(len(dims), dims[:axis], dims[axis + 1 :]) for dims in inputs}
-    _need(len(others) == 1, f"they may differ only along axis {axis}")
+    _require(len(others) == 1, f"they may differ only along axis {axis}")
     _, before, after = others.pop()
     return [(*before, sum(dims[axis] for dims in inputs), *after)]
 
@@ -251,13 +256,13 @@ def _reshape(op: Op, inputs: Shapes, written: Dims | None) -> Shapes:
     if dims.count(-1) == 1 and prod(dims):
         dims[dims.index(-1)] = prod(source) // -prod(dims)
     fits = prod(dims) == prod(source) and min(dims, default=0) >= 0
-    _need(fits, f"the shape {list(op['shape'])} has another number of elements")
+    _require(fits, f"the shape {list(op['shape'])} has another number of elements")
     return [tuple(dims)]
 
 
 def permutation(op: Op, rank: int) -> Dims:
     order = tuple(axis_of(axis, rank) for axis in op["order"]) or tuple(reversed(range(rank)))
-    _need(sorted(order) == list(range(rank)), "order must name each axis once")
+    _require(sorted(order) == list(range(rank)), "order must name each axis once")
     return order
 
 

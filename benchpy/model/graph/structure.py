@@ -73,7 +73,7 @@ class Graph:
 
     @cached_property
     def outputs(self) -> list[int]:
-        """What no op reads, and what an End op marks."""
+        """The tensors that no op reads, and those that an End op marks."""
         return [
             tensor
             for tensor in self.producers
@@ -86,7 +86,7 @@ class Graph:
         return dims
 
     def name(self, tensor: int) -> str:
-        """Its name in results, and for --data."""
+        """A tensor's name in results, and for --data."""
         return self.tensors[tensor].name or f"t{tensor}"
 
     def storage_type(self, tensor: int) -> str:
@@ -95,7 +95,7 @@ class Graph:
 
 
 def axis_of(given: int, rank: int) -> int:
-    """An axis that may count from the end. Raises `InputError`."""
+    """The index of an axis that may count from the end. Raises `InputError`."""
     if not -rank <= given < rank:
         raise InputError(f"a tensor of {rank} dimensions has no axis {given}")
     return given % rank

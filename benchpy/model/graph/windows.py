@@ -32,7 +32,10 @@ def operand_order(op: Op, operand: str, rank: int) -> Dims:
 
 
 def convolution(op: Op, first: Dims, second: Dims, stated: Dims | None) -> Convolution:
-    """`stated` is the output's shape, where the inputs leave it open. Raises `InputError`."""
+    """The window and the output's shape of a convolution of any kind. Raises `InputError`.
+
+    `stated` is the output's shape, where the inputs leave it open.
+    """
     names, rank, groups = OPERANDS[op.kind], len(first), op["groups"]
     given = dict(zip(names, (first, second), strict=False))
     if op.has("dst_shape") or op.has("weights_shape"):
@@ -51,23 +54,23 @@ def convolution(op: Op, first: Dims, second: Dims, stated: Dims | None) -> Convo
         batch, window = dims["result"][0], _transposed_window(op, dims["result"][2:], tuple(kernel))
     if "source" in dims and "result" in dims:
         window = _ending_at(op, window, dims["result"][2:])
-    due = {
+    expected = {
         "source": (batch, group_channels * groups, *(slide.source for slide in window)),
         "result": (batch, result_channels, *(slide.result for slide in window)),
         "weights": dims["weights"],
     }
-    if result_channels % groups or any(dims[name][:2] != due[name][:2] for name in dims):
+    if result_channels % groups or any(dims[name][:2] != expected[name][:2] for name in dims):
         raise InputError(f"the batches or the channels do not fit, with {groups} groups")
     order = operand_order(op, names[2], rank)
-    return Convolution(window, in_order(due[names[2]], inverse(order)))
+    return Convolution(window, in_order(expected[names[2]], inverse(order)))
 
 
 def pool_window(op: Op, source: Dims) -> Window:
-    """`source` is in the op's own format. Raises `InputError`."""
+    """The window of a pool over `source`, which is in the op's own format. Raises `InputError`."""
     if not 3 <= len(source) <= 5:
         raise InputError("its data needs 3 to 5 dimensions")
     sizes = in_order(source, channels_first_order(op, len(source)))[2:]
-    kernel = _per_axis(op, "kernel", len(sizes), 1)
+    kernel = _per_axis(op, "kernel", len(sizes), least=1)
     return _window(op, sizes, kernel, rounds_up=op["rounding_type"] == "ceil")
 
 
@@ -82,17 +85,24 @@ def _per_axis(op: Op, name: str, count: int, least: int) -> Dims:
 
 
 def _slides(op: Op, sizes: Dims, kernel: Dims, is_transposed: bool) -> list[tuple[Slide, int]]:
-    """Each axis's slide, with `sizes` as its source and no result yet, and its end padding."""
+    """Each axis's window, with `sizes` as its source and no result yet, and its end padding."""
     count, slides = len(sizes), []
     if min(kernel) < 1:
         raise InputError("its kernel is empty")
-    strides, dilations = (_per_axis(op, name, count, 1) for name in ("strides", "dilations"))
+    strides = _per_axis(op, "strides", count, least=1)
+    dilations = _per_axis(op, "dilations", count, least=1)
     for axis, size in enumerate(sizes):
-        slide = Slide(size, 0, kernel[axis], strides[axis], 0, dilations[axis] - 1)
+        slide = Slide(
+            source=size,
+            result=0,
+            kernel=kernel[axis],
+            stride=strides[axis],
+            padding=0,
+            dilation=dilations[axis] - 1,
+        )
         if op["auto_pad"] == "None":
-            begin, end = (
-                _per_axis(op, name, count, 0)[axis] for name in ("pads_begin", "pads_end")
-            )
+            begin = _per_axis(op, "pads_begin", count, least=0)[axis]
+            end = _per_axis(op, "pads_end", count, least=0)[axis]
         elif op["auto_pad"] == "VALID":
             begin = end = 0
         else:
@@ -116,7 +126,7 @@ def _window(op: Op, sources: Dims, kernel: Dims, rounds_up: bool = False) -> Win
 
 
 def _transposed_window(op: Op, results: Dims, kernel: Dims) -> Window:
-    window, extra = [], _per_axis(op, "output_padding", len(results), 0)
+    window, extra = [], _per_axis(op, "output_padding", len(results), least=0)
     for axis, (slide, end) in enumerate(_slides(op, results, kernel, is_transposed=True)):
         source = (results[axis] - 1) * slide.stride + slide.span + extra[axis] - slide.padding - end
         if source < 1:
@@ -131,7 +141,7 @@ def _ending_at(op: Op, window: Window, results: Dims) -> Window:
         kernel = tuple(slide.kernel for slide in window)
         pairs = zip(_transposed_window(op, results, kernel), window, strict=True)
         return tuple(slide._replace(source=other.source) for slide, other in pairs)
-    due = tuple(slide.result for slide in window)
-    if due != results:
-        raise InputError(f"its window gives the sizes {list(due)}, and not {list(results)}")
+    expected = tuple(slide.result for slide in window)
+    if expected != results:
+        raise InputError(f"its window gives the sizes {list(expected)}, and not {list(results)}")
     return window
