@@ -18,7 +18,7 @@ from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.runner.jobs import Job
 from benchpy.runner.recognition import general_kind, without_isa
 
-Trial = Callable[[Job], Result]
+RunJob = Callable[[Job], Result]
 # Kernels fetch the operands of these post-ops with the same code, and that is where they err.
 _KINDS = dict.fromkeys(("sub", "mul", "div", "max", "min"), "add")
 _KINDS |= dict.fromkeys(("ne", "ge", "gt", "le", "lt"), "eq")
@@ -91,14 +91,14 @@ class JobFinding(Finding):
         return job.target.library == self.job.target.library
 
 
-def shrink(job: Job, result: Result, run: Trial, run_afresh: Trial, seconds: float) -> JobFinding:
+def shrink(job: Job, result: Result, run: RunJob, run_afresh: RunJob, seconds: float) -> JobFinding:
     """Takes simpler problems for as long as one shows the same symptom."""
     symptom, deadline = Symptom.of(result), monotonic() + seconds
     if Symptom.of(again := run_afresh(job)) != symptom:
         return JobFinding(result, result, job=job, repeats=False)
-    trail, tried, position, minimal = [job], {job}, 0, False
+    accepted, tried, position, minimal = [job], {job}, 0, False
     while not minimal and monotonic() < deadline:
-        steps = list(_steps(trail[-1]))
+        steps = list(_steps(accepted[-1]))
         # Going on from the last success spares the steps that have just been refused.
         for offset in range(len(steps)):
             step = steps[(position + offset) % len(steps)]
@@ -107,16 +107,16 @@ def shrink(job: Job, result: Result, run: Trial, run_afresh: Trial, seconds: flo
             if step not in tried:
                 tried.add(step)
                 if Symptom.of(run(step)) == symptom:
-                    trail.append(step)
+                    accepted.append(step)
                     position = max(0, (position + offset) % len(steps) - 4)
                     break
         else:
             minimal = True
     # A step may have failed only through what earlier ones left in the worker's memory.
-    for step in reversed(trail[1:]):
+    for step in reversed(accepted[1:]):
         if Symptom.of(confirmed := run_afresh(step)) == symptom:
-            return JobFinding(confirmed, result, job=step, minimal=minimal and step is trail[-1])
-    return JobFinding(again, result, job=job, minimal=minimal and len(trail) == 1)
+            return JobFinding(confirmed, result, job=step, minimal=minimal and step is accepted[-1])
+    return JobFinding(again, result, job=job, minimal=minimal and len(accepted) == 1)
 
 
 def _steps(job: Job) -> Iterator[Job]:

@@ -30,7 +30,7 @@ class ProblemGenerator:
     def __init__(
         self, driver: Driver, seed: int, pins: Pins | None = None, graphs: Sequence[Word] = ()
     ):
-        """`graphs` are the words that name graphs' files, to draw sizes for in place of ours."""
+        """Starts from the driver's smoke input, or from the graphs' files that `graphs` name."""
         self._driver, self._seed, self._pins = driver, seed, pins or {}
         smoke = [f"--batch={BUNDLED_INPUTS / driver.name / 'smoke'}"]
         defaults = {option.name: allowed[0] for option, allowed in self._pins.items()}
@@ -43,7 +43,7 @@ class ProblemGenerator:
         return all(options.get(o, allowed[0]) in allowed for o, allowed in self._pins.items())
 
     def problem(self, number: int) -> Problem:
-        """Raises `InputError` if the pinned options allow none."""
+        """Draws the problem of that number. Raises `InputError` if the pins allow none."""
         rng = EdgeRandom(f"{self._driver.name} {self._seed} {number}")
         limit, obstacle = rng.weighted(_ELEMENTS), "all were too large"
         for attempt in range(1, _ATTEMPTS):
@@ -88,7 +88,7 @@ class ProblemGenerator:
         return example.replace(values | pinned, shape=shape, name="")
 
     def _strides(self, rng: EdgeRandom, plan: Plan) -> dict[str, Any]:
-        """The option that gives strides, if there is one, and the tags that must yield to it."""
+        """Values for the option of strides, if there is one, and defaults for the tags."""
         tensors = {t.name.removeprefix("diff_").upper(): t for t in plan.operation.tensors}
         changes: dict[str, Any] = {}
         for option in self._driver.own_options:
@@ -99,5 +99,7 @@ class ProblemGenerator:
                     else ()
                     for part in option.kind.parts
                 )
-        tags = (o for o in self._driver.own_options if changes and o.item_kind is TAG)
+        if not changes:
+            return {}
+        tags = (option for option in self._driver.own_options if option.item_kind is TAG)
         return changes | {option.name: option.defaults[0] for option in tags}

@@ -32,7 +32,7 @@ def input_sizes(graph: Graph) -> list[int]:
 
 
 def with_drawn_sizes(rng: EdgeRandom, problem: Problem, graph: Graph) -> Problem:
-    """Raises `InputError` where the sizes do not fit together."""
+    """The problem with a new size for each free axis. Raises `InputError` if they do not fit."""
     axes = _free_axes(graph)
     drawn = zip(axes, rng.dims(len(axes)), strict=True) if axes else ()
     return _resized(problem, graph, [(axis, max(size, 1)) for axis, size in drawn])
@@ -46,7 +46,7 @@ def with_smaller_sizes(problem: Problem, graph: Graph) -> Iterator[Problem]:
 
 
 def _computed_places(graph: Graph) -> set[Place]:
-    """Those whose size an op works out, as a convolution does its output's height."""
+    """The places whose size an op works out, as a convolution does its output's height."""
     return {
         place
         for op in graph.ops
@@ -96,9 +96,8 @@ def _options(problem: Problem, graph: Graph, sizes: Mapping[Place, int]) -> dict
         if dims_of(tensor) != graph.dims(tensor) or (problem[BATCH] and prod(dims_of(tensor)) > 1):
             order = memory_order(graph.dims(tensor), graph.tensors[tensor].strides)
             tag = "".join(chr(ord("a") + axis) for axis in order)
-            shapes[tensor] = NewShape(
-                dims_of(tensor), tag="" if tag == "".join(sorted(tag)) else tag
-            )
+            is_row_major = list(order) == sorted(order)
+            shapes[tensor] = NewShape(dims_of(tensor), tag="" if is_row_major else tag)
     attributes = {op_id: dict(texts) for op_id, texts in problem[OP_ATTRS]}
     for op in graph.ops:
         for name in filter(op.has, _SHAPE_ATTRIBUTES):

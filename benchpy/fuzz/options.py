@@ -33,19 +33,15 @@ class OptionDrawer:
     """Starts from an example, whose values are known to go together, and changes some of them."""
 
     def __init__(self, driver: Driver, examples: Sequence[Problem]):
-        self._options = [*driver.own_options, *driver.attribute_options]
-        self._options = [option for option in self._options if option in driver.problem_options]
-        # Types and attributes of one direction seldom suit the other.
-        self._seen = {
-            (option, forward): list(
-                dict.fromkeys(
-                    e[option] for e in examples if _is_forward(e.options.values) == forward
-                )
-            )
-            or list(option.defaults)
-            for option in self._options
-            for forward in (True, False)
-        }
+        declared = (*driver.own_options, *driver.attribute_options)
+        self._options = [option for option in declared if option in driver.problem_options]
+        # The values that the examples have. Those of one direction seldom suit the other.
+        self._seen: dict[tuple[Option[Any], bool], list[Any]] = {}
+        for forward in (True, False):
+            alike = [each for each in examples if _is_forward(each.options.values) == forward]
+            for option in self._options:
+                values = dict.fromkeys(example[option] for example in alike)
+                self._seen[option, forward] = list(values or option.defaults)
 
     def draw(self, rng: EdgeRandom, example: Mapping[str, Any], rank: int) -> dict[str, Any]:
         values = dict(example)
@@ -94,8 +90,10 @@ class OptionDrawer:
         self, rng: EdgeRandom, option: Option[Any], old: Any, rank: int, shared: str
     ) -> Any:
         def one(tag: str) -> str:
-            # Weights in a layout of the user's choice leave few implementations.
-            if rng.chance(0.8 if option.name == "wtag" else 0.45 if tag in SPECIAL_TAGS else 0.2):
+            chance_to_keep = 0.45 if tag in SPECIAL_TAGS else 0.2
+            if option.name == "wtag":  # a layout of the user's choice leaves few implementations
+                chance_to_keep = 0.8
+            if rng.chance(chance_to_keep):
                 return tag
             return shared or self._tag(rng, rank)
 
@@ -106,7 +104,7 @@ class OptionDrawer:
     def _attribute(
         self, rng: EdgeRandom, option: Option[Any], values: Mapping[str, Any], rank: int
     ) -> Any:
-        """Only attributes that the smoke set uses, and only where they can apply."""
+        """Draws a value for an attribute that the smoke set uses, where it can apply."""
         forward = _is_forward(values)
         old, seen, kind = values[option.name], self._seen[option, forward], option.kind
         if option is SCRATCHPAD:
@@ -136,7 +134,7 @@ def _is_forward(values: Mapping[str, Any]) -> bool:
 
 
 def odd_strides(rng: EdgeRandom, dims: Dims) -> Dims:
-    """Row-major, channels-last or transposed, with gaps between some rows."""
+    """Strides that are row-major, channels-last or transposed, with gaps between some rows."""
     order = list(range(len(dims)))
     if len(dims) > 1 and rng.chance(0.5):
         order.append(order.pop(rng.choice((1, -2))))

@@ -42,7 +42,8 @@ def _binary(rng: EdgeRandom, rank: int) -> str:
     alg = rng.choice(("add", "mul", rng.choice(BINARY_ALGORITHMS)))
     dtype = rng.weighted({"f32": 6, "bf16": 1, "s8": 1, "u8": 1, "s32": 1})
     fields = dtype, _policy(rng, rank), rng.weighted({"any": 6, "abx": 1, "axb": 1})
-    return f"{alg}:" + ("." if alg == "select" else ":").join(fields)
+    separator = "." if alg == "select" else ":"
+    return f"{alg}:{separator.join(fields)}"
 
 
 def _policy(rng: EdgeRandom, rank: int) -> str:
@@ -52,5 +53,5 @@ def _policy(rng: EdgeRandom, rank: int) -> str:
 
 
 def quantization(rng: EdgeRandom, policies: dict[str, list[str]]) -> str:
-    """Some of the arguments, each with one of the entries that `policies` has for it."""
+    """Picks some of the arguments, each with one of the entries that `policies` has for it."""
     return "+".join(rng.choice(entries) for entries in policies.values() if rng.chance(0.55))

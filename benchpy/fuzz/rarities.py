@@ -24,7 +24,7 @@ _CONTROLS: dict[Controls, float] = {
 
 
 def with_rarities(rng: EdgeRandom, problem: Problem, pinned: Collection[str]) -> Problem:
-    """The options that are `pinned` stay as they are."""
+    """Now and then adds a rare feature to the problem. The `pinned` options stay as they are."""
     driver = get_driver(problem.driver)
     problem = problem.replace(controls=rng.weighted(_CONTROLS))
     with suppress(InputError, ProblemEnded):

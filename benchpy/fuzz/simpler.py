@@ -20,7 +20,7 @@ Values = Mapping[str, Any]
 
 
 def complexity(problem: Problem) -> tuple[int, int, int, int, int, str]:
-    """An order of problems in which every step goes down, so that shrinking ends."""
+    """A key that orders problems so that every step goes down, which makes shrinking end."""
     shapes, words = get_driver(problem.driver).shapes, problem.options.text
     sizes, text = shapes.sizes(problem.shape), shapes.format(problem.shape)
     if graph := graph_in_file(problem):  # its sizes stand in options

@@ -19,7 +19,7 @@ class _Replayed(NamedTuple):
 
 
 class _Total(NamedTuple):
-    """The problems that have a time on both sides, weighted by their counts."""
+    """The time of the problems that have one on both sides, weighted by their counts."""
 
     problems: int
     logged_ms: float
@@ -54,7 +54,7 @@ class BesideLog:
         return replace(result, log=logged, note="; ".join(notes))
 
     def sections(self, count: int) -> list[Section]:
-        """The costliest problems of one series, and the total of each. Untimed runs have none."""
+        """Tables of the costliest problems of one series, and of all totals, if any was timed."""
         timed = [s for s, own in self._replayed.items() if any(r.ms for r in own.values())]
         if not timed:
             return []

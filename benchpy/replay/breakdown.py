@@ -150,7 +150,8 @@ def _phases_and_weights(workload: Workload) -> list[Section]:
     ]
     if rest := repeated[_SHOWN_REORDERS:]:
         lines = ", ".join(map(str, sorted(entry.line for entry in rest)))
-        weights.append(f"... and those of {'line' if len(rest) == 1 else 'lines'} {lines}")
+        noun = "line" if len(rest) == 1 else "lines"
+        weights.append(f"... and those of {noun} {lines}")
     return [phases, weights]
 
 

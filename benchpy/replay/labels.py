@@ -5,7 +5,7 @@ from benchpy.model.attributes import Binary, Eltwise, PostOp
 from benchpy.model.problem import Problem, without_name
 from benchpy.model.target import Series
 
-_TELLING_OPTIONS = ("dir", "prop", "alg", "cfg", "dt", "sdt", "ddt")
+_DISTINGUISHING_OPTIONS = ("dir", "prop", "alg", "cfg", "dt", "sdt", "ddt")
 
 
 def share(ms: float, total: float) -> str:
@@ -19,7 +19,7 @@ def label(problem: Problem) -> str:
         texts[option.name] = option.kind.format(problem[option])
         if not option.word(problem[option]):
             usual.add(option.name)
-    words = [texts[name] for name in _TELLING_OPTIONS if name in texts and name not in usual]
+    words = [texts[name] for name in _DISTINGUISHING_OPTIONS if name in texts and name not in usual]
     words = [_once_if_equal(word) for word in words if not word.startswith("FWD")]
     if problem.driver == "reorder":
         types = dict.fromkeys([texts["sdt"], texts["ddt"]])
@@ -41,7 +41,7 @@ def _post_op_name(op: PostOp) -> str:
 
 
 def conditions(version: str | None, isa: str | None, threads: object) -> list[str]:
-    """Those that are known, in the same words for the log and for a replay."""
+    """The version, ISA and threads that are known, worded alike for the log and for a replay."""
     known = {"oneDNN {}": version, "{}": isa, "threads: {}": threads}
     return [text.format(value) for text, value in known.items() if value]
 

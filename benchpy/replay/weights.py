@@ -34,7 +34,10 @@ def calls_per_pass(entry: LoggedProblem, steady: SteadyState) -> float:
 
 
 def weights_per_pass(workload: Workload) -> float:
-    """In bytes. Without a steady state it is a lower bound, in which each size counts once."""
+    """The bytes of weights that one pass reads.
+
+    Without a steady state it is a lower bound, in which each size counts once.
+    """
     if steady := workload.log.steady:
         return sum(
             tensor.nbytes * calls_per_pass(entry, steady)
@@ -95,14 +98,14 @@ def _weights(entry: LoggedProblem) -> list[Tensor]:
 
 
 def _forms_of_weights(entry: LoggedProblem) -> set[_Form]:
-    """Those that its source does not share, as it may in a product of square matrices."""
+    """The forms of its weights, except any that its source has too, as square matrices may."""
     weights = [tensor.dims for tensor in _weights(entry)]
     sources = [tensor.dims for tensor in _tensors(entry) if tensor.name == "src"]
     return set(_forms(entry, "wei", weights)) - set(_forms(entry, "src", sources))
 
 
 def _forms(entry: LoggedProblem, name: str, all_dims: Iterable[Dims]) -> Iterator[_Form]:
-    """The layouts are the log's, since the problem may leave them to the library."""
+    """The forms of a tensor, with the log's layouts, since the problem may leave those open."""
     for dims in all_dims:
         for tensor in read_tensors(entry.records[0].tensors):
             if tensor.name.startswith(name):

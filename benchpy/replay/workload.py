@@ -46,7 +46,7 @@ class LoggedProblem:
 
     @property
     def line(self) -> int:
-        """Where it first executes, or else where it is created."""
+        """The line where it first executes, or else where it is created."""
         return self.tally.lines.numbers[0] if self.count else self.unfinished_line or 0
 
     @property
@@ -107,7 +107,7 @@ class Workload:
         )
 
     def costliest(self, count: int | None) -> list[LoggedProblem]:
-        """So many entries, and the last creation: it has no time, but may be what crashed."""
+        """The `count` costliest entries, and the last creation, which may be what crashed."""
         entries, last = self.entries[:count], self.last_created
         if last and not any(entry is last for entry in entries):
             entries.append(last)
@@ -115,12 +115,12 @@ class Workload:
 
 
 def is_log(path: Path) -> bool:
-    """Whether a file has a verbose line, however far down. Looking would empty a pipe."""
+    """Whether a regular file has a verbose line anywhere. Looking into a pipe would empty it."""
     return os.path.isfile(path) and any(map(MARKER.search, text_lines(path)))
 
 
 def read_workload(path: Path) -> Workload:
-    """`-` is standard input. Raises `InputError` if there is nothing to replay."""
+    """Reads a log, or for `-` standard input. Raises `InputError` if it has nothing to replay."""
     return replayable_workload(name_of(path), read_log(text_lines(path)))
 
 
@@ -197,7 +197,10 @@ def driver_of(record: LoggedLine) -> str:
 
 
 def translate(record: LoggedLine) -> tuple[Problem, LoggedCall]:
-    """The problem, and the call with its assumptions. An error completes "left out 2 lines"."""
+    """The problem of a record, and the call with its assumptions.
+
+    The text of an `InputError` completes a sentence that starts "left out 2 lines".
+    """
     primitive = record.primitive.removesuffix("_v2")
     if not (driver := _drivers_by_log_name().get(primitive)):
         raise InputError(f"of the primitive '{primitive[:40]}', which has no driver")
