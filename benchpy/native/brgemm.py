@@ -22,7 +22,9 @@ _TRANSPOSED_GROUPS = 16  # a transform of a transposed B writes so many 32-bit g
 
 
 class Brgemm(Kernel):
-    """The matrices of the batch follow each other along K, in `src` and in `wei`.
+    """One ukernel, with the transform for its B if it needs one.
+
+    The matrices of the batch follow each other along K, in `src` and in `wei`.
 
     With post-ops, scales or a conversion, `dst` is D, and `acc` is any C that is added to.
     Otherwise `dst` is C.
@@ -33,11 +35,12 @@ class Brgemm(Kernel):
         self._api, self._library, self._owner = api, api.library, owner
         self._operation, self._given = operation, operation.arguments
         self.version, self.tensors = api.library.version, dict(operation.by_name)
-        self.impl = "dnnl_brgemm_execute" + ("_postops" if self._given["has_d"] else "")
+        self.impl = "dnnl_brgemm_execute_postops" if self._given["has_d"] else "dnnl_brgemm_execute"
         self._batch, self._ldb = self._given["batch"], self._given["ldb"]
         self._m, self._n = self.tensors["dst"].dims
         self._k = self.tensors["src"].dims[1] // self._batch
-        self._handle, self._transform, self._has_context = self._finalized(), 0, False
+        self._handle = self._finalized()
+        self._transform, self._has_context = 0, False
         self._b_step = self._k * self._ldb * _element_bytes(self.tensors["wei"])
         self._arrange_b()
         self.layouts = {name: blas_layout(tensor) for name, tensor in self.tensors.items()}
@@ -90,8 +93,9 @@ class Brgemm(Kernel):
         rows = group * _TRANSPOSED_GROUPS if is_transposed else group
         self._b_step = -(-self._k // rows) * rows * self._ldb * _element_bytes(wei)
         kind = ukernel.PACK_TYPES["trans" if is_transposed else "no_trans"]
-        leading, dtype = (wei.strides[is_transposed], self._ldb), api.enum(wei.dtype)
-        arguments = self._k, self._n, kind, *leading, dtype, dtype
+        source_ld = wei.strides[1] if is_transposed else wei.strides[0]
+        dtype = api.enum(wei.dtype)
+        arguments = self._k, self._n, kind, source_ld, self._ldb, dtype, dtype
         self._transform = self._library.create(
             self._owner, "transform_destroy", "transform_create", *arguments
         )
@@ -113,17 +117,17 @@ class Brgemm(Kernel):
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
         library, name = self._library, self.impl.removeprefix("dnnl_")
-        at = {name: base + self.layouts[name].offset_bytes for name, base in addresses.items()}
-        b = at[_PACKED_B if self._transform else "wei"]
-        arguments = [self._handle, at["src"], b, library.address_of(owner, self._offsets)]
+        starts = {name: base + self.layouts[name].offset_bytes for name, base in addresses.items()}
+        b = starts[_PACKED_B if self._transform else "wei"]
+        arguments = [self._handle, starts["src"], b, library.address_of(owner, self._offsets)]
         if self._given["has_d"]:
-            c = at["acc" if "acc" in at else _UNREAD_C]
-            arguments += [c, at["dst"], at["scratchpad"], self._attr_params(owner, at)]
+            c = starts["acc" if "acc" in starts else _UNREAD_C]
+            arguments += [c, starts["dst"], starts["scratchpad"], self._attr_params(owner, starts)]
         else:
-            arguments += [at["dst"], at["scratchpad"]]
+            arguments += [starts["dst"], starts["scratchpad"]]
         self._set_hardware_context()
         loop = library.inner_loop(name, [arguments])
-        packing = self._packing(at) if self._transform else None
+        packing = self._packing(starts) if self._transform else None
 
         def pack() -> None:
             if packing:
@@ -139,27 +143,27 @@ class Brgemm(Kernel):
         )
 
     def _set_hardware_context(self) -> None:
-        """With AMX, this configures the tiles of the calling thread."""
+        """Sets the ukernel's context once. With AMX, that configures the calling thread's tiles."""
         if not self._has_context:
             self._library.call("brgemm_set_hw_context", self._handle)
             self._owner.callback(self._library.call, "brgemm_release_hw_context")
             self._has_context = True
 
-    def _attr_params(self, owner: ExitStack, at: Mapping[str, int]) -> int:
+    def _attr_params(self, owner: ExitStack, starts: Mapping[str, int]) -> int:
         params = ukernel.AttrParams(self._library, owner)
-        operands = [at[name] for name in self.tensors if name.startswith("post_op")]
+        operands = [starts[name] for name in self.tensors if name.startswith("post_op")]
         table = (ctypes.c_void_p * len(operands))(*operands)
         params.set("post_ops_args", self._library.address_of(owner, table))
         for scale in self._operation.attributes.scales:
-            params.set(f"{_SCALED[scale.arg]}_scales", at[f"scales.{scale.arg}"])
+            params.set(f"{_SCALED[scale.arg]}_scales", starts[f"scales.{scale.arg}"])
         return params.handle
 
-    def _packing(self, at: Mapping[str, int]) -> Packing:
-        """Each matrix is packed on its own, since its K may end within a group."""
+    def _packing(self, starts: Mapping[str, int]) -> Packing:
+        """The calls that pack B, one for each matrix, since its K may end within a group."""
         wei = self.tensors["wei"]
         step = self._k * wei.strides[0] * _element_bytes(wei)
         calls = [
-            (self._transform, at["wei"] + i * step, at[_PACKED_B] + i * self._b_step)
+            (self._transform, starts["wei"] + i * step, starts[_PACKED_B] + i * self._b_step)
             for i in range(self._batch)
         ]
         loop = self._library.inner_loop("transform_execute", calls)

@@ -57,4 +57,6 @@ def _best_of_cpu(among: Iterable[str]) -> str:
     with suppress(OSError):
         flags = set(Path("/proc/cpuinfo").read_text().split())
     usable = [isa for isa in among if _OLDEST_ISAS[isa] in flags]
-    return cap if cap in usable else usable[-1] if usable else "unknown"
+    if cap in usable:
+        return cap
+    return usable[-1] if usable else "unknown"

@@ -13,7 +13,7 @@ _handlers: list[Any] = []  # keeps the callbacks alive
 
 
 class _Error(ctypes.Structure):
-    """dnnl::error"""
+    """The C++ class dnnl::error."""
 
     _fields_ = (("vtable", ctypes.c_void_p), ("status", ctypes.c_int), ("message", ctypes.c_char_p))
 

@@ -49,7 +49,7 @@ class FirstTouch:
         return homes
 
     def _cpus_of_threads(self) -> list[set[int]]:
-        """OpenMP binds its own threads, and each of them knows best where."""
+        """The CPUs of each thread. OpenMP binds its own threads, so each is asked."""
         library = self._library
         if library.runtime != "OpenMP":
             return self._threads.places or [allowed_cpus()] * self._threads.count

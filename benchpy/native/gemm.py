@@ -36,11 +36,12 @@ _REAL, _INTEGER = "cclllfplplfpl", "ccclllfplbplbfplp"
 _PACK_HEAD = "S3_PKlS5_S5_S5_S5_"
 # The packed functions are column-major: to them C is B^T A^T, so A and B swap, as do M and N.
 _IDENTIFIERS = {"src": b"B", "wei": b"A"}
-_OFFSETS = {"fixed": (b"F", b"F"), "column": (b"C", b"R"), "row": (b"R", b"C")}
+_PLAIN_OFFSETS = {"fixed": b"F", "column": b"C", "row": b"R"}
+_PACKED_OFFSETS = {"fixed": b"F", "column": b"R", "row": b"C"}
 
 
 class Gemm(Kernel):
-    """Tensors have strides, which give their transposition and their leading dimension."""
+    """One function. Its tensors' strides give their transposition and their leading dimension."""
 
     def __init__(self, api: Api, operation: Operation):
         self._library, self._arguments = api.library, operation.arguments
@@ -57,7 +58,7 @@ class Gemm(Kernel):
         self._n = self.tensors["wei"].dims[1]
         self._trans = {n: b"T" if self._arguments[f"trans_{n}"] else b"N" for n in ("src", "wei")}
         self._ld = {name: max(self.tensors[name].strides) for name in ("src", "wei", "dst")}
-        self._library.function(plain)
+        self._library.function(plain)  # raises where the library lacks it
 
     def create(self) -> None:
         self._sizes = {name: self._packed_size(name) for name in self._packed}
@@ -85,7 +86,7 @@ class Gemm(Kernel):
         a, b, c = ([addresses[name], ld[name]] for name in ("src", "wei", "dst"))
         flags = [self._trans["src"], self._trans["wei"]]
         if self._is_integer:
-            flags.append(_OFFSETS[given["offset_kind"]][0])
+            flags.append(_PLAIN_OFFSETS[given["offset_kind"]])
             a.append(given["src_offset"])
             b.append(given["wei_offset"])
             c.append(addresses["offset"])
@@ -111,7 +112,7 @@ class Gemm(Kernel):
         flags = [b"P" if name in self._packed else self._trans[name] for name in ("wei", "src")]
         b, a, c = ([addresses[n], _by_pointer(self._ld[n])] for n in ("wei", "src", "dst"))
         if self._is_integer:
-            flags.append(_OFFSETS[self._arguments["offset_kind"]][1])
+            flags.append(_PACKED_OFFSETS[self._arguments["offset_kind"]])
             c.append(addresses["offset"])
         sizes = map(_by_pointer, (self._n, self._m, self._k))
         beta = ctypes.byref(ctypes.c_float(self._arguments["beta"]))
@@ -131,7 +132,7 @@ def _by_pointer(size: int) -> Any:
 
 
 def blas_layout(tensor: Tensor) -> Layout:
-    """As in BLAS, even a matrix of one row takes up its whole leading dimension."""
+    """A matrix's layout. As in BLAS, even one row takes up its whole leading dimension."""
     if not tensor.strides:
         return layout_of_tag(tensor.dims, tensor.dtype, tensor.tag).at(tensor.offset)
     layout = Layout(tensor.dims, tensor.dtype, 0, tensor.dims, tensor.strides)

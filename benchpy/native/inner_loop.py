@@ -50,7 +50,7 @@ class _Call(ctypes.Structure):
 
 
 class InnerLoop:
-    """A round is one call of a C function for each list of arguments, which are all addresses."""
+    """Repeats rounds. A round calls a C function once with each list of addresses."""
 
     def __init__(self, function: Callable[..., int], argument_lists: Sequence[Sequence[int]]):
         self.rounds_per_sample = 0  # until the timing loop has chosen

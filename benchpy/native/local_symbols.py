@@ -76,7 +76,7 @@ def _what_it_is(file: BinaryIO) -> str:
 
 
 def _store(path: Path, table: _Table) -> None:
-    """Several workers may do this at once, so the file gets its name only when it is whole."""
+    """Writes the table under another name first, since several workers may do so at once."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_suffix(f".{os.getpid()}")
     partial.write_bytes(msgspec.msgpack.encode(table))

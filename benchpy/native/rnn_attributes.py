@@ -45,12 +45,13 @@ def _put_quantization(library: Library, handle: int, operation: Operation) -> No
         return
     library.declare(_PROTOTYPES)
     library.call(_SET_DATA, handle, quantization.scale, quantization.shift)
-    for name, scales, mask in (
+    for name, scales, mask_of_many in (
         (_SET_WEIGHTS, quantization.weight_scales, _GATES_AND_CHANNELS),
         (_SET_PROJECTION, quantization.projection_scales, _PROJECTED_CHANNELS),
     ):
         if scales:
-            library.call(name, handle, len(scales), mask * (len(scales) > 1), _floats(scales))
+            mask = mask_of_many if len(scales) > 1 else 0
+            library.call(name, handle, len(scales), mask, _floats(scales))
 
 
 def _floats(values: Sequence[float]) -> Any:

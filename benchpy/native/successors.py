@@ -21,7 +21,7 @@ def _with_one_buffer(memory: Any, descriptor: int, engine: int, address: int) ->
 
 
 def _with_f32_parameters(name: str, place: int, count: int) -> Successor:
-    """The later form has the types of scale and shift among its arguments."""
+    """A later form that also takes the types of scale and shift, from `place` on."""
     types = [ENUMS["f32"]] * count
     return Successor(name, lambda *given: (*given[:place], *types, *given[place:]))
 

@@ -10,7 +10,7 @@ from threading import Lock, Thread
 from time import perf_counter_ns
 from typing import Any
 
-_Question = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
+_Getter = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_void_p)
 _ParallelFor = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)
 _Invoker = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p)
 _SYNCHRONOUS = 0
@@ -28,22 +28,22 @@ class _StdFunction(ctypes.Structure):
 
 
 class ThreadPool:
-    """The thread that calls the library does the first share of the work, and helpers the rest."""
+    """A pool in which the calling thread does the first share of the work, and others the rest."""
 
     NAME = "benchpy's Python threads"
 
     def __init__(self, size: int, prepare_thread: Callable[[int], None]):
-        """Each thread calls `prepare_thread` with its number before it does any work."""
+        """Starts the threads. Each calls `prepare_thread` with its number before any work."""
         self.size, self._is_in_parallel = size, False
-        self._parallel_calls = self._questions = 0
-        self._helpers = [_Helper(number, size, prepare_thread) for number in range(1, size)]
+        self._parallel_calls = self._getter_calls = 0
+        self._threads = [_PoolThread(number, size, prepare_thread) for number in range(1, size)]
         prepare_thread(0)
         self._callbacks: Sequence[Any] = (  # in the order of the class's virtual functions
-            _Question(lambda _: self._answer(size)),  # get_num_threads
-            _Question(lambda _: self._answer(self._is_in_parallel)),  # get_in_parallel
+            _Getter(lambda _: self._answer(size)),  # get_num_threads
+            _Getter(lambda _: self._answer(self._is_in_parallel)),  # get_in_parallel
             _ParallelFor(self._parallel_for),
-            _Question(lambda _: self._answer(_SYNCHRONOUS)),  # get_flags
-            _Question(lambda _: 0),  # wait, in the versions that have it
+            _Getter(lambda _: self._answer(_SYNCHRONOUS)),  # get_flags
+            _Getter(lambda _: 0),  # wait, in the versions that have it
         )
         addresses = (ctypes.cast(callback, ctypes.c_void_p) for callback in self._callbacks)
         self._table = (ctypes.c_void_p * len(self._callbacks))(*addresses)
@@ -51,34 +51,35 @@ class ThreadPool:
         self.address = ctypes.addressof(self._object)
 
     def _answer(self, value: int) -> int:
-        self._questions += 1
+        self._getter_calls += 1
         return value
 
     def _parallel_for(self, _: int, count: int, function: int) -> None:
         self._parallel_calls += 1
-        helpers = self._helpers[: max(count - 1, 0)]
+        threads = self._threads[: max(count - 1, 0)]
         self._is_in_parallel = True
-        for helper in helpers:
-            helper.start(function, count)
+        for thread in threads:
+            thread.start(function, count)
         _do_share(function, count, 0, self.size)
-        for helper in helpers:
-            helper.wait()
+        for thread in threads:
+            thread.wait()
         self._is_in_parallel = False
 
     def cost_ns(self, execute: Callable[[], None]) -> int:
         """The pool's part in the time of `execute`: as many calls of it, with no work in them."""
-        self._parallel_calls = self._questions = 0
+        self._parallel_calls = self._getter_calls = 0
         execute()
-        parallel_calls, questions = self._parallel_calls, self._questions
-        ask, _, parallel_for, *_ = self._callbacks
+        parallel_calls, getter_calls = self._parallel_calls, self._getter_calls
+        getter, _, parallel_for, *_ = self._callbacks
         no_work = _StdFunction(invoker=ctypes.cast(ctypes.CDLL(None).labs, _Invoker))
         idle = self.address, self.size, ctypes.addressof(no_work)
         return round(
-            parallel_calls * _typical_ns(parallel_for, *idle) + questions * _typical_ns(ask, None)
+            parallel_calls * _typical_ns(parallel_for, *idle)
+            + getter_calls * _typical_ns(getter, None)
         )
 
 
-class _Helper:
+class _PoolThread:
     def __init__(self, number: int, size: int, prepare_thread: Callable[[int], None]):
         self._work = 0, 0
         self._has_work, self._is_done = Lock(), Lock()  # cheaper than events

@@ -61,7 +61,7 @@ def prototypes(version: tuple[int, ...]) -> dict[str, Prototype]:
 
 
 def declare(library: Library) -> None:
-    """Raises `Unsupported` if the library lacks the API."""
+    """Declares the API's functions. Raises `Unsupported` if the library lacks them."""
     if not library.has("brgemm_create"):
         raise Unsupported(
             "this build lacks the ukernel API, which is in PyTorch's oneDNN (--lib torch) "
@@ -99,7 +99,10 @@ class AttrParams:
         self._library.call(self._function(f"set_{what}"), self.handle, address)
 
     def _function(self, step: str) -> str:
-        """PyTorch's linker drops these C functions, but keeps the C++ ones that they forward to."""
+        """The name under which the library has one of the functions.
+
+        PyTorch's linker drops these C functions, but keeps the C++ ones that they forward to.
+        """
         library, name = self._library, f"ukernel_attr_params_{step}"
         if library.has(name):
             return name

@@ -16,7 +16,7 @@ _FUNCTION = "impl_zero_pad"
 
 
 class ZeroPad(Kernel):
-    """The operation's tensor includes the padding. The library is told of the `dims` within it."""
+    """Zeroes a tensor's padding. The tensor includes it, and the library gets the inner `dims`."""
 
     impl = "zero_pad"
 

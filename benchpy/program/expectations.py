@@ -31,7 +31,7 @@ class Expectation:
 
 
 def expectations(case: Case, data: InputData, read: Reader | None) -> dict[str, Expectation]:
-    """With `read`, they follow the library's free choices."""
+    """What each output must hold. With `read`, that follows the library's free choices."""
     found: dict[str, Expectation] = {}
     for name, region, expected, _ in expected_parts(case, data, read):
         dtype = case.kernel.layouts[name].dtype

@@ -4,31 +4,27 @@ from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 
 from benchpy.model.graph.structure import Graph
-from benchpy.model.layout import Layout, layout_of_strides
 from benchpy.model.operation import Operation, Passing
 from benchpy.native.graph.building import logical_tensor, partitioned
-from benchpy.native.graph.kernel import has_free_layout
+from benchpy.native.graph.kernel import has_free_layout, layouts_of_ports
 from benchpy.native.kernel import Execution, Kernel
 from benchpy.native.recording import c_text
 from benchpy.native.recording.api import RecordingApi
 
 
 class RecordedGraph(Kernel):
-    """The calls that build the graph are recorded. The harness handles its partitions."""
+    """Records the calls that build a graph. The harness handles its partitions."""
 
     def __init__(self, api: RecordingApi, owner: ExitStack, operation: Operation):
         self._api = api
         self._graph: Graph = operation.arguments["graph"]
         self.tensors = dict(operation.by_name)
-        self.layouts: dict[str, Layout] = {
-            name: layout_of_strides(tensor.dims, tensor.dtype, tensor.strides)
-            for name, tensor in self.tensors.items()
-        }
+        self.layouts = layouts_of_ports(operation)
         self.variables: Mapping[str, str] = {}
         self._handle = partitioned(api, owner, self._graph, operation.arguments["fuses"])
 
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
-        """The table of edges names the buffers, so the partitions are compiled only here."""
+        """Compiles and binds the partitions. That waits until here, since edges name buffers."""
         library, graph = self._api.library, self._graph
         edges = c_text.braced(map(self._edge, _edges_of(graph)))
         library.write(f"edge edges[EDGES] = {edges};")

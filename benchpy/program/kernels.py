@@ -30,7 +30,7 @@ def recorded_kernel(
 def recorded_binding(
     kernel: Kernel, owner: ExitStack, tensors: Tensors, is_forward: bool = False
 ) -> tuple[Execution, dict[str, str]]:
-    """Gives each tensor a buffer, and binds them. Also gives the tensors' variables."""
+    """Gives each tensor a buffer and binds them. Returns the execution and their variables."""
     variables = tensors.declare(kernel.tensors, is_forward)
     for name, variable in variables.items():
         if isinstance(kernel, RecordedPrimitive):

@@ -37,7 +37,10 @@ def observed_passes(
     forward: Kernel | None = None,
     offered: tuple[str, ...] = (),
 ) -> ObservedPasses:
-    """`offered` are the implementations up to the kernel's own."""
+    """What is known of a plan's passes, from the real kernels where there are any.
+
+    `offered` are the implementations up to the kernel's own.
+    """
     main = _observed(plan.operation, version, kernel, offered)
     return ObservedPasses(main, _observed(plan.forward, version, forward) if plan.forward else None)
 
@@ -45,7 +48,7 @@ def observed_passes(
 def _observed(
     operation: Operation, version: Version, kernel: Kernel | None, offered: tuple[str, ...] = ()
 ) -> Observed:
-    kernel = kernel or _Unasked(operation, version)
+    kernel = kernel or _StandInKernel(operation, version)
     sub_memories = {name: kernel.tensors[name] for name, _ in operation.offsets}
     operation = replace(operation, offsets=()).with_tensors(sub_memories)
     place = (offered[-1], offered.count(offered[-1])) if len(offered) > 1 else None
@@ -76,7 +79,7 @@ def may_have_workspace(operation: Operation) -> bool:
     return kind in signatures.LRN or kind.startswith(_CELLS)
 
 
-class _Unasked(Kernel):
+class _StandInKernel(Kernel):
     """Gives a reference the layouts that the problem states, and else plain ones."""
 
     impl = ""

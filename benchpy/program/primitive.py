@@ -15,7 +15,7 @@ from benchpy.program.tensors import Tensors
 
 
 class RecordedPrimitive(Primitive):
-    """The layouts that it chooses are known only to the running program."""
+    """Records a primitive's calls. Only the running program knows the layouts that it chooses."""
 
     api: RecordingApi
 
@@ -23,7 +23,7 @@ class RecordedPrimitive(Primitive):
         self, api: RecordingApi, owner: ExitStack, observed: Observed, hint: Primitive | None
     ):
         self._observed = observed
-        super().__init__(api, owner, observed.operation, None, hint)
+        super().__init__(api, owner, observed.operation, accepts=None, hint=hint)
         if observed.place:
             name, nth = observed.place
             arguments = api.library.text_of(self.handle), c_text.string(name.encode()), str(nth)

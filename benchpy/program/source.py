@@ -115,7 +115,7 @@ def _includes(main: str) -> Iterator[str]:
 
 
 def _isa_bits(real: Library) -> int:
-    """A framework's build may be unable to say, and the program then accepts any CPU."""
+    """The library's effective ISA, or 0, which accepts any CPU, if a build cannot tell."""
     if not real.has("get_effective_cpu_isa"):
         return 0
     return int(real.function("get_effective_cpu_isa")())
@@ -152,7 +152,7 @@ def _data_remark(arrays: WrittenTensors, order: ProgramOrder) -> list[str]:
 
 
 def _comment(paragraphs: Sequence[str]) -> str:
-    """A paragraph that starts with a space is a command, and stays on one line."""
+    """A C comment. A paragraph that starts with a space is a command, and stays on one line."""
     lines = []
     for paragraph in paragraphs:
         text = c_text.comment_text(paragraph)

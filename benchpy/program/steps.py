@@ -36,7 +36,7 @@ class Scenario:
 
     @property
     def runs(self) -> int:
-        """Two tell whether garbage matters. A race between threads may take many more."""
+        """How often the program executes. Two runs show if garbage matters; a race takes more."""
         elements = sum(prod(tensor.dims) for tensor in self.problem.main.operation.tensors)
         may_race = self.execution_threads > 1 and elements <= _MOST_ELEMENTS_FOR_A_RACE
         varies = self.fault and self.fault.kind is FaultKind.NOT_REPEATABLE

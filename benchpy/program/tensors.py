@@ -34,7 +34,7 @@ class Tensors:
     _of_forward_pass: dict[str, str] = field(default_factory=dict)
 
     def declare(self, tensors: Mapping[str, Tensor], is_forward: bool = False) -> dict[str, str]:
-        """Gives the variable of each. Those that lie in another's buffer come last."""
+        """Declares the tensors, those inside another's buffer last, and gives their variables."""
         variables: dict[str, str] = {}
         for name, tensor in sorted(tensors.items(), key=lambda pair: bool(_host(pair[1]))):
             variable = self.recorder.new_name(f"forward_{name}" if is_forward else name)
@@ -113,7 +113,7 @@ class Tensors:
         return {name: self.recorder.symbol(f"{each}.buffer") for name, each in variables.items()}
 
     def written(self, room: int) -> "WrittenTensors":
-        """The smallest arrays become literals, as far as `room` characters hold them."""
+        """The declarations and data. The smallest arrays become literals, as `room` allows."""
         literals = {}
         for name, values in sorted(self._arrays.items(), key=lambda pair: pair[1].size):
             if values.size <= _LONGEST_IN_THE_SOURCE:
@@ -160,7 +160,7 @@ def _role(tensor: Tensor, all_tensors: Mapping[str, Tensor]) -> str:
 
 def type_declaration(dtype: str) -> str:
     info = DTYPES[dtype]
-    is_signed = info.lowest < 0
-    exponent_bits = 0 if info.is_integer else info.bits - is_signed - (info.digits - 1)
-    fields = f"dnnl_{dtype}", info.bits, exponent_bits, int(is_signed), repr(float(info.highest))
+    sign_bits = 1 if info.lowest < 0 else 0
+    exponent_bits = 0 if info.is_integer else info.bits - sign_bits - (info.digits - 1)
+    fields = f"dnnl_{dtype}", info.bits, exponent_bits, sign_bits, repr(float(info.highest))
     return f"const type {dtype} = {c_text.braced(fields)};"

@@ -49,7 +49,7 @@ PROTOTYPES = {
     "graph_tensor_destroy": Prototype("p"),
 }
 _C_TYPES: dict[str, Any] = {"f32": ctypes.c_float, "s64": ctypes.c_int64, "bool": ctypes.c_uint8}
-# The newest version whose ops benchpy knows. What an older one refuses, it may only predate.
+# The newest version whose ops benchpy knows. An older one may refuse an op for its age alone.
 _KNOWN_VERSION = (3, 13)
 
 
@@ -79,13 +79,13 @@ def logical_tensor(
     if tensor.property == "host_scalar":
         api.library.require("3.9", "a host scalar")
     return LogicalTensor(
-        tensor_id,
-        len(dims),
-        int64s(dims),
-        api.enum(tensor.dtype),
-        enums.PROPERTIES[tensor.property],
-        enums.LAYOUTS[layout],
-        int64s(tensor.strides or dense_strides(dims)),
+        id=tensor_id,
+        ndims=len(dims),
+        dims=int64s(dims),
+        data_type=api.enum(tensor.dtype),
+        property=enums.PROPERTIES[tensor.property],
+        layout_type=enums.LAYOUTS[layout],
+        strides=int64s(tensor.strides or dense_strides(dims)),
     )
 
 
@@ -115,7 +115,7 @@ def partitioned(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> int:
 
 
 def partitions(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> list[NativePartition]:
-    """In an order in which they can run. Raises `Unsupported` unless the library takes every op."""
+    """The partitions in the order to run them. Raises `Unsupported` unless they take every op."""
     library, handle = api.library, partitioned(api, owner, graph, fuses)
     found = _listed(api, "graph_graph_get_partition_num", "graph_graph_get_partitions", handle)
     for each in found:

@@ -63,7 +63,7 @@ def _counted(tensors: Sequence[LogicalTensor]) -> tuple[int, Any]:
 
 @contextmanager
 def _creations_logged(library: Library) -> Iterator[list[str]]:
-    """The library names its kernels only in its verbose output, so that is on meanwhile.
+    """Collects the verbose lines of a compilation, since only those name the kernels.
 
     Only a numeric level can be set again afterwards. Other settings of the user's stay in force.
     """
@@ -78,6 +78,7 @@ def _creations_logged(library: Library) -> Iterator[list[str]]:
                 stack.callback(library.call, "set_verbose", int(level))
             yield lines
     finally:
-        for line in lines if level != "0" else ():
-            if not (is_switched and _ONLY_AT_LEVEL_2.search(line)):
-                os.write(1, f"{line}\n".encode())
+        if level != "0":  # pass on the lines that the user asked for
+            for line in lines:
+                if not (is_switched and _ONLY_AT_LEVEL_2.search(line)):
+                    os.write(1, f"{line}\n".encode())

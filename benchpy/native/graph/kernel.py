@@ -32,17 +32,14 @@ class _Step(NamedTuple):
 
 
 class GraphKernel(Kernel):
-    """What lies between partitions is known only once they are compiled, so that happens here."""
+    """Compiles its partitions at once, since only that tells what lies between them."""
 
     def __init__(self, api: Api, owner: ExitStack, operation: Operation):
         self._api, self._owner, self.version = api, owner, api.library.version
         self._graph: Graph = operation.arguments["graph"]
         self._provides_scratchpad = operation.attributes.scratchpad == "user"
         self.tensors = dict(operation.by_name)
-        self.layouts = {
-            name: layout_of_strides(tensor.dims, tensor.dtype, tensor.strides)
-            for name, tensor in self.tensors.items()
-        }
+        self.layouts = layouts_of_ports(operation)
         self._described: dict[int, LogicalTensor] = {}
         self._steps: list[_Step] = []
         found = partitions(api, owner, self._graph, operation.arguments["fuses"])
@@ -69,7 +66,7 @@ class GraphKernel(Kernel):
             [self._described[tensor] for tensor in side]
             for side in (partition.inputs, partition.outputs)
         )
-        handle, told = compiled(api, self._owner, partition, inputs, outputs)
+        handle, summary = compiled(api, self._owner, partition, inputs, outputs)
         for tensor in partition.outputs:
             if tensor not in graph.outputs:
                 chosen = self._described[tensor] = LogicalTensor()
@@ -77,7 +74,7 @@ class GraphKernel(Kernel):
                 api.library.call(query, handle, tensor, ctypes.byref(chosen))
                 self._add_private(self._buffer_name(tensor), self._size(chosen))
         self._steps.append(_Step(handle, partition, self._scratchpad(handle)))
-        return told
+        return summary
 
     def _scratchpad(self, handle: int) -> LogicalTensor | None:
         library, query = self._api.library, "graph_compiled_partition_get_scratchpad_logical_tensor"
@@ -129,6 +126,14 @@ class GraphKernel(Kernel):
         if described.property == enums.PROPERTIES["host_scalar"]:
             return create("graph_tensor_create_scalar", ctypes.byref(described), address)
         return create("graph_tensor_create", ctypes.byref(described), self._api.engine, address)
+
+
+def layouts_of_ports(operation: Operation) -> dict[str, Layout]:
+    """The layouts of a graph's inputs and outputs, which their strides decide."""
+    return {
+        name: layout_of_strides(tensor.dims, tensor.dtype, tensor.strides)
+        for name, tensor in operation.by_name.items()
+    }
 
 
 def has_free_layout(graph: Graph, result: int) -> bool:

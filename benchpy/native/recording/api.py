@@ -75,9 +75,10 @@ class RecordingApi(Api3):
         return descriptor
 
     def _format_tag(self, letters: str, dims: tuple[int, ...], dtype: int) -> int | None:
-        """A program can use the enumerator's name, which keeps to the public API.
+        """A tag by its enumerator's name, which keeps a program to the public API, or else None.
 
-        But one gives an empty tensor other strides, and is refused for odd rows of 4-bit values.
+        An enumerator gives an empty tensor other strides, and is refused for odd rows of 4-bit
+        values.
         """
         if 0 in dims or not (number := self._tag_numbers.get(letters)):
             return None

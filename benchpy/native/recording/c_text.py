@@ -17,7 +17,7 @@ def identifier(name: str) -> str:
 
 
 def string(text: bytes) -> str:
-    """Spaces are escaped too, so that a statement can be broken at any of its own."""
+    """A string literal. Its spaces are escaped, so that lines are never broken inside it."""
     plain = re.compile(rb"[\w.,:;+=#/-]")
     letters = (chr(byte) if plain.match(bytes([byte])) else f"\\{byte:03o}" for byte in text)
     return f'"{"".join(letters)}"'
@@ -35,7 +35,8 @@ def real(value: float) -> str:
     if value.is_integer() and abs(value) < 2**31 and str(value) != "-0.0":
         return str(int(value))
     if _as_float(value) == value:
-        shortest = next(t for n in range(1, 10) if _as_float(float(t := f"{value:.{n}g}")) == value)
+        texts = (f"{value:.{digits}g}" for digits in range(1, 10))
+        shortest = next(text for text in texts if _as_float(float(text)) == value)
         if float(shortest) != value:
             return f"{float(shortest)!r}f"
     return repr(value)

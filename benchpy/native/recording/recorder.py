@@ -31,7 +31,7 @@ _DTYPES = {ENUMS[name]: f"dnnl_{name}" for name in (*DTYPES, "boolean", "data_ty
 
 
 class Recorder(Library):
-    """It has the version of the real library, and lacks no function."""
+    """Stands in for the real library. It has the same version, and lacks no function."""
 
     def __init__(self, real: Library):
         self.version, self.version_text = real.version, real.version_text
@@ -73,15 +73,15 @@ class Recorder(Library):
 
     @contextmanager
     def naming_after(self, subject: str) -> Iterator[None]:
-        """The names of the variables that are made meanwhile start with `subject`."""
+        """Starts the names of the variables that are made meanwhile with `subject`."""
         before = self._subject
         if not before.endswith(f"{subject}_"):
             self._subject += f"{subject}_"
         yield
         self._subject = before
 
-    def new_name(self, wish: str) -> str:
-        name = stem = c_text.identifier(wish)
+    def new_name(self, wanted: str) -> str:
+        name = stem = c_text.identifier(wanted)
         number = 1
         while name in self._names:
             number += 1
@@ -94,8 +94,8 @@ class Recorder(Library):
         self._symbols.append((expression, c_type))
         return _FIRST_SYMBOL + (len(self._symbols) - 1) * _SPACING
 
-    def variable(self, c_type: str, wish: str, value: str) -> int:
-        name = self.new_name(self._subject + wish)
+    def variable(self, c_type: str, wanted: str, value: str) -> int:
+        name = self.new_name(self._subject + wanted)
         self.write(f"{c_type} {name} = {value};".replace("* ", "*", 1))
         return self.symbol(name, c_type)
 

@@ -115,14 +115,14 @@ class Api2(Api):
         hint: int | None,
         scales: scales2.Values | None = None,
     ) -> Iterator[int]:
-        """Without `scales`, those that vary along an axis get a stand-in."""
+        """Yields each implementation. Without `scales`, those along an axis get a stand-in."""
         library, kind = self.library, operation.kind
         if os.environ.get("DNNL_CPU_ISA_HINTS"):
             library.require("2.1", "an ISA hint")
         form = None if kind in CREATORS else signatures2.initializer(library, operation)
         if form:
             library.function(form.function)  # a missing primitive is the best reason to give
-        operation = signatures2.with_layouts_settled(library, operation)
+        operation = signatures2.with_layouts_chosen(library, operation)
         stages = scales2.stages(operation, scales or {})
         values = {
             **signatures2.spelled(library, operation.arguments),
@@ -136,13 +136,13 @@ class Api2(Api):
         try:
             description = self._initialize(owner, form, operation, values)
         except Refused:
-            # Old versions call invalid what they only predate.
+            # Old versions answer `invalid_arguments` to what only later ones define.
             if kind in ("binary", "matmul"):  # their drivers have checked the shapes
                 raise Unsupported(
                     f"oneDNN {library.version_text} does not define {kind} for these shapes, "
                     "layouts and types"
                 ) from None
-            # Any cause but the types refuses again.
+            # In f32 it is refused again, unless the types were the cause.
             in_f32 = replace(operation, tensors=tuple(map(_in_f32, operation.tensors)))
             self._initialize(owner, form, in_f32, {k: _in_f32(v) for k, v in values.items()})
             raise Unsupported(

@@ -60,15 +60,19 @@ def create(api: Api, owner: ExitStack, operation: Operation, stages: Sequence[St
 
     if stages[0].output_scales:
         put("output_scales", *_scales(stages[0]))
-    for entry in attributes.scales if operation.kind == "binary" else ():
-        if entry.value is None:
-            raise Unsupported("before oneDNN 3, a source of binary has only one scale")
-        put("scales", api.argument(entry.arg), 1, 0, (ctypes.c_float * 1)(entry.value))
+    if operation.kind == "binary":
+        for entry in attributes.scales:
+            if entry.value is None:
+                raise Unsupported("before oneDNN 3, a source of binary has only one scale")
+            put("scales", api.argument(entry.arg), 1, 0, (ctypes.c_float * 1)(entry.value))
     for entry in attributes.zero_points:
         value = (ctypes.c_int32 * 1)(_zero_point(api, operation, entry))
         put("zero_points", api.argument(entry.arg), 1, entry.mask, value)
     fused = [op for op in attributes.post_ops if isinstance(op, Depthwise)]
-    if ops := (*stages[0].post_ops, *fused[:1], *(stages[1].post_ops if fused else ())):
+    ops = stages[0].post_ops
+    if fused:
+        ops = (*ops, fused[0], *stages[1].post_ops)
+    if ops:
         chain = library.create(owner, "post_ops_destroy", "post_ops_create")
         for position, op in enumerate(ops):
             if isinstance(op, Depthwise):

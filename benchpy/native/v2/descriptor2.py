@@ -45,7 +45,7 @@ class MemoryDesc(ctypes.Structure):
 
 
 def describe(tensor: Tensor, data_type: int) -> MemoryDesc:
-    """Filled in here, since the library's own call knows only the tags that have a name."""
+    """Fills in a tensor's descriptor. The library's own call knows only tags that have a name."""
     rank, unknown = len(tensor.dims), tensor.runtime_mask
     dims = [RUNTIME_DIM if unknown >> axis & 1 else n for axis, n in enumerate(tensor.dims)]
     result = MemoryDesc(rank, _Dims(*dims), data_type, _Dims(*dims))

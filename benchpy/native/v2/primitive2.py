@@ -16,12 +16,12 @@ from benchpy.native.library import address_for
 from benchpy.native.primitive import ImplFilter, Primitive
 from benchpy.native.v2 import scales2
 from benchpy.native.v2.api2 import Api2
-from benchpy.native.v2.signatures2 import joins_scale_and_shift, with_layouts_settled
+from benchpy.native.v2.signatures2 import joins_scale_and_shift, with_layouts_chosen
 
 
 @dataclass(frozen=True)
-class _Surrounded(Execution):
-    """Has steps around each checked run. Timing leaves them out."""
+class _ExecutionWithSteps(Execution):
+    """An execution with steps before and after each checked run. Timing leaves them out."""
 
     before: Sequence[Callable[[], object]] = ()
     after: Sequence[Callable[[], object]] = ()
@@ -42,7 +42,7 @@ class Primitive2(Primitive):
         accepts: ImplFilter | None = None,
         hint: Primitive | None = None,
     ):
-        super().__init__(api, owner, with_layouts_settled(api.library, operation), accepts, hint)
+        super().__init__(api, owner, with_layouts_chosen(api.library, operation), accepts, hint)
         self._hint = hint.handle if hint else None
         self._scales: scales2.Values = {}
 
@@ -63,13 +63,10 @@ class Primitive2(Primitive):
             for name, tensor in self.tensors.items()
             if not name.startswith("scales.") and not tensor.within
         }
-        copies = []
+        copies, flags = [], self._operation.arguments.get("flags") or ()
         if joins_scale_and_shift(self.api.library, self._operation.arguments):
             copies = self._join_scale_and_shift(owner, addresses, memories)
-        elif (
-            "use_shift" in (self._operation.arguments.get("flags") or ())
-            and "shift" not in memories
-        ):
+        elif "use_shift" in flags and "shift" not in memories:
             # A backward pass demands the shift, though its gradients do not depend on it.
             axis = -1 if self._operation.kind.startswith("layer") else 1
             shift = Tensor("shift", (self.tensors["src"].dims[axis],), "f32", "a")
@@ -85,10 +82,10 @@ class Primitive2(Primitive):
                 if name in self.tensors and self.tensors[name].role is Role.OUT
             ]
         after = [partial(ctypes.memmove, *copy) for copy in copies]
-        return _Surrounded(**vars(execution), before=before, after=after)
+        return _ExecutionWithSteps(**vars(execution), before=before, after=after)
 
     def _adopt_scales(self, addresses: Mapping[str, int]) -> None:
-        """Scales are part of the primitive, so it is made again once their values are known."""
+        """Makes the primitive again with the values of its scales, which are part of it."""
         scales = {
             entry.arg: self._floats(f"scales.{entry.arg}", addresses[f"scales.{entry.arg}"])
             for entry in self._operation.attributes.scales
@@ -124,7 +121,7 @@ class Primitive2(Primitive):
     def _join_scale_and_shift(
         self, owner: ExitStack, addresses: Mapping[str, int], memories: dict[str, int]
     ) -> list[tuple[int, int, int]]:
-        """Returns the copies that hand the gradients back after an execution."""
+        """Puts scale and shift into one memory. Returns the copies that hand the gradients back."""
         copies = []
         for prefix in ("", "diff_"):
             rows = [f"{prefix}scale", f"{prefix}shift"]
@@ -141,10 +138,8 @@ class Primitive2(Primitive):
 
     def _own_memory(self, owner: ExitStack, tensor: Tensor, contents: bytes) -> tuple[int, int]:
         """A memory object for a tensor that only the old API has, and its address."""
-        address, descriptor = (
-            _buffer(owner, contents, tensor.nbytes),
-            self.api.descriptor(owner, tensor),
-        )
+        address = _buffer(owner, contents, tensor.nbytes)
+        descriptor = self.api.descriptor(owner, tensor)
         return self.api.memory(owner, tensor, descriptor, {tensor.name: address}), address
 
 

@@ -44,8 +44,9 @@ def stages(operation: Operation, values: Values) -> list[Stage]:
     # The operands of `binary` keep their own scales.
     factors = () if operation.kind == "binary" else ("src", "wei")
     known = ("src", "src1") if operation.kind == "binary" else ("src", "wei", "dst")
-    for arg in scales.keys() - {*known, *(("dw.wei", "dw.dst") if chain[fused:] else ())}:
-        _refuse(f"a scale for {arg}")
+    known_of_depthwise = ("dw.wei", "dw.dst") if chain[fused:] else ()
+    if others := scales.keys() - {*known, *known_of_depthwise}:
+        _refuse(f"a scale for {min(others)}")
     scaling = _Scaling(operation, scales, values)
     result = [scaling.stage(factors, "dst", "bia", chain[:fused])]
     if chain[fused:]:
@@ -151,7 +152,10 @@ def _divided(op: PostOp, divisor: float) -> PostOp:
 
 
 def _times(factor: float, earlier: Sequence[PostOp]) -> Eltwise:
-    """Old kernels give two post-ops of one algorithm the parameters of the first."""
+    """A post-op that multiplies by `factor`, with an algorithm that no earlier one has.
+
+    Old kernels give two post-ops of one algorithm the parameters of the first.
+    """
     for op in (Eltwise("linear", factor), Eltwise("pow", factor, 1)):
         if not any(_is(other, op.alg) for other in earlier):
             return op

@@ -123,11 +123,11 @@ def initializer(library: Library, operation: Operation) -> Initializer:
     return older[0]
 
 
-def with_layouts_settled(library: Library, operation: Operation) -> Operation:
+def with_layouts_chosen(library: Library, operation: Operation) -> Operation:
     """Chooses as oneDNN 3 would for the tensors whose tag `any` old versions leave undecided."""
     tensors = operation.by_name
 
-    def settled(tensor: Tensor) -> Tensor:
+    def chosen(tensor: Tensor) -> Tensor:
         if tensor.tag != "any" or tensor.strides:
             return tensor
         if tensor.name.startswith("post_op") and library.version < (2, 4):
@@ -141,7 +141,7 @@ def with_layouts_settled(library: Library, operation: Operation) -> Operation:
             return tensor._replace(tag="abx" if model.strides else model.tag)
         return tensor
 
-    return replace(operation, tensors=tuple(map(settled, operation.tensors)))
+    return replace(operation, tensors=tuple(map(chosen, operation.tensors)))
 
 
 def spelled(library: Library, values: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -160,7 +160,7 @@ def joins_scale_and_shift(library: Library, values: Mapping[str, Any]) -> bool:
 
 
 def eltwise_name(library: Library, name: str, alpha: float, beta: float) -> str:
-    """Two functions gained parameters in oneDNN 3, which older versions would ignore."""
+    """An algorithm's name in this version. Two gained parameters only in oneDNN 3."""
     if name == "eltwise_soft_relu":
         return {1.0: name, -1.0: "eltwise_logsigmoid"}.get(alpha, "eltwise_soft_relu_v2")
     if name == "eltwise_hardswish" and (abs(alpha - 1 / 6) > 2**-27 or beta != 0.5):
