@@ -31,7 +31,7 @@ _SCALE_POLICIES_OF_PRIMITIVES = ("host_scalar", "mx", "dynamic_fp")
 
 
 class _LeadingDimension(Integer):
-    """An empty text, or 0, is the default."""
+    """A leading dimension. An empty text, or 0, is the default."""
 
     def parse(self, text: str) -> int:
         return COUNT.parse(text) if text else 0
@@ -47,9 +47,9 @@ class _KernelAttributes(Text):
         return text
 
 
-_LACKING = "Only its default runs, since the ukernel API has no such setting."
+_ONLY_DEFAULT_RUNS = "Only its default runs, since the ukernel API has no such setting."
 _BIA_DT = Option(
-    BIA_DT.name, DTYPE_OR_UNDEF, "undef", f"Bias type. {_LACKING}", aliases=("bia_dt",)
+    BIA_DT.name, DTYPE_OR_UNDEF, "undef", f"Bias type. {_ONLY_DEFAULT_RUNS}", aliases=("bia_dt",)
 )
 _WTAG = tag_option("wtag", "abx", "B before it is packed")
 _LD = Option(
@@ -58,17 +58,17 @@ _LD = Option(
     "",
     "Leading dimensions; an empty part is K times --bs, N rounded up to 16, and N.",
 )
-_ALPHA = Option("alpha", REAL, "1", f"Factor of the product. {_LACKING}")
+_ALPHA = Option("alpha", REAL, "1", f"Factor of the product. {_ONLY_DEFAULT_RUNS}")
 _BETA = Option("beta", REAL, "0", "0 overwrites C, and 1 adds to it.")
 _BS = Option("bs", Integer(1, 2**16), "1", "Batch size: the number of products that are summed.")
 _KERNEL_ATTRIBUTES = Option(
-    "brgemm-attr", _KernelAttributes("KEY:N[+...]"), "", f"Internal settings. {_LACKING}"
+    "brgemm-attr", _KernelAttributes("KEY:N[+...]"), "", f"Internal settings. {_ONLY_DEFAULT_RUNS}"
 )
 _BATCH_KIND = Option(
     "batch-kind",
     Choice("batch kind", ("offs", "addr")),
     "offs",
-    f"Whether the batch is given by offsets or by addresses. {_LACKING}",
+    f"Whether the batch is given by offsets or by addresses. {_ONLY_DEFAULT_RUNS}",
 )
 # Scratchpads are always the user's, so either mode means the same.
 _NOT_IN_THE_API: tuple[Option[Any], ...] = (
@@ -161,7 +161,7 @@ def _refuse_what_the_api_lacks(problem: Problem) -> None:
 
 
 def _layout_of_b(problem: Problem, rows: int, columns: int) -> tuple[Dims, bool]:
-    """Its strides as the user holds it, and whether it is transposed."""
+    """B's strides as the user holds it, and whether it is transposed."""
     tag, strides = letter_tag(problem[_WTAG], 2), problem[STRIDES][1]
     if not strides and (tag == "ab" or tag in SPECIAL_TAGS):
         return (columns, 1), False
@@ -179,8 +179,11 @@ def _with_attributes(
 ) -> tuple[tuple[Tensor, ...], Attributes]:
     tensors, attributes = with_attributes(given, matrices)
     for scale in attributes.scales:
-        is_plain = scale.dtype == "f32" and not scale.groups
-        is_plain &= scale.policy not in _SCALE_POLICIES_OF_PRIMITIVES
+        is_plain = (
+            scale.dtype == "f32"
+            and not scale.groups
+            and scale.policy not in _SCALE_POLICIES_OF_PRIMITIVES
+        )
         if not is_plain or scale.mask not in _SCALE_MASKS.get(scale.arg, ()):
             raise Unsupported(
                 "the ukernel API takes f32 scales: one each for A and D, and one or N for B"

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import LoggedOptions, tag_option
 from benchpy.drivers.common.splits import split_across
@@ -29,6 +27,7 @@ from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import TAG, Each
 from benchpy.ref.bounded import Bounded
+from benchpy.ref.concat import concatenated
 from benchpy.ref.epilogue import dequantized
 
 _SDT = dtype_option("sdt", "the sources")
@@ -76,11 +75,7 @@ class Concat(ManyShapeDriver):
 
         def reference(x: Inputs) -> dict[str, Bounded]:
             parts = [dequantized(x, source.name) for source in sources]
-            joined = Bounded(np.concatenate([part.value for part in parts], axis))
-            if not all(part.exact for part in parts):
-                errors = [np.broadcast_to(part.error, part.shape) for part in parts]
-                joined.error = np.concatenate(errors, axis)
-            return {"dst": joined}
+            return {"dst": concatenated(parts, axis)}
 
         arguments = {"count": len(sources), "axis": axis, "sources": sources}
         operation = Operation(signatures.CONCAT, arguments, tensors, attributes)

@@ -67,9 +67,10 @@ class Gemm(Driver):
 
     def plan(self, problem: Problem) -> Plan:
         (m, k), (_, n) = problem.shape
-        given, (a, b, c) = _arguments(problem), _matrices(problem)
+        arguments, (a, b, c) = _arguments(problem), _matrices(problem)
         offsets = tuple(
-            Quantization(name, "common", "s32", given[f"{name}_offset"]) for name in ("src", "wei")
+            Quantization(name, "common", "s32", arguments[f"{name}_offset"])
+            for name in ("src", "wei")
         )
         fills = product_fills(
             Operand("src", a.dtype, a.dims, (1,), (1,)),
@@ -77,17 +78,17 @@ class Gemm(Driver):
             c.dtype,
             k,
             Attributes(zero_points=offsets),
-            even=is_integer(b.dtype) and given["alpha"] % 1 != 0,  # keeps halves whole
+            even=is_integer(b.dtype) and arguments["alpha"] % 1 != 0,  # keeps halves whole
         )
-        if given["beta"]:
+        if arguments["beta"]:
             c = c._replace(role=Role.IN_OUT, fill=old_result_fill(c.dims, c.dtype))
         tensors = [a._replace(fill=fills.a), b._replace(fill=fills.b), c]
         if is_integer(c.dtype):
-            dims = {"fixed": (1, 1), "column": (m, 1), "row": (1, n)}[given["offset_kind"]]
+            dims = {"fixed": (1, 1), "column": (m, 1), "row": (1, n)}[arguments["offset_kind"]]
             tensors.append(Tensor("offset", dims, "s32", "abx", _OFFSETS, is_data=False))
         return Plan(
-            Operation(signatures.GEMM, given, tuple(tensors)),
-            reference=lambda inputs: {"dst": gemm(inputs, given)},
+            Operation(signatures.GEMM, arguments, tuple(tensors)),
+            reference=lambda inputs: {"dst": gemm(inputs, arguments)},
             operations=2 * m * n * k,
             exact=fills.exact,
             splits=(
@@ -114,7 +115,7 @@ class Gemm(Driver):
 def _widths(transa: bool, transb: bool, shape: Shape) -> Dims:
     """The lengths of the stored rows of A, B and C."""
     (m, k), (_, n) = shape
-    return m if transa else k, k if transb else n, n
+    return (m if transa else k), (k if transb else n), n
 
 
 def _matrices(problem: Problem) -> list[Tensor]:

@@ -43,7 +43,7 @@ class CaseFile(NamedTuple):
 
 
 class _CaseFiles(ShapeFamily[CaseFile]):
-    """A line is split at blanks, so those of a path are written as in a URL."""
+    """Graphs' files as shapes. A path's blanks are written as in a URL, since lines split there."""
 
     def parse(self, text: str) -> CaseFile:
         if not text.startswith(_CASE):
@@ -101,7 +101,10 @@ class GraphDriver(Driver):
         return (descriptor[: name.start()], name[1]) if name else (descriptor, "")
 
     def located(self, word: Word, search: FileSearch) -> Word:
-        """benchdnn's batch files name their graphs from the folder above their own."""
+        """The word with the path of its graph's file.
+
+        benchdnn's batch files name their graphs from the folder above their own.
+        """
         if not word.text.startswith(_CASE):
             raise word.error(f"name a graph's file as {_CASE}{word.text}")
         text, _ = self.split_name(word.text)
@@ -121,7 +124,7 @@ class GraphDriver(Driver):
         raise word.error(f"{missing}; {hint}")
 
     def words_of_folder(self, folder: Path) -> list[str]:
-        """Another library may partition a dump in another way, so any number will do."""
+        """A case for each dump, with any number of partitions, since libraries differ in that."""
         paths = sorted(folder.glob("*.json"))
         cases = [f"{_CASE}{path}" for path in paths if not path.stem.endswith("-partitioning")]
         return [f"--{PARTITIONS.name}=0", *cases] if cases else []
@@ -129,7 +132,7 @@ class GraphDriver(Driver):
     def as_in_a_file(
         self, options: Options, shape: CaseFile, warn: Callable[[str], None]
     ) -> Options:
-        """benchdnn's own batch files give shapes to tensors that are no inputs."""
+        """Drops shapes for tensors that are no inputs, which benchdnn's own batch files give."""
         inputs, shapes = read_graph(shape.path).inputs, options[rewriting.IN_SHAPES]
         if not (unknown := [str(tensor) for tensor, _ in shapes if tensor not in inputs]):
             return options
@@ -149,7 +152,7 @@ class GraphDriver(Driver):
 
 
 def graph_of(options: Options, case: CaseFile) -> Graph:
-    """Raises `InputError`."""
+    """The graph of a file under a problem's options. Raises `InputError`."""
     return _rewritten(read_graph(case.path), options)
 
 

@@ -48,7 +48,8 @@ class _Shapes(MatrixProduct):
         return source, weights
 
     def draw(self, rng: EdgeRandom, example: Shape, values: OptionValues) -> str:
-        tokens, width, hidden = 1 if rng.chance(0.2) else rng.size(), rng.size(), rng.size()
+        tokens = 1 if rng.chance(0.2) else rng.size()
+        width, hidden = rng.size(), rng.size()
         if is_integer(values[_DT][1]) and (group := values[_GROUP]):
             width, hidden = group * rng.small(), group * rng.small()
         return self.format(((tokens, width), (width, hidden)))
@@ -96,20 +97,25 @@ class _MlpBuilder(GraphBuilder):
         self.source_type, self.weights_type, self.result_type = problem[_DT]
 
     def operand(self, name: str, dtype: str, dims: Dims, tag: str, role: str = "variable") -> int:
-        return self.tensor(GraphTensor(dtype, dims, strides_of_tag(name, dims, tag), role, name))
+        return self.tensor(
+            GraphTensor(dtype, dims, strides_of_tag(name, dims, tag), property=role, name=name)
+        )
 
     def graph(self) -> Graph:
         problem, (tokens, widening) = self.problem, self.problem.shape
         source = self.operand("src", self.source_type, tokens, problem[_STAG])
         gate = self._activated(self.op("MatMul", source, self._weights("gate", widening)))
         hidden = self.op("Multiply", gate, self.op("MatMul", source, self._weights("up", widening)))
-        hidden, down = self.as_type(hidden, self.source_type), self._weights("down", widening[::-1])
+        hidden = self.as_type(hidden, self.source_type)
+        down = self._weights("down", widening[::-1])
         result = self.operand("dst", self.result_type, tokens, problem[_DTAG])
         self.op_into([result], "MatMul", hidden, down)
         fpmath = problem[FPMATH]
         if is_integer(self.weights_type):  # this is how oneDNN is told to decompress them
             is_narrow = fpmath.mode == "strict" and self.source_type != "f32"
-            fpmath = FpMath(self.source_type if is_narrow else fpmath.mode, True)
+            fpmath = FpMath(
+                self.source_type if is_narrow else fpmath.mode, applies_to_integers=True
+            )
         return self.finished(fpmath)
 
     def _activated(self, x: int) -> int:

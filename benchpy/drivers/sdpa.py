@@ -53,7 +53,7 @@ class Attention(NamedTuple):
     value_size: int
 
     def dims(self, name: str) -> Dims:
-        """Those of a tensor, as a descriptor has them."""
+        """The dimensions of a tensor, as a descriptor has them."""
         heads = self.kv_heads * self.group
         return {
             "query": (self.batch, heads, self.queries, self.head_size),
@@ -95,7 +95,8 @@ class _Shapes(ShapeFamily[Attention]):
         return list(shape)
 
     def draw(self, rng: EdgeRandom, example: Attention, values: OptionValues) -> str:
-        group, head_size = 1 if rng.chance(0.5) else rng.small(), rng.size()
+        group = 1 if rng.chance(0.5) else rng.small()
+        head_size = rng.size()
         queries = 1 if rng.chance(0.2) else rng.size()
         keys = queries if rng.chance(0.3) else rng.size()
         value_size = head_size if rng.chance(0.8) else rng.size()
@@ -148,9 +149,8 @@ class _AttentionBuilder(GraphBuilder):
         self.query, self.key, self.value = map(self.operand, ("query", "key", "value"))
         root = sqrt(self.shape.head_size)
         self.scaling = "Divide" if problem[_SCALE] == "div" else "Multiply"
-        self.scale = self.scalar(
-            "scale", "f32", to_f32(root if self.scaling == "Divide" else 1 / root)
-        )
+        factor = root if self.scaling == "Divide" else 1 / root
+        self.scale = self.scalar("scale", "f32", to_f32(factor))
 
         self.dropout: list[int] = []
         if asked := problem.attributes.dropout:
@@ -211,22 +211,30 @@ class _AttentionBuilder(GraphBuilder):
 
     def _add_backward(self, scores: int) -> None:
         dst, diff_dst = self.operand("dst"), self.operand("diff_dst", "dst")
-        chances = self.op("Exp", self.op("Subtract", scores, self.operand("stats", dtype="f32")))
-        narrow = self.as_type(self._dropped_out(chances), self.types["value"])
+        probabilities = self.op(
+            "Exp", self.op("Subtract", scores, self.operand("stats", dtype="f32"))
+        )
+        narrow = self.as_type(self._dropped_out(probabilities), self.types["value"])
         self._add_gradient("value", narrow, diff_dst)
-        of_chances = self._dropped_out(self.op("MatMul", diff_dst, self.value, transpose_b=True))
+        diff_probabilities = self._dropped_out(
+            self.op("MatMul", diff_dst, self.value, transpose_b=True)
+        )
         last = 3 if self.shape.group == 1 else 4
         mean = self.op(
             "ReduceSum", self.op("Multiply", dst, diff_dst), axes=(last,), keep_dims=True
         )
-        of_scores = self.op("Multiply", chances, self.op("Subtract", of_chances, mean))
-        of_product = self.as_type(self.op(self.scaling, of_scores, self.scale), self.types["query"])
+        diff_scores = self.op(
+            "Multiply", probabilities, self.op("Subtract", diff_probabilities, mean)
+        )
+        diff_product = self.as_type(
+            self.op(self.scaling, diff_scores, self.scale), self.types["query"]
+        )
         diff_query = self.operand("diff_query", "query")
-        self.op_into([diff_query], "MatMul", of_product, self.key, transpose_b=True)
-        self._add_gradient("key", of_product, self.query)
+        self.op_into([diff_query], "MatMul", diff_product, self.key, transpose_b=True)
+        self._add_gradient("key", diff_product, self.query)
 
     def _add_gradient(self, name: str, left: int, right: int) -> None:
-        """That of the keys or the values, which sums over the query heads that share them."""
+        """Adds the gradient of the keys or values, summed over the query heads that share them."""
         gradient = self.operand(f"diff_{name}", name, is_transposed=name == "key")
         if self.shape.group == 1:
             self.op_into([gradient], "MatMul", left, right, transpose_a=True)

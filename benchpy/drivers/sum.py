@@ -94,7 +94,7 @@ class Sum(OneShapeDriver):
 
 
 def _values(dtype: str) -> Reals:
-    """They leave f32 a few digits to spare, so that sums with usual scales are exact."""
+    """Values that leave f32 a few digits to spare, so that sums with usual scales are exact."""
     usual = spread_values(dtype)
     rare = tuple(x for x in usual.specials if x not in subnormals(dtype))
     return usual._replace(specials=rare, step=2.0**-12)

@@ -38,15 +38,8 @@ class ZeroPad(OneShapeDriver):
         dims, dtype, tag = problem.shape, problem[_DT], problem[_TAG]
         # To us the padding is data, and none of it is zero before the call.
         padded = layout_of_tag(dims, dtype, tag).padded_dims
-        dst = Tensor(
-            "dst",
-            padded,
-            dtype,
-            tag,
-            Reals(1, min(100, DTYPES[dtype].highest)),
-            Role.IN_OUT,
-            is_data=False,
-        )
+        nonzero = Reals(1, min(100, DTYPES[dtype].highest))
+        dst = Tensor("dst", padded, dtype, tag, fill=nonzero, role=Role.IN_OUT, is_data=False)
         inside = tuple(map(slice, dims))
 
         def reference(inputs: Inputs) -> dict[str, Bounded]:

@@ -18,7 +18,7 @@ def spatial_fields(prefix: str, sizes: Sequence[int]) -> Fields:
 
 
 def window_fields(window: Window, transposed: bool = False) -> Fields:
-    """In a `transposed` problem the kernel slides over the output."""
+    """The fields of a window. In a `transposed` problem the kernel slides over the output."""
     fields: Fields = {}
     for prefix, sizes in zip(_slide_prefixes(transposed), zip(*window, strict=True), strict=True):
         fields |= spatial_fields(prefix, sizes)
@@ -48,7 +48,7 @@ class NamedFields(ShapeFamily[S]):
         return [abs(value) for value in self.fields(shape).values() if isinstance(value, int)]
 
     def draw(self, rng: EdgeRandom, example: S, values: OptionValues) -> str:
-        """Channels that are equal in the example mostly stay equal, as options may need that."""
+        """Draws a descriptor. Channels that are equal in the example mostly stay equal."""
         given = self.fields(example)
         groups = rng.choice((rng.small(), rng.extent())) if self.has_groups else 1
         fields: Fields = {"mb": rng.size() if rng.chance(0.2) else _draw_batch(rng)}
@@ -116,21 +116,22 @@ class Windows(NamedFields[S]):
         return _text(fields)
 
     def _bold_steps(self, fields: Fields) -> Iterator[str]:
-        """A kernel of size 1 along one axis."""
+        """Descriptors with a kernel of size 1 along one axis."""
         for axis in _axes(fields):
             deduced = [prefix + axis for prefix in "ospd"]
             for source in (1, fields[f"i{axis}"]):
                 yield _text(fields | {f"k{axis}": 1, f"i{axis}": source}, *deduced)
 
     def _with_smaller(self, fields: Fields, key: str) -> Iterator[str]:
-        """The output's size is deduced again, or moves along so that the end padding stays."""
+        """Shrinks one field. The output's size is deduced again, or keeps the end padding."""
         if key not in WINDOW_KEYS:
             yield from super()._with_smaller(fields, key)
             return
         prefix, axis = key[0], key[1]
         size, output, stride = fields[key], f"o{axis}", fields[f"s{axis}"]
         least = 0 if prefix in "pd" else 1
-        for n in smaller_sizes(size, least) if key != output else ():
+        smaller = [] if key == output else smaller_sizes(size, least)
+        for n in smaller:
             yield _text(fields | {key: n}, output)
             if prefix == "k":  # the padding may be all that lets the kernel fit
                 yield _text(fields | {key: n, f"p{axis}": n // 2}, output)
@@ -172,7 +173,7 @@ def _draw_batch(rng: EdgeRandom) -> int:
 
 
 def _draw_slide(rng: EdgeRandom, pointwise: bool) -> Dims:
-    """Source, result, kernel, stride, padding and dilation."""
+    """Draws one axis of a window: source, result, kernel, stride, padding and dilation."""
     while True:
         source, stride = rng.extent(), rng.choice((1, 1, 1, 1, 2, 2, 3, rng.randint(1, 7)))
         kernel = 1 if pointwise else rng.choice((1, 2, 3, 3, 3, 4, 5, rng.randint(1, 17)))

@@ -103,7 +103,7 @@ RUNTIME_MASKS = Option(
 
 @dataclass(frozen=True, eq=False)
 class _RuntimeDimension(OlderOption[bool]):
-    """It adds its bits to the masks, and where they stand depends on the rank."""
+    """An older option that adds one dimension's bits, which depend on the rank, to the masks."""
 
     def restate(self, value: bool, values: OptionValues, shape: Any) -> None:
         rank = len(shape[0])

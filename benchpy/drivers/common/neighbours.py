@@ -29,7 +29,7 @@ _ALIKE = (
 
 
 def neighbours(problem: Problem) -> list[Problem]:
-    """Valid ones. Each option and the shape take turns, so that the limit leaves none out."""
+    """The valid neighbours. Each option and the shape take turns, so the limit omits none."""
     driver = get_driver(problem.driver)
     options = [*driver.own_options, *driver.attribute_options, OFFSET]
     options = [o for o in options if o in driver.problem_options and o is not SCRATCHPAD]

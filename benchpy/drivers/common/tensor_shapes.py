@@ -72,7 +72,7 @@ class _Dimensions(ShapeFamily[S]):
 
 
 class OneTensor(_Dimensions[Dims]):
-    """All the primitive's tensors have the same dimensions."""
+    """One shape, which all the primitive's tensors have."""
 
     def tensors(self, shape: Dims) -> Tensors:
         return (shape,)

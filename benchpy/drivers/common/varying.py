@@ -31,19 +31,16 @@ class VariedProblem(NamedTuple):
 @cache
 def option_of(driver: str, name: str) -> Option[Any] | None:
     """The option of that name or alias, if it is a part of the driver's problems."""
-    for option in get_driver(driver).options:
-        is_named = name.replace("_", "-") in (n.replace("_", "-") for n in _spellings(option))
-        if is_named and option.scope in (Scope.PROBLEM, Scope.STICKY, Scope.SHAPE):
-            return option
-    return None
-
-
-def _spellings(option: Option[Any]) -> tuple[str, ...]:
-    return (option.name, *option.aliases)
+    try:
+        # --vary takes either separator. `find_option` tries underscores, and then dashes.
+        option = get_driver(driver).find_option(name.replace("-", "_"))
+    except InputError:
+        return None
+    return option if option.scope in (Scope.PROBLEM, Scope.STICKY, Scope.SHAPE) else None
 
 
 def varied(problem: Problem, variant: Variant) -> VariedProblem:
-    """A problem that cannot take an option stays as it was, and its adjustments say why."""
+    """The problem under a variant. If it cannot take an option, its adjustments say why."""
     controls: Controls = ()
     adjustments: list[str] = []
     chosen = {name for name, _ in variant.choices}
@@ -52,10 +49,10 @@ def varied(problem: Problem, variant: Variant) -> VariedProblem:
             controls += ((name, setting.validated(text)),)
             continue
         try:
-            problem, told = _with_option(problem, name, text, chosen)
+            problem, descriptions = _with_option(problem, name, text, chosen)
         except InputError as error:
-            told = [f"{STAYS}{error}"]
-        adjustments += told
+            descriptions = [f"{STAYS}{error}"]
+        adjustments += descriptions
     return VariedProblem(problem, controls, tuple(dict.fromkeys(adjustments)))
 
 
@@ -83,20 +80,23 @@ def _with_option(
         consequences = list(_consequences(problem, option, option.validated(text)))
     else:
         raise InputError(f"{problem.driver} has no --{name}")
-    told = []
+    descriptions = []
     for further, description in consequences:
         # What the user varies as well is not ours to change.
         if further := {key: value for key, value in further.items() if key not in chosen - {name}}:
             changes |= further
-            told.append(description)
+            descriptions.append(description)
     if name == "dt":
         _check_direction(problem, text)
     changed = problem.replace(changes)
-    return changed, told if changed != problem else []
+    return changed, descriptions if changed != problem else []
 
 
 def _check_direction(problem: Problem, types: str) -> None:
-    """The library calls such a problem invalid, which would fail the run for our own choice."""
+    """Refuses integer types for a backward pass.
+
+    The library calls such a problem invalid, which would fail the run for our own choice.
+    """
     values = problem.options.values
     is_backward = str(values.get("dir", values.get("prop", ""))).startswith("BWD")
     source = types.lower().partition(":")[0]
@@ -120,7 +120,8 @@ def _types_follow(problem: Problem, text: str) -> Iterator[_Consequence]:
             raise InputError(f"'{name}' is no data type; {suggest(name, DTYPES)}")
     if len(types) not in (1, 3):
         raise InputError(f"{problem.driver} takes no --dt with {len(types)} types")
-    source, weights = types[0], types[len(types) // 2]
+    source = types[0]
+    weights = types[1] if len(types) == 3 else source
     values, driver = problem.options.values, problem.driver
     if driver == "reorder":
         if values["sdt"] != values["ddt"]:
@@ -140,7 +141,7 @@ def _for_each(driver: str, name: str, old: Any, dtype: str) -> str:
 
 
 def _is_for_weights(*tags: str) -> bool:
-    """Activations are blocked along their channels at most, which are dimension b."""
+    """Whether a tag is blocked along another axis than b, as no activation's is."""
     return any(set(filter(str.isupper, letter_tag(tag))) - {"B"} for tag in tags)
 
 

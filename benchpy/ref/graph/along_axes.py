@@ -8,6 +8,7 @@ from benchpy.model.graph.shapes import permutation, reduced_axes
 from benchpy.model.graph.structure import axis_of, channel_axis
 from benchpy.model.quirks import Quirk
 from benchpy.ref.bounded import Bounded
+from benchpy.ref.concat import concatenated
 from benchpy.ref.eltwise import eltwise, unspecified
 from benchpy.ref.graph.node import Node, errors_of, reshaped, transposed, widened
 from benchpy.ref.reduction import reduction
@@ -42,14 +43,14 @@ def _forward(node: Node, alg: str, x: Bounded, axis: int) -> list[Bounded]:
         results.append(log_sum_exp(x.value, axis))
     if x.exact:
         return results
-    chances = np.exp(results[0].value) if alg == "LOGSOFTMAX" else results[0].value
-    of_each, of_total = _carried(x, chances, axis)
+    probabilities = np.exp(results[0].value) if alg == "LOGSOFTMAX" else results[0].value
+    of_each, of_total = _carried(x, probabilities, axis)
     if alg == "LOGSOFTMAX":
         of_each = x.error + of_total
     return list(map(widened, results, (of_each, of_total)))
 
 
-def _carried(x: Bounded, chances: Array, axis: int) -> tuple[Array, Array]:
+def _carried(x: Bounded, probabilities: Array, axis: int) -> tuple[Array, Array]:
     """How far the logits' errors can move each probability, and the logarithm of their total."""
     error = errors_of(x)
     # A probability is at its highest where its own logit is, and all others are at their lowest.
@@ -57,7 +58,7 @@ def _carried(x: Bounded, chances: Array, axis: int) -> tuple[Array, Array]:
     high, low = np.exp(shifted + error), np.exp(shifted - error)
     highs, lows = high.sum(axis, keepdims=True), low.sum(axis, keepdims=True)
     reach = np.maximum(
-        high / (high + (lows - low)) - chances, chances - low / (low + (highs - high))
+        high / (high + (lows - low)) - probabilities, probabilities - low / (low + (highs - high))
     )
     is_masked = x.value == -np.inf
     return np.where(is_masked, 0, np.abs(reach)), np.log(highs / lows)
@@ -91,10 +92,7 @@ def bias_gradient(node: Node, gradient: Bounded) -> Bounded:
 
 
 def concat(node: Node, *parts: Bounded) -> Bounded:
-    values = np.concatenate([part.value for part in parts], node.op["axis"])
-    if all(part.exact for part in parts):
-        return Bounded(values)
-    return Bounded(values, np.concatenate([errors_of(part) for part in parts], node.op["axis"]))
+    return concatenated(parts, node.op["axis"])
 
 
 def reshape(node: Node, x: Bounded) -> Bounded:

@@ -17,7 +17,7 @@ from benchpy.ref.storage import LEAST_EXPONENTS
 _RULES: dict[Family, Rule] = {
     Family.UNARY: pointwise.unary,
     Family.UNARY_GRADIENT: pointwise.unary_gradient,
-    Family.BINARY: pointwise.of_two,
+    Family.BINARY: pointwise.binary_of,
     Family.SELECT: pointwise.select,
     Family.COPY: pointwise.copy,
     Family.INDEX: pointwise.index,
@@ -50,17 +50,16 @@ def evaluate(graph: Graph, inputs: Inputs) -> dict[str, Bounded]:
         if op.family not in _BROADCASTING:
             operands = list(map(_spread_to, operands, map(node.shape, op.inputs)))
         results = _RULES[op.family](node, *operands)
-        for tensor, result in zip(
-            op.outputs, [results] if isinstance(results, Bounded) else results, strict=False
-        ):
+        if isinstance(results, Bounded):
+            results = [results]
+        for tensor, result in zip(op.outputs, results, strict=False):
             if prod(result.shape) == prod(node.shape(tensor)):
                 result = reshaped(result, node.shape(tensor))
             if tensor in graph.outputs:
                 outputs[graph.name(tensor)] = _spread_to(result, node.shape(tensor) or (1,))
             if graph.consumers[tensor]:
-                values[tensor] = _with_exact_infinities(
-                    _passed_on(result, graph.storage_type(tensor))
-                )
+                passed_on = _passed_on(result, graph.storage_type(tensor))
+                values[tensor] = _with_exact_infinities(passed_on)
         for tensor in set(op.inputs):
             if graph.consumers[tensor][-1] is op:
                 del values[tensor]
@@ -68,7 +67,7 @@ def evaluate(graph: Graph, inputs: Inputs) -> dict[str, Bounded]:
 
 
 def _spread_to(x: Bounded, shape: Dims) -> Bounded:
-    """Indices and masks stay as small as they are until an op needs all their elements."""
+    """Broadcasts `x`. Indices and masks stay small until an op needs all their elements."""
     if x.shape == shape:
         return x
     if not shape:
@@ -77,14 +76,14 @@ def _spread_to(x: Bounded, shape: Dims) -> Bounded:
 
 
 def _with_exact_infinities(x: Bounded) -> Bounded:
-    """A masked logit stays -inf through a scale or a sum, whatever the errors of the others."""
+    """Drops the errors of infinities: a masked logit stays -inf through a scale or a sum."""
     if x.exact or np.isfinite(np.sum(x.error)):
         return x
     return Bounded(x.value, np.where(np.isinf(x.value), 0, x.error))
 
 
 def _passed_on(x: Bounded, dtype: str) -> Bounded:
-    """A fused kernel may round a floating-point intermediate to its type, or keep it wider."""
+    """An intermediate as the next op gets it. A fused kernel may round it, or keep it wider."""
     info = DTYPES[dtype]
     if info.is_integer:
         return x.stored_as(dtype)

@@ -20,15 +20,15 @@ def normalization(node: Node, *given: Bounded) -> list[Bounded]:
     op, shape = node.op, given[0].shape
     input_roles, output_roles = normalization_roles(op)
     summed = normalized_axes(op, len(shape))
-    served = summed if op.has("begin_norm_axis") else (channel_axis(op, len(shape)),)
+    parameter_axes = summed if op.has("begin_norm_axis") else (channel_axis(op, len(shape)),)
     if op.kind == "GroupNorm":
-        shape, summed, served = _in_groups(shape, served[0], op["groups"])
+        shape, summed, parameter_axes = _in_groups(shape, parameter_axes[0], op["groups"])
 
     def shape_of(role: str) -> Dims:
         if role in ("mean", "variance"):
             return tuple(1 if axis in summed else size for axis, size in enumerate(shape))
         if role in ("scale", "shift"):
-            return tuple(size if axis in served else 1 for axis, size in enumerate(shape))
+            return tuple(size if axis in parameter_axes else 1 for axis, size in enumerate(shape))
         return shape
 
     operands = {"scale": Bounded(np.float32(1)), "shift": Bounded(np.float32(0))}
@@ -36,7 +36,7 @@ def normalization(node: Node, *given: Bounded) -> list[Bounded]:
         operands[role] = reshaped(x, shape_of(role))
     formula = Normalization(summed, op["epsilon"], centred=op.kind != "RMSNorm")
     if op.is_backward:
-        others = tuple(axis for axis in range(len(shape)) if axis not in served)
+        others = tuple(axis for axis in range(len(shape)) if axis not in parameter_axes)
         return _backward(formula, operands, others)[: len(output_roles)]
     mean, variance = operands.get("mean"), operands.get("variance")
     if op.kind != "BatchNormInference" or mean is None or variance is None:
@@ -84,7 +84,7 @@ def _forward(formula: Normalization, given: Operands, mean: Bounded, variance: B
 
 
 def _backward(formula: Normalization, given: Operands, others: Dims) -> list[Bounded]:
-    """`others` are the axes that the gradients of the scale and the shift are summed over."""
+    """The three gradients. Those of the scale and the shift are summed over the axes `others`."""
     src, gradient, scale = given["src"], given["diff_dst"], given["scale"]
     mean, variance = given["mean"], given["variance"]
     statistics = mean.value, variance.value

@@ -77,7 +77,7 @@ def unary_gradient(node: Node, data: Bounded, gradient: Bounded) -> Bounded:
     return slope * gradient
 
 
-def of_two(node: Node, a: Bounded, b: Bounded) -> Bounded:
+def binary_of(node: Node, a: Bounded, b: Bounded) -> Bounded:
     if node.op.kind == "SquaredDifference":
         return eltwise("square", a - b)
     return binary(_BINARY[node.op.kind], a, b)
@@ -102,9 +102,13 @@ def index(node: Node, x: Bounded) -> Bounded:
     return Bounded(along.reshape(-1, *[1] * (len(x.shape) - 1 - axis)))
 
 
-def dropout(node: Node, x: Bounded, seed: Bounded, offset: Bounded, chance: Bounded) -> Bounded:
+def dropout(
+    node: Node, x: Bounded, seed: Bounded, offset: Bounded, probability: Bounded
+) -> Bounded:
     (output,), graph = node.op.outputs, node.graph
-    asked = Dropout(chance.value.item(), int(seed.value.item()), offset=int(offset.value.item()))
+    asked = Dropout(
+        probability.value.item(), int(seed.value.item()), offset=int(offset.value.item())
+    )
     layout = layout_of_strides(graph.dims(output), "f32", graph.tensors[output].strides)
     return dropped_out(x, asked, layout, node.inputs.quirks, node.region(output))[0]
 
@@ -163,10 +167,10 @@ def _factors(node: Node, x: Bounded, given: tuple[Bounded, ...]) -> list[Bounded
         ones = (1,) * len(dims)
         return [reshaped(each, ones if each.value.size == 1 else dims) for each in given]
     dims, factors = scale_dims(op, node.graph.dims(source)), []
-    for numbers in (op["scales"], op["zps"]) if any(op["zps"]) else (op["scales"],):
-        values = np.array(numbers, np.float32).reshape(
-            dims if len(numbers) > 1 else (1,) * len(dims)
-        )
+    lists = [op["scales"], op["zps"]] if any(op["zps"]) else [op["scales"]]
+    for numbers in lists:
+        shape = dims if len(numbers) > 1 else (1,) * len(dims)
+        values = np.array(numbers, np.float32).reshape(shape)
         parts = zip(values.shape, node.region(source), strict=True)
         factors.append(Bounded(values[tuple(part if n > 1 else slice(1) for n, part in parts)]))
     return factors

@@ -69,7 +69,7 @@ def convolution_of(
 def _formula(
     operands: dict[str, Bounded], groups: int, window: Window, batch: int
 ) -> tuple[Bilinear, Bounded, Bounded, int]:
-    """What gives the operand that is missing, from which two, and the terms of each sum."""
+    """The function that gives the missing operand, its two inputs, and the terms of each sum."""
     if "weights" not in operands:
         terms = batch * prod(slide.result for slide in window)
         formula = partial(correlate, groups=groups, window=window)

@@ -17,10 +17,13 @@ from benchpy.ref.windows import channels_first, channels_last, taps
 
 def pooling(node: Node, *given: Bounded) -> Bounded:
     op = node.op
-    x, *_ = operands = [node.to_channels_first(each) for each in given]
+    operands = [node.to_channels_first(each) for each in given]
+    x = operands[0]
     source = op.outputs[0] if op.is_backward else op.inputs[0]
     window = pool_window(op, node.graph.dims(source))
-    alg = "max" if op.kind.startswith("Max") else "avg_np" if op["exclude_pad"] else "avg_p"
+    alg = "max"
+    if op.kind.startswith("Avg"):
+        alg = "avg_np" if op["exclude_pad"] else "avg_p"
     if op.is_backward:
         result = _gradient(node, alg, x, operands[-1], window)
     else:

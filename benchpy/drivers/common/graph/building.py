@@ -11,19 +11,19 @@ from benchpy.model.tags import letter_tag, split_tag
 
 
 class GraphBuilder:
-    """Tensors are given and taken by their ids."""
+    """Collects tensors and ops. Its methods give and take tensors by their ids."""
 
     def __init__(self) -> None:
         self._ops: list[Op] = []
         self._tensors: dict[int, GraphTensor] = {}
 
     def tensor(self, tensor: GraphTensor) -> int:
-        """An input or, once it is passed as an op's `outputs`, an output."""
+        """Adds an input or, if it is later among an op's `outputs`, an output."""
         self._tensors[len(self._tensors)] = tensor
         return len(self._tensors) - 1
 
     def scalar(self, name: str, dtype: str, value: float) -> int:
-        return self.tensor(GraphTensor(dtype, (1,), (), "constant", name, value))
+        return self.tensor(GraphTensor(dtype, (1,), property="constant", name=name, value=value))
 
     def op(self, kind: str, *inputs: int, dtype: str = "f32", **attributes: Any) -> int:
         """Adds an op whose result is an intermediate of that type."""
@@ -44,7 +44,7 @@ class GraphBuilder:
 
 
 def strides_of_tag(what: str, dims: Dims, tag: str) -> Dims:
-    """Raises `InputError` for a layout that strides cannot state."""
+    """The strides that a tag stands for. Raises `InputError` if strides cannot state it."""
     try:
         order, blocks = split_tag(letter_tag("abx" if tag == "any" else tag, len(dims)))
     except InputError as error:

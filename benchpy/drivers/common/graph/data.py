@@ -1,8 +1,8 @@
 """Data for a graph's inputs, which suits the role that each one has.
 
 Ops choose their inputs in order, each knowing the size of the operands that are already decided
-and what the later ops wish for. The aims are that logits and activations stay in their lively
-range, that quantized results do not saturate, and that no long sum of inexact terms cancels.
+and what the later ops wish for. The aims are that logits and activations stay where their functions
+curve, that quantized results do not saturate, and that no long sum of inexact terms cancels.
 """
 
 from math import inf, log, prod, sqrt
@@ -45,10 +45,10 @@ def input_fills(graph: Graph) -> dict[int, InputFill]:
             if op.kind in ("SoftMax", "Exp") or after_softmax.intersection(op.inputs):
                 after_softmax.update(op.outputs[:1])
         for tensor in op.inputs:
-            fills.usual(tensor)
+            fills.fill_as_wished(tensor)
         fills.sizes |= dict.fromkeys(op.outputs, min(max(size, 1e-20), 1e20))
     for tensor in graph.tensors:
-        fills.usual(tensor)
+        fills.fill_as_wished(tensor)
     return {tensor: fills.fills[tensor] for tensor in graph.inputs}
 
 
@@ -79,7 +79,7 @@ def _for_other_ops(fills: InputFills, op: Op) -> float:
     elif op.kind in _RESULT_RANGES and (op.family is Family.SOFTMAX or op["use_dst"]):
         result = op.inputs[1] if op.family is Family.SOFTMAX else first
         fills.set(result, _RESULT_RANGES[op.kind], is_data=False)
-    size = fills.usual(first, is_lopsided=op.kind == "AvgPool")
+    size = fills.fill_as_wished(first, is_lopsided=op.kind == "AvgPool")
     if op.kind == "SoftMax":
         return 1 / sqrt(8 * max(fills.graph.dims(first)[op["axis"]], 1))
     sizes = {"Square": size**2, "Sqrt": sqrt(size), "Sigmoid": 0.5, "Tanh": 0.8}
@@ -90,7 +90,7 @@ def _for_factors(fills: InputFills, op: Op) -> float:
     wish, (main, factor) = fills.wishes[op.outputs[0]], op.inputs
     if op.kind == "Multiply" and fills.is_open(main) and not fills.is_open(factor):
         main, factor = factor, main
-    is_first, size = fills.is_open(main), fills.usual(main)
+    is_first, size = fills.is_open(main), fills.fill_as_wished(main)
     wanted = wish.size / size if wish.size < inf else 1
     if op.kind == "Divide":
         wanted = 1 / wanted
@@ -98,7 +98,7 @@ def _for_factors(fills: InputFills, op: Op) -> float:
         value = 1.5 * power_of_two(wanted / 1.5)
         fills.set(factor, recipes.scalar(value), value, is_data=False)
     elif is_first and op.kind == "Multiply":
-        fills.usual(factor, wanted)
+        fills.fill_as_wished(factor, wanted)
     else:
         drawn = recipes.factors(wanted, wish.is_positive or wish.is_logit)
         fills.set(factor, drawn.fill, drawn.size)
@@ -109,40 +109,43 @@ def _for_terms(fills: InputFills, op: Op) -> float:
     graph, (main, other) = fills.graph, op.inputs
     if fills.is_open(main) and not fills.is_open(other):
         main, other = other, main
-    is_computed, size = not fills.is_open(main), fills.usual(main)
+    is_computed, size = not fills.is_open(main), fills.fill_as_wished(main)
     dims, own = graph.dims(op.outputs[0]), graph.dims(other)
-    is_logit = is_computed and fills.wishes[op.outputs[0]].can_be_masked and len(dims) > 1
+    wish = fills.wishes[op.outputs[0]]
+    is_logit = is_computed and wish.can_be_masked and len(dims) > 1
     if is_integer(graph.storage_type(other)) and prod(own) == 1 and len(dims) > 1:
         # A causal mask aligned to the bottom right adds the keys, and takes away the queries.
-        fills.set(other, recipes.scalar(dims[-1 if op.kind == "Add" else -2]), is_data=False)
+        length = dims[-1] if op.kind == "Add" else dims[-2]
+        fills.set(other, recipes.scalar(length), is_data=False)
     elif is_logit and op.kind == "Add" and own[-1:] == dims[-1:]:
-        mask = Mask(-inf, None, not fills.wishes[op.outputs[0]].needs_a_key)
+        mask = Mask(hidden=-inf, shown=None, hides_a_row=not wish.needs_a_key)
         fills.set(other, Shaped(Integers(-4, 4, 0.25), mask), is_data=False)
     elif is_logit and op.kind == "Subtract" and own[-1:] == (1,):
         # What the forward pass would have kept: the logarithm of the sum of the powers.
         center = round(log(max(dims[-1], 1)) + 2)
         fills.set(other, Integers(-4, 4, 0.25, center=center), is_data=False)
-    fills.usual(other, size if op.kind != "Add" or not is_computed else size / 2)
+    fills.fill_as_wished(other, size if op.kind != "Add" or not is_computed else size / 2)
     return size
 
 
 def _for_select(fills: InputFills, op: Op) -> float:
     condition, *branches = op.inputs
     scalars = [t for t in branches if fills.is_open(t) and prod(fills.graph.dims(t)) == 1]
-    if len(scalars) == 1 and fills.wishes[op.outputs[0]].can_be_masked:
-        hidden = float(scalars[0] == branches[0])
-        mask = Mask(hidden, 1 - hidden, not fills.wishes[op.outputs[0]].needs_a_key)
+    wish = fills.wishes[op.outputs[0]]
+    if len(scalars) == 1 and wish.can_be_masked:
+        hidden = 1.0 if scalars[0] == branches[0] else 0.0  # the condition that picks the scalar
+        mask = Mask(hidden, shown=1 - hidden, hides_a_row=not wish.needs_a_key)
         fills.set(condition, Shaped(Integers(0, 1), mask), is_data=False)
-        fills.set(scalars[0], recipes.scalar(-inf), 0, is_data=False)
+        fills.set(scalars[0], recipes.scalar(-inf), size=0, is_data=False)
     branches.sort(key=fills.is_open)
-    size = fills.usual(branches[0])
-    return max(size, fills.usual(branches[1], size or inf))
+    size = fills.fill_as_wished(branches[0])
+    return max(size, fills.fill_as_wished(branches[1], size or inf))
 
 
 def _for_normalization(fills: InputFills, op: Op) -> float:
     wish = fills.wishes[op.outputs[0]]
-    size, result = fills.usual(op.inputs[0], is_lopsided=True), min(wish.size, 32)
-    result = 1.0 if wish.size == inf else result
+    size = fills.fill_as_wished(op.inputs[0], is_lopsided=True)
+    result = 1.0 if wish.size == inf else min(wish.size, 32)
     for role, tensor in zip(normalization_roles(op)[0], op.inputs, strict=True):
         if role == "variance":
             step = power_of_two(size**2 / 8)
@@ -161,7 +164,8 @@ def _for_reduction(fills: InputFills, op: Op) -> float:
     axes, wish = reduced_axes(op, len(dims)), fills.wishes[op.outputs[0]]
     terms = max(prod(dims[axis] for axis in axes), 1)
     if op.kind == "ReduceProd":
-        fills.set(source, Integers(-1, 1, 0.25, min(FEW_TERMS / terms, 1), 1), is_data=False)
+        near_one = Integers(-1, 1, 0.25, density=min(FEW_TERMS / terms, 1), center=1)
+        fills.set(source, near_one, is_data=False)
         return 1
     growth = {"ReduceL1": terms, "ReduceL2": sqrt(terms), "ReduceSum": sqrt(terms)}
     factor = growth.get(op.kind, 1 / sqrt(terms) if op.kind == "ReduceMean" else 1)
@@ -179,12 +183,12 @@ def _for_quantization(fills: InputFills, op: Op) -> float:
         inner = prod(fills.graph.dims(source)[op["axis"] :][1:])
         size = QUANTIZED_SIZE * root_mean_square(op["scales"])
         fills.set(source, recipes.even_steps(op["scales"], inner), size)
-    size, is_wider = fills.usual(source), "Dequantize" in op.kind
+    size, dequantizes = fills.fill_as_wished(source), "Dequantize" in op.kind
     if not factors:
         unit = root_mean_square(op["scales"])
-        return size * unit if is_wider else size / unit
-    scales = recipes.scales(1 / size if is_wider else size / QUANTIZED_SIZE)
+        return size * unit if dequantizes else size / unit
+    scales = recipes.scales(1 / size if dequantizes else size / QUANTIZED_SIZE)
     fills.set(factors[0], scales.fill, scales.size, is_data=False)
     for zero_points in factors[1:]:
         fills.set(zero_points, Integers(1, 7), is_data=False)
-    return size * fills.size(factors[0]) if is_wider else size / fills.size(factors[0])
+    return size * fills.size(factors[0]) if dequantizes else size / fills.size(factors[0])

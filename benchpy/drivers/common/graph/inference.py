@@ -19,8 +19,8 @@ def inferred(
 ) -> Graph:
     """The graph with all its shapes. Raises `InputError`.
 
-    The results of inputs that were `relaid` take the same layout. `fit` may adapt an op to the
-    shape of its first input.
+    `relaid` are the inputs that got a new layout, which their results then take too. `fit` may
+    adapt an op to the shape of its first input.
     """
     ops, tensors, relaid = list(graph.ops), dict(graph.tensors), set(relaid)
     if any(op.family is Family.WILDCARD for op in ops):
@@ -93,7 +93,7 @@ def _strides(model: GraphTensor, dims: Dims) -> Dims:
 
 
 def _check_strides(tensor_id: int, tensor: GraphTensor, is_input: bool) -> None:
-    """An input may repeat its elements with a stride of 0."""
+    """Refuses strides that make elements overlap. An input may repeat them with a stride of 0."""
     if not tensor.dims or 0 in tensor.dims:
         return
     reach = 1

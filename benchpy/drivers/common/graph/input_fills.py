@@ -26,7 +26,7 @@ def converts(op: Op) -> bool:
 
 
 class InputFills:
-    """An input is open until an op asks for its values, perhaps by way of conversions."""
+    """The fills so far. An input is open until an op asks for its values."""
 
     def __init__(self, graph: Graph):
         self.graph, self.wishes = graph, wishes(graph)
@@ -57,7 +57,7 @@ class InputFills:
         else:
             self.draw(tensor, ValuesWanted(size))
 
-    def usual(self, tensor: int, size: float = inf, is_lopsided: bool = False) -> float:
+    def fill_as_wished(self, tensor: int, size: float = inf, is_lopsided: bool = False) -> float:
         """Fills an open tensor as later ops wish, and gives its size."""
         wish = self.wishes[tensor]
         size = wish.size if size == inf else size

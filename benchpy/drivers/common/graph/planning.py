@@ -59,7 +59,7 @@ def plan_of_graph(problem: Problem, graph: Graph, expected_partitions: int = 0) 
 
 
 def _stored_dims(graph: Graph, tensor: int) -> Dims:
-    """What a stride of 0 repeats is stored once."""
+    """The shape of what lies in memory, where an axis with a stride of 0 has one element."""
     dims, strides = graph.dims(tensor), graph.tensors[tensor].strides
     if tensor in graph.producers or 0 in dims or 0 not in strides:
         return dims or (1,)
@@ -90,14 +90,14 @@ def _is_weights(graph: Graph, tensor: int) -> bool:
 
 
 def _is_often_zero(graph: Graph, tensor: int) -> bool:
-    """Whatever the data is: a truth value, an index, or what a clamp to one number gives."""
+    """Whether any data gives many zeros: a truth value, an index, or a clamp to one number."""
     op = graph.producers[tensor]
     is_constant = op.has("min") and op["min"] == op["max"]
     return is_constant or op.kind in ("GreaterEqual", "GenIndex")
 
 
 def _operations(graph: Graph, op: Op) -> int:
-    """Those of products, as the primitives' drivers count them. Masked terms count too."""
+    """The operations of a product, as the primitives' drivers count them, masked terms too."""
     shapes = [graph.dims(tensor) for tensor in (*op.inputs[:2], *op.outputs)]
     if op.family is Family.MATMUL:
         inner = shapes[0][matrix_orders(op, shapes[0], shapes[1])[0][-1]]
@@ -110,7 +110,7 @@ def _operations(graph: Graph, op: Op) -> int:
 
 
 def _splits(graph: Graph) -> tuple[Split, ...]:
-    """First along the axes that leave the least uncut, since each slice reads that again."""
+    """The ways to slice a graph. The first leaves least uncut, which each slice reads again."""
     splits = []
     for axis in axes_of_graph(graph):
         places = dict(axis.places)

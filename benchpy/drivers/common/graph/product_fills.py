@@ -53,7 +53,7 @@ def _is_hidden_layer(wish: Wish) -> bool:
 def _fill_first(
     fills: InputFills, first: _Operand, second: _Operand, terms: int, wish: Wish
 ) -> None:
-    """Its fine steps show a kernel that drops digits, and still keep the sums exact."""
+    """Fills one operand in fine steps, which show dropped digits and still keep sums exact."""
     graph, size = fills.graph, inf
     if _has_fixed_scales(graph, first.tensor) and wish.size < inf:
         # Both operands then get about equally many steps.
@@ -72,7 +72,10 @@ def _fill_second(
     wish: Wish,
     request: ValuesWanted,
 ) -> float:
-    """It is dense where the sums are exact, and else has few terms. Gives the result's size."""
+    """Fills the other operand, and gives the result's size.
+
+    It is dense where the sums are exact, and else has few terms.
+    """
     graph, is_drawn = fills.graph, first.tensor in fills.drawn
     is_dense = is_drawn and not any(_has_rough_scales(graph, t.tensor) for t in (first, second))
     if not is_drawn:

@@ -81,7 +81,7 @@ class _Placed:
 
 
 def _signs(patch: Patch, axes: Dims) -> Any:
-    """They depend on the places alone, so that two tensors can have the same."""
+    """Signs that depend on the places alone, so that two tensors can have the same."""
     is_negative = patch.flat(axes) * 0x9E3779B1 >> 23 & 1
     return (1 - 2 * is_negative).astype(np.float32)
 
@@ -116,7 +116,9 @@ def reals(request: ValuesWanted, dtype: str) -> Drawn:
         least = 2.0 ** (-6 if dtype == "f8_e4m3" else -14)
         step = min(max(step, least), power_of_two(info.highest / 4 / levels))
     low = -(levels // 2) if request.is_lopsided else -levels
-    base = _integers(request, 1 if request.signs_by == () else low, levels, step, 0)
+    if request.signs_by == ():
+        low = 1
+    base = _integers(request, low, levels, step, center=0)
     return Drawn(_placed(base, request, None), step * _size_of_levels(levels))
 
 
@@ -145,20 +147,20 @@ def integers(request: ValuesWanted, dtype: str, zero_points: ZeroPoints | None) 
 
 def _integers(request: ValuesWanted, low: int, high: int, step: float, center: int) -> Integers:
     ends = Ends(request.summed, max(max(high, -low) // 2, 1)) if request.summed else None
-    return Integers(low, high, step, min(request.density, 1), center, ends=ends, avoids_zero=True)
+    return Integers(
+        low, high, step, density=min(request.density, 1), center=center, ends=ends, avoids_zero=True
+    )
 
 
 def _placed(base: Integers, request: ValuesWanted, zero_points: ZeroPoints | None) -> Fill:
     is_placed = request.signs_by or request.doubles_ends_of or request.opens_ends_of is not None
-    return (
-        Shaped(base, _Placed(base.center, request, zero_points))
-        if is_placed or zero_points
-        else base
-    )
+    if is_placed or zero_points:
+        return Shaped(base, _Placed(base.center, request, zero_points))
+    return base
 
 
 def scalar(value: float) -> Fill:
-    """With two choices it does not count as stated by the problem, so --data can replace it."""
+    """One value as two choices, so that it does not count as stated and --data can replace it."""
     return OneOf((value, value))
 
 
@@ -191,7 +193,7 @@ def even_steps(scales: tuple[float, ...], run: int) -> Fill:
 
 
 def varied_zero_points(dtypes: tuple[str, str], groups: Dims) -> ZeroPoints:
-    """Near the middle of the range that the data's type and their own have in common."""
+    """Zero points near the middle of the range that the data's type and their own share."""
     lowest = max(DTYPES[dtype].lowest for dtype in dtypes)
     highest = min(DTYPES[dtype].highest for dtype in dtypes)
     middle = int(lowest + highest + 1) // 2
@@ -202,7 +204,7 @@ def varied_zero_points(dtypes: tuple[str, str], groups: Dims) -> ZeroPoints:
 
 
 def fill_of_zero_points(zero_points: ZeroPoints, dims: Dims) -> Fill:
-    """For their own tensor, which has one element for each group."""
+    """The fill of the zero points' own tensor, which has one element for each group."""
     if len(zero_points.values) == 1:
         return Integers(0, 0, center=zero_points.values[0])
     is_vector = len(dims) != len(zero_points.groups)

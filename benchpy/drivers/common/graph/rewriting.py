@@ -60,7 +60,7 @@ def rewritten(graph: Graph, options: Options) -> Graph:
     given_groups = {op_id for op_id, texts in options[OP_ATTRS] if "group_shape" in dict(texts)}
     for op in list(ops.values()):
         if op.has("group_shape") and op["qtype"] == "per_group":
-            ops[op.id] = _with_fitting_groups(op, tensors, op.id in given_groups)
+            ops[op.id] = _with_fitting_groups(op, tensors, keeps_groups=op.id in given_groups)
     changed = Graph(tuple(ops.values()), tensors, options[GRAPH_FPMATH] or graph.fpmath)
     is_resized = bool(options[IN_SHAPES]) or bool(options[OP_ATTRS]) or batch > 0
     result = inferred(changed, relaid, _with_fitting_scales if is_resized else None)
@@ -71,16 +71,18 @@ def rewritten(graph: Graph, options: Options) -> Graph:
 
 def _check_written_shapes(written: Graph, result: Graph) -> None:
     for tensor, op in written.producers.items():
-        stated, due = written.tensors[tensor].dims, result.tensors[tensor].dims
-        if stated is not None and stated != due:
-            shapes = f"the shape {list(due or ())}, and not {list(stated)}"
+        stated, inferred_dims = written.tensors[tensor].dims, result.tensors[tensor].dims
+        if stated is not None and stated != inferred_dims:
+            shapes = f"the shape {list(inferred_dims or ())}, and not {list(stated)}"
             raise InputError(f"{op} gives tensor {tensor} {shapes}")
 
 
 def _checked(option: Option[Any], entries: Any, known: Collection[int], what: str) -> Any:
     for number, _ in entries:
         if number not in known:
-            ids = ", ".join(map(str, sorted(known)[:30])) + (", ..." if len(known) > 30 else "")
+            ids = ", ".join(map(str, sorted(known)[:30]))
+            if len(known) > 30:
+                ids += ", ..."
             raise InputError(f"--{option.name}: the graph has no {what} {number}; it has {ids}")
     return entries
 
@@ -181,7 +183,7 @@ def _operands_with_batch(graph: Graph, op: Op) -> Collection[int]:
 
 
 def _with_fitting_groups(op: Op, tensors: dict[int, GraphTensor], keeps_groups: bool) -> Op:
-    """Either the groups follow the shapes, or the shapes of the scales follow the groups."""
+    """Fits the groups to the shapes or, with `keeps_groups`, the scales' shapes to the groups."""
     source, scales = (tensors[tensor].dims or () for tensor in op.inputs[:2])
     other = op["group_shape"] if keeps_groups else scales
     if len(other) != len(source) or min(other, default=0) < 1:
@@ -196,7 +198,7 @@ def _with_fitting_groups(op: Op, tensors: dict[int, GraphTensor], keeps_groups: 
 
 
 def _with_fitting_scales(op: Op, source: Dims) -> Op:
-    """A list of scales by channel is repeated or cut to the channels that there are now."""
+    """Repeats or cuts a list of scales by channel to the channels that there are now."""
     if op.kind not in ("Quantize", "Dequantize") or not op["scales"]:
         return op
     count = 1

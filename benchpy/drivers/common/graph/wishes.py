@@ -7,13 +7,15 @@ from benchpy.model.dtypes import is_integer
 from benchpy.model.graph.kinds import PRODUCTS, Family
 from benchpy.model.graph.structure import Graph, Op
 
-_LIVELY = 2.0  # the size at which activations and softmax are far from linear and from flat
+_CURVED_SIZE = 2.0  # at which activations and softmax are far from linear and from flat
 QUANTIZED_SIZE = 24  # in steps of an 8-bit integer, which leaves few results saturated
 _KEEPING_SIZE = ("Abs", "ReLU", "LeakyReLU")
 _NEEDING_POSITIVE = ("Sqrt", "Log", "Pow", "SqrtBackward")
 
 
 class Wish(NamedTuple):
+    """What the ops that follow need of a tensor's values."""
+
     size: float = inf  # the root mean square that suits the ops that follow; inf if any does
     is_positive: bool = False
     is_logit: bool = False  # it reaches a softmax
@@ -32,7 +34,7 @@ class Wish(NamedTuple):
 
 
 def wishes(graph: Graph) -> dict[int, Wish]:
-    """For each tensor, from the graph's outputs backward."""
+    """What each tensor should hold, worked out from the graph's outputs backward."""
     found = dict.fromkeys(graph.tensors, Wish())
     found |= dict.fromkeys(graph.outputs, Wish(needs_finite=True))
     for op in reversed(graph.ops):
@@ -53,7 +55,7 @@ def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
         forgives = op.has("mode") and op["mode"] == "inf_as_zero" and len(op.outputs) == 1
         is_last = (op["axis"] + 1) % len(graph.dims(op.inputs[0])) == 0
         return Wish(
-            _LIVELY,
+            _CURVED_SIZE,
             is_logit=True,
             needs_finite=not (op.kind == "SoftMax" and is_last and after.meets_product),
             meets_activation=True,
@@ -77,7 +79,9 @@ def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
 def _of_activation(op: Op, after: Wish) -> Wish:
     if op.kind in _KEEPING_SIZE:
         return after._replace(is_positive=False, is_logit=False, meets_activation=True)
-    size = {"Round": 8.0, "Square": sqrt(after.size), "Sqrt": after.size**2}.get(op.kind, _LIVELY)
+    size = {"Round": 8.0, "Square": sqrt(after.size), "Sqrt": after.size**2}.get(
+        op.kind, _CURVED_SIZE
+    )
     if op.has("min") and 0 < max(abs(op["min"]), abs(op["max"])) < 1e4:
         size = max(abs(op["min"]), abs(op["max"]))
     return Wish(
