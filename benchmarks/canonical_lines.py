@@ -33,8 +33,10 @@ def listing(benchdnn, driver, path):
     command = [benchdnn, "--mode=L", f"--{driver}", f"--batch={path}"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=path.parent, check=False)
     lines = re.findall(r"__REPRO: --mode=L (.*)", done.stdout)
-    said = [line for line in (done.stdout + done.stderr).splitlines() if "__REPRO" not in line]
-    return lines, " ".join(said[:2]) or "it crashed" if done.returncode else ""
+    messages = [line for line in (done.stdout + done.stderr).splitlines() if "__REPRO" not in line]
+    if not done.returncode:
+        return lines, ""
+    return lines, " ".join(messages[:2]) or "it crashed"
 
 
 def read_back(driver, line):
@@ -60,13 +62,13 @@ def echoes(benchdnn, driver, lines):
     return answers
 
 
-def check_file(benchdnn, driver, path, every):
+def check_file(benchdnn, driver, path, step):
     ours = [str(problem) for problem in Batch(get_driver(driver), [f"--batch={path}"])]
     theirs, complaint = listing(benchdnn, driver, path)
     if complaint or len(theirs) != len(ours):
         print(f"  {path}: only read back; benchdnn lists {len(theirs)} of {len(ours)} {complaint}")
         theirs = [None] * len(ours)
-    lines, originals, counts = ours[::every], theirs[::every], Counter()
+    lines, originals, counts = ours[::step], theirs[::step], Counter()
     for line, original, echo in zip(lines, originals, echoes(benchdnn, driver, lines), strict=True):
         if echo == original:
             counts["identical"] += 1
@@ -91,14 +93,14 @@ def main(drivers, inputs, every):
     for driver in drivers or [name for name in driver_summaries() if name not in OURS_ALONE]:
         counts = Counter()
         for path in sorted((BUNDLED_INPUTS / driver).glob("*")):
-            counts += check_file(benchdnn, driver, path, 1)
+            counts += check_file(benchdnn, driver, path, step=1)
         for kind in ("smoke", "ci") if inputs else ():
             if (path := inputs.absolute() / driver / f"test_{driver}_{kind}").exists():
                 counts += check_file(benchdnn, driver, path, every)
         print(f"{driver}: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}", flush=True)
         total += counts
     print(f"all: {', '.join(f'{n:,} {kind}' for kind, n in total.items())}")
-    sys.exit(bool(total["different"]))
+    sys.exit(1 if total["different"] else 0)
 
 
 if __name__ == "__main__":

@@ -126,8 +126,8 @@ def write_python(folder: Path, isa: str) -> Path:
     return script
 
 
-def smoke_suite_is_sound(python: Path, isa: str, library: str) -> bool:
-    """Runs the suite, and prints its counts.
+def runs_smoke_suite(python: Path, isa: str, library: str) -> bool:
+    """Runs the suite, prints its counts, and tells whether benchpy did its part right.
 
     A failure may be the library's. An error, or an ISA that is not the CPU's, is benchpy's.
     """
@@ -164,7 +164,7 @@ def main() -> None:
     install_wheels(folder)
     pythons = {isa: write_python(folder, isa) for isa in CPUS}
     library = arguments.lib or str(folder / DEBIAN_LIBRARY)
-    verdicts = [smoke_suite_is_sound(pythons[isa], isa, library) for isa in arguments.cpu]
+    verdicts = [runs_smoke_suite(pythons[isa], isa, library) for isa in arguments.cpu]
     sys.exit(0 if all(verdicts) else 1)
 
 

@@ -97,7 +97,7 @@ class Checker:
                 yield f'on {version} it lacks: call = "{fault.call}", answer = "{fault.answer}"'
 
     def complaints_about_seeds(self, case: BugCase) -> Iterator[str]:
-        """Other data can hide the fault of a tiny problem. Crashes are left out, for their cost."""
+        """Names seeds that hide a tiny problem's fault. Crashes are left out, for their cost."""
         job = self._own_job(case, max(case.fails, key=version_numbers))
         if not job or case.only_default_seed:
             return
@@ -118,7 +118,7 @@ class Checker:
             spent += _CRASH_COST if outcome.status is Status.CRASHED else 1
             is_in_reach = recognition.has_impl(case, outcome.impl) or recognition.has_impl(case, "")
             self.counts["nearby problems"] += 1
-            self.counts["nearby problems in the case's implementation"] += is_in_reach
+            self.counts["nearby problems in the case's implementation"] += 1 if is_in_reach else 0
             if is_in_reach and outcome.status is Status.PASSED:
                 complaints += 1
                 target = job.target
@@ -243,7 +243,8 @@ def main(
                 continue
             complaints = [] if only_nearby else list(checker.complaints_about_entry(bug, case))
             complaints += checker.complaints_about_seeds(case)
-            complaints += checker.complaints_about_reach(case, draws, seed) if draws else ()
+            if draws:
+                complaints += checker.complaints_about_reach(case, draws, seed)
             if complaints:
                 faulty += 1
                 print(f"\n{bug.id}: {case.line}", *complaints, sep="\n    ", flush=True)

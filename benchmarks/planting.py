@@ -42,7 +42,7 @@ def subject(api, line, seed=0):
 
 
 def _remembering(reference):
-    """No fault changes what the reference is given, so each slice is worked out once."""
+    """Caches each slice's reference, which is safe since no fault changes what it is given."""
     known = {}
 
     def remembered(inputs):
@@ -81,7 +81,7 @@ class Subject:
         return tensor.fill_dtype or tensor.dtype
 
     def is_read(self, name):
-        """False for an input that the API demands, but that no result depends on."""
+        """Whether any result depends on an input. The API demands some that none does."""
         is_backward = any(output.startswith("diff_") for output in self.outputs)
         return not (is_backward and name in ("shift", "bia", "dst_layer", "dst_iter", "dst_iter_c"))
 
@@ -94,7 +94,7 @@ class Subject:
         return values
 
     def catches_in_output(self, name, fault):
-        """None if the fault changes nothing that is stored."""
+        """Whether a fault in an output is caught. None if it changes nothing that is stored."""
         spoiled = round_to(fault(self.right[name].astype(float)), self.dtype(name))
         if np.array_equal(spoiled, self.right[name], equal_nan=True):
             return None
@@ -103,7 +103,7 @@ class Subject:
         return self._fails()
 
     def catches_in_input(self, name, fault, spared=None):
-        """The elements of dst at the index `spared` keep their right values."""
+        """Whether a fault in an input is caught. dst keeps its right values at `spared`."""
         loaded = self.loaded
         right = loaded.data.values[name]
         spoiled = round_to(fault(right[()].astype(float)), self.dtype(name))
@@ -125,7 +125,7 @@ class Subject:
 
 
 def off_by(share, dtype, in_one=False):
-    """Floats of 32 bits are off by that share, and all others by so many steps of their type."""
+    """A fault that puts f32 values off by that share, and others by so many steps of their type."""
     info = DTYPES[dtype]
 
     def fault(values):
@@ -145,7 +145,7 @@ def off_by(share, dtype, in_one=False):
 
 
 def swapped(values):
-    """The last two places of the last axis that has two."""
+    """Swaps the last two places of the last axis that has two."""
     axis = _last_long_axis(values)
     order = np.arange(values.shape[axis])
     order[-2:] = order[-2:][::-1].copy()
@@ -153,7 +153,7 @@ def swapped(values):
 
 
 def shifted(values):
-    """By one channel, or by one place of the last axis that has two."""
+    """Shifts the values by one channel, or by one place of the last axis that has two."""
     has_channels = values.ndim > 2 and values.shape[1] > 1
     return np.roll(values, 1, 1 if has_channels else _last_long_axis(values))
 
@@ -177,7 +177,7 @@ def term_index(rank, axes, end):
 
 
 def without_term(axes, end, neutral=0.0):
-    """The first (0) or last (-1) term of each sum over `axes` counts for nothing."""
+    """A fault that loses the first (0) or last (-1) term of each sum over `axes`."""
 
     def fault(values):
         values[term_index(values.ndim, axes, end)] = neutral

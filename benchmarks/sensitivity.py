@@ -41,11 +41,8 @@ class Benchmark:
         return [line for line in lines if self.arguments.only in line]
 
     def run(self):
-        print(
-            "| problem | output | in all | in one | other faults not caught |\n"
-            + "| --- " * 5
-            + "|"
-        )
+        print("| problem | output | in all | in one | other faults not caught |")
+        print("| --- | --- | --- | --- | --- |")
         for family in FAMILIES:
             for shape in (family.tiny,) if self.arguments.quick else (family.tiny, family.model):
                 for line in self.lines(family.options, family.types, shape):
@@ -73,14 +70,20 @@ class Benchmark:
         for name in subject.outputs:
             dtype = subject.dtype(name)
             found = [self.smallest(subject, name, in_one) for in_one in (False, True)]
-            targets = 2, inf
-            if dtype == "f32":
-                targets = (1e-2, inf) if not is_f32 else (1e-5, 1e-5) if is_plain else (1e-4, 1e-3)
+            if dtype != "f32":
+                targets = 2, inf
+            elif not is_f32:
+                targets = 1e-2, inf
+            elif is_plain:
+                targets = 1e-5, 1e-5
+            else:
+                targets = 1e-4, 1e-3
             for where, smallest, target in zip(("all", "one"), found, targets, strict=True):
                 if target < inf and not self.count(f"error in {where}", smallest <= target):
                     self.misses.append(f"{line}: {name}: {smallest:g} in {where}, not {target:g}")
             unseen += self.spoil_output(subject, name)
-            figures = " | ".join(f"{n:g}" + ("" if dtype == "f32" else " steps") for n in found)
+            unit = "" if dtype == "f32" else " steps"
+            figures = " | ".join(f"{n:g}{unit}" for n in found)
             print(f"| {line} | {name} | {figures} | {', '.join(unseen)} |", flush=True)
             unseen = []
 
@@ -139,7 +142,8 @@ class Benchmark:
 
     def count(self, kind, is_caught):
         self.planted[kind] += 1
-        self.caught[kind] += bool(is_caught)
+        if is_caught:
+            self.caught[kind] += 1
         return bool(is_caught)
 
     def conclude(self):

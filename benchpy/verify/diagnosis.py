@@ -69,8 +69,10 @@ def _can_saturate(loaded: Loaded, source: str) -> bool:
 
 
 def _lost_precision(loaded: Loaded, check: OutputCheck, is_right_again: Retrial) -> str:
+    """The evidence that the output was computed in a lower precision. Empty if there is none."""
     rounded_to = _type_that_holds(loaded, check)  # before a retrial overwrites the output
-    for precision, digits in () if loaded.data.tainted else _LOWER_PRECISIONS.items():
+    precisions = {} if loaded.data.tainted else _LOWER_PRECISIONS
+    for precision, digits in precisions.items():
         finer = [
             name
             for name, tensor in loaded.kernel.tensors.items()
@@ -79,7 +81,7 @@ def _lost_precision(loaded: Loaded, check: OutputCheck, is_right_again: Retrial)
         changed = _change(loaded, finer, partial(_truncated, digits=digits))
         if changed and is_right_again():
             return f"it is right once {' and '.join(changed)} fit {precision}"
-    return rounded_to and f"it is rounded to {rounded_to}"
+    return f"it is rounded to {rounded_to}" if rounded_to else ""
 
 
 def _type_that_holds(loaded: Loaded, check: OutputCheck) -> str:

@@ -29,7 +29,7 @@ def refilled(tensor: Tensor, distribution: str) -> Fill | None:
 
 
 def is_replaceable(tensor: Tensor) -> bool:
-    """False for outputs, and for values that the problem's line states, such as a common scale."""
+    """Whether --data may give it: not an output, or a value that the problem's line states."""
     is_stated = isinstance(tensor.fill, OneOf) and len(tensor.fill.values) == 1
     return tensor.role is not Role.OUT and not is_stated
 
@@ -106,7 +106,7 @@ def save_arrays(arrays: Mapping[str, Any], file: IO[bytes]) -> None:
 
 
 def check_arrays(spec: str, tensors: Iterable[Tensor], problem: str) -> None:
-    """Raises `InputError` unless each array is an input of the problem."""
+    """Checks that each array of --data fits an input of the problem. Raises `InputError`."""
     inputs = {tensor.name: tensor for tensor in tensors if is_replaceable(tensor)}
     for name, (file, values) in read_arrays(spec).items():
         place = f"--data: {file}: {name}"
@@ -126,7 +126,7 @@ def _squeezed(dims: tuple[int, ...]) -> list[int]:
 
 
 def given_values(spec: str, tensor: Tensor) -> Array | None:
-    """Rounded to the tensor's type."""
+    """The tensor's values from --data, rounded to its type, or None if there are none."""
     if tensor.name not in (arrays := read_arrays(spec)):
         return None
     values = np.array(arrays[tensor.name][1], np.float64).reshape(tensor.dims)

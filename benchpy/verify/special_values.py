@@ -46,7 +46,7 @@ def _can_hold_them(tensor: Tensor) -> bool:
 
 
 def _spots(tensor: Tensor, seed: int) -> Iterator[_Spot]:
-    """The NaNs and infinities lie where a kernel that reads too far would meet them."""
+    """A tensor's special values. NaNs and infinities lie where reading too far meets them."""
     dtype, dims = tensor.fill_dtype or tensor.dtype, tensor.dims
     rng = np.random.default_rng([seed, xxhash.xxh32_intdigest(tensor.name.encode())])
     long_axes = [axis for axis, size in enumerate(dims) if size > 1]

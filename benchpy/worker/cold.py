@@ -36,11 +36,14 @@ def make_cold(
     wanted, tensors = settings.cold_cache, loaded.kernel.tensors
     if wanted.tensors == "none" or settings.mode is Mode.TIME_ONCE:
         return None
+
+    def is_cold(name: str) -> bool:
+        return name != "scratchpad" if wanted.tensors == "all" else is_weights(tensors[name])
+
     cold = {
         name: buffer.with_what_is_before()
         for name, buffer in loaded.buffers.items()
-        if (name != "scratchpad" if wanted.tensors == "all" else is_weights(tensors[name]))
-        and len(buffer.raw)
+        if is_cold(name) and len(buffer.raw)
     }
     if not cold:
         return ColdCopies((), 0)
@@ -72,7 +75,7 @@ def make_cold(
 
 
 def _map(size: int, huge_pages: bool) -> mmap.mmap:
-    """Huge pages, as warm tensors have, unless the TLB is to miss too."""
+    """Maps memory. It has huge pages, as warm tensors do, unless the TLB is to miss too."""
     region = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
     with suppress(AttributeError, OSError):  # a system without huge pages
         region.madvise(mmap.MADV_HUGEPAGE if huge_pages else mmap.MADV_NOHUGEPAGE)
@@ -88,7 +91,7 @@ def scattered(copies: int) -> Iterator[int]:
 def _calls(
     loaded: Loaded, region: mmap.mmap, offsets: dict[str, int], stride: int
 ) -> Generator[Callable[[], int], None, None]:
-    """Binds each copy only when its turn comes, since small tensors have millions."""
+    """Yields a call for each copy, bound only in its turn, since small tensors have millions."""
     warm = {name: buffer.address for name, buffer in loaded.buffers.items()}
     for copy in scattered(len(region) // stride):
         base = address_of(region) + copy * stride

@@ -58,7 +58,7 @@ def _stale(neighbour: Problem, outcome: Outcome) -> Fault:
 
 
 def _with_what_hides_it(problem: Problem, failure: Outcome, attempt: Attempt) -> Outcome:
-    """A failure that goes away after another problem shows that the two share a kernel."""
+    """Names a neighbour after which the failure goes away, since the two share a kernel."""
     for other in neighbours(problem):
         outcome = attempt(Conditions(after=other))
         if outcome.breaks_worker:

@@ -14,7 +14,7 @@ _TRIES_OF_A_ROUND = 4
 
 
 def check_for_leak(phase: str, step: Callable[[], None]) -> None:
-    """Raises `FaultFound` if each round of steps leaves more memory in use."""
+    """Repeats `step` in rounds, and raises `FaultFound` if each leaves more memory in use."""
     _growth(step, _ROUNDS[0])
     rates = []
     for steps in _ROUNDS[1:]:
@@ -39,4 +39,5 @@ def _growth(step: Callable[[], None], steps: int) -> tuple[int, int]:
     for _ in range(steps):
         step()
     gc.collect()
-    return (heap_in_use() - heap + 2**31) % 2**32 - 2**31, process.memory_info().vms - mapped
+    heap_growth = (heap_in_use() - heap + 2**31) % 2**32 - 2**31  # the count wraps at 32 bits
+    return heap_growth, process.memory_info().vms - mapped

@@ -11,7 +11,7 @@ _LEAST_RUNS, _LEAST_SECONDS = 2, 0.02
 
 
 def with_partition_times(outcome: Outcome, execution: Execution) -> Outcome:
-    """Adds the least time of each, while all run in order. A lone partition's is the result's."""
+    """Adds each partition's least time, while all run in order. A lone one needs none."""
     if not outcome.partitions or len(execution.steps) < 2:
         return outcome
     least, runs = [inf] * len(execution.steps), 0

@@ -48,7 +48,7 @@ class ProgramWriter:
 
     @np.errstate(all="ignore")
     def program(self) -> Program:
-        """Raises `Unsupported` for a problem that is too large."""
+        """Writes the program. Raises `Unsupported` for a problem that is too large."""
         api, problem, threads = self._api, self._problem, self._api.threads.count
         plan = planned(problem, self._order.guards_scratchpad)
         _check_size(plan)

@@ -10,7 +10,7 @@ _OWN_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
 
 
 class StolenTime:
-    """Adds up what was lost in the batches that it watches."""
+    """Adds up the time that threads had no core, in the batches that it watches."""
 
     def __init__(self) -> None:
         self._stolen_ns = self._elapsed_ns = 0
