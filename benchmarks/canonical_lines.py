@@ -94,9 +94,10 @@ def main(drivers, inputs, every):
         counts = Counter()
         for path in sorted((BUNDLED_INPUTS / driver).glob("*")):
             counts += check_file(benchdnn, driver, path, step=1)
-        for kind in ("smoke", "ci") if inputs else ():
-            if (path := inputs.absolute() / driver / f"test_{driver}_{kind}").exists():
-                counts += check_file(benchdnn, driver, path, every)
+        if inputs:
+            for kind in ("smoke", "ci"):
+                if (path := inputs.absolute() / driver / f"test_{driver}_{kind}").exists():
+                    counts += check_file(benchdnn, driver, path, every)
         print(f"{driver}: {', '.join(f'{n:,} {kind}' for kind, n in counts.items())}", flush=True)
         total += counts
     print(f"all: {', '.join(f'{n:,} {kind}' for kind, n in total.items())}")

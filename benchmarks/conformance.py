@@ -78,7 +78,8 @@ def check_file(arguments, session, file, rows):
         i for i in range(0, len(problems), arguments.every) if arguments.only in str(problems[i])
     ]
     start = time.monotonic()
-    for result in session.run([problems[i] for i in chosen], mode="C") if chosen else ():
+    results = session.run([problems[i] for i in chosen], mode="C") if chosen else ()
+    for result in results:
         verdict, impl, _ = rows[chosen[result.index]]
         for column in classify(verdict, impl, result, arguments.other_cpu):
             tally[column] += 1

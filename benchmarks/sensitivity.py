@@ -44,7 +44,8 @@ class Benchmark:
         print("| problem | output | in all | in one | other faults not caught |")
         print("| --- | --- | --- | --- | --- |")
         for family in FAMILIES:
-            for shape in (family.tiny,) if self.arguments.quick else (family.tiny, family.model):
+            shapes = (family.tiny,) if self.arguments.quick else (family.tiny, family.model)
+            for shape in shapes:
                 for line in self.lines(family.options, family.types, shape):
                     self.attempt(line, lambda s, f=family, n=line: self.measure(s, n, f.is_plain))
         print("\n| problem | sizes with every lost end caught |\n| --- | --- |")

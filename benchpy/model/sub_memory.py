@@ -40,7 +40,8 @@ def parent_of(tensor: Tensor) -> Parent | None:
     strides = tensor.strides or layout.strides
     corner, rest = [0] * len(dims), offset
     moving = [axis for axis in order if dims[axis] > layout.block(axis)] or order[:1]
-    for axis in moving[:1] if layout.blocks else moving:
+    shifted = moving[:1] if layout.blocks else moving
+    for axis in shifted:
         steps, rest = divmod(rest, max(strides[axis], 1))
         corner[axis] = steps * layout.block(axis)
     larger = tuple(size + more for size, more in zip(dims, corner, strict=True))

@@ -21,8 +21,10 @@ class ById(Generic[T]):
         self.item, self.usage = item, f"ID:{item_usage or item.usage}[+...]"
 
     def parse(self, text: str) -> Entries[T]:
+        if not text:
+            return ()
         values: dict[int, T] = {}
-        for entry in text.split("+") if text else ():
+        for entry in text.split("+"):
             written_id, _, value = entry.partition(":")
             if not value:
                 raise InputError(f"expected {self.usage}, but found '{entry}'")

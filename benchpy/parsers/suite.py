@@ -244,7 +244,8 @@ def _runs(value: _Value, drivers: Collection[str], room: int) -> list[SuiteRun]:
     options = _options(fields["options"]) if "options" in fields else []
     named = fields["driver"].words(Choice("driver", (*drivers, "all")))
     runs = []
-    for driver in drivers if "all" in named else named:
+    chosen = drivers if "all" in named else named
+    for driver in chosen:
         command_lines = []
         for key, item in sources:
             own = [_batch(item, driver)] if key == "batch" else _problem_words(item)
