@@ -48,7 +48,7 @@ class Conv(ConvolutionDriver):
         dst: Tensor,
         bia: list[Tensor],
     ) -> Plan:
-        """With a fused depthwise convolution, `dst` is only an intermediate result."""
+        """The forward plan. With a fused depthwise convolution, `dst` is only an intermediate."""
         chain = problem.attributes.post_ops
         fused = [(i, op) for i, op in enumerate(chain) if isinstance(op, Depthwise)]
         if not fused:

@@ -58,7 +58,7 @@ _RESULTS = {"tanh_dst": (-1, 1), "logistic_dst": (0, 1), "exp_dst": (0, 20), "sq
 
 
 class _Algorithms(Choice):
-    """It also reads older names, which `modernize` replaces."""
+    """The functions' names, with the older ones that `modernize` replaces."""
 
     def parse(self, text: str) -> str:
         return text.lower() if text.lower() in OLDER_ELTWISE else ELTWISE.parse(text)

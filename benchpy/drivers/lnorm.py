@@ -71,12 +71,8 @@ class LayerNormalization(OneShapeDriver):
         check_layout("the statistics", len(shape) - 1, options[_STAT_TAG])
 
     def plan(self, problem: Problem) -> Plan:
-        dims, dtypes, tags, ss_dtype = (
-            problem.shape,
-            problem[_DT],
-            problem[_TAG],
-            problem[_SS_DT],
-        )
+        dims, dtypes, tags = problem.shape, problem[_DT], problem[_TAG]
+        ss_dtype = problem[_SS_DT]
         statistic = Tensor("mean", dims[:-1], "f32", problem[_STAT_TAG])
         passes = signatures.LAYER_NORMALIZATION
         if ss_dtype != "f32":

@@ -109,7 +109,7 @@ class Matmul(Driver):
 
     @cached_property
     def options(self) -> tuple[Option[Any], ...]:
-        """The bias varies fastest."""
+        """All options, in an order in which the bias varies fastest."""
         outer = (option for option in self.own_options if option not in _BIAS_OPTIONS)
         attributes, older = self.attribute_options, self.older_options
         return (*outer, *attributes, *_BIAS_OPTIONS, *COMMON_OPTIONS, *older)
@@ -159,9 +159,9 @@ class Matmul(Driver):
         reductions = operation.by_name.get("precomputed_reductions.src")
 
         def derive(inputs: Inputs) -> dict[str, Array]:
-            sums = (
-                {reductions.name: group_sums(inputs["src"], reductions.dims)} if reductions else {}
-            )
+            sums = {}
+            if reductions:
+                sums[reductions.name] = group_sums(inputs["src"], reductions.dims)
             return sums | form.derive(inputs)
 
         def reference(inputs: Inputs) -> dict[str, Bounded]:
@@ -212,7 +212,7 @@ def result_dims(src: Dims, wei: Dims) -> Dims:
 
 
 def _operand_dims(shape: Shape, groups: MatrixGroups | None) -> tuple[Dims, Dims, Dims]:
-    """Where K is grouped, each group has a result of its own."""
+    """The shapes of src, wei and dst. Where K is grouped, each group has its own result."""
     dst = result_dims(*shape)
     return *shape, (len(groups.sizes), *dst) if groups and groups.axis else dst
 
@@ -249,7 +249,7 @@ def _tensors(problem: Problem) -> list[Tensor]:
 
 
 def _needs(src: str, wei: str) -> tuple[str, str] | None:
-    """Earlier versions call these types invalid, not unimplemented."""
+    """The first version that knows these types. Earlier ones call them invalid."""
     if src in ("s8", "u8") and wei in ("u8", "s4", "u4"):
         return "3.6", f"an integer source with {wei} weights"
     return ("3.4", f"{src} with u8 weights") if src in ("f32", "bf16") and wei == "u8" else None
@@ -266,14 +266,17 @@ def _runtime_masks(rank: int, src: int, wei: int) -> tuple[int, int, int]:
 
 
 def _mask(policy: str, arg: str, rank: int) -> int | None:
-    """For quantization, channels are the last dimensions. Post-ops keep the usual masks."""
+    """The mask of a policy, where channels are the last dimensions. Post-ops keep the usual."""
     if arg not in ("src", "wei", "dst"):
         return None
     return {"per_oc": 1 << rank - 1, "per_ocic": 3 << rank - 2}.get(policy)
 
 
 def _splits(operation: Operation, form: Dense) -> Splits:
-    """Into batches, the source into rows and the weights into columns: the larger one first."""
+    """Cuts into batches, and then the source into rows and the weights into columns.
+
+    The larger of the two is cut first.
+    """
     tensors = operation.by_name
     if isinstance(form, GroupedTerms):
         return ()
@@ -289,7 +292,7 @@ def _splits(operation: Operation, form: Dense) -> Splits:
 
 
 def _split(operation: Operation, axis: int, *operands: str) -> Splits:
-    """Along an axis that is counted from the end, since grouped weights have one more."""
+    """Cuts along an axis that is counted from the end, since grouped weights have one more."""
     tensors, attributes = operation.by_name, operation.attributes
     entries = *attributes.scales, *attributes.zero_points, *attributes.precomputed_reductions
     of_cut = [entry.groups for entry in entries if entry.arg in (*operands, "dst")]

@@ -154,7 +154,9 @@ def _source_values(alg: str, window: Window, src_type: str, dst_type: str) -> tu
     usual, axes = values_for(src_type, dst_type), tuple(range(2, 2 + len(window)))
     is_global = all(slide.result == 1 for slide in window)
     if alg == "max":
-        return Shaped(usual, _WithMaxima(usual.high, usual.low < 0, is_global)), False
+        return Shaped(
+            usual, _WithMaxima(usual.high, has_negative_windows=usual.low < 0, is_global=is_global)
+        ), False
     terms = prod(min(slide.kernel, slide.source) for slide in window)
     if is_global and DTYPES[dst_type].is_integer and terms in NEAR_A_TIE:
         return means_near_a_tie(axes), DTYPES[src_type].digits >= 7
@@ -186,7 +188,7 @@ class _WithMaxima:
 
 
 def _gradient_values(alg: str, window: Window, src_type: str, dst_type: str) -> Fill:
-    """Where many windows add up in 16 bits, few of their gradients are other than 0."""
+    """Data for diff_dst. Where many windows add up in 16 bits, most of it is 0."""
     usual, terms = values_for(dst_type, src_type), overlap(window)
     most = 3 if DTYPES[src_type].bits == 16 else 256
     if alg == "max" or terms <= most + 1 or DTYPES[dst_type].is_integer:
@@ -196,10 +198,10 @@ def _gradient_values(alg: str, window: Window, src_type: str, dst_type: str) -> 
 
 
 def _gradient_ulp(alg: str, dtype: str, acc_mode: str, quirks: Quirks) -> float:
-    """Of the type in which the gradients of overlapping windows add up.
+    """The ulp of the type in which the gradients of overlapping windows add up.
 
-    16-bit kernels add into diff_src itself; oneDNN's guide gives bf16 as bf16's accumulation
-    type. Only bf16 max pooling honours the accumulation mode.
+    16-bit kernels add into diff_src itself; oneDNN's guide gives bf16 as bf16's accumulation type.
+    Only bf16 max pooling honours the accumulation mode.
     """
     is_strict = (alg, dtype) == ("max", "bf16") and acc_mode not in ("relaxed", "any")
     if DTYPES[dtype].bits != 16 or (is_strict and Quirk.POOLING_IGNORES_ACC_MODE not in quirks):

@@ -100,12 +100,14 @@ def _fill(problem: Problem, axes: tuple[int, ...], terms: int) -> Fill:
     saturates = result.is_integer and result.bits <= 8
     if alg == "mul":  # ones, and a few other factors that are not 0
         if source.is_integer:
-            return Integers(-2 * signed, 1, 2, min(1, 2 / terms), center=1, ends=Ends(axes))
-        return Integers(-6 * signed, 4, _FINE_STEP, min(1, 4 / terms), center=1, ends=Ends(axes))
+            factors = Integers(-2 if signed else 0, 1, step=2, density=min(1, 2 / terms))
+        else:
+            factors = Integers(-6 if signed else 0, 4, step=_FINE_STEP, density=min(1, 4 / terms))
+        return factors._replace(center=1, ends=Ends(axes))
     if alg in ("max", "min"):  # a few contenders, on the side of 0 that must lose
         side = 1 if alg == "max" else -1
         center = -60 * side if signed else 64
-        contenders = Integers(-40, 40, _FINE_STEP, min(1, 8 / min(terms, 2**16)), center)
+        contenders = Integers(-40, 40, _FINE_STEP, min(1, 8 / min(terms, 2**16)), center=center)
         return Shaped(contenders, _WithWinners(axes, center, side, signed, saturates))
     p = problem[_P] if alg in _NORMS else 1
     if p not in (1, 2):
@@ -116,7 +118,8 @@ def _fill(problem: Problem, axes: tuple[int, ...], terms: int) -> Fill:
             return means_near_a_tie(axes)
         return Integers(-40, 40, center=45) if terms < NEAR_A_TIE.start else Integers(0, 2)
     fill = _exact_terms(source, result, axes, terms, int(p), cancels=signed and alg not in _NORMS)
-    fill = fill._replace(low=fill.low * signed)
+    if not signed:
+        fill = fill._replace(low=0)
     return Shaped(fill, _Saturating(axes, signed)) if saturates else fill
 
 
@@ -143,7 +146,7 @@ def _exact_terms(
 
 @dataclass(frozen=True)
 class _WithWinners:
-    """In turn, the last element of a row wins, the first, or twice any of the contenders."""
+    """Lets the last element of a row win, then the first, then twice any of the contenders."""
 
     axes: tuple[int, ...]
     center: int

@@ -116,7 +116,7 @@ class Reorder(OneShapeDriver):
     attribute_options = (*ATTRIBUTE_OPTIONS, _RUNTIME_DIM_MASK)
 
     def read_option(self, word: str) -> tuple[Option[Any], tuple[Any, ...]]:
-        """An output scale of 0 asked for a problem with each of several scales."""
+        """Reads an option. An older output scale of 0 stands for each of several scales."""
         option, values = super().read_option(word)
         if option is not OLD_OUTPUT_SCALE:
             return option, values
@@ -254,7 +254,7 @@ def _values(src_dtype: str, dst_dtype: str) -> Reals:
 
 
 def _sums_behind(dst: Tensor, request: Compensation) -> Iterator[Tensor]:
-    """They follow the weights in the same buffer, laid out as those are, less the summed axes."""
+    """The compensation sums. They follow the weights, in their layout less the summed axes."""
     if not request.masks or 0 in dst.dims:
         return
     layout = layout_of_tag(dst.dims, dst.dtype, dst.tag)
@@ -276,7 +276,7 @@ def _tag_within(tensor: Tensor, mask: int) -> str:
 
 
 def _check_placement(tensor: Tensor, theirs: Layout) -> None:
-    """The elements are read and written by the library's layout, so it must equal ours."""
+    """Raises `FaultFound` unless the library's layout, by which we read and write, equals ours."""
 
     def placement(layout: Layout) -> tuple[object, ...]:
         strides = [

@@ -133,8 +133,22 @@ class Rnn(Driver):
         quantization = _quantization(problem) if types.is_int8 else None
         linear = rnn_data.linear_gates(cell.gates) if problem[SKIP_NONLINEAR] else None
         activation, fpmath = problem[ACTIVATION].lower(), problem.attributes.fpmath.mode
-        math = Arithmetic(types.src, types.cell, fpmath, quantization, linear, rnn_data.RELU_SLOPE)
-        network = Network(cell.kind, problem[DIRECTION], activation, math, types.iter, types.dst)
+        math = Arithmetic(
+            dtype=types.src,
+            cell_dtype=types.cell,
+            fpmath=fpmath,
+            quantization=quantization,
+            linear=linear,
+            relu_slope=rnn_data.RELU_SLOPE,
+        )
+        network = Network(
+            cell.kind,
+            problem[DIRECTION],
+            activation,
+            math,
+            iter_dtype=types.iter,
+            dst_dtype=types.dst,
+        )
         arguments = {
             "prop": forward_kind(problem[PROP]),
             "alg": f"eltwise_{activation}",
@@ -220,20 +234,23 @@ def _contradiction(problem: Problem) -> str:
     layers, steps, _, sic, slc, dhc, dic = problem.shape
     kind, projects = CELLS[problem[ALG]].kind, problem[WITH_PROJECTION]
     src_tag, _, dst_tag = problem[TAGS]
-    rules = {
-        "only an LSTM has a peephole or a projection": kind != "lstm"
-        and (projects or problem[WITH_PEEPHOLE]),
-        "VANILLA_RNN needs an activation": kind == "vanilla_rnn" and problem[ACTIVATION] == "UNDEF",
-        "without a projection, dic must equal dhc": not projects and dic != dhc,
-        "with several layers, slc must equal dic": layers > 1 and slc != dic,
-        "with several time steps, sic must equal dic": steps > 1 and sic != dic,
-        "a GRU needs sic equal to dic": "gru" in kind and sic != dic,
-        "an AUGRU has one layer and runs left2right": "augru" in kind
-        and (layers > 1 or problem[DIRECTION] != "left2right"),
-        "--trivial-strides=false needs src and dst tags to widen": not problem[TRIVIAL_STRIDES]
-        and "any" in (src_tag, dst_tag),
-    }
-    return next((reason for reason, broken in rules.items() if broken), "")
+    if kind != "lstm" and (projects or problem[WITH_PEEPHOLE]):
+        return "only an LSTM has a peephole or a projection"
+    if kind == "vanilla_rnn" and problem[ACTIVATION] == "UNDEF":
+        return "VANILLA_RNN needs an activation"
+    if not projects and dic != dhc:
+        return "without a projection, dic must equal dhc"
+    if layers > 1 and slc != dic:
+        return "with several layers, slc must equal dic"
+    if steps > 1 and sic != dic:
+        return "with several time steps, sic must equal dic"
+    if "gru" in kind and sic != dic:
+        return "a GRU needs sic equal to dic"
+    if "augru" in kind and (layers > 1 or problem[DIRECTION] != "left2right"):
+        return "an AUGRU has one layer and runs left2right"
+    if not problem[TRIVIAL_STRIDES] and "any" in (src_tag, dst_tag):
+        return "--trivial-strides=false needs src and dst tags to widen"
+    return ""
 
 
 def _quantization(problem: Problem) -> RnnQuantization:
@@ -247,7 +264,7 @@ def _quantization(problem: Problem) -> RnnQuantization:
 
 
 def _operations(forward: Operation, shape: RnnShape) -> int:
-    """Those of the matrix products: each weight serves once for each step and row."""
+    """The operations of the matrix products: each weight serves once for each step and row."""
     matrices = (t for t in forward.tensors if t.name in MATRICES)
     return 2 * shape.steps * shape.mb * sum(prod(t.dims) for t in matrices)
 

@@ -143,7 +143,7 @@ class Softmax(OneShapeDriver):
 
 
 def _source_tag(options: Options) -> str:
-    """A backward pass reads no source, so it needs only one of the two layouts."""
+    """The source's tag. A backward pass reads no source, so one of the two layouts will do."""
     if options[_STAG] == "any" and not is_forward(options[DIR]):
         return options[_DTAG]
     return options[_STAG]
@@ -183,7 +183,7 @@ def _has_infinity(dtype: str) -> bool:
 
 
 def _source_values(problem: Problem) -> Shaped:
-    """So far from 0 that exp leaves f32's range, unless a row's true maximum is subtracted."""
+    """Data so far from 0 that exp leaves f32's range, unless a row's maximum is subtracted."""
     source, result, axis = DTYPES[problem[_SDT]], DTYPES[problem[_DDT]], problem[AXIS]
     values = Reals(-108, -100)
     if source.digits < 7:

@@ -14,13 +14,14 @@ class DataType:
 
 
 def _integer(bits: int, signed: bool) -> DataType:
-    digits = bits - signed
+    digits = bits - 1 if signed else bits
     name = f"int{bits}" if signed else f"uint{bits}"
-    return DataType(bits, digits, -(2**digits) if signed else 0, 2**digits - 1, True, name)
+    lowest = -(2**digits) if signed else 0
+    return DataType(bits, digits, lowest, 2**digits - 1, is_integer=True, numpy_name=name)
 
 
 def _real(bits: int, digits: int, highest: float, name: str) -> DataType:
-    return DataType(bits, digits, -highest, highest, False, name)
+    return DataType(bits, digits, -highest, highest, is_integer=False, numpy_name=name)
 
 
 DTYPES = {
@@ -32,13 +33,13 @@ DTYPES = {
     "f8_e4m3": _real(8, 4, 448, "float8_e4m3fn"),
     "f4_e2m1": _real(4, 2, 6, "float4_e2m1fn"),
     "f4_e3m0": _real(4, 1, 16, "uint8"),  # numpy has no such type: ref/storage.py has its table
-    "e8m0": DataType(8, 1, 2.0**-127, 2.0**127, False, "float8_e8m0fnu"),
-    "s64": _integer(64, True),
-    "s32": _integer(32, True),
-    "s8": _integer(8, True),
-    "u8": _integer(8, False),
-    "s4": _integer(4, True),
-    "u4": _integer(4, False),
+    "e8m0": DataType(8, 1, 2.0**-127, 2.0**127, is_integer=False, numpy_name="float8_e8m0fnu"),
+    "s64": _integer(64, signed=True),
+    "s32": _integer(32, signed=True),
+    "s8": _integer(8, signed=True),
+    "u8": _integer(8, signed=False),
+    "s4": _integer(4, signed=True),
+    "u4": _integer(4, signed=False),
 }
 
 # The significant digits to which each fpmath mode may round its inputs.

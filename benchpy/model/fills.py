@@ -75,7 +75,7 @@ class Patch(Protocol):
 
     @property
     def values(self) -> Any:
-        """As they were drawn."""
+        """The values as they were drawn."""
 
     def flat(self, axes: Iterable[int]) -> Any:
         """Each element's row-major index over these axes of the whole tensor."""

@@ -25,10 +25,10 @@ class Layout(NamedTuple):
         return self.offset * DTYPES[self.dtype].bits // 8
 
     def at(self, offset: int) -> "Layout":
-        """As a sub-memory, whose size older libraries give as 0."""
-        return (
-            self._replace(offset=offset, size=self.size or self.element_bytes) if offset else self
-        )
+        """This layout as a sub-memory, whose size older libraries give as 0."""
+        if not offset:
+            return self
+        return self._replace(offset=offset, size=self.size or self.element_bytes)
 
     def block(self, axis: int) -> int:
         return prod(size for blocked, size in self.blocks if blocked == axis)
@@ -67,7 +67,7 @@ def layout_of_tag(dims: Dims, dtype: str, tag: str) -> Layout:
 
 
 def layout_of_strides(dims: Dims, dtype: str, strides: Dims) -> Layout:
-    """Without strides it is row-major. That of an axis of size 1 means nothing."""
+    """A plain layout, row-major without strides. The stride of an axis of size 1 is ignored."""
     if not strides:
         return layout_of_tag(dims, dtype, "abx")
     strides = tuple(stride if size > 1 else 1 for size, stride in zip(dims, strides, strict=True))

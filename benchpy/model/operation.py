@@ -62,7 +62,7 @@ class Tensor(NamedTuple):
 
     @property
     def seen_dims(self) -> Dims:
-        """As the library sees them."""
+        """The dimensions as the library sees them."""
         return self.view.dims if self.view else self.dims
 
     @property
@@ -91,7 +91,7 @@ class Operation:
         return {tensor.name: tensor for tensor in self.tensors}
 
     def with_tensors(self, changed: Mapping[str, Tensor]) -> "Operation":
-        """With these in place of the tensors of the same names, also among the arguments."""
+        """A copy with these in place of the tensors of the same names, also in the arguments."""
 
         def current(value: Any) -> Any:
             if isinstance(value, list):

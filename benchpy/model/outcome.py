@@ -115,7 +115,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
 
     @property
     def breaks_worker(self) -> bool:
-        """Once oneDNN has failed to generate a kernel, it fails on all later ones in a process."""
+        """Whether its worker must be replaced.
+
+        Once oneDNN has failed to generate a kernel, it fails on all later ones in a process.
+        """
         fault = self.fault
         if fault is None:
             return False

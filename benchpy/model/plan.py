@@ -116,11 +116,11 @@ class Plan:
 
     @cached_property
     def shapes(self) -> dict[str, Dims]:
-        """Of all that `splits` can cut."""
+        """The shapes of all that `splits` can cut."""
         return {**self.intermediates, **{name: t.dims for name, t in self.tensors.items()}}
 
     @cached_property
     def tensors(self) -> dict[str, Tensor]:
-        """Of both operations. Where one has an input and the other an output, the input."""
+        """The tensors of both operations. Where one is an input and an output, the input."""
         both = (*(self.forward.tensors if self.forward else ()), *self.operation.tensors)
         return {t.name: t for t in sorted(both, key=lambda t: t.role is not Role.OUT)}

@@ -17,7 +17,10 @@ CPU_ENGINE, _IN_ORDER = Constant(1, "dnnl_cpu"), 1
 
 
 class Api(ABC):
-    """Handles are addresses. Each native object is freed by the `owner` it was made for."""
+    """One generation of oneDNN's C API.
+
+    Handles are addresses. Each native object is freed by the `owner` that it was made for.
+    """
 
     def __init__(self, library: Library):
         self.library = library
@@ -43,7 +46,7 @@ class Api(ABC):
 
     @abstractmethod
     def layout(self, descriptor: int) -> Layout | None:
-        """None for the zero descriptor."""
+        """The layout that a memory descriptor states, or None for the zero descriptor."""
 
     @abstractmethod
     def candidates(self, owner: ExitStack, operation: Operation, hint: int | None) -> Iterator[int]:

@@ -43,7 +43,10 @@ POST_OP_BASE = 32768
 
 @cache
 def argument_number(name: str) -> int:
-    """Names compose with dots, as in `scales.dw.wei`, `scales.msrc1` and `post_op2.src1`."""
+    """The DNNL_ARG_* number of a tensor.
+
+    Names compose with dots, as in `scales.dw.wei`, `scales.msrc1` and `post_op2.src1`.
+    """
     first, dot, rest = name.partition(".")
     if dot:
         return combined([_prefix(first), argument_number(rest)])

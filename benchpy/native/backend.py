@@ -44,9 +44,8 @@ def make_kernel(
     if operation.offsets:
         operation = _with_sub_memories(api, operation, hint)
     if operation.kind in FUNCTIONS:
-        kernel: Kernel = import_module(f"benchpy.native.{operation.kind}").make(
-            api, owner, operation
-        )
+        module = import_module(f"benchpy.native.{operation.kind}")
+        kernel: Kernel = module.make(api, owner, operation)
         return _if_accepted(kernel, accepts) if operation.kind == BRGEMM else kernel
     forward = hint if isinstance(hint, Primitive) else None
     if api.library.version >= (3,):
@@ -73,10 +72,10 @@ def _if_accepted(kernel: Kernel, accepts: ImplFilter | None) -> Kernel:
 
 
 def _with_sub_memories(api: Api, operation: Operation, hint: Kernel | None) -> Operation:
-    """A sub-memory needs a definite layout. It gets the one that the library would choose."""
+    """Applies the offsets. Each sub-memory gets the layout that the library would choose."""
     offsets, operation = operation.offsets, replace(operation, offsets=())
     with ExitStack() as owner:
-        chosen = make_kernel(api, owner, operation, None, hint).layouts
+        chosen = make_kernel(api, owner, operation, hint=hint).layouts
     changed = {}
     for name, offset in offsets:
         tensor, layout = operation.by_name[name], chosen[name]

@@ -13,7 +13,7 @@ from benchpy.native.inner_loop import InnerLoop
 
 @dataclass(frozen=True)
 class Packing:
-    """For a kernel whose operands were packed ahead of time. Both calls return the status."""
+    """The calls of a kernel whose operands are packed ahead of time. Each returns the status."""
 
     pack: Callable[[], int]
     # The same result from the operands as they were, where packing is optional.
@@ -40,7 +40,7 @@ class Execution:
 
 
 class Kernel(ABC):
-    """Its native objects last as long as the `owner` that it was made for."""
+    """An operation in the library. Its native objects last as long as its `owner`."""
 
     impl: str
     version: tuple[int, ...] = ()  # of the library
@@ -53,7 +53,7 @@ class Kernel(ABC):
 
     @abstractmethod
     def bind(self, owner: ExitStack, addresses: Mapping[str, int]) -> Execution:
-        """The buffers must hold their inputs by now: host scalars are read here."""
+        """Binds the buffers. They must hold their inputs, since host scalars are read here."""
 
     def convert(self, name: str, plain_address: int, address: int) -> None:
         """Has the library put a row-major input into a layout that only it can produce."""

@@ -209,7 +209,7 @@ def address_for(owner: ExitStack, value: Any) -> int:
 
 
 def int64s(values: tuple[int, ...]) -> Any:
-    """A dnnl_dims_t."""
+    """The values as a dnnl_dims_t."""
     return _Dims(*values)
 
 

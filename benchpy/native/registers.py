@@ -47,7 +47,7 @@ def _neon_instructions() -> list[int]:
 
 
 def _sve_instructions() -> list[int]:
-    """They suit any vector length."""
+    """The instructions for SVE, which suit any vector length."""
     return [
         *(0x05E03800 | n for n in range(32) if n not in _PRESERVED),  # mov zN.d, x0
         0x2518E3E0,  # ptrue p0.b

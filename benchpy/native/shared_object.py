@@ -15,7 +15,7 @@ _Function = ctypes.CFUNCTYPE(ctypes.c_int)
 
 class SharedObject:
     def __init__(self, path: str):
-        """Raises `InputError` unless the file holds oneDNN, or depends on one that exports it."""
+        """Loads a file. Raises `InputError` unless it holds oneDNN, or depends on one that does."""
         try:
             self._handle = _load(Path(path))
         except OSError as error:
@@ -55,7 +55,10 @@ class SharedObject:
 
 
 def _load(path: Path) -> ctypes.CDLL:
-    """Intel's wheels record no search path: what they need lies beside them. Raises `OSError`."""
+    """Loads a library with what it needs. Raises `OSError`.
+
+    Intel's wheels record no search path, so their dependencies are sought beside them.
+    """
     if (driver := path.with_name("libintelocl.so")).exists():  # SYCL's CPU device
         os.environ.setdefault("OCL_ICD_FILENAMES", str(driver))
     return _load_with_neighbours(path, set())
@@ -76,7 +79,10 @@ def _load_with_neighbours(path: Path, tried: set[str]) -> ctypes.CDLL:
 
 
 def _load_lazily(path: Path) -> ctypes.CDLL | None:
-    """JAX's library names functions of the Python that it was built for. oneDNN calls none."""
+    """Loads a library without resolving its symbols, or gives None.
+
+    JAX's library names functions of the Python that it was built for. oneDNN calls none.
+    """
     dlopen = ctypes.CDLL(None).dlopen  # ctypes itself always has every name resolved at once
     dlopen.restype = ctypes.c_void_p
     handle = dlopen(os.fsencode(path), os.RTLD_LAZY)

@@ -47,7 +47,7 @@ class Switches:
             self._empty_graph_caches()
 
     def _empty_graph_caches(self) -> None:
-        """Those of compiled partitions, and of the constant tensors that they have prepared."""
+        """Empties the caches of compiled partitions, and of the constant tensors that they made."""
         library, capacity, megabytes = self._library, ctypes.c_int(), ctypes.c_size_t()
         if library.has("graph_get_compiled_partition_cache_capacity"):
             library.call("graph_get_compiled_partition_cache_capacity", ctypes.byref(capacity))
@@ -67,7 +67,7 @@ class Switches:
 
 
 def turn_off_cache_that_cannot_be_emptied(library: Library) -> None:
-    """Or a problem might get an earlier one's kernel. The library reads this at its first use."""
+    """Keeps a problem from getting an earlier one's kernel. It must precede the first creation."""
     if not library.has("set_primitive_cache_capacity"):
         for prefix in ("ONEDNN", "DNNL"):
             os.environ[f"{prefix}_PRIMITIVE_CACHE_CAPACITY"] = "0"

@@ -56,7 +56,7 @@ def _protect(address: int, size: int, rights: int) -> None:
 
 @contextmanager
 def dirty_heap() -> Iterator[None]:
-    """With glibc, what is allocated meanwhile starts out as garbage."""
+    """Makes what is allocated meanwhile start out as garbage. It needs glibc."""
     perturb = getattr(_libc, "mallopt", lambda *_: None)
     perturb(_M_PERTURB, 1)
     try:
@@ -85,7 +85,10 @@ def heap_in_use() -> int:
 
 
 def die_with_parent() -> None:
-    """Elsewhere than on Linux, a worker ends when it next finds its pipe closed."""
+    """Has Linux kill this process when its parent ends.
+
+    Elsewhere than on Linux, a worker ends when it next finds its pipe closed.
+    """
     if sys.platform == "linux":
         _libc.prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 

@@ -177,7 +177,7 @@ class PostOps:
         return post_ops
 
     def _post_ops(self, text: str, is_older: bool) -> Iterator[PostOp]:
-        """An older depthwise or eltwise post-op may end in a scale, which becomes another."""
+        """Reads one entry. An older one may end in a scale, which becomes a further post-op."""
         if not text.lower().startswith(("dw:", "dw_")):
             op = self._post_op(text)
             if is_older and isinstance(op, Eltwise) and text.count(":") == 3:
@@ -251,7 +251,7 @@ class PostOps:
 
 
 def _select(parts: Sequence[str]) -> Binary:
-    """Dots join the fields of the operand, and after a colon those of the condition."""
+    """Reads a select. Dots join the operand's fields, and after a colon the condition's."""
     operand, *conditions = (part.split(".") for part in parts)
     if len(conditions) > 1:
         raise InputError("expected select:TYPE[.POLICY[.TAG]][:POLICY[.TAG]]")

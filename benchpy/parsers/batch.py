@@ -160,7 +160,7 @@ class _State:
         }
 
     def switch(self, grammar: Grammar, word: Word) -> None:
-        """Naming a driver resets, so that canonical lines can follow each other in a file."""
+        """Changes the driver. That resets, so that canonical lines can follow each other."""
         self._reset(word)
         self.grammar, self._grid = grammar, None
         self.values = {o: self.values.get(o, values) for o, values in self.initial.items()}
@@ -187,9 +187,10 @@ class _State:
             self.controls[option.name] = values[0]
         else:
             self._set(option, values, word)
-        for other in self.values if option.clears else ():
-            if other.name == option.clears:
-                self._set(other, other.defaults, word)
+        if option.clears:
+            for other in self.values:
+                if other.name == option.clears:
+                    self._set(other, other.defaults, word)
         if word.file is None and (option.scope is not Scope.CONTROL or option in _POSITIONAL):
             self.waiting[option] = word
 

@@ -34,8 +34,9 @@ def parse_fields(
             raise InputError(f"unknown field '{key}'; {suggest(key, [*integers, *reals])}")
         if number is None:
             raise InputError(f"field '{key}' has no value")
+        whole = _PADDING if key[0] == "p" else COUNT
         try:
-            kind = REAL if key in reals else _PADDING if key[0] == "p" else COUNT
+            kind = REAL if key in reals else whole
             fields[key] = kind.parse(number)
         except InputError as error:
             raise InputError(f"field '{key}': {error}") from None
@@ -144,7 +145,7 @@ def format_window(window: Window, transposed: bool = False) -> tuple[str, str, s
 
 
 def parse_tensors(text: str, least: int, most: int | None, example: str) -> tuple[Dims, ...]:
-    """`2x3:3x4`, as between `least` and `most` lists of dimensions."""
+    """Reads `2x3:3x4`, as between `least` and `most` lists of dimensions."""
     parts = text.split(":")
     if not all(parts) or not least <= len(parts) <= (most or len(parts)):
         raise InputError(f"expected a descriptor such as {example}")

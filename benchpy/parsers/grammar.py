@@ -43,7 +43,7 @@ class Grammar:
         """Gives values that mean the same problem one form. Raises `InputError`."""
 
     def check(self, options: Options, shape: Any) -> None:
-        """Raises `InputError` where the options cannot apply to the shape. Must be quick."""
+        """Checks quickly that the options can apply to the shape. Raises `InputError`."""
 
     def is_descriptor(self, word: str) -> bool:
         return not word.startswith("-")
@@ -188,7 +188,7 @@ class Grammar:
 
     @lru_cache(maxsize=4096)  # noqa: B019 (grammars live as long as the process)
     def _canonical(self, shape: Any) -> tuple[Any, str]:
-        """Reading a shape's text back is what checks it. A text may stand for the shape."""
+        """Checks a shape or its text by reading it back, and gives the shape and its text."""
         parsed = self.shapes.parse(shape if isinstance(shape, str) else self.shapes.format(shape))
         return parsed, self.shapes.format(parsed)
 

@@ -25,7 +25,7 @@ class Config(tuple[str, ...]):
 
 
 def config_types(text: str) -> str:
-    """`u8s8u8` as `u8:s8:u8`. The suffixes only chose benchdnn's data."""
+    """Turns `u8s8u8` into `u8:s8:u8`. The suffixes only chose benchdnn's data."""
     types = re.sub("_(wino|full|no_limits)$", "", text.lower())
     if not re.fullmatch(f"(?:{_TYPE})*", types):
         raise InputError(f"'{text}' is not a row of data types, such as u8s8u8")
@@ -62,7 +62,7 @@ def scaled_eltwise(function: Eltwise, scale: float) -> list[Eltwise]:
 
 
 def _as_one_linear(first: Eltwise, second: Eltwise) -> Eltwise:
-    """oneDNN 2's kernels get two linear post-ops wrong, and the input asked for only one."""
+    """Joins two linear post-ops, which oneDNN 2's kernels get wrong. The input had only one."""
     numbers = first.alpha * second.alpha, first.beta * second.alpha + second.beta
     return Eltwise("linear", *(REAL.parse(repr(number)) for number in numbers))
 

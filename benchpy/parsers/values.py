@@ -208,8 +208,10 @@ class ByTensor(Generic[T]):
         self.usage = f"{'|'.join(names) or 'TENSOR'}:{item.usage}[+...]"
 
     def parse(self, text: str) -> tuple[tuple[str, T], ...]:
+        if not text:
+            return ()
         values: dict[str, T] = {}
-        for entry in text.split("+") if text else ():
+        for entry in text.split("+"):
             name, _, value = entry.partition(":")
             if not (name in self.names if self.names else is_tensor_name(name)):
                 raise InputError(f"no tensor '{name}'; {suggest(name, self.names or PLAIN_NAMES)}")

@@ -42,7 +42,10 @@ class WordError(InputError):
 
 
 def file_words(path: Path) -> Iterator[Word]:
-    """A word that starts with # ends its line. A backslash joins the words around it."""
+    """Yields the words of a batch file.
+
+    A word that starts with # ends its line. A backslash joins the words around it.
+    """
     held: Word | None = None
     joining = False
     with path.open(encoding="utf-8-sig") as lines:
@@ -65,7 +68,7 @@ def file_words(path: Path) -> Iterator[Word]:
 
 
 def with_values_joined(words: Iterable[Word]) -> Iterator[Word]:
-    """The options that name a file may have a blank in place of the `=`."""
+    """Joins --batch and --case to their file, where a blank stands in place of the `=`."""
     words = iter(words)
     for word in words:
         if word.text in ("--batch", "--case"):

@@ -24,11 +24,13 @@ Axes = int | tuple[int, ...]
 
 
 class Bounded:
-    """`error` is the float 0 for exact values, and else broadcasts against `value`.
+    """Values, each with a bound on its error.
+
+    `error` is the float 0 for exact values, and else broadcasts against `value`.
 
     An infinite or NaN error beside a finite value says that any result is right. Where the bound
-    has to be far wider than errors usually are, `typical` is the most that they may be in the
-    root mean square. Only `then` carries that on.
+    has to be far wider than errors usually are, `typical` is the most that they may be in the root
+    mean square. Only `then` carries that on.
     """
 
     __slots__ = ("error", "typical", "value")
@@ -83,7 +85,7 @@ class Bounded:
         return (np.abs(np.frexp(self.wide)[0]) != 0.5) | (self.error > TINY)
 
     def __truediv__(self, other: Any) -> "Bounded":
-        """As a product with the reciprocal, which is how many kernels divide."""
+        """Divides as many kernels do: by a product with the reciprocal."""
         return self * bounded(other).reciprocal()
 
     def __rtruediv__(self, other: Any) -> "Bounded":
@@ -94,14 +96,14 @@ class Bounded:
             result = rounded(1 / self.wide, 0.0, self._is_no_power_of_two())
             # That of a subnormal number may overflow, where a true division would not.
             is_subnormal = (self.value != 0) & (np.abs(self.wide) < TINY)
-            return (
-                where(is_subnormal, Bounded(1.0, np.nan), result) if is_subnormal.any() else result
-            )
+            if is_subnormal.any():
+                return where(is_subnormal, Bounded(1.0, np.nan), result)
+            return result
         nearest = np.maximum(np.abs(self.wide) - self.error, 0)
         return rounded(1 / self.wide, 1 / nearest - 1 / np.abs(self.wide))
 
     def through(self, function: Callable[[Array], Array]) -> "Bounded":
-        """`function` with no error of its own. It must be monotone within the present error."""
+        """Applies a `function` that adds no error. It must be monotone within the present error."""
         value = function(self.wide)
         if self.exact:
             return Bounded(value)
@@ -116,7 +118,7 @@ class Bounded:
         return result
 
     def moved(self, move: Callable[[Array], Array]) -> "Bounded":
-        """After a reshape, a transpose, an index or any other `move` that computes nothing."""
+        """Applies a reshape, a transpose, an index or any other `move` that computes nothing."""
         if np.ndim(self.error) == 0:
             return Bounded(move(self.value), self.error)
         return Bounded(move(self.value), move(np.broadcast_to(self.error, self.shape)))
@@ -142,7 +144,7 @@ class Bounded:
         return Bounded(value, carried + rounding + TINY)
 
     def stored_as(self, dtype: str) -> "Bounded":
-        """After a stay in an intermediate buffer of that type."""
+        """The values after a stay in an intermediate buffer of that type."""
         value = np.where(np.isnan(self.value), np.nan, round_to(self.wide, dtype).astype(float))
         if self.exact and not may_round_twice(dtype):
             return Bounded(value)

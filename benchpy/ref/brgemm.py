@@ -10,7 +10,10 @@ from benchpy.ref.gemm import gemm
 
 
 def brgemm(inputs: Inputs, attributes: Attributes, old_c: str | None) -> dict[str, Bounded]:
-    """`old_c` names the input that the products are added to. The scales apply to it too."""
+    """The outputs of a batch-reduce GEMM.
+
+    `old_c` names the input that the products are added to. The scales apply to it too.
+    """
     unscaled = copy(inputs)
     scales = [unscaled.pop(name) for name in ("scales.src", "scales.wei") if name in inputs]
     if old_c:

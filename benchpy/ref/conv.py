@@ -72,13 +72,13 @@ def _times(x: Array, matrices: Array) -> Array:
 
 
 def _add_products_with_padding(result: Array, wei: Array, summed_axis: int) -> None:
-    """A loop over taps leaves them out, but with a NaN weight they are not 0."""
+    """Adds the terms on padding. A loop over taps omits them, but with a NaN they are not 0."""
     if np.isnan(wei).any():
         result += 0 * wei.sum((summed_axis, *range(3, wei.ndim)))
 
 
 def _patches_are_too_large(src: Array, window: Window) -> bool:
-    """Those of a single image, or the padded image that they are taken from."""
+    """Whether the patches of one image, or that image with its padding, are too large."""
     return src.shape[1] * _patch_positions(window) > _PATCH_ELEMENTS
 
 
@@ -88,13 +88,13 @@ def _patch_positions(window: Window) -> int:
 
 
 def _by_group(x: Array, groups: int) -> Array:
-    """(batch, *spatial, groups, channels of a group)"""
+    """Rearranges activations as (batch, *spatial, groups, channels of a group)."""
     x = np.ascontiguousarray(channels_last(x))
     return x.reshape(*x.shape[:-1], groups, x.shape[-1] // groups)
 
 
 def _patches(src: Array, groups: int, window: Window) -> Iterator[tuple[slice, Array]]:
-    """For a few images at a time: (groups, result positions, taps and channels)."""
+    """Yields a few images' patches at a time, as (groups, result positions, taps and channels)."""
     width = prod(slide.kernel for slide in window) * src.shape[1] // groups
     step = max(1, _PATCH_ELEMENTS // (_patch_positions(window) * src.shape[1]))
     for first in range(0, len(src), step):

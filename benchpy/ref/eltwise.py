@@ -37,7 +37,8 @@ def unspecified(y: Bounded, mask: Array) -> Bounded:
 
 def eltwise(alg: str, x: Bounded, alpha: float = 0, beta: float = 0) -> Bounded:
     alg = alg.removesuffix("_dst")
-    y = (_approximated if alg in _FORMULAS else _arithmetic)(alg, x, alpha, beta)
+    function = _approximated if alg in _FORMULAS else _arithmetic
+    y = function(alg, x, alpha, beta)
     breaks_at_zero = alg in ("sqrt", "log") or (alg == "pow" and (beta % 1 or beta < 0))
     if breaks_at_zero and not x.exact:
         y = unspecified(y, np.abs(x.value) <= x.error)
@@ -115,10 +116,10 @@ def _approximated(alg: str, x: Bounded, alpha: float, beta: float) -> Bounded:
 
 
 def _further_error(alg: str, x: Array, size: Array, alpha: float) -> Array | float:
-    """What is no fixed share of the result's `size`.
+    """The part of the error that is no fixed share of the result's `size`.
 
-    Where a formula subtracts nearly equal terms, the error is a share of those terms. And exp
-    turns an ulp of a large argument, lost in its range reduction, into as many ulps of the result.
+    Where a formula subtracts nearly equal terms, the error is a share of those terms. And exp turns
+    an ulp of a large argument, lost in its range reduction, into as many ulps of the result.
     """
     match alg:
         case "exp":

@@ -8,7 +8,7 @@ from benchpy.ref.storage import Array
 
 
 def eltwise_backward(alg: str, data: Array, diff_dst: Array, alpha: float, beta: float) -> Bounded:
-    """`data` is the source or, if `alg` ends in `_dst`, the result."""
+    """The source's gradient. `data` is the source or, if `alg` ends in `_dst`, the result."""
     slope = _derivative(alg, Bounded(data), alpha, beta)
     return unspecified(slope * diff_dst, _is_open(alg, data, slope.value, alpha, beta))
 

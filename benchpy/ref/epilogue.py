@@ -26,7 +26,7 @@ def spread(factors: Array, shape: tuple[int, ...]) -> Array:
 
 
 def in_groups(x: Array, counts: tuple[int, ...]) -> Array:
-    """With two axes for each of its own: so many groups, and the elements of a group."""
+    """Splits each axis of `x` in two: so many groups, and the elements of a group."""
     pairs = zip(counts, x.shape, strict=True)
     return x.reshape([part for count, n in pairs for part in (count, n // max(count, 1))])
 
@@ -96,7 +96,7 @@ def dynamic_scales(
 
 
 def finish(x: Bounded, attributes: Attributes, inputs: Inputs) -> dict[str, Bounded]:
-    """From a forward primitive's own result to all its outputs."""
+    """Applies the attributes to a forward primitive's own result, and gives all its outputs."""
     outputs = _finish(x, attributes, inputs)
     if x.typical is not None:
         typical = _finish(Bounded(x.value, x.typical), attributes, inputs)["dst"].error

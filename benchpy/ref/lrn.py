@@ -26,7 +26,8 @@ class Lrn(NamedTuple):
         """The sum over each neighbourhood, over `terms`. An even size reaches as the odd below."""
         for axis in self.axes:
             half = min((self.size - 1) // 2, x.shape[axis])  # beyond that lies only padding
-            x = slide_over(x, axis, Slide(x.shape[axis], x.shape[axis], 2 * half + 1, 1, half))
+            size = x.shape[axis]
+            x = slide_over(x, axis, Slide(size, size, kernel=2 * half + 1, padding=half))
         return x / self.terms
 
     def base(self, src: Array) -> Array:
@@ -50,7 +51,7 @@ class Lrn(NamedTuple):
         return Bounded(dst, np.abs(dst) * self.share(self.beta, self.added(src.shape)) + TINY)
 
     def backward(self, src: Array, diff_dst: Array, workspace_ulp: float = 0) -> Bounded:
-        """A workspace keeps the base and the forward result, each rounded to its type."""
+        """The source's gradient. A workspace holds the base and the result, rounded to its type."""
         base = self.base(src)
         direct = diff_dst * base**-self.beta
         passed_on, factor = direct * src / base, 2 * self.alpha * self.beta * src

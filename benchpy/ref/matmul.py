@@ -10,7 +10,7 @@ from benchpy.ref.storage import Array
 
 
 def sparse_matrix(encoding: Sparse, values: Array, first: Array, second: Array) -> Any:
-    """From the three buffers of CSR or COO. It multiplies with a dense array on either side."""
+    """A scipy matrix from the buffers of CSR or COO. It multiplies with dense arrays."""
     from scipy import sparse  # slow to import
 
     first, second = first.astype(np.int64), second.astype(np.int64)
@@ -28,13 +28,13 @@ def sparse_indices(encoding: Sparse, places: Array) -> tuple[Array, Array]:
 
 
 def grouped_matmul(sizes: tuple[int, ...], src: Array, wei: Array) -> Array:
-    """Each run of rows meets its own matrix of weights."""
+    """Multiplies each run of rows by its own matrix of weights."""
     runs = np.split(src, np.cumsum(sizes)[:-1])
     return np.concatenate([rows @ matrix for rows, matrix in zip(runs, wei, strict=True)])
 
 
 def matmul_of_grouped_terms(sizes: tuple[int, ...], src: Array, wei: Array) -> Array:
-    """Each run of K gives a product of its own."""
+    """Stacks a product for each run of K."""
     ends = np.cumsum(sizes)[:-1]
     pairs = zip(np.split(src, ends, axis=1), np.split(wei, ends), strict=True)
     return np.stack([columns @ rows for columns, rows in pairs])

@@ -19,7 +19,7 @@ _SHORT_SUM = 4096
 
 
 class Normalization(NamedTuple):
-    """All arrays have one rank, and broadcast against the source."""
+    """The formula. All its arrays have one rank, and broadcast against the source."""
 
     axes: tuple[int, ...]  # those that the statistics are taken over
     eps: float

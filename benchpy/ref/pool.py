@@ -25,7 +25,7 @@ def slide_over(
 
 
 def _over_window(x: Array, window: Window, combine: np.ufunc = np.add, back: bool = False) -> Array:
-    """Sums and maxima separate by axis. With the channels last, numpy's inner loops are long."""
+    """Combines each window axis by axis, with the channels last for numpy's longest loops."""
     x = np.ascontiguousarray(channels_last(x))
     for axis, slide in enumerate(window, 1):
         x = slide_over(x, axis, slide, combine, back)
@@ -65,7 +65,7 @@ def overlap(window: Window) -> int:
 def pool_gradient(
     alg: str, src: Array, diff_dst: Array, window: Window, ulp: float = ULP
 ) -> Bounded:
-    """`ulp` is that of the type in which overlapping windows add up."""
+    """The source's gradient. `ulp` is that of the type in which overlapping windows add up."""
     if alg == "max":
         value, mass, terms = _to_first_maxima(src, diff_dst, window)
         if terms.max(initial=0) <= 1:

@@ -52,7 +52,9 @@ def product(
     else:
         sums = _Sums(formula, a, b, terms, inputs.is_own)
         # A kernel may start from the bias, or keep a scaled sum in its narrow accumulator.
-        start = np.nan if rounds_terms else 0.0 if bias is None else bias
+        start: Array | float = 0.0 if bias is None else bias
+        if rounds_terms:
+            start = np.nan
         total = _inexact(sums, inputs, names, attributes, start)
 
     def finished(x: Bounded) -> Bounded:
@@ -109,7 +111,10 @@ def _remembered(formula: Bilinear, a: Array, b: Array) -> Array:
 
 
 def _operand(inputs: Inputs, name: str, is_scaled: bool) -> Array:
-    """Zero points are integers, and the scales drawn for terms have few digits: all is exact."""
+    """An input less its zero points, and with `is_scaled` times its scales.
+
+    That is exact, since zero points are integers and the scales drawn for terms have few digits.
+    """
     x: Array = inputs[name]
     if (zero_points := inputs.get(f"zero_points.{name}")) is not None:
         x = x - spread(zero_points, x.shape).astype(x.dtype)
@@ -121,7 +126,7 @@ def _are_powers_of_two(scales: Array) -> bool:
 
 
 def _as_added(bias: Array, inputs: Inputs, scales: list[Array]) -> Bounded:
-    """oneDNN 2 gets the bias divided by the scales, and so rounded to its type once more."""
+    """The bias as a kernel adds it. oneDNN 2 gets it divided by the scales, and rounded again."""
     if Quirk.SCALES_THE_BIAS not in inputs.quirks:
         return Bounded(bias)
     if all(map(_are_powers_of_two, scales)):
@@ -153,7 +158,7 @@ def _inexact(
     attributes: Attributes,
     start: Array | float,
 ) -> Bounded:
-    """`start` is what the accumulator may hold before the first term; NaN is anything."""
+    """Bounds sums that may round. `start` is what the accumulator holds first; NaN is anything."""
     types = [inputs.layouts[name].dtype for name in names]
     result = next((inputs.layouts[n].dtype for n in _RESULTS if n in inputs.layouts), "f32")
     digits = accumulator_digits(attributes.acc_mode, types[0], result)
@@ -198,7 +203,7 @@ def _lost_by_operands(
 
 
 def _by_winograd(sums: _Sums, ulp: float, lost: float) -> Bounded:
-    """The error of one element follows the whole tile, of which the whole tensor stands in."""
+    """Bounds Winograd's sums. An error follows its tile, for which the whole tensor stands in."""
     if sums.are_random:
         sizes, worst = sums.walk(), WINOGRAD_WORST_OF_RANDOM
         largest = sizes.max(initial=0)

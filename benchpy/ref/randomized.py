@@ -27,7 +27,7 @@ def dropped_out(
 
 
 def rounded_at_random(x: Bounded, seed: int, layout: Layout, habits: Quirks) -> Bounded:
-    """Noise is added to the digits that the type lacks, and then they are cut off."""
+    """Rounds stochastically: adds noise to the digits that the type lacks, and cuts them off."""
     info = DTYPES[layout.dtype]
     lost = np.uint32(2 ** max(0, 24 - info.digits) - 1)
     least = 2.0 ** LEAST_EXPONENTS.get(layout.dtype, -126)  # smaller results become zero

@@ -42,14 +42,17 @@ def _scatter(
 
 
 def resample(alg: str, x: Array, sources: Dims, results: Dims, back: bool = False) -> Bounded:
-    """From `sources` to `results`, or the gradient on its way `back`."""
+    """Resamples from `sources` to `results`, or takes a gradient on its way `back`."""
     if alg == "nearest" and not back:
         for axis, sizes in enumerate(zip(sources, results, strict=True), 2):
             x = x.take(_neighbours(alg, *sizes)[0][0], axis)
         return Bounded(x)
     terms = 1
     for source, result in zip(sources, results, strict=True):
-        terms *= (2 if alg == "linear" else 1) * (-(-result // source) if back else 1)
+        if alg == "linear":
+            terms *= 2
+        if back:
+            terms *= -(-result // source)
     # Kernels multiply the weights of all axes, and add the products in one sum.
     mass = np.abs(x)
     is_exact = alg == "nearest" and sums_exactly(mass.max(initial=0) * np.float64(terms), x)

@@ -78,8 +78,9 @@ class Network:
                     results[name] += gradient
                 else:
                     pieces.setdefault(name, []).append(gradient)
-        for total in results.values() if self.math.may_drift else ():
-            total.error = total.error + drift(terms) * np.abs(total.value)
+        if self.math.may_drift:
+            for total in results.values():
+                total.error = total.error + drift(terms) * np.abs(total.value)
         results |= {name: joined(parts, BATCH_AXES[name]) for name, parts in pieces.items()}
         return {f"diff_{name}": gradient for name, gradient in results.items()}
 

@@ -80,7 +80,7 @@ class Arithmetic:
 
     @property
     def _input_digits(self) -> int:
-        """Inputs already fit their type, so only the fpmath mode can round them."""
+        """The digits that inputs keep. They fit their type, so only the fpmath mode rounds them."""
         return self.digits if self.digits < DTYPES[self.dtype].digits else _F32_DIGITS
 
     def read(self, values: Array, dtype: str) -> Bounded:
@@ -91,10 +91,10 @@ class Arithmetic:
         return perhaps_rounded(x, self._input_digits)
 
     def kept(self, x: Bounded) -> Bounded:
-        """After a stay in the kernel's workspace, or as an operand of a matrix product."""
-        return (
-            self.decoded(self.encoded(x)) if self.quantization else perhaps_rounded(x, self.digits)
-        )
+        """A value after a stay in the kernel's workspace, or as an operand of a product."""
+        if self.quantization:
+            return self.decoded(self.encoded(x))
+        return perhaps_rounded(x, self.digits)
 
     def written(self, x: Bounded, dtype: str) -> Bounded:
         """A hidden state as an output of that type, before the output's own rounding."""
@@ -114,7 +114,7 @@ class Arithmetic:
         return Bounded((codes.wide - shift) / scale, error / scale)
 
     def weights(self, values: Array, terms: int, projects: bool = False) -> Weights:
-        """`values` is (direction, inputs, outputs); a product with it joins a sum of `terms`."""
+        """Weights of (direction, inputs, outputs), whose products join a sum of `terms`."""
         value, digits = values.astype(np.float64), self._input_digits
         if quantization := self.quantization:
             scales = quantization.projection_scales if projects else quantization.weight_scales
@@ -125,7 +125,7 @@ class Arithmetic:
         return Weights(value, _size(value, digits), sum_error(terms) + rounding, one_way)
 
     def activate(self, function: str, x: Bounded, gate: int | None) -> Bounded:
-        """`gate` is None for an LSTM's cell state."""
+        """Applies a gate's activation. `gate` is None for an LSTM's cell state."""
         if self.linear:
             return x * (self.linear.cell_scale if gate is None else self.linear.gate_scales[gate])
         return eltwise(function, x, self.relu_slope)

@@ -52,9 +52,8 @@ class Cell(ABC):
 
     def from_below(self, x: Bounded) -> Bounded:
         """What the layer's input and the bias give to the gates' arguments."""
-        return self.wei_layer.times(x) + part(
-            self.bias, np.s_[..., : self.wei_layer.value.shape[2]]
-        )
+        columns = self.wei_layer.value.shape[2]
+        return self.wei_layer.times(x) + part(self.bias, np.s_[..., :columns])
 
     def gate(self, x: Bounded, index: int) -> Bounded:
         return part(x, np.s_[..., index * self.width : (index + 1) * self.width])
@@ -75,11 +74,10 @@ class Vanilla(Cell):
         def backward(diff: State) -> Gradient:
             y = math.kept(new_h)
             # The test mode applies its linear function in place of the derivative too.
-            slope = (
-                math.kept(math.activate("", y, 0))
-                if math.linear
-                else math.slope(self.activation, y)
-            )
+            if math.linear:
+                slope = math.kept(math.activate("", y, 0))
+            else:
+                slope = math.slope(self.activation, y)
             gates = math.kept(diff[0] * slope)
             diff_h = self.wei_iter.transposed.times(gates)
             return Gradient((diff_h,), gates, {"wei_iter": [(h, gates)]}, {"bia": gates})
@@ -132,7 +130,7 @@ class Lstm(Cell):
 
 
 class Gru(Cell):
-    """With attention, an AUGRU."""
+    """A GRU or, with attention, an AUGRU."""
 
     def step(self, below: Bounded, state: State, attention: Bounded | None) -> Step:
         math, (h,) = self.math, state

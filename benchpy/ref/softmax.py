@@ -14,7 +14,7 @@ _LEAST_LOGIT = -200.0  # whose power is far below the least f32
 
 
 def softmax(alg: str, src: Array, axis: int, kept_as: str = "f32") -> Bounded:
-    """A kernel may keep each element as `kept_as` while it sums the row."""
+    """Softmax or its logarithm. A kernel may keep each element as `kept_as` while it sums."""
     largest, shifted, powers = _powers(src, axis)
     total = powers.sum(axis)
     if alg == "LOGSOFTMAX":
@@ -34,21 +34,20 @@ def short_softmax(logits: Bounded, axis: int, kept_as: str) -> tuple[Bounded, Bo
         return None
     is_empty = largest == -np.inf
     shifted = np.subtract(logits.value, np.where(is_empty, 0, largest), dtype=np.float64)
-    chances = np.exp(np.maximum(shifted, _LEAST_LOGIT, out=shifted))
-    total = chances.sum(axis, keepdims=True)
-    chances *= ~is_empty / total
+    probabilities = np.exp(np.maximum(shifted, _LEAST_LOGIT, out=shifted))
+    total = probabilities.sum(axis, keepdims=True)
+    probabilities *= ~is_empty / total
     # Each power's relative error: from the subtraction, the range reduction and the polynomial.
     error = np.multiply(shifted, -2 * ULP, out=shifted)
     error += logits.error + APPROXIMATION
-    error *= chances
+    error *= probabilities
     of_total = error.sum(axis, keepdims=True) + sum_error(terms) + drift(terms)
     digits = DTYPES[kept_as].digits
-    error += chances * (of_total + 2 * ULP + (2.0**-digits if digits < 24 else 0))
+    error += probabilities * (of_total + 2 * ULP + (2.0**-digits if digits < 24 else 0))
     error *= 1.01  # for the terms of second order
     error += FLUSHED_EXP + float(spacing(np.zeros(()), kept_as)) / 2
-    return Bounded(chances, error), eltwise(
-        "log", Bounded(total, total * of_total * 1.01)
-    ) + largest
+    log_of_total = eltwise("log", Bounded(total, total * of_total * 1.01))
+    return Bounded(probabilities, error), log_of_total + largest
 
 
 def log_sum_exp(src: Array, axis: int) -> Bounded:

@@ -37,7 +37,7 @@ class Job(NamedTuple):
 
     @classmethod
     def of(cls, number: int, problem: Problem, target: Target, controls: Controls) -> "Job":
-        """`controls` are those of the whole run, and beat the problem's own."""
+        """A job with its settings. The whole run's `controls` beat the problem's own."""
         target = target.with_hints(problem[ISA_HINTS])
         return cls(number, problem, target, settings_from(problem.controls + controls))
 

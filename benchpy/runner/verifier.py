@@ -87,13 +87,13 @@ class Verifier:
 
     def _alone(self, job: Job, allowance: Allowance, fresh: bool, keep: bool = True) -> Outcome:
         worker = self._workers.lease(Launch.of(job.target, Purpose.VERIFY), fresh)
-        is_sound = False
+        is_reusable = False
         try:
             (outcome,) = worker.call(Verify([job.task], allowance))
-            is_sound = not outcome.breaks_worker
+            is_reusable = not outcome.breaks_worker
             return outcome
         finally:
-            if keep and is_sound:
+            if keep and is_reusable:
                 self._workers.give_back(worker)
             else:
                 self._workers.discard(worker)
@@ -138,7 +138,9 @@ class _Schedule:
 
     def collect(self) -> None:
         """Waits for an answer. The jobs that a worker did not answer go back to waiting."""
-        for worker in self._workers.launcher.wait_for_answers(self._busy) if self._busy else ():
+        if not self._busy:
+            return
+        for worker in self._workers.launcher.wait_for_answers(self._busy):
             message, batch = self._busy[worker]
             try:
                 finished = worker.receive(message)

@@ -104,7 +104,7 @@ class AlignedAllocator:
 
 
 class GuardedAllocator:
-    """Each buffer ends at an inaccessible page, and follows a canary."""
+    """Gives buffers that each end at an inaccessible page, and follow a canary."""
 
     def __init__(self) -> None:
         self._regions: list[tuple[mmap.mmap, int]] = []
@@ -112,7 +112,7 @@ class GuardedAllocator:
         self._has_guard_pages = True
 
     def use_guard_pages(self, wanted: bool) -> None:
-        """Without them, a buffer ends at a second canary, which notices writes but no reads."""
+        """Turns guard pages on or off. Without them a canary notices writes, but no reads."""
         if wanted != self._has_guard_pages:
             assert not self._live
             self._has_guard_pages, self._regions = wanted, []

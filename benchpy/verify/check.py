@@ -29,7 +29,7 @@ _LOOSEST_TRUSTED = 0.1
 
 
 def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
-    """`outcome`, with what verification finds."""
+    """Runs and judges a case, and adds what that finds to `outcome`."""
     with np.errstate(all="ignore"):
         loaded = load(case, allocator)
         try:
@@ -55,7 +55,11 @@ def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
     for name in judged_outputs(case):
         dtype = loaded.kernel.layouts[name].dtype
         checks[name] = OutputCheck(
-            name, dtype, plan.zeros_are_informative, not loaded.data.is_own, plan.attainable_share
+            name,
+            dtype,
+            zeros_are_informative=plan.zeros_are_informative,
+            measures_accuracy=not loaded.data.is_own,
+            attainable_share=plan.attainable_share,
         )
     for name, region, expected, _ in expected_parts(case, loaded.data, loaded.read):
         checks[name].add(expected, loaded.read(name, region), region)
@@ -63,7 +67,7 @@ def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
 
 
 def _as_far_as_trusted(outcome: Outcome, checks: Sequence[OutputCheck], plan: Plan) -> Outcome:
-    """The outcome of a result that equals the reference."""
+    """The outcome of a right result: `passed`, or `mistrusted` if the check could show little."""
     groups = {"the output": checks}
     if plan.needs_each_output:
         groups |= {check.name: [check] for check in checks}

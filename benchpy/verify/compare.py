@@ -25,7 +25,7 @@ class Difference(NamedTuple):
 
 
 def wrong_elements(expected: Bounded, nearest: Array, got: Array, dtype: str) -> Array | None:
-    """A mask of those outside the roundings of their bound's two ends, or None for none."""
+    """A mask of the elements outside their rounded bounds, or None if all are right."""
     right = got == nearest
     if right.all():
         return None

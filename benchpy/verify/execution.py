@@ -42,13 +42,13 @@ class ExecutionCheck:
             for t in tensors
             if t.role is Role.IN and t.name not in self._consumed
         }
-        self._fresh = True
+        self._is_first_run = True
 
     def _raw(self, name: str) -> Array:
         return self.loaded.buffers[name].raw
 
     def check(self) -> None:
-        """Raises `FaultFound`. Afterwards the buffers hold the kernel's one result."""
+        """Runs and checks the kernel. Raises `FaultFound`, or leaves its result in the buffers."""
         first, second = self._run(POISON), self._run(OTHER_POISON)
         for name in self.outputs:
             self._check_padding(name)
@@ -56,12 +56,16 @@ class ExecutionCheck:
             raise FaultFound(self._why_they_differ(first, second))
 
     def _run(self, poison: int, scratchpad: int = 0, registers: int = 0) -> dict[str, int]:
-        """The scratchpad and the registers get `poison` too, unless they are given another."""
+        """Runs the kernel over `poison`, checks its buffers, and gives each output's digest.
+
+        The scratchpad and the registers get `poison` too, unless they are given another.
+        """
         for name in self._poisoned:
-            self._raw(name).fill(scratchpad or poison if name == "scratchpad" else poison)
-        for name in () if self._fresh else self._consumed:
-            self.loaded.store(name)
-        self._fresh = False
+            self._raw(name).fill(scratchpad if scratchpad and name == "scratchpad" else poison)
+        if not self._is_first_run:
+            for name in self._consumed:
+                self.loaded.store(name)
+        self._is_first_run = False
         self.loaded.run(registers or poison)
         for name, buffer in self.loaded.buffers.items():
             if distance := buffer.underrun():

@@ -119,7 +119,7 @@ def expected_parts(case: Case, data: InputData, read: Reader | None = None) -> I
 
 
 def _added(a: Bounded, b: Bounded) -> Bounded:
-    """Two shares of one sum. Their bounds already allow for all of its additions."""
+    """Adds two shares of one sum. Their bounds already allow for all of its additions."""
     total = Bounded(a.wide + b.value, a.error + b.error)
     if a.typical is not None and b.typical is not None:
         total.typical = np.hypot(a.typical, b.typical)
@@ -127,7 +127,7 @@ def _added(a: Bounded, b: Bounded) -> Bounded:
 
 
 def _finished(part: Part, tainted: Mapping[str, Values]) -> Part:
-    """Any result is right for an element that depends on a NaN or an infinity."""
+    """Under --fill=special, lets any result pass that depends on a NaN or an infinity."""
     if not tainted:
         return part
     expected = Bounded(part.expected.value, part.expected.error + _FLUSHED_TERM)

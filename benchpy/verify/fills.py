@@ -160,6 +160,7 @@ def _integers(rng: np.random.Generator, count: int, dtype: str, fill: Integers) 
 
 
 def _raise_ends(patch: _Patch, dtype: str, fill: Integers) -> None:
+    """Moves the first and the last term of each sum away from 0, as `Ends` asks."""
     assert fill.ends
     axes, least, are_negative = fill.ends
     distance, (low, high) = least * _step(dtype, fill), _limits(dtype, fill)
@@ -167,9 +168,8 @@ def _raise_ends(patch: _Patch, dtype: str, fill: Integers) -> None:
     # The signs come from the places alone, by a multiplicative hash.
     mixed = patch.flat(others) * 0x9E3779B1
     for bit, end in ((20, [0] * len(patch.dims)), (27, [size - 1 for size in patch.dims])):
-        if not all(
-            patch.region[axis].start <= end[axis] < patch.region[axis].stop for axis in axes
-        ):
+        region = patch.region
+        if not all(region[axis].start <= end[axis] < region[axis].stop for axis in axes):
             continue
         index = [slice(None)] * len(patch.dims)
         for axis in axes:

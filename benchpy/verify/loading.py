@@ -88,7 +88,7 @@ class Loaded:
 
 
 def _placement(layout: Layout) -> tuple[object, ...]:
-    """Equal for layouts that put each element at the same byte."""
+    """A key that is equal for layouts that put each element at the same byte."""
     moving = [s for s, size in zip(layout.strides, layout.padded_dims, strict=True) if size > 1]
     return layout.size, moving, layout.blocks, layout.offset
 

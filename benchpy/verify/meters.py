@@ -101,21 +101,21 @@ class TightnessMeter:
         step = next(n for n in count(least_step) if gcd(n, nearest.size) == 1)
         # Without bounds to match, the order in memory will do, which is quicker.
         sizes = np.abs(nearest.ravel("K")[::step] if expected.exact else nearest.flat[::step])
-        telling = sizes < DTYPES[self.dtype].highest
-        scalable = telling & (sizes != 0)
+        is_informative = sizes < DTYPES[self.dtype].highest
+        is_ordinary = is_informative & (sizes != 0)
         if not self.zeros_are_informative:
-            telling = scalable
+            is_informative = is_ordinary
         if expected.exact:
-            self._exact += int(np.count_nonzero(scalable))
+            self._exact += int(np.count_nonzero(is_ordinary))
         else:
             error = np.broadcast_to(expected.error, nearest.shape).flat[::step]
-            self._shares.append((error / sizes)[scalable & np.isfinite(error)])
+            self._shares.append((error / sizes)[is_ordinary & np.isfinite(error)])
             if expected.typical is not None:
                 error = np.broadcast_to(expected.typical, nearest.shape).flat[::step]
             sure_of_zero = 0.01 if self.zeros_are_informative else 2.0**-99
-            telling = telling & (error <= np.maximum(sizes / 2, sure_of_zero))
+            is_informative = is_informative & (error <= np.maximum(sizes / 2, sure_of_zero))
         self.sampled += len(sizes)
-        self.informative += int(np.count_nonzero(telling))
+        self.informative += int(np.count_nonzero(is_informative))
 
     @property
     def tightness(self) -> float:

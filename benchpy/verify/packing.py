@@ -34,7 +34,7 @@ class Geometry(NamedTuple):
 @lru_cache(maxsize=4096)
 def geometry(layout: Layout) -> Geometry:
     if not layout.strides:
-        return Geometry((), (), (), False, False, False)
+        return Geometry((), (), (), is_plain=False, has_padding=False, has_gaps=False)
     sizes = [size for _, size in layout.blocks]
     inner = [(axis, size, prod(sizes[i + 1 :])) for i, (axis, size) in enumerate(layout.blocks)]
     parts: list[tuple[int, int]] = []

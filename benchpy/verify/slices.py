@@ -23,9 +23,9 @@ def largest_slice(splits: Sequence[Split], shapes: Mapping[str, Dims]) -> dict[s
     """The most elements of each tensor that one slice holds."""
     sizes = dict(shapes)
     for split, target in _with_targets(splits):
-        if not (cutting := _cutting(split, sizes, target)):
+        if not (steps := _steps_of(split, sizes, target)):
             continue
-        axes, extent, step = cutting
+        axes, extent, step = steps
         for name, axis in axes.items():
             size = sizes[name][axis]
             kept = -(-step * size // extent)
@@ -47,10 +47,10 @@ def _cut(splits: Sequence[tuple[Split, int]], regions: Slice) -> Iterator[Slice]
         yield regions
         return
     (split, target), sizes = splits[0], {name: extents(region) for name, region in regions.items()}
-    if not (cutting := _cutting(split, sizes, target)):
+    if not (steps := _steps_of(split, sizes, target)):
         yield from _cut(splits[1:], regions)
         return
-    axes, extent, step = cutting
+    axes, extent, step = steps
     for first in range(0, extent, step):
         last, part = min(first + step, extent), dict(regions)
         for name, axis in axes.items():
@@ -62,7 +62,7 @@ def _cut(splits: Sequence[tuple[Split, int]], regions: Slice) -> Iterator[Slice]
         yield from _cut(splits[1:], part)
 
 
-def _cutting(
+def _steps_of(
     split: Split, sizes: Mapping[str, Dims], target: int
 ) -> tuple[dict[str, int], int, int] | None:
     """The axes to cut, their extent and the step. None if the tensors are small enough."""

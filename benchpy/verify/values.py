@@ -64,7 +64,8 @@ def part_of(values: Values, region: Region) -> Array:
 def parts_of(values: Values) -> Iterator[Array]:
     """All values, in arrays of a size that can be held."""
     if not isinstance(values, Unheld):
-        yield from [values] if values.size else []
+        if values.size:
+            yield values
         return
     runs = []
     for axis, size in enumerate(values.shape):
@@ -74,7 +75,7 @@ def parts_of(values: Values) -> Iterator[Array]:
 
 
 def transformed(values: Values, change: Callable[[Array], Array]) -> Values:
-    """`values`, each changed by itself."""
+    """Applies a `change` that treats each element by itself."""
     return values_from(values.shape, lambda region: change(values[region]))
 
 
@@ -93,6 +94,6 @@ class Spots(NamedTuple):
 
 
 def with_spots(values: Values, places: Array, replacements: Array) -> Values:
-    """`values`, with others in a few places."""
+    """Replaces the values in a few places."""
     spots = Spots(places, replacements)
     return values_from(values.shape, lambda region: spots.put_into(values[region].copy(), region))

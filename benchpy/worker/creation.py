@@ -26,7 +26,10 @@ _MODES_THAT_TIME_CREATION = (Mode.TIME, Mode.VERIFY_AND_TIME, Mode.TIME_BRIEFLY,
 
 
 def planned(problem: Problem, guards_scratchpad: bool) -> Plan:
-    """Only a scratchpad that benchpy provides can be guarded. The kernels are the same."""
+    """The plan of a problem, with benchpy's own scratchpad if that is to be guarded.
+
+    Only a scratchpad that benchpy provides can be guarded. The kernels are the same.
+    """
     plan = get_driver(problem.driver).plan_with_offsets(problem)
     if not guards_scratchpad:
         return plan
@@ -35,7 +38,7 @@ def planned(problem: Problem, guards_scratchpad: bool) -> Plan:
 
 
 def leave_in_cache(api: Api, owner: ExitStack, problem: Problem, settings: Settings) -> None:
-    """Creates another problem's kernel with the primitive cache on. Raises `Skipped` if none."""
+    """Leaves another problem's kernel in the primitive cache. Raises `Skipped` if it has none."""
     switches = Switches(api.library)
     if not switches.cache_capacity:
         owner.callback(switches.set_cache_capacity, 0)

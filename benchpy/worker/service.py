@@ -211,7 +211,7 @@ class Service:
             plan = planned(problem, guards_scratchpad=checked and conditions.guards_scratchpad)
             if settings.mem_check and settings.mode is not Mode.CREATE:
                 self._check_memory(least_bytes(plan))
-            return finish(self._create(problem, plan, settings, checked, conditions.after))
+            return finish(self._create(problem, plan, settings, checked, after=conditions.after))
         except Exception as error:
             return _ended_by(error, self._so_far)
 

@@ -42,7 +42,7 @@ def _least_time(call: Callable[[], int], runs: int) -> int:
 
 
 def _time_inner_loop(loop: InnerLoop, ms: float, runs: int) -> tuple["array[int]", int]:
-    """The cost of entering the loop is taken off here, before the division."""
+    """Times rounds of the loop, and gives each sample's time for one, less the cost of entry."""
     # The warm-up chooses the length. Without one, each run is a single execution.
     if ms and not loop.rounds_per_sample:
         loop.rounds_per_sample = _enough_rounds(loop)

@@ -16,6 +16,7 @@ from benchpy.model.attributes import (
     Attributes,
     Binary,
     Depthwise,
+    Dropout,
     Policy,
     PostOp,
     Prelu,
@@ -94,19 +95,23 @@ def with_attributes(
         tensors += _operands(f"post_op{position}", op, result, rule)
     if attributes.rounding_mode:
         tensors.append(scalar("rounding_seed", "s32", attributes.rounding_mode.seed))
-    if dropout := attributes.dropout:
-        on_host = dropout.host_scalars
-        tensors.append(scalar("dropout_probability", "f32", dropout.probability, on_host))
-        # Before 3.11 dropout has a 32-bit seed, a mask, and nothing else.
-        is_basic = abs(dropout.seed) < 2**31 and dropout.tag != "undef"
-        seed = "s32" if is_basic and not dropout.offset and not on_host else "s64"
-        tensors.append(scalar("dropout_seed", seed, dropout.seed, on_host))
-        if dropout.offset:
-            tensors.append(scalar("dropout_offset", "s64", dropout.offset, on_host))
-        if dropout.tag != "undef":
-            _check_fit("the dropout mask", len(result), dropout.tag)
-            tensors.append(Tensor("dropout_mask", result, "u8", dropout.tag, role=Role.OUT))
+    if attributes.dropout:
+        tensors += _dropout_tensors(attributes.dropout, result)
     return tuple(tensors), replace(attributes, post_ops=tuple(post_ops), **quantizations)  # type: ignore[arg-type]
+
+
+def _dropout_tensors(dropout: Dropout, result: Dims) -> Iterator[Tensor]:
+    on_host = dropout.host_scalars
+    yield scalar("dropout_probability", "f32", dropout.probability, on_host)
+    # Before 3.11 dropout has a 32-bit seed, a mask, and nothing else.
+    is_basic = abs(dropout.seed) < 2**31 and dropout.tag != "undef"
+    seed = "s32" if is_basic and not dropout.offset and not on_host else "s64"
+    yield scalar("dropout_seed", seed, dropout.seed, on_host)
+    if dropout.offset:
+        yield scalar("dropout_offset", "s64", dropout.offset, on_host)
+    if dropout.tag != "undef":
+        _check_fit("the dropout mask", len(result), dropout.tag)
+        yield Tensor("dropout_mask", result, "u8", dropout.tag, role=Role.OUT)
 
 
 def scalar(name: str, dtype: str, value: float, on_host: bool = False, rank: int = 1) -> Tensor:
@@ -175,7 +180,7 @@ def _operands(prefix: str, op: PostOp, result: Dims, rule: MaskRule | None) -> I
 
 
 def _check_fit(what: str, rank: int, tag: str, strides: Dims = ()) -> None:
-    """One attribute may be swept over shapes of several ranks, and need not suit them all."""
+    """Skips a problem that a layout does not fit. One attribute may be swept over many ranks."""
     if tag == "grouped":
         return
     try:

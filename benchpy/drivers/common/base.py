@@ -106,7 +106,7 @@ class Driver(Grammar, ABC):
         return options.get(column) or options.get(_STAND_INS.get(column, ""))
 
     def __reduce__(self) -> tuple[Callable[[str], "Driver"], tuple[str]]:
-        """Problems refer to their driver, of which each process has one."""
+        """Pickles by name: problems refer to their driver, of which each process has one."""
         return get_driver, (self.name,)
 
 

@@ -79,7 +79,8 @@ class ConvolutionDriver(WeightedDriver):
 
     def ranks(self, shape: ConvShape) -> tuple[int, int, int]:
         rank = 2 + len(shape.window)
-        return rank, rank + bool(shape.groups), rank
+        weights_rank = rank + 1 if shape.groups else rank
+        return rank, weights_rank, rank
 
     def layer(self, problem: Problem) -> Layer:
         alg = f"{self.primitive}_{_LIBRARY_ALGORITHMS[problem[ALG]]}"
@@ -136,12 +137,12 @@ def convolution_layer(shape: ConvShape, alg: str, transposed: bool) -> Layer:
         )
 
     return Layer(
-        (shape.mb, shape.ic, *src_size),
-        wei_dims,
-        (shape.mb, shape.oc, *dst_size),
-        shape.mb * shape.oc * shape.ic // groups * real_taps(window),
-        arguments,
-        products,
-        window,
-        transposed,
+        src=(shape.mb, shape.ic, *src_size),
+        wei=wei_dims,
+        dst=(shape.mb, shape.oc, *dst_size),
+        multiply_adds=shape.mb * shape.oc * shape.ic // groups * real_taps(window),
+        arguments=arguments,
+        products=products,
+        window=window,
+        is_transposed=transposed,
     )

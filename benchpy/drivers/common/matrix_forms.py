@@ -41,12 +41,12 @@ class Dense:
         return np.matmul
 
     def broadcastable(self, inputs: Inputs) -> Inputs:
-        """With a bias and post-op operands that broadcast against the result."""
+        """The inputs, with a bias and post-op operands that broadcast against the result."""
         return inputs
 
 
 class Packed(Dense):
-    """The library compresses the weights itself."""
+    """Sparse weights that the library compresses itself."""
 
     def __init__(self, problem: Problem, name: str, encoding: Encoding):
         super().__init__(problem)

@@ -79,7 +79,10 @@ def read_eps(fields: Mapping[str, Any]) -> float:
 
 @dataclass(frozen=True)
 class Norm:
-    """The reference sees the data as (samples, groups, channels of a group, positions)."""
+    """One normalization, from which its plan is made.
+
+    The reference sees the data as (samples, groups, channels of a group, positions).
+    """
 
     problem: Problem
     passes: Passes
@@ -206,7 +209,7 @@ class Norm:
         return tensors
 
     def _splits(self, tensors: tuple[Tensor, ...]) -> Splits:
-        """Between samples, and then between groups."""
+        """Cuts between samples, and then between groups."""
         data, axis = ("src", "src1", "dst", "diff_src", "diff_src1", "diff_dst"), self.channel_axis
         splits: Splits = ()
         for sample_axis in range(axis if self.groups else 0):
@@ -219,12 +222,12 @@ class Norm:
         return splits + tuple(Split({**split.axes, **per_channel}, granule) for split in by_group)
 
     def _groups_in(self, dims: Dims) -> int:
-        """In one sample of a slice."""
+        """The number of groups in one sample of a slice."""
         channels = dims[self.channel_axis]
         return self.groups * channels // self._channels if self.groups else channels
 
     def _statistics_of(self, dims: Dims) -> Dims:
-        """Their shape for a slice of the source."""
+        """The shape of the statistics for a slice of the source."""
         if 0 in dims:
             return self.statistic.dims
         samples = dims[: self.channel_axis] if self.groups else ()
@@ -300,8 +303,8 @@ class Norm:
             diff_dst,
             (views["mean"], views["variance"]),
             views["scale"],
-            "G" in self.flags,
-            (0, 3) if learns and {"C", "H"} & set(self.flags) else None,
+            constant_statistics="G" in self.flags,
+            parameter_axes=(0, 3) if learns and {"C", "H"} & set(self.flags) else None,
             slices=prod(self.src.dims) / prod(dims) * dims[self.channel_axis] / self._channels,
         )
         gradients |= {"diff_src": _shaped(diff_src, dims), "diff_src1": _shaped(diff_dst, dims)}

@@ -63,7 +63,7 @@ class Groups(NamedTuple):
         return (places > 0) & (places <= (self.length - 2) // 2 * 2)
 
     def signs(self, places: Array) -> Array:
-        """Of the deviations, up to that of the group. The two ends make a pair too."""
+        """The signs of the deviations, but for their group's own. The two ends make a pair too."""
         unpaired = np.where(places == max(self.length - 1, 1), np.float32(-1), np.float32(1))
         return np.where(self.is_inner(places), opposite_signs(places - 1), unpaired)
 
@@ -105,7 +105,7 @@ class _Unpaired:
 
 @dataclass(frozen=True)
 class _Paired:
-    """All in whole units."""
+    """Deviations in opposite pairs around a mean. All its sizes are in whole units."""
 
     groups: Groups
     size: int  # of the largest usual deviation
@@ -150,7 +150,7 @@ class _Paired:
 
 
 def _paired(groups: Groups, dtype: str, centred: bool) -> _Paired | None:
-    """None where no such data fits the type."""
+    """Paired data for these groups, or None where no such data fits the type."""
     info, length = DTYPES[dtype], groups.length
     room = int(min(2**info.digits, info.highest)) // (2 if info.lowest >= 0 else 1)
     share = _BUDGET // length  # of each term in the sums

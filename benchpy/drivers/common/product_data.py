@@ -79,9 +79,20 @@ class _Range(NamedTuple):
 
 
 class _Spreads(NamedTuple):
+    """Standard deviations of the results."""
+
     usual: float
-    most: float
+    most: float  # before the data is thinned
     narrow: float  # what suits the post-ops
+
+
+class _Sizes(NamedTuple):
+    """The largest number of steps in each operand, and what their sums come to."""
+
+    a: int
+    b: int
+    variance: float
+    worst: int  # the largest sum
 
 
 def product_fills(
@@ -95,7 +106,7 @@ def product_fills(
     mask_rule: MaskRule | None = None,
     is_winograd: bool = False,
 ) -> ProductFills:
-    """`terms` products make a result. With `even`, so is all of `b`."""
+    """The fills of two operands, of which `terms` products make a result. `b` may be `even`."""
     scales_of_terms = _scales_of_terms(a, b, attributes, mask_rule) if attributes.scales else 0
     return _fills(a, b, result_dtype, max(terms, 1), attributes, even, scales_of_terms, is_winograd)
 
@@ -111,68 +122,92 @@ def _fills(
     scales_of_terms: int,
     is_winograd: bool,
 ) -> ProductFills:
-    first, second = _range(a, attributes, 1), _range(b, attributes, 2 if even else 1)
+    first, second = _range(a, attributes, step=1), _range(b, attributes, step=2 if even else 1)
+    is_scaled = scales_of_terms > 0
     # Such scales spread the terms of a sum over more binary places.
     room = _EXACT_LIMIT / SHORT_SCALE_RANGE**scales_of_terms
-    spread, most, narrow_spread = _spreads(result_dtype, attributes)
-    scalable = not DTYPES[b.dtype].is_integer and DTYPES[b.dtype].bits >= 16
-    if not scalable:
-        spread, most = min(spread, narrow_spread), min(most, narrow_spread)
     digits = accumulator_digits(attributes.acc_mode, a.dtype, result_dtype)
-    is_roomy = digits == 24
-    limit = room / 2 if is_roomy else 2**digits
-    size_a, size_b, variance, worst = _sizes(first, second, b.dtype, terms, spread, limit)
-    density = most**2 / variance
-    if not is_roomy:  # so that the terms of one sign still add up exactly
-        density = min(density, 2**digits / (variance * terms) ** 0.5)
-    density = min(1, max(density, 8 / terms))
+    sums_in_f32 = digits == 24
+    spread, most, narrow = _spreads(result_dtype, attributes)
+    # A wide float makes the results narrow by a finer step, and any other type by smaller sums.
+    has_fine_steps = not DTYPES[b.dtype].is_integer and DTYPES[b.dtype].bits >= 16
+    if not has_fine_steps:
+        spread, most = min(spread, narrow), min(most, narrow)
+
+    sizes = _sizes(first, second, b.dtype, terms, spread, room / 2 if sums_in_f32 else 2**digits)
+    density = _density(sizes.variance, terms, most, digits)
     step: float = second.step
-    if scalable and (variance * density) ** 0.5 > narrow_spread:
-        step /= 2 ** min(10, ceil(log2((variance * density) ** 0.5 / narrow_spread)))
-    wide_a = _wide(a, b, first, terms, result_dtype, attributes, 0, bool(scales_of_terms))
-    wide_b = _wide(b, a, second, terms, result_dtype, attributes, 1, bool(scales_of_terms))
-    extra = wide_a.spots * wide_a.magnitude * second.reach(size_b)
-    extra += wide_b.spots * wide_b.magnitude * second.step * first.reach(size_a)
+    if has_fine_steps and (deviation := (sizes.variance * density) ** 0.5) > narrow:
+        step /= 2 ** min(10, ceil(log2(deviation / narrow)))
+    least_at_ends = 2 if most >= 16 else 1
+    fill_a = _fill(a, first, sizes.a, least_at_ends)
+    fill_b = _fill(b, second, sizes.b, least_at_ends)._replace(step=step)
+    if _thins_second(a, b, first, second):
+        fill_b = fill_b._replace(density=density)
+    else:
+        fill_a = fill_a._replace(density=density)
+
+    wide_a = _wide(a, b, first, terms, result_dtype, attributes, parity=0, is_scaled=is_scaled)
+    wide_b = _wide(b, a, second, terms, result_dtype, attributes, parity=1, is_scaled=is_scaled)
+    extra = wide_a.spots * wide_a.magnitude * second.reach(sizes.b)
+    extra += wide_b.spots * wide_b.magnitude * second.step * first.reach(sizes.a)
     # Winograd spreads the error of a large term over its tile, and a dynamic scale over its group.
-    has_wide = worst + extra <= room and is_roomy
-    has_wide &= not is_winograd and not _has_dynamic_scale(attributes)
-    # Zeros are only zero terms in an operand that is centred on its zero point. Otherwise, more
-    # terms keep a product in the operand that serves more sums.
-    thins_b = bool(first.offset) or (not second.offset and _sums(b) > _sums(a))
-    least = 2 if most >= 16 else 1
-    fill_a = _fill(a, first, size_a, least)._replace(density=1 if thins_b else density)
-    fill_b = _fill(b, second, size_b, least)._replace(density=density if thins_b else 1, step=step)
-    if has_wide:
+    shares_errors = is_winograd or _has_dynamic_scale(attributes)
+    largest_sum = sizes.worst
+    if sums_in_f32 and not shares_errors and largest_sum + extra <= room:
         fill_a, fill_b = fill_a._replace(wide=wide_a), fill_b._replace(wide=wide_b)
-    spare = room / (worst + extra * has_wide) if is_roomy else 1
-    # Compressed weights are scaled, and then rounded to bf16 at the least.
-    fits_when_scaled = second.reach(size_b) <= 2 ** (DTYPES["bf16"].digits - SHORT_SCALE_DIGITS)
-    fits_when_scaled |= not scales_of_terms or DTYPES[a.dtype].is_integer
-    size = 8 if min(spread, narrow_spread) > 8 else 2
-    may_be_large = is_roomy and spread == narrow_spread == inf
+        largest_sum += extra
+
+    spare = room / largest_sum if sums_in_f32 else 1
+    bias_size = 8 if min(spread, narrow) > 8 else 2
+    may_be_large = sums_in_f32 and spread == narrow == inf
+    is_rounded = is_scaled and _is_rounded_when_scaled(a, second.reach(sizes.b))
     return ProductFills(
         fill_a,
         fill_b,
-        float_bias=_bias(size, spare / min(step, 1), may_be_large),
-        whole_bias=_bias(size, 1, may_be_large),
-        exact=worst <= room and is_roomy and fits_when_scaled,
-        scales_terms=bool(scales_of_terms),
+        float_bias=_bias(bias_size, spare / min(step, 1), may_be_large),
+        whole_bias=_bias(bias_size, 1, may_be_large),
+        exact=sizes.worst <= room and sums_in_f32 and not is_rounded,
+        scales_terms=is_scaled,
     )
+
+
+def _density(variance: float, terms: int, most_spread: float, digits: int) -> float:
+    """The share of terms that are not 0, so that sums of that `variance` keep to their limits."""
+    density = most_spread**2 / variance
+    if digits < 24:  # so that the terms of one sign still add up exactly
+        density = min(density, 2**digits / (variance * terms) ** 0.5)
+    return min(1, max(density, 8 / terms))
+
+
+def _thins_second(a: Operand, b: Operand, first: _Range, second: _Range) -> bool:
+    """Whether the zeros go into `b`, and not into `a`.
+
+    Zeros are only zero terms in an operand that is centred on its zero point. Otherwise, more
+    terms keep a product in the operand that serves more sums.
+    """
+    if first.offset:
+        return True
+    return not second.offset and _sums(b) > _sums(a)
+
+
+def _is_rounded_when_scaled(source: Operand, largest_weight: int) -> bool:
+    """Whether scaled weights lose digits. Compressed ones are rounded to bf16 at the least."""
+    if DTYPES[source.dtype].is_integer:
+        return False
+    return largest_weight > 2 ** (DTYPES["bf16"].digits - SHORT_SCALE_DIGITS)
 
 
 def _sizes(
     first: _Range, second: _Range, second_dtype: str, terms: int, spread: float, limit: float
-) -> tuple[int, int, float, int]:
-    """The largest sizes whose sums keep to `spread` and `limit`, or else the smallest.
-
-    The variance of those sums follows, and the most that one can be.
-    """
+) -> _Sizes:
+    """The largest sizes whose sums keep to `spread` and `limit`, or else the smallest."""
     for size_a, size_b in _NIBBLE_RANGES.get(second_dtype, _RANGES):
         variance = terms * first.power(size_a) * second.power(size_b)
         worst = terms * first.reach(size_a) * second.reach(size_b)
         if variance <= spread**2 and worst <= limit:
             break
-    return size_a, size_b, variance, worst
+    return _Sizes(size_a, size_b, variance, worst)
 
 
 def _fill(operand: Operand, around: _Range, size: int, least_at_ends: int) -> Integers:
@@ -198,8 +233,9 @@ def _scales_of_terms(a: Operand, b: Operand, attributes: Attributes, rule: MaskR
         if operand.name != "dst" and (scale := attributes.scale(operand.name)):
             mask = mask_of(scale.policy, operand.name, len(operand.dims), rule)
             varies = any(mask >> axis & 1 for axis in operand.summed_axes)
-            vectors += scale.value is None
-            is_early |= scale.value is None and (varies or not operand.is_scaled_after)
+            if scale.value is None:
+                vectors += 1
+                is_early = is_early or varies or not operand.is_scaled_after
     return vectors if is_early else 0
 
 
@@ -244,7 +280,7 @@ def _spreads(result_dtype: str, attributes: Attributes) -> _Spreads:
 
 
 def _bias(size: int, finest: float, may_be_large: bool) -> Integers:
-    """With more digits than tf32 has: in up to `finest` parts of 1, or else with a large value."""
+    """A bias with more digits than tf32: in up to `finest` parts of 1, or else a large value."""
     parts = 2 ** min(floor(log2(max(finest, 1))), 10)
     is_short = size * parts < 2**_WIDE_DIGITS
     wide = Wide(1, 2 ** (_WIDE_DIGITS - 1) + 1) if is_short and may_be_large else None
@@ -261,6 +297,7 @@ def _wide(
     parity: int,
     is_scaled: bool,
 ) -> Wide:
+    """A few values of `operand` with as many digits as its products can keep exact."""
     info, other_info = DTYPES[operand.dtype], DTYPES[other.dtype]
     digits = min(FPMATH_DIGITS[attributes.fpmath.mode], _WIDE_DIGITS)
     if not info.is_integer:
@@ -277,15 +314,14 @@ def _wide(
         if is_scaled:  # times its scale, it must fit the type that it is decompressed to
             free = max(0, min(digits, other_info.digits) - SHORT_SCALE_DIGITS)
             cut = max(0, magnitude.bit_length() - free)
-            magnitude = (
-                min(magnitude, 2**free - around.offset)
-                if around.offset
-                else magnitude >> cut << cut
-            )
+            if around.offset:
+                magnitude = min(magnitude, 2**free - around.offset)
+            else:
+                magnitude = magnitude >> cut << cut
     # A wide term hides the others in a narrow result, so there only one sum in eight has one.
     least = 4
     if result_dtype in _SPREADS:
-        least = int(DTYPES[result_dtype].bits == 16 and _sums(operand) >= 3)
+        least = 1 if DTYPES[result_dtype].bits == 16 and _sums(operand) >= 3 else 0
     size = prod(operand.dims)
     count = min(max(size // (8 * terms), least), _MAX_WIDE, -(-size // 4))
     return Wide(count if magnitude > 0 else 0, magnitude, operand.paired_axes, parity)

@@ -19,7 +19,7 @@ SLOPES = OneOf((-0.5, 0.25, 0.5, 2), first=(0.75 * _FINE,))
 
 
 def scale_fill(entry: Quantization, is_short: bool) -> Fill:
-    """Short scales are for the terms of a sum of products."""
+    """The values of scales. Short ones, of few digits, are for the terms of a sum of products."""
     if entry.dtype == "e8m0":
         return _POWERS_OF_TWO
     if entry.arg.endswith("dst"):
@@ -28,7 +28,7 @@ def scale_fill(entry: Quantization, is_short: bool) -> Fill:
 
 
 def zero_point_fill(entry: Quantization, dtype: str) -> Integers:
-    """For a tensor of `dtype`: all the values of a 4-bit type, and else five that lie together."""
+    """Zero points for a tensor of `dtype`: all the values of 4 bits, or else five close ones."""
     own, tensor = DTYPES[entry.dtype], DTYPES[dtype]
     if min(own.bits, tensor.bits) == 4:
         return Integers(int(max(own.lowest, tensor.lowest)), int(min(own.highest, tensor.highest)))
@@ -39,14 +39,14 @@ def zero_point_fill(entry: Quantization, dtype: str) -> Integers:
 
 
 def old_result_fill(dims: Dims, dtype: str) -> Integers:
-    """For a result that is added to: small integers, and a few that need the type's digits."""
+    """Data for a result that is added to: small integers, and a few that need the type's digits."""
     info = DTYPES[dtype]
     magnitude = int(min(2 ** (min(info.digits, 12) - 1) + 1, info.highest))
     return Integers(-8, 8, wide=Wide(min(4, prod(dims) // 8), magnitude))
 
 
 def operand_fill(alg: str, dtype: str, signed: bool = True) -> Fill:
-    """For the second operand of a binary post-op. It is never zero, which would say nothing."""
+    """Data for the operand of a binary post-op. It is never zero, which would say nothing."""
     info = DTYPES[dtype]
     signs = (1, -1) if signed and info.lowest < 0 else (1,)
     sizes: tuple[float, ...] = (1, 2, 3, 4)

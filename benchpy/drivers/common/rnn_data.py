@@ -35,11 +35,11 @@ _GRADIENT_ROWS = 64
 
 
 def fill_of(name: str, dtype: str, rows: int, linear: bool) -> Fill:
-    """`rows` is the number of time steps times the minibatch."""
+    """The fill of one tensor. `rows` is the number of time steps times the minibatch."""
     if dtype in _SHIFTS:
-        return (
-            _SOURCE_CODES[dtype] if name == "src_layer" else Integers(-63, 63, 1, 1, _SHIFTS[dtype])
-        )
+        if name == "src_layer":
+            return _SOURCE_CODES[dtype]
+        return Integers(-63, 63, center=_SHIFTS[dtype])
     if name == "diff_dst_layer":
         # The bound of a weight's gradient grows with its terms, and its value only with their root.
         return Integers(-(2**20), 2**20, 2.0**-20, min(1, _GRADIENT_ROWS / max(rows, 1)))
@@ -54,7 +54,7 @@ def linear_gates(gates: int) -> LinearGates:
 
 @cache
 def quantization(dtype: str, weight_scales: int, projection_scales: int) -> RnnQuantization:
-    """With that many scales of each kind, all different."""
+    """An int8 network's quantization, with that many scales of each kind, all different."""
 
     def scales(largest: float, count: int) -> tuple[float, ...]:
         shares = 1 - np.arange(count) * (5**0.5 - 1) / 2 % 1 / 2

@@ -43,11 +43,8 @@ _STATES = ("src_iter", "src_iter_c", "dst_iter", "dst_iter_c")
 
 def forward_tensors(problem: Problem) -> tuple[Tensor, ...]:
     layers, steps, mb, sic, slc, dhc, dic = problem.shape
-    cell, types, direction = (
-        CELLS[problem[ALG]],
-        CONFIGURATIONS[problem[CFG]],
-        problem[DIRECTION],
-    )
+    cell, types = CELLS[problem[ALG]], CONFIGURATIONS[problem[CFG]]
+    direction = problem[DIRECTION]
     stack = layers, 2 if direction in ("concat", "sum") else 1
     weights, is_lstm = "s8" if types.is_int8 else types.src, cell.kind == "lstm"
     projection = "s8" if types.is_int8 else "f32"  # oneDNN has no projection for 16-bit cells
@@ -73,7 +70,7 @@ def forward_tensors(problem: Problem) -> tuple[Tensor, ...]:
 
 
 def backward_tensors(problem: Problem, forward: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
-    """Those of the forward pass, as inputs, and a gradient for each."""
+    """The forward pass's tensors, as inputs, and a gradient for each."""
     tensors = []
     for tensor in forward:
         gradient = Tensor(f"diff_{tensor.name}", tensor.dims, "f32", _tag(problem, tensor.name))
@@ -116,7 +113,6 @@ def _with_layout(problem: Problem, tensor: Tensor) -> Tensor:
     layout = layout_of_tag(dims, tensor.dtype, tag)
     if layout.blocks:
         raise Skipped(f"strides cannot describe the blocked tag {tag}")
-    slowest = layout.strides.index(max(layout.strides))  # a gap after each of its entries
-    return tensor._replace(
-        strides=tuple(n + (axis == slowest) for axis, n in enumerate(layout.strides))
-    )
+    with_gaps = list(layout.strides)
+    with_gaps[with_gaps.index(max(with_gaps))] += 1  # after each entry of the slowest axis
+    return tensor._replace(strides=tuple(with_gaps))

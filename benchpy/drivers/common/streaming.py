@@ -19,7 +19,7 @@ AXIS = Option("axis", COUNT, "1", "The dimension to work along, counted from 0."
 
 
 class OneShapeDriver(Driver):
-    """All tensors have the same dimensions."""
+    """A driver whose tensors all have the same dimensions."""
 
     descriptor_form = "NxNx...[_nNAME]"
     memory_bound = True
@@ -27,7 +27,7 @@ class OneShapeDriver(Driver):
 
 
 class ManyShapeDriver(Driver):
-    """The descriptor gives a shape for each of several tensors."""
+    """A driver whose descriptor gives a shape for each of several tensors."""
 
     memory_bound = True
     shapes = Broadcast()
@@ -43,7 +43,7 @@ def check_axis(axis: int, rank: int) -> None:
 
 
 def check_tags(rank: int, source: str, *others: str, may_be_undef: bool = False) -> None:
-    """The library derives the other layouts from the source's, which must therefore be given."""
+    """Checks tags against a rank. The source's must be definite, since the others follow it."""
     if source in SPECIAL_TAGS:
         raise InputError(f"the source needs a definite layout, such as abx, and not {source}")
     if "undef" in others and not may_be_undef:
@@ -107,12 +107,12 @@ def spread_values(dtype: str, reach: float = 12) -> Reals:
 
 
 def subnormals(dtype: str) -> tuple[float, ...]:
-    """One for the floats of 16 bits or more, whose usual data comes nowhere near them."""
+    """A subnormal number of a float of 16 bits or more, whose usual data has none."""
     return {"f32": (-1e-40,), "bf16": (-(2.0**-130),), "f16": (-3 * 2.0**-24,)}.get(dtype, ())
 
 
 def nonzero_values(dtype: str, signed: bool = True) -> OneOf:
-    """For a factor or divisor. It may be a single number, so each must say something."""
+    """Data for a factor or divisor. It may be a single number, so each must say something."""
     info = DTYPES[dtype]
     sizes = (2, 3, 4, 5, 7) if info.is_integer else (0.5, 2, 3, 0.5**0.5, 2**0.5, 5**0.5, 19**0.5)
     signs = (1, -1) if signed and info.lowest < 0 else (1,)

@@ -86,7 +86,7 @@ class Layer(NamedTuple):
         return str(self.arguments.get("alg")).endswith("winograd")
 
     def splits(self, tensors: tuple[Tensor, ...], src: str, dst: str, cut: str) -> Splits:
-        """Along the minibatch, and then along the window. `cut` is `src` or `dst`."""
+        """Cuts along the minibatch, and then along the window. `cut` is `src` or `dst`."""
         read = src if cut == dst else dst
         reads_results = (cut == dst) == self.is_transposed
         along_window = split_window(self.window, tensors, cut, read, reads_results)
@@ -112,10 +112,10 @@ class WeightedDriver(Driver):
 
     @abstractmethod
     def ranks(self, shape: Any) -> tuple[int, int, int]:
-        """Of the source, the weights and the destination."""
+        """The ranks of the source, the weights and the destination."""
 
     def modernize(self, values: OptionValues) -> None:
-        """--cfg also gave the type of the bias."""
+        """Sets the type of the bias where the older --cfg implied it."""
         if isinstance(values[DT], Config):
             values[DT] = _, wei, dst = tuple(values[DT])
             is_narrow = wei == dst == "bf16" or (wei == "f16" and dst != "f32")
@@ -150,8 +150,9 @@ class WeightedDriver(Driver):
         layer, direction = self.layer(problem), problem[DIR]
         tags = problem[STAG], problem[WTAG], problem[DTAG]
         strides = problem.options.get(STRIDES, _NO_STRIDES)
+        dims = layer.src, layer.wei, layer.dst
         src, wei, dst = (
-            Tensor(name, layer[i], problem[DT][i], tags[i], strides=strides[i])  # type: ignore[arg-type]
+            Tensor(name, dims[i], problem[DT][i], tags[i], strides=strides[i])
             for i, name in enumerate(("src", "wei", "dst"))
         )
         bias = _implied_bias(problem[DT]) if direction in _WITHOUT_BIAS else problem[BIA_DT]
@@ -291,7 +292,14 @@ def forward_product(
     summed = tuple(range(first_summed, len(wei.dims)))
     fills = product_fills(
         Operand("src", src.dtype, src.dims, (1,), (1,) if layer.window else summed),
-        Operand("wei", wei.dtype, wei.dims, (0, 2) if layer.grouped else (1,), summed, True),
+        Operand(
+            "wei",
+            wei.dtype,
+            wei.dims,
+            (0, 2) if layer.grouped else (1,),
+            summed,
+            is_scaled_after=True,
+        ),
         result_dtype,
         terms,
         attributes,

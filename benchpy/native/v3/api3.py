@@ -70,7 +70,7 @@ class Api3(Api):
         return _ENUMS[name]
 
     def descriptor(self, owner: ExitStack, tensor: Tensor) -> int:
-        """Plain descriptors recur across a sweep, so the first few thousand are kept for good."""
+        """A memory descriptor. Plain ones recur across a sweep, so a few thousand are kept."""
         if tensor.offset or tensor.view or tensor.encoding or tensor.runtime_mask:
             return self._descriptor(owner, tensor)
         key = tensor.dims, tensor.dtype, tensor.tag, tensor.strides, tensor.passing

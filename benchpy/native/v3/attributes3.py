@@ -61,7 +61,7 @@ def create(api: Api, owner: ExitStack, operation: Operation) -> int:
         for entry in getattr(attributes, kind):
             _put_quantization(api, handle, kind, entry, usual_dtype)
     for entry in attributes.precomputed_reductions:
-        _put_quantization(api, handle, "precomputed_reductions", entry, "")
+        _put_quantization(api, handle, "precomputed_reductions", entry, usual="")
     if attributes.post_ops:
         put("post_ops", post_ops(api, owner, operation))
     if attributes.scratchpad != "library":
@@ -74,9 +74,10 @@ def create(api: Api, owner: ExitStack, operation: Operation) -> int:
         put("accumulation_mode", api.enum(f"accumulation_mode_{attributes.acc_mode}"))
     if attributes.deterministic:
         put("deterministic", True)
-    for arg in attributes.rounding_mode.args if attributes.rounding_mode else ():
-        number = argument_number(arg.replace("weights", "wei"))
-        put("rounding", number, api.enum("rounding_mode_stochastic"))
+    if attributes.rounding_mode:
+        for arg in attributes.rounding_mode.args:
+            number = argument_number(arg.replace("weights", "wei"))
+            put("rounding", number, api.enum("rounding_mode_stochastic"))
     if attributes.dropout:
         _put_dropout(api, owner, handle, attributes.dropout, operation)
     rnn_attributes.put(library, handle, operation)
@@ -120,7 +121,7 @@ def _append(
                 # The library accepts one, and then some kernels read past its end.
                 raise Unsupported("oneDNN's guide rules out a broadcast condition of select")
             operands = [api.descriptor(owner, tensors[f"{prefix}.{name}"]) for name in names]
-            name = "post_ops_append_binary" + ("_v2" if op.alg == "select" else "")
+            name = "post_ops_append_binary_v2" if op.alg == "select" else "post_ops_append_binary"
             call(name, chain, api.enum(f"binary_{op.alg}"), *operands)
         case Prelu():
             call("post_ops_append_prelu", chain, op.mask)
