@@ -72,6 +72,7 @@ def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: finish the files
     gc.set_threshold(50_000)  # imports and runs make many objects, and few cycles
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # only workers compute, and they set their own
     status, complaint = _outcome()
     if complaint:
         with suppress(OSError):
@@ -83,6 +84,7 @@ def main() -> NoReturn:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     if "rattler" in sys.modules:  # its threads can crash the interpreter's shutdown
         os._exit(status)
+    gc.freeze()  # or the interpreter's shutdown would search all objects for cycles
     sys.exit(status)
 
 

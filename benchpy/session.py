@@ -1,26 +1,24 @@
 """The Session: the one way to run anything, for programs and for the command line."""
 
+from __future__ import annotations
+
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import RLock
-from typing import Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from benchpy.finished_run import Run
-from benchpy.model.choices import Explanation
-from benchpy.model.comparison import Record
 from benchpy.model.errors import InputError
-from benchpy.model.repro import Repro
 from benchpy.model.status import FAILURES
 from benchpy.model.target import Target
 from benchpy.model.wording import counted
-from benchpy.report import Stream, deliver
 from benchpy.runner.engine import Engine
 from benchpy.workflows import keywords as kw
 from benchpy.workflows.arguments import (
     Problems,
     Words,
+    named_drivers,
     path_of,
     saved_arrays,
     source_of,
@@ -32,7 +30,14 @@ from benchpy.workflows.keywords import File
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import checked, request_of
 
-_Workflow = Callable[[Context], AbstractContextManager[Stream]]
+if TYPE_CHECKING:  # a run starts its workers first, and imports these while it waits for them
+    from benchpy.finished_run import Run
+    from benchpy.model.choices import Explanation
+    from benchpy.model.comparison import Record
+    from benchpy.model.repro import Repro
+    from benchpy.report import Stream
+
+_Workflow = Callable[[Context], AbstractContextManager["Stream"]]
 
 
 class Session:
@@ -77,9 +82,14 @@ class Session:
 
     def run(self, problems: Problems, args: Words = (), **keywords: Unpack[kw.RunKeywords]) -> Run:
         """Verifies and times a driver's problems, as `benchpy DRIVER ARGS` does."""
-        from benchpy.workflows.run import run
 
         def workflow(context: Context) -> AbstractContextManager[Stream]:
+            request = context.request
+            if not (request.scheduler or request.resume):
+                mode, drivers = request.settings.mode, named_drivers(problems)
+                context.engine.start_ahead(request.selection, mode, drivers)
+            from benchpy.workflows.run import run
+
             source = source_of(problems, args, kw.RunKeywords, context)
             return run(context, source)
 
@@ -175,8 +185,12 @@ class Session:
         """Runs a workflow to its end."""
         with ExitStack() as unless_failed:
             keywords = _with_arrays_in_a_file(keywords, unless_failed)
-            observer, records = self._observer, list[Record]()
+            observer = self._observer
+            records: list[Record] = []
             with self._call(declared, keywords) as context, workflow(context) as stream:
+                from benchpy.finished_run import Run
+                from benchpy.report import deliver
+
                 keep = records.append if observer.keeps_records else None
                 summary = deliver(stream, observer.screen(stream), keep)
                 if summary.disturbed and not stream.read_from:
@@ -210,6 +224,8 @@ class Session:
             except BaseException:
                 self._engine.workers.close()  # an interrupt may have come amid any message
                 raise
+            finally:
+                self._engine.drop_unused_starts()
             if needs_own_workers:
                 self._engine.workers.discard_idle()
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from benchpy.commands.common.console import console_session
-from benchpy.commands.common.flags import FINDINGS_OUTPUT, PASS_WORDS, flags, words_argument
+from benchpy.commands.common.flags import PASS_WORDS, search_flags, words_argument
 from benchpy.report import FORMATS
 from benchpy.workflows.keywords import FuzzKeywords
 
@@ -20,7 +20,7 @@ search to its values. --mode=L lists the problems.
 Example: benchpy fuzz conv --seconds 60 --seed 1
 """
 _PARAMETERS = [
-    *flags(FuzzKeywords, "jobs", helps={"output": FINDINGS_OUTPUT}),
+    *search_flags(FuzzKeywords),
     click.Argument(["driver"]),
     words_argument("[--OPTION=VALUES]..."),
 ]

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from benchpy.commands.common.console import console_session
-from benchpy.commands.common.flags import FINDINGS_OUTPUT, PASS_WORDS, flags, words_argument
+from benchpy.commands.common.flags import PASS_WORDS, search_flags, words_argument
 from benchpy.workflows.keywords import ShrinkKeywords
 
 _HELP = f"""{__doc__}
@@ -17,7 +17,7 @@ of fault stays in the same implementation. Exits with 1 if a problem fails, as a
 Example: benchpy shrink conv --lib 3.11 --dt=s8:s8:s32 ic1ih32iw64oc1oh16ow64kh2kw4sh2sw1pw1
 """
 _PARAMETERS = [
-    *flags(ShrinkKeywords, "jobs", helps={"output": FINDINGS_OUTPUT}),
+    *search_flags(ShrinkKeywords),
     click.Argument(["driver"]),
     words_argument("[OPTIONS] DESCRIPTOR..."),
 ]

@@ -1,12 +1,12 @@
 """Finds oneDNN libraries without loading them."""
 
+import csv
 import os
 import platform
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from importlib import metadata
 from pathlib import Path
 from typing import NamedTuple
 
@@ -86,12 +86,26 @@ def header_version(prefix: Path) -> str:
     return ""
 
 
-def _in_wheel(name: str, origin: str) -> list[Found]:
-    try:
-        files = metadata.files(name) or []
-    except metadata.PackageNotFoundError:
+def _wheel_record(name: str, folders: Iterable[str | Path]) -> Path | None:
+    """The list of an installed wheel's files, in the first folder of packages that has one.
+
+    importlib.metadata would find it too, but its import delays the first worker by 30 ms.
+    """
+    prefix = name.replace("-", "_") + "-"
+    for folder in folders:
+        with suppress(OSError):
+            for entry in os.listdir(folder or "."):
+                if entry.startswith(prefix) and entry.endswith(".dist-info"):
+                    return Path(folder, entry, "RECORD")
+    return None
+
+
+def _in_wheel(name: str, origin: str, folders: Iterable[str | Path] | None = None) -> list[Found]:
+    record = _wheel_record(name, sys.path if folders is None else folders)
+    if not (record and record.is_file()):
         return []
-    return _fullest(origin, [Path(str(file.locate())) for file in files if "dnn" in file.name])
+    rows = csv.reader(record.read_text("utf-8").splitlines())
+    return _fullest(origin, [record.parents[1] / row[0] for row in rows if row and "dnn" in row[0]])
 
 
 def bundled() -> Found | None:
@@ -196,10 +210,10 @@ def _was_built_last(found: Found) -> bool:
 
 
 def _came_with_benchpy(found: Found, environment: Path) -> bool:
-    places = [str(folder) for folder in package_folders(environment)]
-    wheels = metadata.distributions(name=_BUNDLED, path=places)
-    files = (Path(str(file.locate())).resolve() for wheel in wheels for file in wheel.files or ())
-    return any(metadata.distributions(name="benchpy", path=places)) and found.path in files
+    folders = package_folders(environment)
+    if not _wheel_record("benchpy", folders):
+        return False
+    return any(found.path == each.path for each in _in_wheel(_BUNDLED, "bundled", folders))
 
 
 def _of_threadpool(build: Build) -> Path:

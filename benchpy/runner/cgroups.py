@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 
 OWN_PROCESS = Path("/proc/self")
@@ -32,22 +33,30 @@ def memory_left() -> Iterator[int]:
         yield from (max(int(limit) - used, 0) for limit in limits if limit.isdigit())
 
 
-def _folders(controller: str) -> Iterator[Path]:
+def _folders(controller: str) -> list[Path]:
     """The process's own group and all above it that can be seen, since each one's limits hold."""
-    for line in _text(OWN_PROCESS / "cgroup").splitlines():
+    return _folders_of(OWN_PROCESS, _text(OWN_PROCESS / "cgroup"), controller)
+
+
+@lru_cache
+def _folders_of(process: Path, membership: str, controller: str) -> list[Path]:
+    """Searches the mounts, which is slow, only when the process has moved to another group."""
+    folders = []
+    for line in membership.splitlines():
         _, controllers, path = line.split(":", 2)
         if controllers and controller not in controllers.split(","):
             continue
         group = PurePosixPath(path)
-        for top, mount_point in _mounts(controller if controllers else None):
+        for top, mount_point in _mounts(process, controller if controllers else None):
             if group.is_relative_to(top) and ".." not in group.parts:
                 below = group.relative_to(top)
-                yield from (mount_point / each for each in (below, *below.parents))
+                folders += [mount_point / each for each in (below, *below.parents)]
+    return folders
 
 
-def _mounts(controller: str | None) -> Iterator[tuple[str, Path]]:
+def _mounts(process: Path, controller: str | None) -> Iterator[tuple[str, Path]]:
     """The topmost group and the folder of each mount: a controller's, or else version 2's."""
-    for line in _text(OWN_PROCESS / "mountinfo").splitlines():
+    for line in _text(process / "mountinfo").splitlines():
         mount, _, file_system = line.partition(" - ")
         kind, *_, options = file_system.split(" ")
         if controller:

@@ -4,14 +4,13 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby, islice
+from typing import TYPE_CHECKING
 
 from benchpy.drivers.common.varying import varied
-from benchpy.model.choices import Choices
-from benchpy.model.errors import RunError
+from benchpy.model.errors import InputError, RunError
 from benchpy.model.files import file_stamp
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
-from benchpy.model.program import LastStep, Program, ProgramOrder
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
@@ -22,14 +21,18 @@ from benchpy.parsers.settings import settings_from
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
 from benchpy.runner.jobs import Job
 from benchpy.runner.machine import free_memory, usable_cores
-from benchpy.runner.peaks import Peaks
 from benchpy.runner.process import Launcher, WorkerDied
 from benchpy.runner.side_by_side import Lineup, compared
-from benchpy.runner.targets import library_specs, resolve_targets
+from benchpy.runner.targets import describing_launches, library_specs, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
 from benchpy.worker.messages import Allowance, Inspect, Reproduce
+
+if TYPE_CHECKING:  # few runs need these, and the first worker waits for this module's imports
+    from benchpy.model.choices import Choices
+    from benchpy.model.program import LastStep, Program, ProgramOrder
+    from benchpy.runner.peaks import Peaks
 
 _CHUNK = 32  # problems verified in parallel before they are timed alone
 _MOST_JOBS_BY_DEFAULT = 16
@@ -57,9 +60,53 @@ class Engine:
 
     def _forget(self) -> None:
         self._targets: dict[Selection, list[Target]] = {}
+        self._started_ahead: dict[Selection, list[Launch]] = {}  # of the present call
         self._stamps: dict[str, object] = {}
         self._environment = recorded_environment()
-        self.peaks = Peaks(self.timer)
+        self._peaks: Peaks | None = None
+
+    @property
+    def peaks(self) -> "Peaks":
+        from benchpy.runner.peaks import Peaks
+
+        if self._peaks is None:
+            self._peaks = Peaks(self.timer)
+        return self._peaks
+
+    def start_ahead(
+        self, selection: Selection, mode: Mode, drivers: Sequence[str], problems: int = 1
+    ) -> None:
+        """Starts the workers that a run is likely to need, while its caller goes on preparing it.
+
+        A wrong guess only wastes a start. What is wrong with the selection is for `targets` to say.
+        """
+        if selection in self._targets or selection.wrap or mode is Mode.LIST:
+            return
+        try:
+            refuse_windows()
+            launches = self._started_ahead.get(selection) or describing_launches(selection)
+        except InputError:
+            return
+        self._started_ahead[selection] = launches
+        is_one_target = len(launches) == 1 and not selection.isas and len(selection.threads) <= 1
+        for launch in launches:
+            # Under an ISA cap, and for timing, other workers take over from this one.
+            if selection.isas or (mode.times and not mode.verifies):
+                self.workers.start_ahead(launch)
+            else:
+                count = min(problems, self._size) if is_one_target else 1
+                self.workers.start_ahead(launch, count, drivers)
+        if mode.times and is_one_target:
+            self.workers.start_ahead(launches[0]._replace(purpose=Purpose.TIME), 1, drivers)
+
+    def drop_unused_starts(self) -> None:
+        """Ends what `start_ahead` began for a run that never came to its targets.
+
+        Nothing watches the files that those workers have loaded.
+        """
+        if self._started_ahead.keys() - self._targets.keys():
+            self.workers.discard_idle()
+        self._started_ahead.clear()
 
     def targets(self, selection: Selection) -> list[Target]:
         """Every combination of the selection. Raises `InputError`."""
@@ -86,8 +133,10 @@ class Engine:
     def _allowance(self) -> Allowance:
         return Allowance(free_memory() // self._sharers, os.getcwd())
 
-    def choices(self, job: Job, in_detail: bool = False) -> Choices:
+    def choices(self, job: Job, in_detail: bool = False) -> "Choices":
         """A problem's implementations. `in_detail` adds layouts, and why others declined."""
+        from benchpy.model.choices import Choices
+
         if foregone := job.foregone:
             return Choices(status=foregone.status, reason=foregone.reason)
         launch = Launch.of(job.target, Purpose.EXPLAIN if in_detail else Purpose.LIST_IMPLS)
@@ -97,8 +146,10 @@ class Engine:
         except WorkerDied as death:
             return Choices(status=death.outcome.status, reason=death.outcome.reason)
 
-    def program(self, job: Job, order: ProgramOrder, last_step: LastStep) -> Program:
+    def program(self, job: Job, order: "ProgramOrder", last_step: "LastStep") -> "Program":
         """A job's C program. Where the library dies, it is asked for one step less."""
+        from benchpy.model.program import LastStep
+
         launch = Launch.of(job.target, Purpose.REPRODUCE)
         try:
             return self.workers.ask(launch, Reproduce(job.task, order, last_step, os.getcwd()))

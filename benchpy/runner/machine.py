@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-import psutil
-
 from benchpy.model.topology import allowed_cpus
 from benchpy.runner import cgroups
 
@@ -34,5 +32,7 @@ def cpu_named_in(cpuinfo: str) -> str:
 
 
 def free_memory() -> int:
-    """Bytes, within the limits of a container, a batch job or a service."""
+    """The bytes that are free, within the limits of a container, a batch job or a service."""
+    import psutil  # slow to import
+
     return min([psutil.virtual_memory().available, *cgroups.memory_left()])

@@ -1,23 +1,21 @@
 """Worker processes, as their parent sees them. No other module starts a process."""
 
 import os
+import select
 import shlex
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
-from multiprocessing import Pipe
-from multiprocessing.connection import wait
 from queue import SimpleQueue
 from threading import Thread
 from time import monotonic, sleep
 from typing import Any
-
-import psutil
 
 from benchpy.model.errors import InputError, RunError, Unsupported
 from benchpy.model.fault import Fault, FaultKind
@@ -25,7 +23,8 @@ from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import Status
 from benchpy.worker import status_page
-from benchpy.worker.messages import Answer, Message
+from benchpy.worker.channel import Channel
+from benchpy.worker.messages import Answer, Message, Preload
 
 # Collecting garbage would only slow the imports. `main` turns it on again.
 _BOOT = (
@@ -77,7 +76,7 @@ class WorkerDied(Exception):
 
 
 class Worker:
-    """The handle on one process. It talks over a pipe, since the library may print."""
+    """The handle on one process. It talks over a socket, since the library may print."""
 
     def __init__(
         self,
@@ -90,7 +89,10 @@ class Worker:
         self._is_paused, self._wrapper = False, wrapper
         python = [sys.executable, "-P", "-c"]
         prefix = [*python, _BOOT_WRAPPER, os.pathsep.join(sys.path), *wrapper] if wrapper else []
-        self.connection, theirs = Pipe()
+        self._socket, theirs = socket.socketpair()
+        self._socket.setblocking(True)  # whatever default time-out the program has set
+        theirs.setblocking(True)
+        self._channel = Channel(self._socket.fileno())
         with theirs, tempfile.TemporaryFile() as page:
             page.truncate(status_page.SIZE)
             self._page = status_page.StatusPage(page.fileno())
@@ -107,20 +109,27 @@ class Worker:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
+    def fileno(self) -> int:
+        """The descriptor that is readable once the worker has answered or died."""
+        return self._socket.fileno()
+
+    def preload(self, drivers: Sequence[str]) -> None:
+        """Lets it do its slow imports, without waiting for them."""
+        with suppress(OSError):  # `receive` will tell how it died
+            self._channel.send(Preload(drivers))
+
     def send(self, message: Message[Any]) -> None:
         self._unanswered += 1
-        try:
-            self.connection.send(message)
-        except OSError:  # `receive` will tell how it died
-            return
+        with suppress(OSError):  # likewise
+            self._channel.send(message)
 
     def receive(self, message: Message[Answer]) -> Answer:
         """The answer to `message`, the last one sent. Raises `WorkerDied`, or what it raised."""
         while True:
-            while not self.connection.poll(1):
+            while not _answering_within_a_second([self]):
                 self.note_silent_second()
             try:
-                answer: Answer | Exception = self.connection.recv()
+                answer: Answer | Exception = self._channel.receive()
             except (EOFError, OSError):
                 fault = self._cause_of_death()
                 raise WorkerDied(self._page.position, fault, self._page.note.impl) from None
@@ -136,6 +145,8 @@ class Worker:
 
     def note_silent_second(self) -> None:
         """Ends a worker that stays stopped, since its own time-out cannot fire."""
+        import psutil  # slow to import
+
         if not self.is_alive or psutil.Process(self._process.pid).status() != psutil.STATUS_STOPPED:
             self._seconds_stopped = 0
             return
@@ -165,6 +176,11 @@ class Worker:
         self._is_paused = False
         self._signal(signal.SIGCONT)
 
+    def begin_closing(self) -> None:
+        """Spares `close` most of its wait, so that several workers can end at once."""
+        if not self._wrapper:
+            self._signal(signal.SIGKILL)
+
     def close(self) -> None:
         try:
             if self._wrapper and self.is_alive and not self._unanswered:
@@ -172,7 +188,7 @@ class Worker:
         finally:
             self._signal(signal.SIGKILL)
             self._process.wait()
-            self.connection.close()
+            self._socket.close()
 
     def _signal(self, number: int) -> None:
         """Reaches the whole group, since the worker may be the child of a wrapper."""
@@ -182,7 +198,7 @@ class Worker:
 
     def _let_wrapper_finish(self) -> None:
         self.resume()
-        self.connection.close()  # which ends an idle worker
+        self._socket.close()  # which ends an idle worker
         try:
             if code := self._process.wait(_WRAPPER_ENDING_SECONDS):
                 self._warn(f"--wrap: {self._wrapper[0]} ended with {_ending(code)}")
@@ -253,15 +269,23 @@ class Launcher:
         self, workers: Collection[Worker], seconds: int | None = None
     ) -> list[Worker]:
         """The workers that have answered or died. The list is empty only after `seconds`."""
-        by_connection = {worker.connection: worker for worker in workers}
-        waited = 0
-        while not (ready := wait(by_connection, 1)) and (waited := waited + 1) != seconds:
+        for _ in count() if seconds is None else range(seconds):
+            if answering := _answering_within_a_second(workers):
+                return answering
             for worker in workers:
                 worker.note_silent_second()
-        return [worker for connection, worker in by_connection.items() if connection in ready]
+        return []
 
     def close(self) -> None:
         self._orders.put(None)
+
+
+def _answering_within_a_second(workers: Collection[Worker]) -> list[Worker]:
+    poll = select.poll()
+    for worker in workers:
+        poll.register(worker, select.POLLIN)
+    readable = {descriptor for descriptor, _ in poll.poll(1000)}
+    return [worker for worker in workers if worker.fileno() in readable]
 
 
 def run_to_end(command: Sequence[str]) -> tuple[int, str]:

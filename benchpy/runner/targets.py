@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 from benchpy.libraries.builds import is_version, starts_with
 from benchpy.libraries.discovery import find_library
+from benchpy.libraries.hashing import content_hash
 from benchpy.model.errors import InputError, UnusableLibrary, suggest
 from benchpy.model.isas import ISAS, cap_spelling, is_in_version, isas_of_architecture, isas_under
 from benchpy.model.target import LibraryInfo, Selection, Target
@@ -21,7 +22,49 @@ from benchpy.runner.workers import Workers
 from benchpy.worker.messages import LibraryFacts
 
 _NEWEST_KNOWN = (3, 13)
-_Probe = Callable[[str], Target]  # gives the target under an ISA cap, or under none for ""
+
+
+class _Probe(NamedTuple):
+    """Asks a library what it would use under an ISA cap, or under none for an empty one."""
+
+    workers: Workers
+    uncapped: Target
+    threads: int
+    threads_are_named: bool
+
+    def start_ahead(self, cap: str) -> None:
+        if launch := self._launch(cap):
+            self.workers.start_ahead(launch)
+
+    def target(self, cap: str) -> Target:
+        """The target under that cap, with the ISA that the library reports."""
+        launch, library = self._launch(cap), self.uncapped.library
+        if not launch:
+            return self.uncapped
+        facts = self.workers.describe(launch)
+        if self.threads_are_named and facts.threads != self.threads:
+            raise InputError(
+                f"--threads={self.threads}: the {library.runtime} build at {library.path} "
+                f"would use {facts.threads}"
+            )
+        target = replace(
+            self.uncapped, isa=facts.isa, isa_cap=launch.isa_cap, threads=facts.threads
+        )
+        if not cap or facts.isa == cap:
+            return target
+        self.workers.discard_idle(launch)
+        reason = f"{cap} is absent from this CPU or oneDNN {library.version}"
+        if _includes(facts.isa, cap):
+            reason = f"oneDNN {library.version} does not take the cap {cap}, and uses {facts.isa}"
+        return replace(target, unavailable=reason)
+
+    def _launch(self, cap: str) -> Launch | None:
+        """The worker to ask. None where the uncapped target is the answer."""
+        if not cap and (not self.threads_are_named or self.threads == self.uncapped.threads):
+            return None
+        library = self.uncapped.library
+        spelling = cap_spelling(cap, _series(library))
+        return Launch(library.path, spelling, "none", self.threads, Purpose.VERIFY, library.wrap)
 
 
 def resolve_targets(
@@ -30,32 +73,52 @@ def resolve_targets(
     """Every combination of the selection, which beats the variables. Raises `InputError`."""
     specs, isas, threads = library_specs(selection), selection.isas, selection.threads
     paths = [_path_of(spec, warn) for spec in specs]
-    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    default_threads = _from_variable(THREADS, "OMP_NUM_THREADS", outermost, usable_cores())
-    if threads:  # so that the worker that describes a library can go on to use it
-        default_threads = threads[0]
-    described = []
-    for spec, path in zip(specs, paths, strict=True):
-        launch = Launch(path, "", "none", default_threads, Purpose.VERIFY, selection.wrap)
+    launches = [_describing_launch(path, selection) for path in paths]
+    for launch in launches:
+        workers.start_ahead(launch)
+    hashes, described = [], []
+    for spec, launch in zip(specs, launches, strict=True):
         with _loading(spec):
-            described.append(workers.describe(launch, with_hash=True))
-    libraries = _libraries(paths, described, selection.wrap)
+            hashes.append(_hash_of(launch.library_path))  # while the worker starts
+            described.append(workers.describe(launch))
+    libraries = _libraries(paths, hashes, described, selection.wrap)
     targets = []
     for spec, library, usual in zip(specs, libraries, described, strict=True):
         _check_version(spec, library, warn)
         ceiling, hints = _inherited(library, bool(isas))
         uncapped = Target(library, usual.isa, usual.threads, hints=hints)
         probes = [
-            partial(_probe, workers, uncapped, count, bool(threads))
-            for count in dict.fromkeys(threads or [default_threads])
+            _Probe(workers, uncapped, count, threads_are_named=bool(threads))
+            for count in dict.fromkeys(threads or [launches[0].threads])
         ]
         with _loading(spec):  # again, under each cap
             if isas:
                 targets += _demanded(isas, uncapped, probes)
             else:
                 cap = _cap_under(ceiling, uncapped, probes[0], warn) if ceiling else ""
-                targets += [probe(cap) for probe in probes]
+                targets += [probe.target(cap) for probe in probes]
     return list({(t.library, t.isa, t.threads): t for t in targets}.values())
+
+
+def describing_launches(selection: Selection) -> list[Launch]:
+    """The worker that `resolve_targets` will first ask of each library. Raises `InputError`."""
+    paths = [_path_of(spec, warn=lambda _: None) for spec in library_specs(selection)]
+    return [_describing_launch(path, selection) for path in paths]
+
+
+def _describing_launch(path: str, selection: Selection) -> Launch:
+    outermost = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    threads = _from_variable(THREADS, "OMP_NUM_THREADS", outermost, usable_cores())
+    if selection.threads:  # so that the worker that describes a library can go on to use it
+        threads = selection.threads[0]
+    return Launch(path, "", "none", threads, Purpose.VERIFY, selection.wrap)
+
+
+def _hash_of(path: str) -> str:
+    try:
+        return content_hash(path)
+    except OSError as error:
+        raise UnusableLibrary(f"cannot load {path}: {error.strerror}") from None
 
 
 def library_specs(selection: Selection) -> Sequence[str]:
@@ -112,11 +175,11 @@ def _from_variable(kind: Kind[T], name: str, text: str, default: T) -> T:
 
 
 def _libraries(
-    paths: Sequence[str], described: Sequence[LibraryFacts], wrap: str
+    paths: Sequence[str], hashes: Sequence[str], described: Sequence[LibraryFacts], wrap: str
 ) -> list[LibraryInfo]:
     totals, seen = Counter(facts.version for facts in described), Counter[str]()
     libraries = []
-    for path, facts in zip(paths, described, strict=True):
+    for path, file_hash, facts in zip(paths, hashes, described, strict=True):
         version = facts.version
         seen[version] += 1
         library = LibraryInfo(
@@ -124,7 +187,7 @@ def _libraries(
             path=path,
             version=version,
             runtime=facts.runtime,
-            content_hash=facts.content_hash,
+            content_hash=file_hash,
             commit=facts.commit,
             core_path=facts.core_path,
             pool=facts.pool,
@@ -142,18 +205,34 @@ def _demanded(isas: Sequence[str], uncapped: Target, probes: Sequence[_Probe]) -
     ]
     if uncapped.isa not in usable:  # it is newer than benchpy, or of a third architecture
         usable.append("default")
-    found = []
-    expanded = (each for name in isas for each in (usable if name == "all" else [name]))
-    for isa in dict.fromkeys(expanded):
+    wanted = dict.fromkeys(each for name in isas for each in (usable if name == "all" else [name]))
+    for isa in wanted:
+        if isa in ISAS and (isa in isas or _is_next_to(isa, uncapped.isa)):
+            for probe in probes:
+                probe.start_ahead(isa)
+    found, absent = [], list[str]()
+    for isa in wanted:
         cap = "" if isa == "default" else isa
         if cap and cap not in ISAS:
             _check_newer_name(cap, uncapped, probes[0], f"--isa={cap}")
-        for target in (probe(cap) for probe in probes):
+        extends_an_absent_one = any(_includes(isa, other) for other in absent)
+        if extends_an_absent_one and isa not in isas and not _includes(uncapped.isa, isa):
+            continue
+        for probe in probes:
+            target = probe.target(cap)
             if not target.unavailable:
                 found.append(target)
-            elif isa in isas:
+                continue
+            if not (_includes(target.isa, isa) or _includes(uncapped.isa, isa)):
+                absent.append(isa)
+            if isa in isas:
                 found.append(replace(target, isa=isa))
-    return found or [probe("") for probe in probes]
+    return found or [probe.target("") for probe in probes]
+
+
+def _is_next_to(isa: str, best: str) -> bool:
+    """Whether `best` includes all that the ISA extends. A cap can unlock more than is used."""
+    return all(_includes(best, lower) for lower in isas_under(isa) if lower != isa)
 
 
 def _cap_under(ceiling: str, uncapped: Target, probe: _Probe, warn: Callable[[str], None]) -> str:
@@ -170,10 +249,10 @@ def _cap_under(ceiling: str, uncapped: Target, probe: _Probe, warn: Callable[[st
         warn(f"{source} has no effect, since it names an ISA of another architecture")
         return ""
     # The ceiling itself may be an ISA that the library uses only when the cap names it.
-    if uncapped.isa in allowed and uncapped.isa != ceiling and probe(ceiling).unavailable:
+    if uncapped.isa in allowed and uncapped.isa != ceiling and probe.target(ceiling).unavailable:
         return ""
     version = uncapped.library.version
-    best = next((isa for isa in allowed if not probe(isa).unavailable), None)
+    best = next((isa for isa in allowed if not probe.target(isa).unavailable), None)
     if best is None:
         raise InputError(f"{source}: oneDNN {version} ignores it, and would use {uncapped.isa}")
     if best != ceiling and _includes(uncapped.isa, ceiling):
@@ -188,7 +267,7 @@ def _check_newer_name(name: str, uncapped: Target, probe: _Probe, source: str) -
     """
     library = uncapped.library
     if _series(library) > _NEWEST_KNOWN:
-        reached = probe(name).isa
+        reached = probe.target(name).isa
         if reached == name or reached != uncapped.isa or _holds_name(library, name):
             return reached
     raise InputError(
@@ -208,28 +287,3 @@ def _holds_name(library: LibraryInfo, isa: str) -> bool:
 
 def _includes(isa: str, other: str) -> bool:
     return isa in ISAS and other in isas_under(isa)
-
-
-def _probe(
-    workers: Workers, uncapped: Target, threads: int, threads_named: bool, cap: str
-) -> Target:
-    """The target under that cap and number of threads, with the ISA that the library reports."""
-    if not cap and (not threads_named or threads == uncapped.threads):
-        return uncapped
-    library = uncapped.library
-    spelling = cap_spelling(cap, _series(library))
-    launch = Launch(library.path, spelling, "none", threads, Purpose.VERIFY, library.wrap)
-    facts = workers.describe(launch)
-    if threads_named and facts.threads != threads:
-        raise InputError(
-            f"--threads={threads}: the {library.runtime} build at {library.path} "
-            f"would use {facts.threads}"
-        )
-    target = replace(uncapped, isa=facts.isa, isa_cap=spelling, threads=facts.threads)
-    if cap and facts.isa != cap:
-        workers.discard_idle(launch)
-        reason = f"{cap} is absent from this CPU or oneDNN {library.version}"
-        if _includes(facts.isa, cap):
-            reason = f"oneDNN {library.version} does not take the cap {cap}, and uses {facts.isa}"
-        return replace(target, unavailable=reason)
-    return target

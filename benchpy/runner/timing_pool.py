@@ -1,7 +1,7 @@
 """A timing worker for each candidate, of which one runs at a time."""
 
 from array import array
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import chain
 from typing import NamedTuple, Self
@@ -80,7 +80,7 @@ class TimingPool:
 
     def launch(self, candidates: Sequence[Job]) -> None:
         """Lets the workers for these candidates start, without waiting for them."""
-        self._launch(_seats(candidates))
+        self._launch(dict(zip(_seats(candidates), candidates, strict=True)))
 
     def time(
         self, candidates: Sequence[Job], schedule: Schedule, creations: int = 0
@@ -135,6 +135,7 @@ class TimingPool:
             seat, message = self._starting.popitem()
             self._give_turn(seat)
             self._seated[seat].receive(message)
+        self._workers.finish_starting()
         memory = self._allowance.memory
         for seat, job in jobs.items():
             share = self._allowance._replace(memory=memory // len(jobs))
@@ -180,12 +181,13 @@ class TimingPool:
             samples[seat] = found
         return samples
 
-    def _launch(self, seats: Iterable[_Seat]) -> None:
-        for seat in seats:
+    def _launch(self, jobs: Mapping[_Seat, Job]) -> None:
+        for seat, job in jobs.items():
             if seat not in self._seated:
                 worker = self._workers.lease(Launch.of(seat.target, Purpose.TIME), self._fresh)
                 self._seated[seat], self._starting[seat] = worker, GetReady()
                 worker.resume()
+                worker.preload([job.problem.driver])
                 worker.send(self._starting[seat])
 
     def _sample(self, seat: _Seat, ms: float, runs: int) -> Sequence[int]:

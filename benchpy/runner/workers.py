@@ -1,6 +1,7 @@
 """The one owner of workers. Schedulers lease them, and sound ones stay warm for the next."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 
 from benchpy.model.errors import InputError, UnusableLibrary
 from benchpy.runner.environment import Launch, worker_environment
@@ -16,19 +17,47 @@ class Workers:
         self.launcher, self._blas_threads = launcher, blas_threads
         self._idle: defaultdict[Launch, list[Worker]] = defaultdict(list)
         self._leased: dict[Worker, Launch] = {}
+        self._starting: dict[Worker, Launch] = {}  # idle ones that may still be using a core
+
+    def start_ahead(self, launch: Launch, count: int = 1, drivers: Sequence[str] = ()) -> None:
+        """Sees that `count` workers are idle, without waiting for their start.
+
+        With `drivers`, new ones go on to import what they need for problems of those.
+        """
+        while len(self._idle[launch]) < count:
+            worker = self._spawn(launch)
+            self._idle[launch].insert(0, worker)  # it will be the last to be ready
+            self._starting[worker] = launch
+            if drivers:
+                worker.preload(drivers)
+
+    def finish_starting(self) -> None:
+        """Waits for the workers that were started ahead and not used, lest they disturb a time."""
+        for worker, launch in list(self._starting.items()):
+            del self._starting[worker]
+            try:
+                worker.call(Describe())  # any answer comes after the imports
+            except (WorkerDied, InputError):  # whoever needs one like it will learn the cause
+                self._idle[launch].remove(worker)
+                worker.close()
 
     def lease(self, launch: Launch, fresh: bool = False) -> Worker:
         """A worker of the caller's own, until `give_back` or `discard`."""
         idle = self._idle[launch]
         while idle and not fresh:
-            if (worker := idle.pop()).is_alive:
+            worker = idle.pop()
+            self._starting.pop(worker, None)
+            if worker.is_alive:
                 break
             worker.close()
         else:
-            environment = worker_environment(launch, self._blas_threads)
-            worker = self.launcher.spawn_worker(launch.library_path, environment, launch.wrap)
+            worker = self._spawn(launch)
         self._leased[worker] = launch
         return worker
+
+    def _spawn(self, launch: Launch) -> Worker:
+        environment = worker_environment(launch, self._blas_threads)
+        return self.launcher.spawn_worker(launch.library_path, environment, launch.wrap)
 
     def give_back(self, worker: Worker) -> None:
         self._idle[self._leased.pop(worker)].append(worker)
@@ -49,9 +78,9 @@ class Workers:
         self.give_back(worker)
         return answer
 
-    def describe(self, launch: Launch, with_hash: bool = False) -> LibraryFacts:
+    def describe(self, launch: Launch) -> LibraryFacts:
         """Loads a library, in a worker that can go on to use it. Raises `UnusableLibrary`."""
-        path, message, worker = launch.library_path, Describe(with_hash), self.lease(launch)
+        path, message, worker = launch.library_path, Describe(), self.lease(launch)
         seconds = _LOAD_SECONDS
         if launch.wrap:
             path, seconds = f"{path} under --wrap {launch.wrap!r}", _WRAPPED_LOAD_SECONDS
@@ -73,9 +102,14 @@ class Workers:
 
     def discard_idle(self, launch: Launch | None = None) -> None:
         """Ends the idle workers of one kind, or of all."""
-        for kind in [launch] if launch else list(self._idle):
-            for worker in self._idle.pop(kind, ()):
-                worker.close()
+        kinds = [launch] if launch else list(self._idle)
+        ending = [worker for kind in kinds for worker in self._idle.get(kind, ())]
+        for worker in ending:
+            self._starting.pop(worker, None)
+            worker.begin_closing()
+        for kind in kinds:
+            while self._idle[kind]:
+                self._idle[kind].pop().close()
 
     def close(self) -> None:
         self.discard_idle()

@@ -1,57 +1,94 @@
 """The main loop of a worker process."""
 
 import gc
-from contextlib import suppress
-from multiprocessing.connection import Connection
-from typing import Any
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
-import xxhash
-
+from benchpy.drivers import find_driver
 from benchpy.model.errors import InputError, ProblemEnded
+from benchpy.model.topology import allowed_cpus
 from benchpy.native.api import Api
 from benchpy.native.backend import open_library
 from benchpy.native.effective_isa import effective_isa
 from benchpy.native.system import die_with_parent
-from benchpy.worker.messages import Describe, LibraryFacts
+from benchpy.worker.channel import Channel
+from benchpy.worker.messages import Describe, LibraryFacts, Preload
 from benchpy.worker.status_page import StatusPage
 
+if TYPE_CHECKING:
+    from benchpy.worker.service import Service
 
-def main(pipe: int, page: int, path: str) -> None:
+
+def main(connection: int, page: int, path: str) -> None:
     """Answers each message with its value, or with the exception that it ended in."""
     die_with_parent()
-    connection = Connection(pipe)
+    channel, all_cpus = Channel(connection), allowed_cpus()
     try:
         api = open_library(path)
         facts = _facts(api)
     except (InputError, ProblemEnded) as error:
-        connection.recv()
-        connection.send(InputError(str(error)))
+        for message in _messages(channel):
+            if not isinstance(message, Preload):
+                channel.send(InputError(str(error)))
+                break
         return
     service = None
-    while True:
-        try:
-            message = connection.recv()
-        except (EOFError, ConnectionError):  # the parent is done, or gone
-            break
-        answer: Any
-        if isinstance(message, Describe):
-            answer = (
-                facts._replace(content_hash=_content_hash(path)) if message.with_hash else facts
-            )
-        else:
-            if service is None:
-                # Only now: numpy loads the system's libstdc++, which may be too old for oneDNN.
-                from benchpy.worker.service import Service
-
-                service = Service(api, StatusPage(page))
-                gc.freeze()  # all that exists by now stays for good
-                gc.enable()
+    for message in _messages(channel):
+        if isinstance(message, Preload):
+            service = service or _new_service(api, page, all_cpus, message.drivers)
+            continue
+        answer: Any = facts
+        if not isinstance(message, Describe):
+            service = service or _new_service(api, page, all_cpus)
             answer = service.answer(message)
         with suppress(ConnectionError):
-            connection.send(answer)
+            channel.send(answer)
     if service:
         service.release()
     api.close()
+
+
+def _messages(channel: Channel) -> Iterator[Any]:
+    """Yields what the parent sends, until it is done or gone."""
+    with suppress(EOFError, ConnectionError):
+        while True:
+            yield channel.receive()
+
+
+def _new_service(api: Api, page: int, all_cpus: set[int], drivers: Sequence[str] = ()) -> "Service":
+    """Does the slow imports. They must follow the loading of the library.
+
+    numpy loads the system's libstdc++, which may be too old for oneDNN.
+    """
+    with _unbound(all_cpus):
+        from benchpy.worker.service import Service
+
+        for name in drivers:
+            find_driver(name)
+    service = Service(api, StatusPage(page))
+    gc.freeze()  # all that exists by now stays for good
+    gc.enable()
+    return service
+
+
+@contextmanager
+def _unbound(all_cpus: set[int]) -> Iterator[None]:
+    """Lets this thread run on any CPU for a while.
+
+    A runtime binds the first thread of every timing worker to the same core, where workers that
+    start together would wait for each other.
+    """
+    bound_to = allowed_cpus()
+    if bound_to == all_cpus:
+        yield
+        return
+    os.sched_setaffinity(0, all_cpus)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, bound_to)
 
 
 def _facts(api: Api) -> LibraryFacts:
@@ -64,13 +101,4 @@ def _facts(api: Api) -> LibraryFacts:
         commit=library.commit,
         core_path=library.core_path(),
         pool=api.threads.pool.NAME if api.threads.pool else "",
-        content_hash="",
     )
-
-
-def _content_hash(path: str) -> str:
-    digest = xxhash.xxh3_128()
-    with open(path, "rb") as file:
-        while chunk := file.read(1 << 16):
-            digest.update(chunk)
-    return digest.hexdigest()

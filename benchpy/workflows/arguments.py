@@ -5,14 +5,16 @@ import shlex
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.workflows.context import Context
 from benchpy.workflows.keywords import File
 from benchpy.workflows.request import SETTINGS
-from benchpy.workflows.sources import Source, from_problems, from_words
+
+if TYPE_CHECKING:
+    from benchpy.workflows.sources import Source
 
 Words = str | Iterable[File]
 Problems = str | Problem | Iterable[Problem]
@@ -55,8 +57,10 @@ def text_of(word: object) -> str:
     return text
 
 
-def source_of(problems: Problems, args: Words, declared: type, context: Context) -> Source:
-    """`problems` is a driver's name, a line that starts with one, or Problems."""
+def source_of(problems: Problems, args: Words, declared: type, context: Context) -> "Source":
+    """The problems of a driver's name, of a line that starts with one, or of Problems."""
+    from benchpy.workflows.sources import from_problems, from_words  # workers start before this
+
     words = _split(args)
     if isinstance(problems, str):
         # A result's line has no blanks in its words, and its quotes are part of a name.
@@ -69,6 +73,13 @@ def source_of(problems: Problems, args: Words, declared: type, context: Context)
     if words:
         raise InputError(f"{words[0]}: Problems take no args; Problem.replace changes an option")
     return from_problems(problems if isinstance(problems, Iterable) else [problems])
+
+
+def named_drivers(problems: Problems) -> list[str]:
+    """The driver that `problems` starts with, as far as it shows without reading them."""
+    if not isinstance(problems, str):
+        return []
+    return [word.removeprefix("--") for word in problems.split()[:1]]
 
 
 def saved_arrays(arrays: Mapping[str, Any]) -> Path:

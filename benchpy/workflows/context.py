@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from platform import node
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from benchpy import __version__
 from benchpy.drivers import get_driver
@@ -14,7 +14,9 @@ from benchpy.runner.environment import recorded_environment
 from benchpy.runner.machine import cpu_name, usable_cores
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
-from benchpy.workflows.sources import Source
+
+if TYPE_CHECKING:
+    from benchpy.workflows.sources import Source
 
 
 class Context(NamedTuple):
@@ -22,7 +24,7 @@ class Context(NamedTuple):
     observer: Observer
     request: Request
 
-    def run_info(self, source: Source, targets: Sequence[Target]) -> RunInfo:
+    def run_info(self, source: "Source", targets: Sequence[Target]) -> RunInfo:
         """The first record of a run of all these problems on all these targets."""
         request = self.request
         modes = tuple(dict.fromkeys(each.mode for each in source.settings(request.controls)))

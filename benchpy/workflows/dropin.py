@@ -71,7 +71,10 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
     # The result file names one set of settings: the first that times, or else that runs.
     named = min(source.settings(()), key=_rank, default=request.settings)
     runs = source.count and named.mode is not Mode.LIST
-    targets = engine.targets(request.selection) if runs else []
+    targets = []
+    if runs:
+        engine.start_ahead(request.selection, named.mode, source.drivers, source.count)
+        targets = engine.targets(request.selection)
     _name_libraries(targets, bool(request.lib or os.environ.get("BENCHPY_LIB")), observer)
     info = replace(context.run_info(source, targets), settings=named, may_skip_all=True)
     problems = PendingProblems(batch, request.controls)

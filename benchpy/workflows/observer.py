@@ -1,8 +1,12 @@
 """How a caller follows a workflow while it runs."""
 
-from benchpy.report import Stream
+from typing import TYPE_CHECKING
+
 from benchpy.workflows.request import Keyword
-from benchpy.writers.base import Writer
+
+if TYPE_CHECKING:
+    from benchpy.report import Stream
+    from benchpy.writers.base import Writer
 
 
 class Observer:
@@ -27,6 +31,6 @@ class Observer:
     def progress(self, text: str) -> None:
         """Gets a line that replaces the last. An empty one ends them."""
 
-    def screen(self, stream: Stream) -> Writer | None:
+    def screen(self, stream: "Stream") -> "Writer | None":
         """What is to show a run's records as they arrive."""
         return None

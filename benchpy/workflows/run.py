@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
@@ -16,7 +17,6 @@ from benchpy.model.settings import Mode
 from benchpy.model.target import Target
 from benchpy.model.variant import Variant
 from benchpy.report import Stream
-from benchpy.runner.cluster import Cluster, HostOrder
 from benchpy.runner.side_by_side import Lineup, find_rivals
 from benchpy.store.migration import (
     READING,
@@ -33,6 +33,9 @@ from benchpy.workflows.context import Context
 from benchpy.workflows.request import Request
 from benchpy.workflows.sources import Source
 from benchpy.workflows.variants import checked_variants
+
+if TYPE_CHECKING:
+    from benchpy.runner.cluster import Cluster
 
 
 @contextmanager
@@ -52,6 +55,8 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if cluster:
             targets, cpu, environment = cluster.describe()
         elif request.settings.mode is not Mode.LIST:
+            mode = request.settings.mode
+            engine.start_ahead(request.selection, mode, source.drivers, source.count)
             targets = engine.targets(request.selection)
         impls = None
         if request.all_impls:
@@ -123,11 +128,13 @@ def _resumed_path(request: Request) -> Path | None:
 
 def _cluster(
     request: Request, variants: Sequence[Variant], rivals: Mapping[int, int], stack: ExitStack
-) -> Cluster | None:
+) -> "Cluster | None":
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
     if request.all_impls:
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
+    from benchpy.runner.cluster import Cluster, HostOrder
+
     order = HostOrder(request.selection, request.controls, request.jobs, variants, rivals)
     return stack.enter_context(closing(Cluster(request.scheduler, order)))
 

@@ -19,7 +19,7 @@ class Machine:
     def __init__(self, version, uncapped, caps):
         self.version, self.uncapped, self.caps = version, uncapped, caps
 
-    def describe(self, launch, with_hash=False):
+    def describe(self, launch):
         facts = dict.fromkeys(LibraryFacts.__annotations__, "") | {
             "isa": self.caps.get(launch.isa_cap, self.uncapped),
             "threads": launch.threads,
@@ -28,6 +28,9 @@ class Machine:
             "core_path": launch.library_path,
         }
         return LibraryFacts(**facts)
+
+    def start_ahead(self, launch):
+        pass
 
     def discard_idle(self, launch):
         pass

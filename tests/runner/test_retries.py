@@ -99,6 +99,12 @@ class FakeWorker:
         self.send(message)
         return self.receive(message)
 
+    def preload(self, drivers):
+        pass
+
+    def begin_closing(self):
+        pass
+
     def pause(self):
         self.is_paused = True
 

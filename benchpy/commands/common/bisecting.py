@@ -18,12 +18,6 @@ from benchpy.model.run_info import RunInfo
 from benchpy.model.status import FAILURES, SUCCESSES, SkipCause, Status
 from benchpy.model.wording import counted, printable
 
-BISECT_FLAG = click.Option(
-    ["--bisect"],
-    is_flag=True,
-    help="Exit for `git bisect run`: 0 for a good build, 1 for a bad one, 125 for one that cannot "
-    "be loaded or judged, and 128 to stop at any other error.",
-)
 _SKIPPED_ON_EVERY_BUILD = (SkipCause.MEANINGLESS, SkipCause.BEFORE_START)
 
 

@@ -3,21 +3,26 @@
 import sys
 from collections.abc import Callable
 from time import monotonic
+from typing import TYPE_CHECKING
 
 import click
 
 from benchpy.model.wording import printable
-from benchpy.report import Stream, usual_screen
 from benchpy.session import Session
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Keyword
-from benchpy.writers.base import Writer
-from benchpy.writers.plain import FindingsWriter
 
-Screen = Callable[[Stream], Writer | None]
+if TYPE_CHECKING:  # a run starts its workers first, and imports these while it waits for them
+    from benchpy.report import Stream
+    from benchpy.writers.base import Writer
+
+Screen = Callable[["Stream"], "Writer | None"]
 
 
-def usual(stream: Stream) -> Writer:
+def usual(stream: "Stream") -> "Writer":
+    from benchpy.report import usual_screen
+    from benchpy.writers.plain import FindingsWriter
+
     if stream.findings is not None:
         return FindingsWriter(sys.stdout, stream.info)
     return usual_screen(sys.stdout, stream.info, stream.kept_in)
@@ -57,5 +62,5 @@ class _Console(Observer):
             click.echo(f"\x1b[K{text}\r", err=True, nl=False)
             self._last_progress = monotonic()
 
-    def screen(self, stream: Stream) -> Writer | None:
+    def screen(self, stream: "Stream") -> "Writer | None":
         return self._screen(stream)

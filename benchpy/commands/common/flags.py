@@ -5,12 +5,10 @@ from typing import Any
 
 import click
 
-from benchpy.report import FORMATS
 from benchpy.workflows.request import KEYWORDS, Keyword
 
 # click takes out the flags. The order of a driver's own words matters, so they pass by.
 PASS_WORDS: dict[str, Any] = {"ignore_unknown_options": True}
-FINDINGS_OUTPUT = f"The batch file to write; or results, if it ends in {', '.join(FORMATS)}."
 
 
 def flags(declared: Any, *others: str, helps: Mapping[str, str] = {}) -> list[click.Parameter]:
@@ -30,6 +28,14 @@ def _option(keyword: Keyword, description: str, required: bool) -> click.Option:
     return click.Option(
         names, metavar=usage, multiple=keyword.repeatable, required=required, help=description
     )
+
+
+def search_flags(declared: Any) -> list[click.Parameter]:
+    """The flags of a command that searches for bugs, whose output may be a batch file."""
+    from benchpy.report import FORMATS  # other commands start their workers before this import
+
+    output = f"The batch file to write; or results, if it ends in {', '.join(FORMATS)}."
+    return flags(declared, "jobs", helps={"output": output})
 
 
 def words_argument(usage: str) -> click.Argument:
