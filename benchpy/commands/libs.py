@@ -30,7 +30,10 @@ def _show(found: Found, remark: str = "") -> None:
 
 
 def _show_framework(name: str, path: Path) -> None:
-    """Only the library itself can tell its version, and whether it can be driven."""
+    """Prints a framework's row.
+
+    Only the library itself can tell its version, and whether it can be driven.
+    """
     try:
         with console_session() as session:
             version = session.targets(lib=path)[0].library.version

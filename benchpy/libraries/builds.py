@@ -44,7 +44,7 @@ def cache_folder() -> Path:
 
 
 def cached_builds() -> list[Build]:
-    """Newest first."""
+    """The builds in benchpy's cache, newest first."""
     kinds = Build("", is_threadpool=False), Build("", is_threadpool=True)
     builds = [kind._replace(version=p.name) for kind in kinds for p in kind.shelf.glob("[0-9]*")]
     return sorted(builds, key=lambda build: version_numbers(build.version), reverse=True)
@@ -55,7 +55,10 @@ def is_version(spec: str) -> bool:
 
 
 def starts_with(version: str, prefix: str) -> bool:
-    """3.1.1 starts with 3.1, and 3.13 does not. A missing last part is 0."""
+    """Whether a version begins with these whole parts.
+
+    3.1.1 starts with 3.1, and 3.13 does not. A missing last part is 0.
+    """
     return f"{version}.0.".startswith(f"{prefix}.")
 
 

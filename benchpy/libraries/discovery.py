@@ -55,7 +55,10 @@ def how_to_get(name: str) -> str:
 
 
 def _fullest(origin: str, paths: list[Path]) -> list[Found]:
-    """Newest first. Wheels hold copies in place of links, so libdnnl.so.3.2 hides libdnnl.so.3."""
+    """The libraries among some files, newest first.
+
+    Wheels hold copies in place of links, so libdnnl.so.3.2 hides libdnnl.so.3.
+    """
     found = {}
     for path in sorted(paths, key=lambda path: "mkldnn" not in path.name):
         if _FILE.fullmatch(path.name) and path.is_file():
@@ -67,7 +70,7 @@ def _fullest(origin: str, paths: list[Path]) -> list[Found]:
 
 
 def libraries_in(folder: Path, origin: str = "") -> list[Found]:
-    """Those of a build tree or an install prefix, newest first."""
+    """The libraries of a build tree or an install prefix, newest first."""
     places = [folder, *(place for pattern in _SUBFOLDERS[1:] for place in folder.glob(pattern))]
     found = _fullest(origin, [path for place in places for path in place.glob("*dnn*")])
     if len(found) == 1 and starts_with(
@@ -120,7 +123,7 @@ def installed(threadpool: bool = False) -> Iterator[Found]:
 
 
 def known_libraries() -> list[Found]:
-    """Newest first. Where versions tie, the user's own choices come first."""
+    """All libraries at hand, newest first. Where versions tie, the user's own come first."""
     found: list[Found] = []
     if root := os.environ.get("DNNLROOT"):
         found += libraries_in(Path(root), "DNNLROOT")
@@ -204,7 +207,10 @@ def _in_folder(spec: str, folder: Path, warn: Callable[[str], None]) -> Path | N
 
 
 def _was_built_last(found: Found) -> bool:
-    """A build tree keeps the library of each version that was built in it, and links to one."""
+    """Whether a build tree's link leads to this library.
+
+    A build tree keeps the library of each version that was built in it.
+    """
     links = (found.path.with_name(name) for name in ("libdnnl.so", "libdnnl.dylib"))
     return any(link.resolve() == found.path for link in links)
 

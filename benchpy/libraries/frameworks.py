@@ -55,7 +55,7 @@ def frameworks_in(folder: Path) -> dict[str, Path]:
 
 
 def frameworks_at_hand() -> dict[str, Path]:
-    """Those that benchpy's own Python can import, and then those of the active environment."""
+    """Each framework's library, in benchpy's own Python or else in the active environment."""
     specs = filter(None, (find_spec(place.package) for place in FRAMEWORKS.values()))
     folders = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
     folders += filter(None, map(os.environ.get, _ACTIVE_ENVIRONMENTS))

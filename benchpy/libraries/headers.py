@@ -9,7 +9,10 @@ from benchpy.libraries.discovery import header_version, known_libraries
 
 
 def include_folders(library: Path, version: str) -> list[Path]:
-    """The library's own, or else the nearest later ones at hand, since 3.x only ever adds."""
+    """The folders of headers for a library.
+
+    They are its own, or else the nearest later ones at hand, since 3.x only ever adds.
+    """
     wanted = version_numbers(version)[:2]
     for path in (library, *(found.path for found in reversed(known_libraries()))):
         for prefix in path.parents[:3]:
@@ -20,7 +23,10 @@ def include_folders(library: Path, version: str) -> list[Path]:
 
 
 def _of_prefix(prefix: Path) -> list[Path]:
-    """A build tree has only the generated headers. The others are in its source."""
+    """The folders of headers in an install prefix or a build tree.
+
+    A build tree has only the generated headers. The others are in its source.
+    """
     folders = [prefix / "include"]
     with suppress(OSError):
         cache = (prefix / "CMakeCache.txt").read_text(errors="replace")

@@ -30,7 +30,10 @@ def decide(
     max_pairs: int = DEFAULT_MAX_PAIRS,
     patient: bool = False,
 ) -> dict[int, Decision]:
-    """`thresholds` are percentages, by problem. A `patient` test lets no open problem go early."""
+    """Draws samples until each problem has a verdict.
+
+    `thresholds` are percentages, by problem. A `patient` test lets no open problem go early.
+    """
     samples: dict[int, list[float]] = {problem: [] for problem in thresholds}
     decisions: dict[int, Decision] = {}
     looks, suspects = _looks(max_pairs - SCREENING_PAIRS), 0
@@ -48,7 +51,8 @@ def decide(
         impatient = new >= _PATIENCE and enough_decided and not patient
         for problem, values in list(samples.items()):
             limit = 1 + thresholds[problem] / 100
-            if decision := _judge(values, limit, tail, pairs == max_pairs, impatient):
+            decision = _judge(values, limit, tail, last=pairs == max_pairs, impatient=impatient)
+            if decision:
                 decisions[problem] = decision
                 del samples[problem]
         suspects = suspects or len(samples)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Sequence
 from math import log
 from random import Random
 from statistics import median, median_low
+from typing import NamedTuple
 
 from benchpy.measure.sampling import Sampler
 
@@ -14,16 +15,36 @@ _CALM = 1.1  # a batch within this factor of its side's usual best was not distu
 FAR_BEHIND = 10  # times as slow as a rival
 
 
+class _Amount(NamedTuple):
+    runs: int  # in a batch, at least
+    least_calm_turns: int
+    most_turns: int
+
+
+def _amount_for(ms: float) -> _Amount:
+    """How much to sample a kernel that takes this long.
+
+    A batch's first run finds the other side's data in the caches, which short kernels feel.
+    """
+    if ms < 0.5:
+        return _Amount(runs=3, least_calm_turns=4, most_turns=12)
+    if ms < 3:
+        return _Amount(runs=2, least_calm_turns=4, most_turns=12)
+    if ms < 30:
+        return _Amount(runs=1, least_calm_turns=3, most_turns=8)
+    return _Amount(runs=1, least_calm_turns=2, most_turns=4)
+
+
 def interleave(
     samplers: Sequence[Sampler],
     rng: Random,
     turns: Sequence[tuple[float, int]] = (),
     contests: Sequence[Hashable] = (),
 ) -> list[Batches]:
-    """In each turn every side runs one batch, in random order.
+    """Samples the sides in turns. In each turn every side runs one batch, in random order.
 
-    `turns` gives the least milliseconds and runs of each. Without them, turns go on
-    until enough were undisturbed, and a side that is `far_behind` gets only one.
+    `turns` gives the least milliseconds and runs of each. Without them, turns go on until enough
+    were undisturbed, and a side that is `far_behind` gets only one.
     """
     sides: list[Batches] = [[] for _ in samplers]
     running = list(range(len(samplers)))
@@ -41,9 +62,7 @@ def interleave(
         take_turn(ms, runs)
     if turns:
         return sides
-    # A batch's first run finds the other side's data in the caches, which short kernels feel.
-    runs = 3 if warm_up_ms < 0.5 else 2 if warm_up_ms < 3 else 1
-    least, most = (4, 12) if warm_up_ms < 3 else (3, 8) if warm_up_ms < 30 else (2, 4)
+    runs, least, most = _amount_for(warm_up_ms)
     suspects = far_behind([warm_ups[side] for side in running], contests)
     for side in order():
         sides[side].append(samplers[side](_BATCH_MS, 1 if side in suspects else runs))
@@ -69,7 +88,10 @@ def far_behind(least_times: Sequence[int], contests: Sequence[Hashable]) -> set[
 
 
 def log_ratio(base: Batches, other: Batches, call_cost: int = 0) -> float:
-    """Of `other`'s time to `base`'s: the median over the turns in which neither was disturbed."""
+    """The logarithm of `other`'s time over `base`'s.
+
+    It is the median over the turns in which neither was disturbed.
+    """
     turns = _calm_turns(base, other) or [(usual_best(base), usual_best(other))]
     return median(log(max(b - call_cost, 1) / max(a - call_cost, 1)) for a, b in turns)
 

@@ -39,7 +39,7 @@ def collect(sample: Sampler, settings: Settings) -> list[int]:
 
 
 def planned_turns(settings: Settings, processes: int) -> list[list[tuple[float, int]]]:
-    """For targets that take turns: the least milliseconds and runs of each process's batches.
+    """The least milliseconds and runs of each process's batches, for targets that take turns.
 
     An empty plan leaves them to `interleave`. There are no plans for too few runs to share out.
     """

@@ -10,7 +10,7 @@ OWN_PROCESS = Path("/proc/self")
 
 
 def cpu_quotas() -> Iterator[float]:
-    """For each group that has a quota, how many CPUs it may keep busy."""
+    """Yields how many CPUs each group that has a quota may keep busy."""
     for folder in _folders("cpu"):
         words = _text(folder / "cpu.max").split() or [
             _text(folder / "cpu.cfs_quota_us"),
@@ -21,7 +21,7 @@ def cpu_quotas() -> Iterator[float]:
 
 
 def memory_left() -> Iterator[int]:
-    """For each limit on memory, the bytes that its group may still take."""
+    """Yields the bytes that are left under each limit on memory."""
     for folder in _folders("memory"):
         stat = dict(re.findall(r"^(\w+) (\d+)$", _text(folder / "memory.stat"), re.M))
         # Cached files are given up on demand, so they do not count.
@@ -73,7 +73,7 @@ def _unescaped(field: str) -> str:
 
 
 def _text(path: Path) -> str:
-    """Empty where the system, the version or the group has no such file."""
+    """A file's text. It is empty where the system, the version or the group has no such file."""
     try:
         return os.fsdecode(path.read_bytes()).strip()
     except OSError:

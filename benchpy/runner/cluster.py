@@ -80,7 +80,13 @@ class Cluster:
             window = _TASKS_PER_WORKER * max(1, len(addresses))
             size = max(1, min(most, count // window))
             while len(futures) < window and (taken := tuple(islice(entries, size))):
-                chunk = _Chunk(self._order, self._variables, taken, builds, workers)
+                chunk = _Chunk(
+                    self._order,
+                    self._variables,
+                    entries=taken,
+                    builds=builds,
+                    workers_by_host=workers,
+                )
                 futures.append(self._submit(_run, chunk, pure=False))
             if not futures:
                 return
@@ -156,7 +162,10 @@ def _describe(chunk: _Chunk) -> HostFacts:
 
 
 def _run(chunk: _Chunk) -> list[Result]:
-    """A task has its host to itself while it times, and for what exceeds its share of memory."""
+    """Runs a task's problems on this host.
+
+    A task has its host to itself while it times, and for what exceeds its share of memory.
+    """
     problems = [(i, parse_problem(line).replace(controls=c)) for i, line, c in chunk.entries]
     if any(settings_from(p.controls + chunk.order.controls).mode.times for _, p in problems):
         return _results(chunk, problems, alone=True)

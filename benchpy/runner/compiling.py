@@ -49,7 +49,10 @@ def try_program(program: Program, library: LibraryInfo) -> Trial:
 
 
 def _linking(library: LibraryInfo, core: Path, folder: Path) -> list[str]:
-    """The loader looks a library up by its soname, which may lead to another in its own folder."""
+    """The compiler's flags that link a program with the library.
+
+    The loader looks a library up by its soname, which may lead to another in its own folder.
+    """
     (folder / "libdnnl.so.3").symlink_to(core)
     files = list(dict.fromkeys([Path(library.path), core]))
     flags = [*map(str, files), "-lm", "-Wl,--disable-new-dtags,--allow-shlib-undefined"]

@@ -40,7 +40,10 @@ _MOST_JOBS_BY_DEFAULT = 16
 
 class Engine:
     def __init__(self, jobs: int | None, warn: Callable[[str], None], sharers: int = 1):
-        """`sharers` is how many engines, with this one, may use the cores and the memory."""
+        """Starts with no workers.
+
+        `sharers` is how many engines, with this one, may use the cores and the memory.
+        """
         self.jobs, self.warn, self._sharers = jobs, warn, sharers
         cores = max(1, usable_cores() // sharers)
         self._size = jobs or min(cores, _MOST_JOBS_BY_DEFAULT)
@@ -185,7 +188,10 @@ class Engine:
 
 
 def _apart_from_impl(controls: Controls) -> Controls:
-    """A problem's implementations are timed together, even where only --nth-impl reaches one."""
+    """The controls without --nth-impl.
+
+    A problem's implementations are timed together, even where only --nth-impl reaches one.
+    """
     return controls[:-1] if controls and controls[-1][0] == "nth-impl" else controls
 
 

@@ -47,7 +47,12 @@ class Launch(NamedTuple):
     def of(cls, target: Target, purpose: Purpose) -> "Launch":
         library = target.library
         return cls(
-            library.path, target.isa_cap, target.hints, target.threads, purpose, library.wrap
+            library.path,
+            isa_cap=target.isa_cap,
+            hints=target.hints,
+            threads=target.threads,
+            purpose=purpose,
+            wrap=library.wrap,
         )
 
 
@@ -55,6 +60,12 @@ def library_variable(name: str, prefixes: tuple[str, ...] = PREFIXES) -> tuple[s
     """The variable that sets `name` and its value, or two empty texts."""
     spellings = (prefix + name for prefix in prefixes)
     return next(((key, os.environ[key]) for key in spellings if os.environ.get(key)), ("", ""))
+
+
+def verbose_variable() -> str:
+    """The variable that makes the library print its calls, if one does."""
+    variable, level = library_variable("VERBOSE", OLD_PREFIXES)
+    return "" if level.lower() in ("", "0", "none") else variable
 
 
 def recorded_environment() -> dict[str, str]:
@@ -96,7 +107,10 @@ def worker_environment(launch: Launch, blas_threads: int) -> dict[str, str]:
 
 
 def _binding() -> dict[str, str]:
-    """Unbound threads can double a time, and so can two on one core. A user's binding is kept."""
+    """The variables that bind a timing worker's threads.
+
+    Unbound threads can double a time, and so can two on one core. A user's binding is kept.
+    """
     has_own_policy = os.environ.get("OMP_PROC_BIND", "true").lower() != "true"
     has_own_places = any(name in os.environ for name in (*_PLACEMENT, "KMP_HW_SUBSET"))
     # A runtime that is asked for cores complains where the system does not list them.

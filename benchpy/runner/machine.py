@@ -24,7 +24,10 @@ def cpu_name() -> str:
 
 
 def cpu_named_in(cpuinfo: str) -> str:
-    """Linux gives an Arm CPU no name, but only the numbers of its maker and its design."""
+    """The CPU's name in the text of /proc/cpuinfo.
+
+    Linux gives an Arm CPU no name, but only the numbers of its maker and its design.
+    """
     if model := re.search(r"^model name\s*: (.*)", cpuinfo, re.M):
         return model[1]
     numbers = re.search(r"^CPU implementer\s*: (\w+).*?^CPU part\s*: (\w+)", cpuinfo, re.M | re.S)

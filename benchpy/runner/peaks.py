@@ -1,11 +1,13 @@
 """This machine's measured peaks, and the share of them that a result reaches."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace as replace_fields
 from math import log
+from typing import NamedTuple
 
 from benchpy.drivers import get_driver, parse_problem
+from benchpy.libraries.builds import version_numbers
 from benchpy.model.operation import Role
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem
@@ -23,63 +25,78 @@ _PLAUSIBLE = 1.1  # a higher share of a disturbed probe tells only of the distur
 _LEAST_BYTES, _MOST_BYTES = 4**9, 4**14  # 256 KiB and 256 MiB
 
 
+class _Rate(NamedTuple):
+    """The best of some probes, in GFLOP/s or GB/s. It is 0 if none of them ran."""
+
+    value: float = 0
+    is_disturbed: bool = False
+
+
 class Peaks:
     """Measures each peak when it is first needed, and keeps it."""
 
     def __init__(self, new_timer: Callable[[], PairedTimer]):
         self._new_timer = new_timer
         self._probes: defaultdict[tuple[Target, str], list[Outcome]] = defaultdict(list)
-        self._was_disturbed = False  # some probe for the present result
 
-    def added_to(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Result:
-        """The result with its peak. Probes run in the newest of `libraries`, with no ISA cap."""
-        self._was_disturbed = False
-        peak = self._peak(result, libraries)
-        if not (peak and self._was_disturbed):
-            return replace(result, peak=peak)
-        return (
-            replace(result, peak=peak, peak_disturbed=True) if peak.share < _PLAUSIBLE else result
-        )
-
-    def _peak(self, result: Result, libraries: tuple[LibraryInfo, ...]) -> Peak | None:
+    def added_to(self, result: Result, libraries: Sequence[LibraryInfo]) -> Result:
+        """The result with its share of the peaks, if it was timed."""
         if not (result.gbps and result.threads):
-            return None
-        newest = max(libraries, key=lambda library: [*map(int, library.version.split("."))])
-        without_wrapper = replace_fields(newest, path=newest.core_path)
-        target = Target(without_wrapper, "", result.threads)
+            return replace(result, peak=None)
+        target = _probing_target(libraries, result.threads)
         arithmetic = arithmetic_of(parse_problem(result.problem))
-        gflops = self._gflops(target, arithmetic) if result.gflops else None
+        gflops = self._gflops(target, arithmetic) if result.gflops else _Rate()
         gbps = self._gbps(target, (result.input_bytes or 0) + (result.output_bytes or 0))
-        shares = {"memory": result.gbps / gbps} if gbps else {}
-        if result.gflops and gflops:
-            shares["compute"] = result.gflops / gflops
+        shares = {}
+        if gbps.value:
+            shares["memory"] = result.gbps / gbps.value
+        if result.gflops and gflops.value:
+            shares["compute"] = result.gflops / gflops.value
         if not shares:
-            return None
+            return replace(result, peak=None)
         bound = max(shares, key=shares.__getitem__)
-        return Peak(shares[bound], bound, arithmetic, gflops, gbps)
+        peak = Peak(
+            shares[bound], bound, arithmetic, gflops=gflops.value or None, gbps=gbps.value or None
+        )
+        if not (gflops.is_disturbed or gbps.is_disturbed):
+            return replace(result, peak=peak)
+        if peak.share < _PLAUSIBLE:
+            return replace(result, peak=peak, peak_disturbed=True)
+        return result
 
-    def _gflops(self, target: Target, arithmetic: str) -> float | None:
+    def _gflops(self, target: Target, arithmetic: str) -> _Rate:
         """The best rate in that arithmetic or in f32, to which a type may have to fall back."""
         threads = target.threads
-        options = (f"--dt={_TYPES[name]} --skip-impl=ref" for name in ("f32", arithmetic))
         shapes = {"matmul": f"{256 * threads}x512:512x512", "conv": f"mb{threads}ic128ih26oc128kh3"}
-        lines = (f"--{name} {words} {shape}" for words in options for name, shape in shapes.items())
-        return max(self._probe(target, line).gflops or 0 for line in lines) or None
+        probes = [
+            self._tries(target, f"--{driver} --dt={_TYPES[name]} --skip-impl=ref {shape}")
+            for name in dict.fromkeys(("f32", arithmetic))
+            for driver, shape in shapes.items()
+        ]
+        best = max(outcome.gflops or 0 for tries in probes for outcome in tries)
+        return _Rate(best, is_disturbed=any(tries[-1].disturbed for tries in probes))
 
-    def _gbps(self, target: Target, size: int) -> float | None:
+    def _gbps(self, target: Target, size: int) -> _Rate:
         """The bandwidth over about `size` bytes, since it depends on the cache that holds them."""
         size = min(max(size, _LEAST_BYTES * target.threads), _MOST_BYTES)
         elements = 4 ** int(log(size, 4) + 0.5) // 8
-        return self._probe(target, f"--eltwise --alg=relu {elements}").gbps
+        tries = self._tries(target, f"--eltwise --alg=relu {elements}")
+        best = max(outcome.gbps or 0 for outcome in tries)
+        return _Rate(best, is_disturbed=bool(tries[-1].disturbed))
 
-    def _probe(self, target: Target, line: str) -> Outcome:
-        """The best try. A probe that was disturbed is tried again for the next few results."""
+    def _tries(self, target: Target, line: str) -> list[Outcome]:
+        """A probe's outcomes. One that was disturbed is tried again for the next few results."""
         tries = self._probes[target, line]
         if not tries or (tries[-1].disturbed and len(tries) < _TRIES):
             with self._new_timer() as timer:
                 tries += timer.time([Job(0, parse_problem(line), target, _PROBE)])
-        self._was_disturbed |= bool(tries[-1].disturbed)
-        return max(tries, key=lambda outcome: outcome.gbps or 0)
+        return tries
+
+
+def _probing_target(libraries: Sequence[LibraryInfo], threads: int) -> Target:
+    """Where the probes run: in the newest library, without a wrapper library or an ISA cap."""
+    newest = max(libraries, key=lambda library: version_numbers(library.version))
+    return Target(replace_fields(newest, path=newest.core_path), isa="", threads=threads)
 
 
 def arithmetic_of(problem: Problem) -> str:

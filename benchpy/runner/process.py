@@ -47,7 +47,7 @@ _SIGNS_OF_DAMAGE = ("SIGABRT", "SIGSEGV", "SIGBUS")
 
 
 class WorkerDied(Exception):
-    """`position` is the task in the batch that was running."""
+    """A worker ended before it answered. `position` is the task in the batch that was running."""
 
     def __init__(self, position: int, fault: Fault, impl: str = ""):
         super().__init__(fault)

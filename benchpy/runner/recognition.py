@@ -48,7 +48,10 @@ def recognised(
 
 
 def _is_users_graph(problem: Problem) -> bool:
-    """A line does not tell what a graph's file holds, and the cases have only bundled ones."""
+    """Whether the problem is a graph from the user's own file.
+
+    A line does not tell what a graph's file holds, and the cases have only bundled ones.
+    """
     return problem.driver == "graph" and not problem.shape.path.is_relative_to(BUNDLED_INPUTS)
 
 
@@ -71,7 +74,10 @@ def without_isa(impl: str) -> str:
 
 
 def general_kind(kind: FaultKind) -> FaultKind:
-    """Stray data is a NaN in one problem and a wrong number in the next."""
+    """The kind of fault, with a NaN taken as a wrong result.
+
+    Stray data is a NaN in one problem and a wrong number in the next.
+    """
     return FaultKind.WRONG_RESULT if kind is FaultKind.NAN else kind
 
 
@@ -114,7 +120,10 @@ def covers_version(case: BugCase, version: str) -> bool:
 
 
 def _has_isa(case: BugCase, isa: str) -> bool:
-    """A case names an ISA past AVX2 where AVX2 does not show its bug, so it needs that ISA."""
+    """Whether the case covers this ISA.
+
+    A case names an ISA past AVX2 where AVX2 does not show its bug, so it needs that ISA.
+    """
     if isa not in ISAS or is_x86(isa) != is_x86(case.isa):
         return False
     if case.isas:
@@ -123,7 +132,10 @@ def _has_isa(case: BugCase, isa: str) -> bool:
 
 
 def _has_threads(case: BugCase, problem: Problem, target: Target) -> bool:
-    """A problem may set its own threads, for creation and for execution."""
+    """Whether the case covers the problem's threads.
+
+    A problem may set its own threads, for creation and for execution.
+    """
     if any(case.problem[context] for context in (CTX_INIT, CTX_EXE)):
         counts = [target.threads]  # the case's own are compared as options
     else:

@@ -56,7 +56,10 @@ class Lineup(NamedTuple):
 
 
 def find_rivals(problems: Iterable[Problem], drivers: Iterable[str]) -> dict[int, int]:
-    """For neighbours that differ only in an option such as --fusion, the index of the first."""
+    """Maps the index of each rival to that of the first in its group.
+
+    Rivals are neighbours that differ only in an option such as --fusion.
+    """
     if not any(map(_varying_options, drivers)):
         return {}
     return {
@@ -77,7 +80,7 @@ def _work(entry: _Numbered) -> Hashable:
 
 
 def _without_repeats(problems: Iterable[_Numbered]) -> Iterator[list[_Numbered]]:
-    """A problem that comes again starts a new group."""
+    """Yields the problems in groups. A problem that comes again starts a new group."""
     group: list[_Numbered] = []
     for index, problem in problems:
         if any(problem == other and problem.controls == other.controls for _, other in group):
@@ -89,7 +92,7 @@ def _without_repeats(problems: Iterable[_Numbered]) -> Iterator[list[_Numbered]]
 
 @cache
 def _varying_options(driver: str) -> tuple[Option[Hashable], ...]:
-    """Such as a graph's --fusion: problems that differ only in these are variants of one."""
+    """The options whose values are timed side by side, such as a graph's --fusion."""
     return tuple(option for option in get_driver(driver).options if option.side_by_side)
 
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from benchpy.libraries.builds import is_version, starts_with
+from benchpy.libraries.builds import is_version, starts_with, version_numbers
 from benchpy.libraries.discovery import find_library
 from benchpy.libraries.hashing import content_hash
 from benchpy.model.errors import InputError, UnusableLibrary, suggest
@@ -62,9 +62,9 @@ class _Probe(NamedTuple):
         """The worker to ask. None where the uncapped target is the answer."""
         if not cap and (not self.threads_are_named or self.threads == self.uncapped.threads):
             return None
-        library = self.uncapped.library
-        spelling = cap_spelling(cap, _series(library))
-        return Launch(library.path, spelling, "none", self.threads, Purpose.VERIFY, library.wrap)
+        spelling = cap_spelling(cap, _series(self.uncapped.library))
+        capped = replace(self.uncapped, isa_cap=spelling, hints="none", threads=self.threads)
+        return Launch.of(capped, Purpose.VERIFY)
 
 
 def resolve_targets(
@@ -111,7 +111,9 @@ def _describing_launch(path: str, selection: Selection) -> Launch:
     threads = _from_variable(THREADS, "OMP_NUM_THREADS", outermost, usable_cores())
     if selection.threads:  # so that the worker that describes a library can go on to use it
         threads = selection.threads[0]
-    return Launch(path, "", "none", threads, Purpose.VERIFY, selection.wrap)
+    return Launch(
+        path, isa_cap="", hints="none", threads=threads, purpose=Purpose.VERIFY, wrap=selection.wrap
+    )
 
 
 def _hash_of(path: str) -> str:
@@ -145,7 +147,7 @@ def _loading(spec: str) -> Iterator[None]:
 
 
 def _series(library: LibraryInfo) -> tuple[int, ...]:
-    return tuple(map(int, library.version.split(".")[:2]))
+    return tuple(version_numbers(library.version)[:2])
 
 
 def _check_version(spec: str, library: LibraryInfo, warn: Callable[[str], None]) -> None:

@@ -60,7 +60,7 @@ class PairedTimer:
         schedule: Schedule | None = None,
         creations: int = 0,
     ) -> list[Samples]:
-        """One round in one process each. Chance decides who starts and allocates first."""
+        """Times one round, in one process each. Chance decides who starts and allocates first."""
         order = self._rng.sample(range(len(candidates)), len(candidates))
         schedule = schedule or (lambda _, samplers: interleave(samplers, self._rng))
         timed = pool.time([candidates[position] for position in order], schedule, creations)
@@ -92,7 +92,10 @@ class PairedTimer:
     def _in_turns(
         self, turns: Sequence[tuple[float, int]], jobs: Sequence[Job], samplers: Sequence[Sampler]
     ) -> list[Batches]:
-        """Only candidates for the same work on the same target can fall behind each other."""
+        """Samples the jobs in turns.
+
+        Only candidates for the same work on the same target can fall behind each other.
+        """
         contests = [(job.target, job.row) for job in jobs]
         return interleave(samplers, self._rng, turns, contests)
 

@@ -36,7 +36,10 @@ _NOT_IN_TURNS = "timed by itself, since the memory does not hold all sides at on
 
 
 class Samples(NamedTuple):
-    """One candidate in one process. It has no batches if it failed or did not run."""
+    """The times of one candidate in one process.
+
+    There are no batches if it failed or did not run.
+    """
 
     outcome: Outcome
     batches: Batches
@@ -56,10 +59,13 @@ class _Seat(NamedTuple):
 
 
 class TimingPool:
-    """Its workers have bound threads. They are paused between turns, since idle threads spin."""
+    """A timing worker for each candidate.
+
+    The workers have bound threads. They are paused between turns, since idle threads spin.
+    """
 
     def __init__(self, workers: Workers, allowance: Allowance, fresh: bool = False):
-        """A `fresh` pool has processes that nothing else has used, or will use."""
+        """Starts empty. A `fresh` pool has processes that nothing else has used, or will use."""
         self._workers, self._allowance, self._fresh = workers, allowance, fresh
         self._seated: dict[_Seat, Worker] = {}
         self._starting: dict[_Seat, GetReady] = {}

@@ -13,7 +13,7 @@ _LOAD_SECONDS, _WRAPPED_LOAD_SECONDS = 60, 600
 
 class Workers:
     def __init__(self, launcher: Launcher, blas_threads: int = 1):
-        """`blas_threads` is what numpy may use for a reference."""
+        """Starts with no workers. `blas_threads` is what numpy may use for a reference."""
         self.launcher, self._blas_threads = launcher, blas_threads
         self._idle: defaultdict[Launch, list[Worker]] = defaultdict(list)
         self._leased: dict[Worker, Launch] = {}

@@ -16,7 +16,7 @@ from benchpy.workflows.suites import from_suite
 def from_anything(
     words: Sequence[str], request: Request, observer: Observer
 ) -> tuple[Source, Request]:
-    """`words` are a driver and its arguments, a suite, or a verbose log."""
+    """The problems of a driver and its arguments, of a suite, or of a verbose log."""
     if not words[0]:
         raise InputError("name a driver first, or a suite, as in: conv --batch resnet50")
     first, *rest = words

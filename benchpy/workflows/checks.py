@@ -17,7 +17,10 @@ from benchpy.workflows.sources import Source
 
 
 def check_files(context: Context, source: Source, other_outputs: Sequence[Path] = ()) -> None:
-    """Raises `InputError` unless --data suits each problem, and all can be written without loss."""
+    """Checks that --data suits each problem, and that all files can be written without loss.
+
+    Raises `InputError`.
+    """
     request = context.request
     in_force = source.settings(request.controls)
     inputs = [*source.files, *map(Path, request.lib)]
@@ -36,7 +39,7 @@ def check_files(context: Context, source: Source, other_outputs: Sequence[Path] 
 
 
 def check_data(problem: Problem, settings: Settings) -> None:
-    """Raises `InputError` unless each array of --data is an input of the problem."""
+    """Checks that each array of --data is an input of the problem. Raises `InputError`."""
     if settings.data:
         from benchpy.verify.real_data import check_arrays
 

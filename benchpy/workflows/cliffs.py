@@ -29,7 +29,7 @@ class CliffSearch:
             yield result
 
     def cliffs(self) -> list[Cliff]:
-        """To be asked after the last result."""
+        """The cliffs that a second timing confirms. Ask for them after the last result."""
         engine, observer, _ = self._context
         due = suspects(curves_of(self._results, along_every_name=True))
         if len(due) > MOST_SUSPECTS:

@@ -21,7 +21,7 @@ from benchpy.parsers.settings import benchdnn_ms, settings_from
 from benchpy.parsers.words import Word
 from benchpy.report import Stream
 from benchpy.runner.engine import Engine
-from benchpy.runner.environment import OLD_PREFIXES, library_variable
+from benchpy.runner.environment import verbose_variable
 from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
@@ -53,7 +53,7 @@ class PendingProblems:
 
 @dataclass(frozen=True, kw_only=True)
 class DropinStream(Stream):
-    """It also has the controls that shape benchdnn's text."""
+    """A Stream with the problems and controls that shape benchdnn's text."""
 
     problems: PendingProblems
     final_controls: Mapping[str, Any]
@@ -78,7 +78,7 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
     _name_libraries(targets, bool(request.lib or os.environ.get("BENCHPY_LIB")), observer)
     info = replace(context.run_info(source, targets), settings=named, may_skip_all=True)
     problems = PendingProblems(batch, request.controls)
-    if _library_is_verbose():
+    if verbose_variable():
         running = _one_at_a_time(engine, problems, targets)
     else:
         running = engine.run(problems, Lineup(targets))
@@ -106,11 +106,6 @@ def _one_at_a_time(
         is_shared = mode.times or mode is Mode.LIST
         for some in [targets] if is_shared else [[target] for target in targets]:
             yield from engine.run([(index, problem)], Lineup(some))
-
-
-def _library_is_verbose() -> bool:
-    _, level = library_variable("VERBOSE", OLD_PREFIXES)
-    return level.lower() not in ("", "0", "none")
 
 
 def _first_driver(words: Sequence[str]) -> str:

@@ -1,17 +1,21 @@
 """What `fuzz` and `shrink` share: the road from failures to minimal lines."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from benchpy.fuzz.findings import JobFinding, distinct, shrink
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.outcome import Outcome
+from benchpy.model.problem import Problem
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
+from benchpy.model.target import Target
 from benchpy.model.wording import joined
 from benchpy.report import FORMATS
 from benchpy.runner.jobs import Job
+from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.checks import check_data
 from benchpy.workflows.context import Context
 from benchpy.workflows.request import Request
@@ -33,8 +37,22 @@ def without_batch_files(request: Request) -> tuple[Request, list[Path]]:
     return replace(request, output=results), [p for p in request.output if p not in results]
 
 
+def jobs_with_results(
+    context: Context, problems: Mapping[int, Problem], targets: Sequence[Target]
+) -> Generator[tuple[Job, Result], None, None]:
+    """Runs numbered problems, and yields each Result with its job. Close it to end early."""
+    controls, by_id = context.request.controls, {target.id: target for target in targets}
+    with closing(context.engine.run(problems.items(), Lineup(targets, controls))) as results:
+        for result in results:
+            problem, target = problems[result.index], by_id[result.target]
+            yield Job.of(result.index, problem, target, controls), result
+
+
 def minimize(context: Context, failures: Sequence[Failure]) -> list[JobFinding]:
-    """Ctrl-C ends the shrinking, and keeps the failures as they are."""
+    """Shrinks the failures to distinct findings.
+
+    Ctrl-C ends the shrinking, and keeps the failures as they are.
+    """
     verifier, seconds = context.engine.verifier(), context.request.shrink_seconds
     interrupted = False
 

@@ -26,12 +26,12 @@ from benchpy.parsers.words import Word, with_values_joined
 from benchpy.report import Stream
 from benchpy.runner.environment import default_option_values, library_variable
 from benchpy.runner.jobs import Job
-from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.findings import (
     Failure,
+    jobs_with_results,
     minimize,
     untimed,
     without_batch_files,
@@ -141,14 +141,9 @@ class _Search:
                 drawn = list(AllImplementations(context, from_problems(drawn), [target]).source)
             numbered = dict(enumerate(drawn, self._tally.statuses.total()))
             self._visited.add(target)
-            with closing(
-                engine.run(numbered.items(), Lineup([target], request.controls))
-            ) as results:
-                for result in results:
-                    self._add(
-                        Job.of(result.index, numbered[result.index], target, request.controls),
-                        result,
-                    )
+            with closing(jobs_with_results(context, numbered, [target])) as finished:
+                for job, result in finished:
+                    self._add(job, result)
                     yield result
                     if monotonic() - self._started > self._seconds:
                         return

@@ -48,7 +48,10 @@ class Pairs:
         self.creation_ratios: defaultdict[int, list[float]] = defaultdict(list)  # by problem
 
     def draw(self, questions: Sequence[int]) -> dict[int, float]:
-        """Each question is about a problem's execution, or about its creation."""
+        """Times a fresh pair of processes, and gives the logarithm of each question's ratio.
+
+        Each question is about a problem's execution, or about its creation.
+        """
         self._started += 1
         asked = set(questions)
         numbers = list({max(question, creation_of(question)) for question in questions})

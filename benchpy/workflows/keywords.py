@@ -55,7 +55,10 @@ class _OwnSettings(CpuKeywords, ReportKeywords, total=False):
 
 
 class DropinKeywords(_OwnSettings, LibKeywords, total=False):
-    """benchdnn's own options are absent, since they hold only from where they stand."""
+    """The keywords of a command line that was written for benchdnn.
+
+    benchdnn's own options are absent, since they hold only from where they stand.
+    """
 
     fail_on: str | Sequence[str]
     allow_known_bugs: bool
@@ -71,7 +74,7 @@ class _Settings(_OwnSettings, total=False):
 
 
 class GateKeywords(_Settings, CompareKeywords, total=False):
-    """The gate chooses the libraries and the amount of timing itself."""
+    """The keywords of the gate, which chooses the libraries and the amount of timing itself."""
 
     base: Required[File]
     new: Required[File]

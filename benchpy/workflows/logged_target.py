@@ -85,7 +85,10 @@ def _isa(context: Context, logged: str) -> tuple[str, ...]:
 
 
 def warn_of_differences(context: Context, header: _Header, info: RunInfo) -> None:
-    """`context` is the user's own: --as-logged has already spoken of what it chose."""
+    """Warns where the run's version, ISA or threads are not the log's.
+
+    `context` is the user's own: --as-logged has already spoken of what it chose.
+    """
     request = context.request
     ours = {
         "version": [library.version for library in info.libraries],

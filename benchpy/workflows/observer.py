@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Observer:
-    """This one stays silent, and keeps the warnings. The command line has its own."""
+    """Follows a workflow in silence, and keeps its warnings. The command line has its own."""
 
     command: tuple[str, ...] | None = None  # for the first record of a run
     origin = "args"  # where messages say that a driver's words stand

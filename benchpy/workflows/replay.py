@@ -21,7 +21,7 @@ from benchpy.replay.weights import weights_per_pass
 from benchpy.replay.windows import read_steady_state, read_window
 from benchpy.replay.workload import Workload, read_workload
 from benchpy.report import Stream
-from benchpy.runner.environment import library_variable
+from benchpy.runner.environment import verbose_variable
 from benchpy.workflows.context import Context
 from benchpy.workflows.logged_target import as_logged, warn_of_differences
 from benchpy.workflows.request import KEYWORDS
@@ -35,8 +35,7 @@ def replay(context: Context, log: Path) -> Iterator[Stream]:
     workload = _workload(context, log)
     for message in workload.warnings():
         observer.warn(message)
-    variable, level = library_variable("VERBOSE")
-    if mode.times and level not in ("", "0", "none"):
+    if mode.times and (variable := verbose_variable()):
         observer.warn(f"{variable} is still set, and its printing will slow what is timed")
     entries = workload.costliest(request.top)
     source = from_problems((entry.problem for entry in entries), [log])

@@ -21,11 +21,10 @@ from benchpy.model.target import Selection, Target
 from benchpy.model.verdict import Tally
 from benchpy.runner.compiling import try_program
 from benchpy.runner.jobs import Job
-from benchpy.runner.side_by_side import Lineup
 from benchpy.store.output_files import writing_to
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
-from benchpy.workflows.findings import Failure, minimize
+from benchpy.workflows.findings import Failure, jobs_with_results, minimize
 from benchpy.workflows.sources import Source
 from benchpy.writers.bug_report import bug_report, program_heading
 
@@ -51,18 +50,25 @@ def repro(context: Context, source: Source) -> Repro | None:
             )
     if not (chosen := _first_failure(context, source, targets)):
         return None
-    if chosen[1].status in FAILURES:
-        _check_that_it_is_a_bug(chosen[1])
+    job, result = chosen
+    if result.status in FAILURES:
+        _check_that_it_is_a_bug(result)
         (finding,) = minimize(context, [chosen])
     else:
-        finding = JobFinding(chosen[1], chosen[1], job=chosen[0])
+        finding = JobFinding(result, result, job=job)
     job, result, info = finding.job, finding.result, context.run_info(source, [finding.job.target])
     program = _program(context, job, result, info, stem)
     libraries = [OnLibrary(job.target.library, result, try_program(program, job.target.library))]
     reports = [path for path in outputs if path.suffix == _REPORT]
     if reports or not libraries[0].trial.status:
         libraries += _on_other_libraries(context, job, program)
-    made = Repro(finding, job.target, job.settings, program, tuple(libraries))
+    made = Repro(
+        finding,
+        target=job.target,
+        settings=job.settings,
+        program=program,
+        libraries=tuple(libraries),
+    )
     contents = dict.fromkeys(data_files if program.data else (), program.data)
     for path in outputs:
         text = program.source
@@ -87,15 +93,11 @@ def _stem_of_program(outputs: Sequence[Path]) -> str:
 
 
 def _first_failure(context: Context, source: Source, targets: Sequence[Target]) -> Failure | None:
-    """With --force and no failure, the first problem that ran."""
-    request, by_id = context.request, {target.id: target for target in targets}
-    problems, tally = list(source), Tally(context.run_info(source, targets))
+    """The first problem that fails. With --force and no failure, it is the first that ran."""
+    problems, tally = dict(enumerate(source)), Tally(context.run_info(source, targets))
     first_to_run, reason = None, ""
-    lineup = Lineup(list(targets), request.controls)
-    with closing(context.engine.run(enumerate(problems), lineup)) as results:
-        for result in results:
-            problem, target = problems[result.index], by_id[result.target]
-            job = Job.of(result.index, problem, target, request.controls)
+    with closing(jobs_with_results(context, problems, targets)) as finished:
+        for job, result in finished:
             if result.status in FAILURES:
                 if len(problems) > 1:
                     context.observer.tell(f"the first problem that fails is {result.problem}")
@@ -105,7 +107,7 @@ def _first_failure(context: Context, source: Source, targets: Sequence[Target]) 
                 first_to_run = first_to_run or (job, result)
             else:
                 reason = reason or f" ({result.reason})"
-    if request.force and first_to_run:
+    if context.request.force and first_to_run:
         return first_to_run
     context.observer.tell(f"{tally.counts()}{reason}; nothing failed, so no file was written")
     return None

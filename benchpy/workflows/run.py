@@ -64,7 +64,13 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             source = impls.source
             rivals = find_rivals(source, source.drivers)  # the copies have moved the indices
         defaults = impls.default_indices if impls else ()
-        lineup = Lineup(targets, request.controls, variants, defaults, rivals)
+        lineup = Lineup(
+            targets,
+            request.controls,
+            variants=variants,
+            default_indices=defaults,
+            first_rivals=rivals,
+        )
         info = _run_info(context, source, lineup)
         if cluster:
             info = replace(info, cpu=cpu, environment=environment)
@@ -76,7 +82,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         resumed = None
         if resumed_path:
             older = OlderReading(chain.from_iterable(source.parts_with_leaks), source)
-            resumed = ResumedFile(stack, resumed_path, info, mark, older)
+            resumed = ResumedFile(stack, resumed_path, info, judge_anew=mark, older=older)
             is_finished = resumed.coverage.is_finished
             due = (pair for pair in due if not is_finished(pair[0]))
         running = cluster.run(due, info.problems, targets) if cluster else engine.run(due, lineup)
@@ -135,12 +141,21 @@ def _cluster(
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
     from benchpy.runner.cluster import Cluster, HostOrder
 
-    order = HostOrder(request.selection, request.controls, request.jobs, variants, rivals)
+    order = HostOrder(
+        request.selection,
+        request.controls,
+        jobs=request.jobs,
+        variants=variants,
+        first_rivals=rivals,
+    )
     return stack.enter_context(closing(Cluster(request.scheduler, order)))
 
 
 def _shows_peaks(request: Request, targets: Sequence[Target]) -> bool:
-    """Measuring them takes about a second, which a quick look at one target is spared."""
+    """Whether results get their share of the machine's peaks.
+
+    Measuring those takes about a second, which a quick look at one target is spared.
+    """
     if request.settings.mode not in (Mode.VERIFY_AND_TIME, Mode.TIME):
         return False
     return len(targets) > 1 or request.has_output(".jsonl", ".html")

@@ -10,12 +10,11 @@ from benchpy.model.settings import Mode
 from benchpy.model.table import Section
 from benchpy.model.verdict import Tally, is_failure
 from benchpy.report import Stream
-from benchpy.runner.jobs import Job
-from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.findings import (
+    jobs_with_results,
     minimize,
     untimed,
     without_batch_files,
@@ -26,35 +25,35 @@ from benchpy.writers.findings import reported
 
 @contextmanager
 def shrink(context: Context, source: Source) -> Iterator[Stream]:
-    """Its records are the minimal failures, not the results of the problems as written."""
+    """Runs the problems, and shrinks those that fail.
+
+    The records are the minimal failures, not the results of the problems as written.
+    """
     request, batch_files = without_batch_files(untimed(context.request))
     if request.settings.mode is Mode.LIST:
         raise InputError("--mode=L runs nothing, so nothing would fail")
     context = context.with_request(request)
     check_files(context, source, batch_files)
-    targets = {target.id: target for target in context.engine.targets(request.selection)}
+    targets = context.engine.targets(request.selection)
     if request.all_impls:
-        source = AllImplementations(context, source, list(targets.values())).source
-    info = context.run_info(source, list(targets.values()))
-    problems, tally, failures = list(source), Tally(info), []
-    lineup = Lineup(list(targets.values()), request.controls)
-    running = context.engine.run(enumerate(problems), lineup)
-    with closing(running):
-        for result in running:
+        source = AllImplementations(context, source, targets).source
+    info = context.run_info(source, targets)
+    tally, failures = Tally(info), []
+    with closing(jobs_with_results(context, dict(enumerate(source)), targets)) as finished:
+        for job, result in finished:
             tally.add(result)
             if is_failure(info, result):
-                problem, target = problems[result.index], targets[result.target]
-                failures.append((Job.of(result.index, problem, target, request.controls), result))
+                failures.append((job, result))
     findings = minimize(context, failures)
     # What is excused depends on the problems as they were given, as in a run of them.
     minimal = [
         replace(finding.result, index=index, known_bug=finding.known_bug)
         for index, finding in enumerate(findings)
     ]
-    verdict = tally.verdict()
+    verdict, ids = tally.verdict(), {target.id for target in targets}
     info = replace(
         info,
-        targets=(*info.targets, *(t for t in targets_of(minimal) if t.id not in targets)),
+        targets=(*info.targets, *(t for t in targets_of(minimal) if t.id not in ids)),
         problems=len(minimal),
         scattered=True,
         gaps=(*verdict.gaps, *verdict.objections),

@@ -50,7 +50,13 @@ def from_problems(problems: Iterable[Problem], files: Sequence[Path] = ()) -> So
         raise InputError("no problems to run")
     drivers = dict.fromkeys(problem.driver for problem in problems)
     controls = dict.fromkeys(problem.controls for problem in problems)
-    return Source([problems], len(problems), list(drivers), list(controls), files)
+    return Source(
+        parts=[problems],
+        count=len(problems),
+        drivers=list(drivers),
+        controls=list(controls),
+        files=files,
+    )
 
 
 def logged_problems(path: Path, observer: Observer) -> list[Problem]:
@@ -70,18 +76,24 @@ def from_batches(batches: Sequence[Batch], swept: Sequence[Swept] = ()) -> Sourc
         return replace(from_batches(sweep.batches), parts=parts, count=count, sweep=sweep)
     surveys = [surveyed(batch) for batch in batches]
     return Source(
-        batches,
-        sum(survey.count for survey in surveys),
-        list({driver: None for survey in surveys for driver in survey.drivers}),
-        list({controls: None for survey in surveys for controls in survey.controls}),
-        list({path: None for survey in surveys for path in survey.files}),
+        parts=batches,
+        count=sum(survey.count for survey in surveys),
+        drivers=list({driver: None for survey in surveys for driver in survey.drivers}),
+        controls=list({controls: None for survey in surveys for controls in survey.controls}),
+        files=list({path: None for survey in surveys for path in survey.files}),
     )
 
 
 def batch_of(driver: str, words: Sequence[Word], swept: Sequence[Swept] = ()) -> Batch:
-    """With a sweep, this is the batch at its start."""
+    """The batch of a driver's words. With a sweep, it is the one at the sweep's start."""
     grammar = require_driver(driver)
-    return Batch(grammar, words, default_option_values(), find_driver, start_of(swept))
+    return Batch(
+        grammar,
+        words,
+        defaults=default_option_values(),
+        grammars=find_driver,
+        swept=start_of(swept),
+    )
 
 
 def surveyed(batch: Batch) -> Survey:
@@ -113,7 +125,10 @@ def from_words(
 
 
 def check_batches(batches: Sequence[Batch], observer: Observer, place: str = "") -> None:
-    """Raises `InputError` unless the batches have problems, and every option reaches one."""
+    """Checks that the batches have problems, and that every option reaches one.
+
+    Raises `InputError`.
+    """
     surveys = [surveyed(batch) for batch in batches]
     if not any(survey.count for survey in surveys):
         raise InputError(

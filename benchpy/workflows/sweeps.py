@@ -37,7 +37,10 @@ class Sweep:
             self._add(batch, start, list(_combinations(own)))
 
     def _add(self, written: Batch, start: dict[str, int], points: Sequence[dict[str, int]]) -> None:
-        """A problem that a name does not reach runs once, and not at each of its values."""
+        """Adds a batch's problems at each point.
+
+        A problem that a name does not reach runs once, and not at each of its values.
+        """
         first_points: dict[tuple[int, Problem, object], dict[str, int]] = {}
         readings = Counter[int]()
         for point in points:

@@ -16,7 +16,7 @@ _TARGET_OPTIONS = ("lib", "isa", "threads")
 
 
 def checked_variants(request: Request, source: Source) -> list[Variant]:
-    """Raises `InputError` unless each value suits some problem."""
+    """The variants of --vary. Raises `InputError` unless each value suits some problem."""
     if request.vary and request.all_impls:
         raise InputError("--vary cannot go with --all-impls, since each variant has its own")
     count = prod(len(each.values) for each in request.vary)

@@ -56,7 +56,10 @@ def _check_flags(keywords: Mapping[str, Any]) -> None:
 
 
 def judge_commit(run: Run) -> Judgement:
-    """Raises `InputError` if such a run could tell nothing about any commit."""
+    """Decides whether a run shows a good commit, a bad one, or one to skip.
+
+    Raises `InputError` if such a run could tell nothing about any commit.
+    """
     _check_run(run)
     if faults := [record for record in run.failures if _is_fault_of_build(record, run.info)]:
         return Judgement(Mark.BAD, _first_of(faults))
