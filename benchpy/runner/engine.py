@@ -102,6 +102,13 @@ class Engine:
         if mode.times and is_one_target:
             self.workers.start_ahead(launches[0]._replace(purpose=Purpose.TIME), 1, drivers)
 
+    def expect_peaks(self, targets: Sequence[Target]) -> None:
+        """Lets the worker that measures the peaks start while problems are being verified."""
+        from benchpy.runner.peaks import probing_target
+
+        target = probing_target([each.library for each in targets], targets[0].threads)
+        self.workers.start_ahead(Launch.of(target, Purpose.TIME), drivers=("conv", "matmul"))
+
     def drop_unused_starts(self) -> None:
         """Ends what `start_ahead` began for a run that never came to its targets.
 

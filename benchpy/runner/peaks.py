@@ -43,7 +43,7 @@ class Peaks:
         """The result with its share of the peaks, if it was timed."""
         if not (result.gbps and result.threads):
             return replace(result, peak=None)
-        target = _probing_target(libraries, result.threads)
+        target = probing_target(libraries, result.threads)
         arithmetic = arithmetic_of(parse_problem(result.problem))
         gflops = self._gflops(target, arithmetic) if result.gflops else _Rate()
         gbps = self._gbps(target, (result.input_bytes or 0) + (result.output_bytes or 0))
@@ -93,7 +93,7 @@ class Peaks:
         return tries
 
 
-def _probing_target(libraries: Sequence[LibraryInfo], threads: int) -> Target:
+def probing_target(libraries: Sequence[LibraryInfo], threads: int) -> Target:
     """Where the probes run: in the newest library, without a wrapper library or an ISA cap."""
     newest = max(libraries, key=lambda library: version_numbers(library.version))
     return Target(replace_fields(newest, path=newest.core_path), isa="", threads=threads)

@@ -91,6 +91,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if source.rules.expected_failures:
             results = map(mark, results)
         if not cluster and _shows_peaks(request, targets):
+            engine.expect_peaks(targets)
             results = (engine.peaks.added_to(result, info.libraries) for result in results)
         if sweep := source.sweep:
             written = impls.written_indices if impls else range(source.count)

@@ -18,8 +18,10 @@ class Machine:
 
     def __init__(self, version, uncapped, caps):
         self.version, self.uncapped, self.caps = version, uncapped, caps
+        self.asked = []
 
     def describe(self, launch):
+        self.asked.append(launch.isa_cap)
         facts = dict.fromkeys(LibraryFacts.__annotations__, "") | {
             "isa": self.caps.get(launch.isa_cap, self.uncapped),
             "threads": launch.threads,
@@ -138,3 +140,16 @@ def test_a_misspelling_is_refused(resolve, machine, name, place):
 
 def test_an_isa_comes_after_those_that_it_extends():
     assert all(isas_under(isa)[0] == isa for isa in ISAS)
+
+
+def test_all_asks_for_no_isa_above_an_absent_one_unless_it_is_named(resolve):
+    haswell = Machine("3.13.0", "avx2", OLD_CAPS)
+    targets, _ = resolve(haswell, "all avx512_core_bf16")
+    assert haswell.asked == ["", *OLD_CAPS, "avx2_vnni", "avx512_core", "avx512_core_bf16"]
+    assert [target.isa for target in targets if target.unavailable] == ["avx512_core_bf16"]
+
+
+def test_all_finds_isas_that_only_a_cap_unlocks_and_those_above_an_ignored_cap(resolve):
+    unlocked = {isa: isa for isa in ("avx512_core_amx", "avx512_core_amx_fp16")}
+    targets, _ = resolve(Machine("3.2.0", "avx512_core_fp16", unlocked), "all")
+    assert [target.isa for target in targets] == ["avx512_core_fp16", *unlocked]

@@ -11,6 +11,7 @@ from benchpy.model.outcome import Outcome
 from benchpy.model.settings import Settings
 from benchpy.model.status import SkipCause, Status
 from benchpy.model.target import LibraryInfo, Target
+from benchpy.runner.environment import Launch, Purpose
 from benchpy.runner.jobs import Job
 from benchpy.runner.process import WorkerDied
 from benchpy.runner.timer import PairedTimer
@@ -33,7 +34,7 @@ class FakeLauncher:
         self.needed_bytes, self.held = defaultdict(int), {}  # by problem, and by worker
 
     def spawn_worker(self, library_path, environment, wrap):
-        self.workers.append(FakeWorker(self))
+        self.workers.append(FakeWorker(self, environment["OMP_PROC_BIND"] != "false"))
         return self.workers[-1]
 
     def wait_for_answers(self, workers, seconds=None):
@@ -41,16 +42,17 @@ class FakeLauncher:
 
 
 class FakeWorker:
-    def __init__(self, launcher):
+    def __init__(self, launcher, has_bound_threads):
+        self.has_bound_threads = has_bound_threads
         self.launcher, self.is_alive, self.is_busy, self.is_paused = launcher, True, False, False
-        self.numbers = []
+        self.numbers, self.is_importing = [], False
 
     def send(self, message):
         assert self.is_alive and not self.is_busy
         self.is_busy = True
 
     def receive(self, message):
-        self.is_busy = False
+        self.is_busy = self.is_importing = False
         assert not self.is_paused
         if isinstance(message, Verify):
             return self.verify(message.tasks)
@@ -63,7 +65,9 @@ class FakeWorker:
             outcome = Outcome(impl="fake", input_bytes=1)
             return outcome.failed_with(NO_KERNEL) if self.fault is NO_KERNEL else outcome
         if isinstance(message, Sample):
-            assert sum(w.is_alive and not w.is_paused for w in self.launcher.workers) == 1
+            alive = [worker for worker in self.launcher.workers if worker.is_alive]
+            assert not any(worker.is_importing for worker in alive)
+            assert [w for w in alive if w.has_bound_threads and not w.is_paused] == [self]
             if self.fault:
                 self.die(0, self.fault)
             return [1000 * self.numbers[-1]] * max(message.runs, 1)
@@ -100,7 +104,7 @@ class FakeWorker:
         return self.receive(message)
 
     def preload(self, drivers):
-        pass
+        self.is_importing = True
 
     def begin_closing(self):
         pass
@@ -236,3 +240,12 @@ def test_a_disturbed_time_is_taken_again_and_otherwise_marked(stolen, tries, mar
         (outcome,) = timer.time([job])
     assert len(launcher.tries[1]) == tries
     assert (outcome.stolen, bool(outcome.disturbed)) == (marked, bool(marked))
+
+
+def test_nothing_is_timed_beside_a_worker_that_was_started_ahead_and_is_still_importing():
+    launcher = FakeLauncher({})
+    workers, (job,) = Workers(launcher), jobs(1)
+    workers.start_ahead(Launch.of(job.target, Purpose.VERIFY), drivers=["sum"])
+    assert launcher.workers[0].is_importing
+    with PairedTimer(workers, ALLOWANCE) as timer:
+        assert timer.time([job])[0].runs == 6
