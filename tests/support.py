@@ -14,10 +14,12 @@ from pathlib import Path
 from benchpy import Session
 from benchpy.libraries.discovery import find_library
 from benchpy.model.status import FAILURES
+from tests.warm_start import WarmStart
 
 ROOT = Path(__file__).parents[1]
 GRAPH_DRIVERS = {"graph", "sdpa", "mlp"}
 COMMAND = [sys.executable, "-m", "benchpy"]
+_TIMEOUT = 600  # seconds
 _DISTURBED = re.compile(r"warning: other work disturbed .*\n")
 
 
@@ -45,17 +47,23 @@ def environment(**variables):
     return os.environ | {"PYTHONPATH": str(ROOT)} | variables
 
 
+_WARM_START = WarmStart(environment())
+
+
 def benchpy(*args, cwd=None, stdin=None, **variables):
     """A text argument is split as a shell would; paths stay whole."""
     words = [w for a in args for w in (shlex.split(a) if isinstance(a, str) else [str(a)])]
-    done = subprocess.run(
+    given, done = environment(**variables), None
+    if stdin is None:
+        done = _WARM_START.run(words, cwd, given, _TIMEOUT)
+    done = done or subprocess.run(
         [*COMMAND, *words],
         capture_output=True,
         text=True,
         input=stdin,
         cwd=cwd,
-        env=environment(**variables),
-        timeout=600,
+        env=given,
+        timeout=_TIMEOUT,
     )
     assert "Traceback" not in done.stderr, done.stderr
     # Tests run side by side, and so disturb each other's times.
