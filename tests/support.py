@@ -50,11 +50,14 @@ def environment(**variables):
 _WARM_START = WarmStart(environment())
 
 
-def benchpy(*args, cwd=None, stdin=None, **variables):
-    """A text argument is split as a shell would; paths stay whole."""
+def benchpy(*args, cwd=None, stdin=None, cold=False, **variables):
+    """Runs a command. A text argument is split as a shell would; paths stay whole.
+
+    With `cold` it gets a Python of its own, and none of the shortcuts of `tests/warm_start.py`.
+    """
     words = [w for a in args for w in (shlex.split(a) if isinstance(a, str) else [str(a)])]
     given, done = environment(**variables), None
-    if stdin is None:
+    if stdin is None and not cold:
         done = _WARM_START.run(words, cwd, given, _TIMEOUT)
     done = done or subprocess.run(
         [*COMMAND, *words],

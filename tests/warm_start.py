@@ -3,6 +3,9 @@
 The tests run about a thousand commands, and most would spend more time on imports than on their
 work. A fork has its own arguments, variables, folder and CPUs, and ends as any Python does. Its
 workers start as they always do.
+
+One thing differs from a user's run: each probe of the machine's peaks takes only two executions.
+Every timed run with a result file measures them, and would take a second longer for it.
 """
 
 import gc
@@ -105,7 +108,10 @@ if __name__ == "__main__":
         sys.exit()
     from benchpy.cli import main
     from benchpy.drivers import driver_summaries, get_driver
+    from benchpy.model.records import replace
+    from benchpy.runner import peaks
 
+    peaks._PROBE = replace(peaks._PROBE, fix_times_per_prb=2)
     for module in _SLOW_IMPORTS:
         import_module(module)
     for driver in driver_summaries():

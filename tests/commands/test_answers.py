@@ -5,12 +5,13 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 
 from benchmarks.gate import build_slow_library
-from benchpy import Session
+from benchpy import InputError, Session
 from benchpy.libraries.discovery import find_library
 from tests.support import benchpy, recorded
 
@@ -25,6 +26,13 @@ LOG = (
 @pytest.fixture(autouse=True)
 def in_a_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def quick():
+    """Runs problems as `QUICK` does, on warm workers. It is for tests that need several runs."""
+    with Session("3.13", threads=1) as session:
+        yield partial(session.run, fix_times_per_prb=6)
 
 
 def assert_told_everywhere(run, words):
@@ -66,7 +74,7 @@ def test_a_process_on_the_same_core_gets_a_time_marked():
     try:
         with subprocess.Popen([sys.executable, "-c", "while True: 0"]) as rival:
             try:
-                run = recorded("matmul --threads=1 --mode=P 256x256:256x256")
+                run = recorded("matmul --threads=1 --mode=P 256x256:256x256", cold=True)
             finally:
                 rival.kill()
     finally:
@@ -127,16 +135,17 @@ def test_logs_and_suites_take_variants_and_a_suite_names_a_log(tmp_path):
     assert "suite.yaml:1: log: " in benchpy("run model/suite.yaml").err
 
 
-def test_variants_resume_and_merge_from_shards():
-    words = f"matmul {QUICK} --vary dt=f32,u8:s8:u8 --sweep M=1..3 {{M}}x4:4x4"
-    benchpy(words, "-o r.jsonl")
+def test_variants_resume_and_merge_from_shards(quick):
+    run = partial(quick, "matmul {M}x4:4x4", vary="dt=f32,u8:s8:u8", sweep="M=1..3")
+    run(output="r.jsonl")
     Path("r.jsonl").write_text("".join(Path("r.jsonl").read_text().splitlines(True)[:4]))
     assert benchpy("report r.jsonl").code == 1
-    assert "variants" in benchpy(words.replace("u8:s8:u8", "s8"), "-o r.jsonl --resume").err
+    with pytest.raises(InputError, match="variants"):
+        run(vary="dt=f32,s8", output="r.jsonl", resume=True)
     for _ in range(2):
-        assert benchpy(words, "-o r.jsonl --resume").code == 0
+        assert run(output="r.jsonl", resume=True).verdict.passed
     for number in (1, 2):
-        benchpy(words, f"--shard={number}/2 -o {number}.jsonl")
+        run(shard=f"{number}/2", output=f"{number}.jsonl")
     stored = [json.loads(line) for line in Path("r.jsonl").read_text().splitlines()]
     for records in (stored, recorded("report --check 1.jsonl 2.jsonl").records):
         found = [(r.get("index"), r["variant"]) for r in records[1:] if r["type"] != "cliff"]
@@ -227,25 +236,28 @@ def test_the_peak_is_that_of_all_curves_and_an_empty_problem_is_on_none():
 
 
 @pytest.mark.parametrize(
-    "words", ["mlp --fusion=on,off 1x16:16x32 2x16:16x32", "matmul --all-impls 4x8:8x8 5x8:8x8"]
+    ("words", "all_impls"),
+    [("mlp --fusion=on,off 1x16:16x32 2x16:16x32", False), ("matmul 4x8:8x8 5x8:8x8", True)],
 )
-def test_rivals_meet_again_after_shards_and_resume(words):
-    def layout(run):
+def test_rivals_meet_again_after_shards_and_resume(quick, words, all_impls):
+    def layout(records):
         keys = "type", "index", "default_index", "variant", "problems"
-        return [[record.get(key) for key in keys] for record in run.records[1:]]
+        return [[record.get(key) for key in keys] for record in records[1:]]
 
-    whole = recorded(words, QUICK, "-o cut.jsonl")
-    Path("cut.jsonl").write_text("".join(Path("cut.jsonl").read_text().splitlines(True)[:2]))
-    benchpy(words, QUICK, "--resume -o cut.jsonl")
+    run = partial(quick, words, all_impls=all_impls)
+    run(output="cut.jsonl")
+    whole = Path("cut.jsonl").read_text().splitlines(keepends=True)
+    Path("cut.jsonl").write_text("".join(whole[:2]))
+    run(output="cut.jsonl", resume=True)
     for number in (1, 2):
-        benchpy(words, QUICK, f"--shard={number}/2 -o {number}.jsonl")
+        run(shard=f"{number}/2", output=f"{number}.jsonl")
     for files in ("cut.jsonl", "1.jsonl 2.jsonl"):
-        assert layout(recorded("report", files)) == layout(whole)
+        assert layout(recorded("report", files).records) == layout([*map(json.loads, whole)])
         assert benchpy("report", files).out.count("\n1. ") == 2
 
 
-def test_stored_variants_meet_their_like_in_any_order():
-    benchpy("matmul", QUICK, "--vary dt=f32,u8:s8:u8 --vary cold-cache=none,wei 4x4:4x4 -o a.jsonl")
+def test_stored_variants_meet_their_like_in_any_order(quick):
+    quick("matmul 4x4:4x4", vary=["dt=f32,u8:s8:u8", "cold-cache=none,wei"], output="a.jsonl")
     words = "--vary dt=u8:s8:u8,f32 --vary cold-cache=wei,none 4x4:4x4 -o b.jsonl"
     benchpy("matmul", QUICK, "--isa=sse41", words)
     assert {r["index"] for r in recorded("report a.jsonl b.jsonl").results} == {0}

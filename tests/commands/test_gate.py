@@ -43,11 +43,11 @@ def test_a_gross_slowdown_blocks_and_a_suite_sets_thresholds(tmp_path):
 def test_slow_creation_is_reported_and_blocks_with_its_threshold(tmp_path):
     slow = build_slow_library(find_library("3.13"), tmp_path)
     words = f"--threshold=9000 matmul {SPOILT}"
-    run, (found,) = gate("3.13", slow, words, SLOW_CREATION_MS="100")
+    run, (found,) = gate("3.13", slow, words, SLOW_CREATION_MS="30")
     assert run.code == 0 and found["new_create_ms"] > found["base_create_ms"]
     assert "creation of all" in run.out and len(run.of_type("total")) == 2
     assert found["new_ms"] == pytest.approx(found["base_ms"] * found["ratio"])
-    run, (found,) = gate("3.13", slow, "--create-threshold=50", words, SLOW_CREATION_MS="100")
+    run, (found,) = gate("3.13", slow, "--create-threshold=50", words, SLOW_CREATION_MS="30")
     assert (run.code, found["verdict"]) == (1, "regressed") and "creation" in found["reason"]
     assert gate("3.13", slow, "--create-threshold=9000", words)[0].code == 0
     assert gate("3.13", slow, "--create-threshold=50 --mode=C", words)[0].code == 2
@@ -114,7 +114,8 @@ def test_bad_usage(words, message):
 
 
 def test_targets_side_by_side_have_intervals_and_peaks():
-    run = recorded("matmul --lib=3.13 --threads=1 --isa=sse41,avx2 --fix-times-per-prb=7", SPOILT)
+    words = "matmul --lib=3.13 --threads=1 --isa=sse41,avx2 --fix-times-per-prb=7"
+    run = recorded(words, SPOILT, cold=True)
     first, second = run.results
     assert first["runs"] == second["runs"] == 7 and "speedup" not in first
     assert second["speedup_interval"][0] <= second["speedup"] <= second["speedup_interval"][1]

@@ -145,15 +145,15 @@ def test_a_run_that_only_times_says_that_nothing_was_verified():
     assert agreed("matmul --mode=S --fail-on=unchecked 2x3:3x4").startswith("FAILED")
 
 
-@pytest.mark.parametrize("base", ["cut.jsonl", "shard.jsonl", "crashed.txt"])
-def test_a_base_that_is_not_whole_fails_a_comparison(base):
+def test_a_base_that_is_not_whole_fails_a_comparison():
     words = f"--fix-times-per-prb=1 {SHAPES}"
     benchpy("matmul", words, "-o new.jsonl -o cut.jsonl")
     drop_lines("cut.jsonl", 2)  # the total, and a result
     benchpy("matmul", words, "--shard=1/2 -o shard.jsonl")
     text = benchpy("--mode=P --matmul", words).out
     Path("crashed.txt").write_text(text[: text.rindex("perf,", 0, text.index("5x6:6x7"))])
-    assert base in agreed("compare --threshold=900", base, "new.jsonl").partition("FAILED: ")[2]
+    for base in ("cut.jsonl", "shard.jsonl", "crashed.txt"):
+        assert base in agreed("compare --threshold=900", base, "new.jsonl").partition("FAILED: ")[2]
 
 
 def test_missing_and_unfinished_shards_fail_everywhere():
