@@ -16,7 +16,7 @@ from benchpy.native import signatures
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE
-from benchpy.parsers.verbose import MANGLED
+from benchpy.parsers.verbose_tensors import MANGLED
 from benchpy.ref.bounded import Bounded
 
 _DT = Option("dt", DTYPE, "f32", "Data type.")

@@ -1,7 +1,7 @@
 """A robust interval for a ratio of times, from independent samples of its logarithm."""
 
 from collections.abc import Mapping, Sequence
-from math import exp, log, sqrt
+from math import exp, log, pi, sqrt, tan
 from statistics import fmean
 from typing import NamedTuple
 
@@ -44,8 +44,6 @@ def parallel_efficiency(series: Series, times: Mapping[Series, float]) -> float 
 
 def estimate(log_ratios: Sequence[float], tail: float = USUAL_TAIL) -> Estimate:
     """The trimmed mean with Tukey and McLaughlin's t interval. Needs two samples or more."""
-    from scipy.special import stdtrit  # slow to import
-
     ordered, count = sorted(log_ratios), len(log_ratios)
     trimmed = int(count * _TRIMMED_SHARE)
     kept = ordered[trimmed : count - trimmed]
@@ -53,5 +51,19 @@ def estimate(log_ratios: Sequence[float], tail: float = USUAL_TAIL) -> Estimate:
     mean = fmean(winsorized)
     error = sqrt(sum((value - mean) ** 2 for value in winsorized) / len(kept) / (len(kept) - 1))
     # Beyond a factor of e**30 an interval says nothing more, and `exp` would overflow.
-    center, reach = fmean(kept), min(-float(stdtrit(len(kept) - 1, tail)) * error, 30)
+    center, reach = fmean(kept), min(-_t_quantile(len(kept) - 1, tail) * error, 30)
     return Estimate(exp(center), exp(center - reach), exp(center + reach), 1 - 2 * tail)
+
+
+def _t_quantile(freedom: int, share: float) -> float:
+    """The quantile of Student's t distribution.
+
+    Up to three processes need only its closed forms, which spares a run scipy's slow import.
+    """
+    if freedom == 1:
+        return -1 / tan(pi * share)
+    if freedom == 2:
+        return (2 * share - 1) / sqrt(2 * share * (1 - share))
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, share))

@@ -1,9 +1,12 @@
 """One logged call, with the questions that every primitive's translation asks of it."""
 
+from typing import TYPE_CHECKING
+
 from benchpy.model.errors import InputError
-from benchpy.parsers.log_records import LoggedLine
-from benchpy.parsers.verbose import MANGLED
-from benchpy.parsers.verbose_tensors import LoggedTensor, read_tensors
+from benchpy.parsers.verbose_tensors import MANGLED, LoggedTensor, read_tensors
+
+if TYPE_CHECKING:  # every driver imports this module, and few runs read a log
+    from benchpy.parsers.log_records import LoggedLine
 
 DATA_NAMES = ("src", "data", "diff_src", "diff")
 _DIRECTIONS = {
@@ -19,7 +22,7 @@ _DIRECTIONS = {
 class LoggedCall:
     """One execution in a verbose log. `assumed` collects what the log leaves open."""
 
-    def __init__(self, record: LoggedLine):
+    def __init__(self, record: "LoggedLine"):
         self.record = record
         self.descriptor = record.problem
         self.tensors = read_tensors(record.tensors)

@@ -11,6 +11,7 @@ from benchpy.parsers.log_records import Executions, Lines, Log, LoggedLine, Logg
 from benchpy.parsers.log_window import WHOLE_LOG, Window
 from benchpy.parsers.logged_header import header_facts
 from benchpy.parsers.steady_state import CallKind, SteadyStateFinder
+from benchpy.parsers.verbose_tensors import MANGLED
 
 MARKER = re.compile(r"(?:onednn|dnnl|mkldnn)_verbose,")
 # A decimal comma comes from the application's locale.
@@ -23,7 +24,6 @@ _CALLS_GEMM = re.compile(r"(?<!br)gemm")
 _BACKEND = re.compile(r"dnnl|\w+_backend")
 _WINDOWED = ("convolution", "deconvolution", "pooling")
 _MOST_REMEMBERED = 50_000
-MANGLED = "cut or mangled"
 
 
 _Timed = tuple[Executions, float, str | None]  # one execution: its tally, its ms and its start

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError
 from benchpy.model.tags import letter_tag
-from benchpy.parsers.verbose import MANGLED
+
+MANGLED = "cut or mangled"  # why a line of a log is left out
 
 _DESCRIPTOR = re.compile(
     rf"(?P<name>\w+?)[_:](?P<dtype>{'|'.join(DTYPES)}|undef):(?P<flags>[apo0]*):(?P<kind>\w+)"

@@ -17,7 +17,8 @@ from benchpy.parsers.log_window import WHOLE_LOG
 from benchpy.parsers.logged_attributes import attribute_options
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.text_files import name_of, text_lines
-from benchpy.parsers.verbose import MANGLED, MARKER, read_log
+from benchpy.parsers.verbose import MARKER, read_log
+from benchpy.parsers.verbose_tensors import MANGLED
 
 ANY_TAG = "--allow-enum-tags-only=false"
 _HOW_TO_RECORD = "record one with: ONEDNN_VERBOSE=1 python model.py > model.log"

@@ -26,7 +26,6 @@ class LibraryFacts(NamedTuple):
     commit: str
     core_path: str
     pool: str
-    content_hash: str
 
 
 class Allowance(NamedTuple):
@@ -42,11 +41,17 @@ Task = tuple[str, "Settings"]
 
 
 class Describe(Message[LibraryFacts]):
-    with_hash: bool
+    """Tells what the library is, and which ISA and threads it would use."""
+
+
+class Preload(Struct):
+    """Begins the slow imports before they are needed. It alone gets no answer."""
+
+    drivers: Sequence[str]
 
 
 class GetReady(Message[None]):
-    """Does the slow imports, so that they disturb no other worker's timing later."""
+    """Finishes the slow imports, so that they disturb no other worker's timing later."""
 
 
 class Verify(Message[list["Outcome"]]):

@@ -3,7 +3,8 @@ import re
 
 import pytest
 
-from benchpy.parsers.verbose import MANGLED, read_log
+from benchpy.parsers.verbose import read_log
+from benchpy.parsers.verbose_tensors import MANGLED
 from benchpy.replay.workload import workload_of
 
 TENSORS = "src:f32::blocked:ab::f0 wei:f32::blocked:ba::f0 dst:f32::blocked:ab::f0"
