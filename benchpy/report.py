@@ -16,7 +16,6 @@ from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Section
 from benchpy.store.output_files import check_writable, locked_output, writing_to
 from benchpy.writers.base import Writer
-from benchpy.writers.comparisons import ComparisonsWriter
 from benchpy.writers.plain import PlainWriter
 from benchpy.writers.summary import Summary
 
@@ -73,11 +72,16 @@ def check_outputs(
 
 
 def usual_screen(output: TextIO, info: RunInfo, kept_in: Sequence[Path] = ()) -> Writer:
+    """The writer for standard output. Each is imported only when it is needed, as rich is slow."""
     if info.comparison:
-        return ComparisonsWriter(output, info, kept_in)
+        from benchpy.writers.comparisons import PipedComparisons, TerminalComparisons
+
+        if output.isatty():
+            return TerminalComparisons(output, info, kept_in)
+        return PipedComparisons(output, info)
     if not output.isatty():
         return PlainWriter(output, info)
-    from benchpy.writers.terminal import TerminalWriter  # rich is slow to import
+    from benchpy.writers.terminal import TerminalWriter
 
     return TerminalWriter(output, info, kept_in)
 
@@ -97,8 +101,8 @@ def deliver(
         for writer in writers:
             _step(writer, writer.start)
             stack.callback(_step, writer, writer.finish, summary)
-        # Flushing each of a listing's lines would take longer than making them.
-        flushes = bool(stream.info.targets)
+        # Flushing each line of a listing or of a stored run would take longer than making it.
+        flushes = bool(stream.info.targets) and not stream.read_from
         try:
             for record in stream.records:
                 summary.add(record)

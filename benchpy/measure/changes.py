@@ -7,6 +7,7 @@ from benchpy.model.status import FAILURES, SUCCESSES, SkipCause, Status
 from benchpy.model.wording import joined
 
 _RAN = SUCCESSES - {Status.LISTED}
+_BLOCKING = (Change.BROKEN, Change.MISSING)
 # oneDNN 3.5 renamed these kernels.
 _RENAMES = {"brg_matmul:": "brg:", "brg_conv_fwd:": "brgconv:"}
 
@@ -31,7 +32,7 @@ def _compare_endings(base: Result | None, new: Result | None) -> Comparison:
         driver=known.driver,
         problem=known.problem,
         verdict=verdict,
-        blocks=verdict in (Change.BROKEN, Change.MISSING),
+        blocks=verdict in _BLOCKING,
         reason=reason,
         name=known.name,
         isa=known.isa,
@@ -41,9 +42,15 @@ def _compare_endings(base: Result | None, new: Result | None) -> Comparison:
         new_status=new.status if new else None,
         base_impl=base_impl,
         new_impl=new_impl,
-        impl_changed=bool(base_impl and new_impl) and _old_name(base_impl) != _old_name(new_impl),
+        impl_changed=_is_another_impl(base_impl, new_impl),
         repro=known.repro,
     )
+
+
+def _is_another_impl(base: str, new: str) -> bool:
+    if base == new or not base or not new:
+        return False
+    return _old_name(base) != _old_name(new)
 
 
 def _old_name(impl: str) -> str:
@@ -60,9 +67,11 @@ def _told(result: Result) -> str:
 def _verdict(base: Result | None, new: Result | None) -> tuple[Change, str]:
     if new is None:
         return Change.MISSING, "absent from the new run"
-    for side, result in (("new", new), ("base", base)):
-        if result and result.status is Status.ERROR:  # nothing was learnt, so nothing may pass
-            return Change.BROKEN, f"{side} {_told(result)}"
+    # After an error nothing was learnt, so nothing may pass.
+    if new.status is Status.ERROR:
+        return Change.BROKEN, f"new {_told(new)}"
+    if base and base.status is Status.ERROR:
+        return Change.BROKEN, f"base {_told(base)}"
     if expectation := new.expected_failure:
         return Change.FAILING, f"{_told(new)}; expected: {expectation}"
     base_ran, base_failed = base and base.status in _RAN, base and base.status in FAILURES
@@ -105,8 +114,11 @@ def compare_stored(
     elif before.mean and after.mean:  # a mean is easily disturbed, so the least times are shown
         typical = before.mean, after.mean
     low, high = sorted((typical[1] / typical[0], after.min / before.min))
-    sides = {"base": base, "new": new}
-    disturbed = [f"the {side} time was disturbed" for side, each in sides.items() if each.disturbed]
+    reason = comparison.reason
+    if base.disturbed:
+        reason = joined(reason, "the base time was disturbed")
+    if new.disturbed:
+        reason = joined(reason, "the new time was disturbed")
     limit = 1 + threshold / 100
     if low > limit:
         verdict = Change.REGRESSED
@@ -117,7 +129,7 @@ def compare_stored(
     timed = replace(
         comparison,
         verdict=verdict,
-        reason=joined(comparison.reason, *disturbed),
+        reason=reason,
         blocks=times_block and verdict is Change.REGRESSED,
         base_ms=shown[0],
         new_ms=shown[1],
@@ -131,6 +143,8 @@ def compare_stored(
 def clear_of_pool(timed: Comparison, base: Result, new: Result, strict: bool = False) -> Comparison:
     """Makes a verdict on times `inconclusive` if it may rest on benchpy's own thread pool."""
     assert timed.interval and timed.threshold is not None
+    if not base.pool_ms and not new.pool_ms:
+        return timed
     is_noticeable = base.pool_is_noticeable or new.pool_is_noticeable
     if timed.verdict is Change.REGRESSED:
         # The pool's cost is only an estimate, so twice as much comes off where it is large.

@@ -27,11 +27,13 @@ class _Sum:
     def add(self, result: Result, typical_ms: float) -> None:
         count = repeat_count(result.name)
         self.ms += count * typical_ms
-        self.disturbed += bool(result.disturbed)
-        if not result.process_ms:
+        if result.disturbed:
+            self.disturbed += 1
+        if result.process_ms:
+            for process, ms in enumerate(result.process_ms):
+                self.process_ms[process] += count * ms
+        else:
             self.unpaired_ms += count * typical_ms
-        for process, ms in enumerate(result.process_ms or ()):
-            self.process_ms[process] += count * ms
 
 
 @dataclass
@@ -43,7 +45,7 @@ class _Alike:
     sums: defaultdict[Series, _Sum] = field(default_factory=lambda: defaultdict(_Sum))
 
     def sum_for(self, series: Series) -> _Sum | None:
-        """A problem that has no variants counts in those of the others."""
+        """The sum in that series. A problem that has no variants counts in those of the others."""
         return self.sums.get(series) or self.sums.get(series._replace(variant=None))
 
 
@@ -65,9 +67,10 @@ class Adder:
         """Takes the results of one problem."""
         times = {}
         for result in row:
-            self._series[result.series] = None
+            series = result.series
+            self._series[series] = None
             if timing := result.time_ms:
-                times[result.series] = result, timing.median or timing.mean or timing.min
+                times[series] = result, timing.median or timing.mean or timing.min
         group = self._groups[frozenset(times)]
         group.count += 1
         if len(group.examples) < KEPT_EXAMPLES:
@@ -86,7 +89,10 @@ class Adder:
         lacking = {series: count for series, count in counts.items() if series not in timed}
         whole, others = list[_Alike](), list[_Alike]()
         for group in self._groups.values():
-            (whole if group.sums and all(map(group.sum_for, timed)) else others).append(group)
+            if group.sums and all(map(group.sum_for, timed)):
+                whole.append(group)
+            else:
+                others.append(group)
         left_out = sum(group.count for group in others)
         examples = [_without_time(row, timed) for group in others for row in group.examples]
         examples.sort(key=lambda result: result.index)

@@ -18,7 +18,7 @@ class _OfSeries(Struct, frozen=True, omit_defaults=True):
         return Series(self.lib, self.isa, self.threads, self.variant, self.started)
 
 
-class Total(_OfSeries, frozen=True, kw_only=True):
+class Total(_OfSeries, frozen=True, kw_only=True, tag="total"):
     """The median times of a run's problems, each multiplied by its `*N`, and added up."""
 
     ms: Amount
@@ -30,7 +30,7 @@ class Total(_OfSeries, frozen=True, kw_only=True):
     efficiency: Amount | None = None
 
 
-class Cliff(_OfSeries, frozen=True, kw_only=True):
+class Cliff(_OfSeries, frozen=True, kw_only=True, tag="cliff"):
     """Two neighbours in a sweep, whose times made no sense even when they were timed in turns."""
 
     curve: Count

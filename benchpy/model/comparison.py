@@ -1,13 +1,15 @@
 """The record of one problem on a new library against a base."""
 
-from collections.abc import Hashable
 from enum import StrEnum
 
 from msgspec import Struct
 
 from benchpy.model.records import Amount, Count, Positive
-from benchpy.model.result import Result
+from benchpy.model.result import Result, shared_series
 from benchpy.model.status import Status
+from benchpy.model.target import Series
+
+_CHECKED = (Status.PASSED, Status.MISTRUSTED, Status.FAILED)
 
 
 class Change(StrEnum):
@@ -26,7 +28,7 @@ class Change(StrEnum):
     SKIPPED = "skipped"  # ran on neither side
 
 
-class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
+class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True, tag="comparison"):
     index: Count
     driver: str
     problem: str
@@ -56,15 +58,14 @@ class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True):
     repro: str | None = None
 
     @property
-    def place(self) -> Hashable:
-        """What tells it from the other comparisons of its run, unless that is `scattered`."""
-        return self.index, self.isa, self.threads, self.new_status is None
+    def series(self) -> Series:
+        """Its target and variant. It names no library, since it has two."""
+        return shared_series(None, self.isa, self.threads, self.variant)
 
     @property
     def lost_verification(self) -> bool:
         """Whether the base was checked against the reference, and the new side only ran."""
-        was_checked = self.base_status in (Status.PASSED, Status.MISTRUSTED, Status.FAILED)
-        return was_checked and self.new_status is Status.UNCHECKED
+        return self.base_status in _CHECKED and self.new_status is Status.UNCHECKED
 
 
 Record = Result | Comparison

@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Hashable
 from math import inf
+from typing import Protocol
 
-from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.shard import Shard
+from benchpy.model.target import Series
 from benchpy.model.wording import counted
 
 _BLOCK = 4096
@@ -24,8 +25,35 @@ class _IndexSet:
     def add(self, number: int) -> bool:
         """Returns whether the number is new."""
         block, place = self._blocks[number // _BLOCK], number % _BLOCK
-        is_new, block[place] = not block[place], True
-        return is_new
+        if block[place]:
+            return False
+        block[place] = True
+        return True
+
+
+class Covered(Protocol):
+    """What tells a result's place in its run."""
+
+    @property
+    def index(self) -> int: ...
+
+    @property
+    def series(self) -> Series: ...
+
+    @property
+    def cpu(self) -> str | None: ...
+
+
+class ComparedPlaces:
+    """Counts distinct comparisons. Unless their run is `scattered`, each has a place of its own."""
+
+    def __init__(self) -> None:
+        self._seen: defaultdict[Hashable, _IndexSet] = defaultdict(_IndexSet)
+        self.count = 0
+
+    def add(self, index: int, isa: str | None, threads: int | None, has_new_side: bool) -> None:
+        if self._seen[isa, threads, has_new_side].add(index):
+            self.count += 1
 
 
 class Coverage:
@@ -34,25 +62,27 @@ class Coverage:
         self._limit = inf if info.drawn else info.problems * (info.shard or Shard()).of
         targets = len({target.id for target in info.targets})
         self._needed = 1 if info.scattered else max(targets, 1) * max(len(info.variants), 1)
-        self._seen: defaultdict[Hashable, _IndexSet] = defaultdict(_IndexSet)  # by series
+        self._seen: defaultdict[Series, _IndexSet] = defaultdict(_IndexSet)
         self._finished = _IndexSet()
         if self._needed <= 1 and not info.scattered:  # then one set serves for both
             self._seen.default_factory = lambda: self._finished
         self._begun: dict[int, int] = {}  # the number of results of each unfinished problem
         self._finished_count = self._results = self._doubled = self._strays = self._end = 0
 
-    def has(self, result: Result) -> bool:
+    def has(self, result: Covered) -> bool:
         """Whether that problem already has a result on that target, in that variant."""
         return result.index in self._seen_like(result)
 
-    def _seen_like(self, result: Result) -> _IndexSet:
-        variant = result.variant if self._info.variants else None
-        return self._seen[result.lib, result.isa, result.threads, variant, result.started]
+    def _seen_like(self, result: Covered) -> _IndexSet:
+        series = result.series
+        if series.variant is not None and not self._info.variants:
+            series = series._replace(variant=None)
+        return self._seen[series]
 
     def is_finished(self, index: int) -> bool:
         return index in self._finished
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Covered) -> None:
         index = result.index
         if index >= self._limit or (self._shard and not self._shard.has(index)):
             self._strays += 1
@@ -69,14 +99,20 @@ class Coverage:
             return
         count = self._begun.pop(index, 0) + 1
         if count >= self._needed or self._stands_for_all_targets(result):
-            self._finished_count += self._finished.add(index)
+            if self._finished.add(index):
+                self._finished_count += 1
         elif index not in self._finished:
             self._begun[index] = count
 
-    def _stands_for_all_targets(self, result: Result) -> bool:
-        """A listed problem has no targets, and a cluster's other kinds of CPU have their own."""
+    def _stands_for_all_targets(self, result: Covered) -> bool:
+        """Whether its problem needs no other result.
+
+        A listed problem has no targets, and a cluster's other kinds of CPU have their own.
+        """
+        if result.series.lib is None:
+            return True
         cpu = self._info.cpu
-        return result.lib is None or (cpu is not None and result.cpu not in (None, cpu.name))
+        return cpu is not None and result.cpu not in (None, cpu.name)
 
     def gaps(self) -> list[str]:
         """What keeps the results so far from being the whole run."""

@@ -1,5 +1,6 @@
 """The record of one problem on one target."""
 
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -8,6 +9,9 @@ from benchpy.model.outcome import Outcome
 from benchpy.model.records import Amount, Count, replace
 from benchpy.model.settings import Mode
 from benchpy.model.target import Series, TargetId
+
+# A run has few series and many results, which so share them.
+shared_series = lru_cache(maxsize=4096)(Series)
 
 
 class Peak(Struct, frozen=True):
@@ -31,7 +35,7 @@ class Logged(Struct, frozen=True):
     total_ms: float
 
 
-class Result(Outcome, frozen=True, kw_only=True):
+class Result(Outcome, frozen=True, kw_only=True, tag="result", forbid_unknown_fields=True):
     index: Count  # the problem's place in expansion order
     driver: str
     problem: str  # the canonical line
@@ -81,8 +85,8 @@ class Result(Outcome, frozen=True, kw_only=True):
     @property
     def is_alternative(self) -> bool:
         """Whether it is an implementation that only --all-impls runs."""
-        return not self.variant and self.default_index not in (None, self.index)
+        return self.default_index not in (None, self.index) and not self.variant
 
     @property
     def series(self) -> Series:
-        return Series(self.lib, self.isa, self.threads, self.variant, self.started)
+        return shared_series(self.lib, self.isa, self.threads, self.variant, self.started)

@@ -11,7 +11,7 @@ from benchpy.model.settings import Mode, Settings
 from benchpy.model.shard import Shard
 from benchpy.model.status import Status
 from benchpy.model.table import Section
-from benchpy.model.target import LibraryInfo, TargetId
+from benchpy.model.target import LibraryInfo, Series, TargetId
 
 
 class Cpu(Struct, frozen=True, omit_defaults=True):
@@ -89,7 +89,7 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return "; ".join(dict.fromkeys(library.wrap for library in self.libraries if library.wrap))
 
 
-def targets_of(results: Iterable[Result]) -> tuple[TargetInfo, ...]:
-    """The targets that these results ran on, in order."""
+def targets_of(results: Iterable[Result | Series]) -> tuple[TargetInfo, ...]:
+    """The targets that these results or series ran on, in order."""
     found = dict.fromkeys(result.target for result in results if result.lib is not None)
     return tuple(TargetInfo(*target) for target in found)

@@ -1,11 +1,10 @@
 """The one verdict on a run. The exit status, the screen and every file take it from here."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from benchpy.model.comparison import Change, Comparison, Record
-from benchpy.model.coverage import Coverage
+from benchpy.model.coverage import ComparedPlaces, Coverage
 from benchpy.model.result import Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.status import FAILURES, SUCCESSES, Status
@@ -44,13 +43,6 @@ class Verdict:
         return f"PASSED, but {' and '.join(self.caveats)}" if self.caveats else "PASSED"
 
 
-def judge(info: RunInfo, records: Iterable[Record]) -> Verdict:
-    tally = Tally(info)
-    for record in records:
-        tally.add(record)
-    return tally.verdict()
-
-
 def fails(info: RunInfo, record: Record) -> bool:
     """Whether this record fails its run. Where there are comparisons, only those can."""
     if isinstance(record, Comparison):
@@ -80,15 +72,15 @@ class Tally:
         self.changes: Counter[Change] = Counter()
         self.failed_results = 0
         self.known_bugs: Counter[str] = Counter()  # the failures of each, allowed or not
-        self._coverage = Coverage(info)
+        self.coverage = Coverage(info)
         self._expected_failures = self._lost_verification = 0
         self._blocking: Counter[Change] = Counter()
         self._new_statuses: Counter[Status | None] = Counter()
-        self._compared: set[Hashable] = set()
+        self._compared = ComparedPlaces()
 
     def add(self, record: Record) -> None:
         if isinstance(record, Result):
-            self._coverage.add(record)
+            self.coverage.add(record)
             self.statuses[record.status] += 1
             if record.known_bug is not None and is_failure(self.info, record):
                 self.known_bugs[record.known_bug] += 1
@@ -99,7 +91,7 @@ class Tally:
             return
         self.changes[record.verdict] += 1
         self._new_statuses[record.new_status] += 1
-        self._compared.add(record.place)
+        self._compared.add(record.index, record.isa, record.threads, record.new_status is not None)
         if record.blocks:
             self._blocking[record.verdict] += 1
         if record.lost_verification:
@@ -117,7 +109,7 @@ class Tally:
 
     def _of_results(self) -> Verdict:
         info, statuses = self.info, self.statuses
-        gaps = (*info.gaps, *self._coverage.gaps())
+        gaps = (*info.gaps, *self.coverage.gaps())
         failures, objections, caveats = [], [], []
         if self.failed_results:
             failures.append(f"{self.failed_results:,} of {counted(statuses.total(), 'result')}")
@@ -163,13 +155,13 @@ class Tally:
 
     def _gaps_of_comparisons(self, terms: ComparisonTerms) -> list[str]:
         count = self.changes.total()
-        distinct = min(count, terms.count) if self.info.scattered else len(self._compared)
+        distinct = min(count, terms.count) if self.info.scattered else self._compared.count
         if distinct < terms.count:
             absent = counted(terms.count - distinct, "comparison")
             return [f"the run ended early, with {absent} to go"]
         if count > terms.count:
             return [f"{counted(count - terms.count, 'comparison')} doubled"]
-        return self._coverage.gaps() if terms.paired else []
+        return self.coverage.gaps() if terms.paired else []
 
     def _undecided(self, terms: ComparisonTerms) -> list[str]:
         changes = self.changes

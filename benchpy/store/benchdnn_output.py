@@ -19,7 +19,7 @@ from benchpy.store.benchdnn_lines import (
     subject_of_columns,
     subject_of_repro,
 )
-from benchpy.store.codec import StoredRun
+from benchpy.store.stored_run import StoredRun, entries_of
 
 # As in logs, a line may stand behind any prefix, such as a CI system's timestamp.
 _PREFIX = r"(?:.*?\s)??"
@@ -123,7 +123,7 @@ def read_benchdnn_output(name: str, lines: Iterable[str]) -> StoredRun:
         may_skip_all=True,
         gaps=("benchdnn ended early, before its closing `tests:` line",) if ended_early else (),
     )
-    return StoredRun(name, info, results, warnings=warnings, may_be_cut=may_be_cut)
+    return StoredRun(name, info, entries_of(results), warnings=warnings, may_be_cut=may_be_cut)
 
 
 class _Reader:

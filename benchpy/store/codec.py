@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from functools import cache
+from operator import attrgetter
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,7 +13,8 @@ from benchpy.model.comparison import Comparison, Record
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.model.run_info import RunInfo, targets_of
+from benchpy.model.run_info import RunInfo
+from benchpy.store.json_text import json_text
 
 SCHEMA = 1
 # Keys of the settings and of a library that came after the first release, with their defaults.
@@ -28,7 +30,7 @@ _RESULT_KEYS = (
 )
 # A comparison has all its other keys, even without a value.
 _OPTIONAL_KEYS = ("variant", "create_ratio", "create_interval", "base_create_ms", "new_create_ms")
-_PLAIN_TYPES = {Comparison: "comparison", Total: "total", Cliff: "cliff"}
+_result_values = attrgetter(*_RESULT_KEYS)
 _Extensible = TypeVar("_Extensible", RunInfo, Result)
 _KNOWN_KEYS = {
     kind: frozenset({"type", "schema", *kind.__struct_fields__} - {"extra"})
@@ -36,45 +38,28 @@ _KNOWN_KEYS = {
 }
 
 
-@dataclass
-class StoredRun:
-    name: str  # of the file
-    info: RunInfo
-    results: list[Result] = field(default_factory=list)
-    comparisons: list[Comparison] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
-    may_be_cut: bool = False  # nothing in the file tells whether it is whole
-    cliffs: list[Cliff] = field(default_factory=list)  # totals follow from the results
-
-    @property
-    def records(self) -> list[Record]:
-        return [*self.results, *self.comparisons]
-
-
 def encode(record: RunInfo | Record | Closing) -> str:
     """The record's line, with its end."""
-    if not isinstance(record, RunInfo | Result):
-        kind = _PLAIN_TYPES[type(record)]
-        optional = _OPTIONAL_KEYS if isinstance(record, Comparison) else ()
-        known = msgspec.to_builtins(record).items()
-        kept = {key: value for key, value in known if value is not None or key not in optional}
-        return json.dumps({"type": kind, **kept}) + "\n"
-    fields: dict[str, Any]
-    if isinstance(record, RunInfo):
-        fields = {"type": "run", "schema": SCHEMA} | {k: getattr(record, k) for k in _RUN_KEYS}
-    else:
-        fields = {"type": "result"} | {key: getattr(record, key) for key in _RESULT_KEYS}
-    fields |= msgspec.to_builtins(record)
-    if "pack_ms" in fields:
-        fields.setdefault("break_even_calls", None)  # null says that packing never pays
-    if isinstance(record, RunInfo):
-        _drop_unused_later_keys([fields.get("settings") or {}, *fields.get("libraries", ())])
-    extra = fields.pop("extra", {})
-    return json.dumps(fields | extra) + "\n"
+    fields: dict[str, Any] = msgspec.to_builtins(record)
+    if isinstance(record, Result):
+        first = dict(zip(_RESULT_KEYS, _result_values(record), strict=True))
+        fields = {"type": "result", **first, **fields}
+        if "pack_ms" in fields:
+            fields.setdefault("break_even_calls", None)  # null says that packing never pays
+    elif isinstance(record, Comparison):
+        for key in _OPTIONAL_KEYS:
+            if fields[key] is None:
+                del fields[key]
+    elif isinstance(record, RunInfo):
+        first = {key: getattr(record, key) for key in _RUN_KEYS}
+        fields = {"type": "run", "schema": SCHEMA, **first, **fields}
+        _drop_unused_later_keys([fields.get("settings") or {}, *fields["libraries"]])
+    fields |= fields.pop("extra", {})
+    return json_text(fields) + "\n"
 
 
 def _drop_unused_later_keys(parts: Iterable[dict[str, Any]]) -> None:
-    """So that an older file's header is written again as it was."""
+    """Leaves out later keys that have their default, so that an older header stays as it was."""
     for part in parts:
         for key, default in _LATER_KEYS.items():
             if part.get(key) == default:
@@ -95,38 +80,15 @@ def decode_lines(
     return info, (record for record in decoded if not isinstance(record, RunInfo))
 
 
-def read_results(name: str, lines: Iterable[str]) -> StoredRun:
-    """A whole result file. Raises `InputError`."""
-    warnings: list[str] = []
-    info, records = decode_lines(name, lines, warnings)
-    stored = StoredRun(name, info, warnings=warnings)
-    for record in records:
-        if isinstance(record, Result):
-            stored.results.append(record)
-        elif isinstance(record, Comparison):
-            stored.comparisons.append(record)
-        elif isinstance(record, Cliff):
-            stored.cliffs.append(record)
-    stored.results.sort(key=lambda result: result.index)  # a resumed run may have filled a gap
-    announced = {target.id for target in info.targets}
-    if others := [target for target in targets_of(stored.results) if target.id not in announced]:
-        # The hosts of a cluster may differ from the one that the first record describes.
-        stored.info = replace(info, targets=(*info.targets, *others), scattered=True)
-    if warnings and info.drawn:  # it announces no number of problems to fall short of
-        stored.info = replace(stored.info, gaps=(*info.gaps, "the file is cut off"))
-    return stored
-
-
 def _decoded(
     name: str, lines: Iterable[str], warnings: list[str]
 ) -> Iterator[RunInfo | Record | Closing]:
     has_begun = False
     for number, line in enumerate(lines, 1):
-        if not line.strip():
+        if line.isspace():
             continue
         try:
-            fields = json.loads(line)
-            record = _record(fields) if has_begun else _run_info(fields)
+            record = _record(line) if has_begun else _run_info(json.loads(line))
         except (json.JSONDecodeError, RecursionError):
             if not has_begun or line.endswith("\n"):
                 raise InputError(f"{name}:{number}: this line is no JSON record") from None
@@ -161,8 +123,25 @@ def _with_expectations(info: RunInfo) -> RunInfo:
     )
 
 
-def _record(fields: Any) -> Record | Closing | None:
-    """None for a type of record that a later release added."""
+def _record(line: str) -> Record | Closing | None:
+    """The line's record, or None for a type that a later release added."""
+    try:
+        record: Record | Closing = _decoder().decode(line)
+    except (msgspec.DecodeError, UnicodeError):
+        return _unusual_record(json.loads(line))
+    # These two keys mean something else in a file than in the class.
+    if isinstance(record, Result) and (record.extra is not None or '"status":' not in line):
+        return _unusual_record(json.loads(line))
+    return record
+
+
+@cache
+def _decoder() -> msgspec.json.Decoder[Any]:
+    return msgspec.json.Decoder(Record | Closing)
+
+
+def _unusual_record(fields: Any) -> Record | Closing | None:
+    """Reads what the decoder refuses, such as unknown keys and NaN, or says what is wrong."""
     match fields.get("type") if isinstance(fields, dict) else None:
         case "result":
             if "status" not in fields:
@@ -182,7 +161,8 @@ def _record(fields: Any) -> Record | Closing | None:
 
 
 def _with_unknown_keys(fields: dict[str, Any], kind: type[_Extensible]) -> _Extensible:
-    known = _KNOWN_KEYS[kind]
-    if not fields.keys() <= known:
-        fields = fields | {"extra": {k: value for k, value in fields.items() if k not in known}}
-    return msgspec.convert(fields, kind)
+    known = {key: value for key, value in fields.items() if key in _KNOWN_KEYS[kind]}
+    if extra := {key: value for key, value in fields.items() if key not in known}:
+        known["extra"] = extra
+    known.pop("schema", None)
+    return msgspec.convert(known, kind)

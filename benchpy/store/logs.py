@@ -14,7 +14,7 @@ from benchpy.parsers.options import ENUM_TAGS_ONLY
 from benchpy.parsers.values import TAG
 from benchpy.replay.breakdown import breakdown
 from benchpy.replay.workload import LoggedProblem, Workload
-from benchpy.store.codec import StoredRun
+from benchpy.store.stored_run import StoredRun, entries_of
 
 _TICK_MS = 1e-3  # a call too short for the library's clock still needs a ratio
 
@@ -41,7 +41,7 @@ def as_stored_run(workload: Workload) -> StoredRun:
         problems=len(results),
         opening=breakdown(workload),
     )
-    return StoredRun(workload.name, info, results, warnings=workload.warnings())
+    return StoredRun(workload.name, info, entries_of(results), warnings=workload.warnings())
 
 
 def _timing(entry: LoggedProblem) -> Timing | None:

@@ -9,10 +9,11 @@ from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo, targets_of
 from benchpy.model.target import LibraryInfo
-from benchpy.model.verdict import judge
-from benchpy.store.codec import StoredRun
+from benchpy.model.verdict import Tally
+from benchpy.store.codec import encode
 from benchpy.store.history import dated, is_history
 from benchpy.store.rows import lined_up
+from benchpy.store.stored_run import Entry, StoredRun
 
 _LISTED_SHARDS = 20
 
@@ -20,11 +21,19 @@ _LISTED_SHARDS = 20
 def own_gaps(stored: StoredRun) -> tuple[str, ...]:
     """What one file lacks of its own run. That it is only a shard is not counted here."""
     info = replace(stored.info, gaps=()) if stored.info.shard else stored.info
-    return judge(info, stored.records).gaps
+    tally = Tally(info)
+    for entry in stored.entries:
+        tally.coverage.add(entry)
+    for comparison in stored.comparisons:
+        tally.add(comparison)
+    return tally.verdict().gaps
 
 
 def merged(runs: Sequence[StoredRun]) -> StoredRun:
-    """Shards follow each other, other targets stand side by side, and dates make a history."""
+    """Makes one run of these, and uses them up.
+
+    Shards follow each other, other targets stand side by side, and dates make a history.
+    """
     gaps, distinct = _shard_gaps(stored.info for stored in runs), list[StoredRun]()
     for stored in runs:
         if not (twin := next((other for other in distinct if _are_twins(stored, other)), None)):
@@ -48,24 +57,29 @@ def merged(runs: Sequence[StoredRun]) -> StoredRun:
 
 def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str]) -> StoredRun:
     infos = [stored.info for stored in runs]
-    libraries, runs = _relabelled(runs)
-    targets = targets_of(result for stored in runs for result in stored.results)
-    results = lined_up(runs)
-    history = tuple(sorted({result.started for result in results if result.started}))
-    lineups = {(targets_of(each.results), each.info.variants) for each in runs if each.results}
+    libraries = _relabel(runs)
+    series_of_runs = [stored.series() for stored in runs]
+    all_series = [series for own in series_of_runs for series in own]
+    history = tuple(sorted({series.started for series in all_series if series.started}))
+    lineups = {
+        (targets_of(own), info.variants)
+        for own, info in zip(series_of_runs, infos, strict=True)
+        if own
+    }
+    load = _moved
     if history or len(lineups) > 1:
-        results = list(map(_unpaired, results))
+        load = _unpaired
     elif any(info.shard for info in infos):
-        results = [r if r.default_index is None else _without_rivals(r) for r in results]
-    comparisons = [comparison for stored in runs for comparison in stored.comparisons]
+        load = _without_rivals
+    entries = lined_up(runs)
     info = replace(
         infos[0],
         command=None,
         shard=None,
         libraries=libraries,
-        targets=targets,
+        targets=targets_of(all_series),
         modes=tuple(dict.fromkeys(mode for info in infos for mode in info.modes)),
-        problems=len({result.index for result in results}),
+        problems=entries[-1].index + 1 if entries else 0,
         timed=any(info.timed for info in infos),
         has_totals=any(info.timed for info in infos),
         history=history,
@@ -74,32 +88,49 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         variants=tuple(dict.fromkeys(variant for info in infos for variant in info.variants)),
         fail_on=tuple(dict.fromkeys(status for info in infos for status in info.fail_on)),
         allow_known_bugs=_all_allow_their_known_bugs(runs),
-        comparison=_joined_terms(infos, len(comparisons)),
+        comparison=_joined_terms(infos, sum(len(stored.comparisons) for stored in runs)),
         scattered=True,
-        results=len(results),
+        results=len(entries),
         drawn=all(info.drawn for info in infos),
         may_skip_all=all(info.may_skip_all for info in infos),
         gaps=tuple(gaps),
     )
     name = ", ".join(stored.name for stored in runs)
     cliffs = [cliff for stored in runs for cliff in stored.cliffs]
-    return StoredRun(name, info, results, comparisons, warnings, cliffs=cliffs)
+    whole = StoredRun(name, info, entries, warnings=warnings, cliffs=cliffs, load=load)
+    for stored in runs:
+        for comparison in stored.comparisons:
+            whole.comparisons.append(comparison)
+    return whole
 
 
 def _all_allow_their_known_bugs(runs: Sequence[StoredRun]) -> bool:
-    """No run's leniency may excuse another's failures."""
-    concerned = [stored for stored in runs if any(result.known_bug for result in stored.results)]
+    """Whether the whole allows known bugs. No run's leniency may excuse another's failures."""
+    concerned = [stored for stored in runs if stored.has_known_bugs]
     return all(stored.info.allow_known_bugs for stored in concerned or runs)
 
 
-def _unpaired(result: Result) -> Result:
-    """Its speed-up was over the first target of its own run, and it took turns with no other."""
-    return replace(result, speedup=None, speedup_interval=None, process_ms=None)
+def _moved(entry: Entry) -> Result:
+    """The result in the place that merging gave it."""
+    return replace(
+        entry.result(),
+        index=entry.index,
+        default_index=entry.default_index,
+        lib=entry.series.lib,
+        started=entry.series.started,
+    )
 
 
-def _without_rivals(result: Result) -> Result:
-    """A shard has only some of a problem's implementations, so its figures among them mislead."""
-    return replace(_unpaired(result), rank=None)
+def _unpaired(entry: Entry) -> Result:
+    """The result without its speed-up, which was over the first target of its own run."""
+    return replace(_moved(entry), speedup=None, speedup_interval=None, process_ms=None)
+
+
+def _without_rivals(entry: Entry) -> Result:
+    """The result without its figures among its rivals, of which a shard has only some."""
+    if entry.default_index is None:
+        return _moved(entry)
+    return replace(_unpaired(entry), rank=None)
 
 
 def _joined_terms(infos: Sequence[RunInfo], count: int) -> ComparisonTerms | None:
@@ -113,10 +144,9 @@ def _joined_terms(infos: Sequence[RunInfo], count: int) -> ComparisonTerms | Non
     return replace(parts[0], base=base, new=new, count=count)
 
 
-def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], list[StoredRun]]:
-    """All libraries, and the runs. Two builds with one label get labels of their own."""
+def _relabel(runs: Sequence[StoredRun]) -> tuple[LibraryInfo, ...]:
+    """Gives two builds with one label labels of their own, and returns all libraries."""
     libraries: dict[str, LibraryInfo] = {}
-    relabelled = []
     for stored in runs:
         labels: dict[str | None, str] = {}
         for library in stored.info.libraries:
@@ -126,14 +156,13 @@ def _relabelled(runs: Sequence[StoredRun]) -> tuple[tuple[LibraryInfo, ...], lis
                 label = f"{library.label}#{number}"
             labels[library.label] = label
             libraries.setdefault(label, dataclasses.replace(library, label=label))
-        results = [replace(each, lib=labels.get(each.lib, each.lib)) for each in stored.results]
-        cliffs = [replace(each, lib=labels.get(each.lib, each.lib)) for each in stored.cliffs]
-        relabelled.append(dataclasses.replace(stored, results=results, cliffs=cliffs))
-    return tuple(libraries.values()), relabelled
+        stored.change_series({s: s._replace(lib=labels.get(s.lib, s.lib)) for s in stored.series()})
+        stored.cliffs = [replace(c, lib=labels.get(c.lib, c.lib)) for c in stored.cliffs]
+    return tuple(libraries.values())
 
 
 def _as_run(library: LibraryInfo) -> tuple[str, str]:
-    """Times under an emulator must not pass for the library's usual ones."""
+    """The build and its wrapper. Times under an emulator must not pass for the usual ones."""
     return library.content_hash, library.wrap
 
 
@@ -149,7 +178,16 @@ def _are_twins(stored: StoredRun, other: StoredRun) -> bool:
     if ours.shard:
         return ours.shard == theirs.shard and _whole_run(ours) == _whole_run(theirs)
     # Other tools' outputs may be equal by chance.
-    return ours.benchpy is not None and ours == theirs and stored.records == other.records
+    if ours.benchpy is None or ours != theirs:
+        return False
+    if (len(stored.entries), len(stored.comparisons)) != (
+        len(other.entries),
+        len(other.comparisons),
+    ):
+        return False
+    pairs = zip(stored.records(), other.records(), strict=True)
+    # A record that holds a NaN does not equal its copy, but their lines are equal.
+    return all(own == its or encode(own) == encode(its) for own, its in pairs)
 
 
 def _shard_gaps(infos: Iterable[RunInfo]) -> list[str]:

@@ -1,59 +1,84 @@
 """Gives the results of several runs one numbering, so that each problem has one row."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from itertools import groupby
+from operator import attrgetter
 
 from benchpy.model.problem import without_name
-from benchpy.model.records import replace
-from benchpy.model.result import Result
 from benchpy.model.target import Series
-from benchpy.store.codec import StoredRun
+from benchpy.store.stored_run import Entry, StoredRun
 
 
-def lined_up(runs: Sequence[StoredRun]) -> list[Result]:
-    """A row is a problem's n-th occurrence in each series. Its rivals follow it."""
-    # The shards of a run share their indices.
-    problems = [
-        (stored.info.fingerprint if stored.info.shard else position, list(results))
-        for position, stored in enumerate(runs)
-        for _, results in groupby(stored.results, lambda result: result.index)
-    ]
-    problems.sort(key=lambda pair: pair[1][0].index)
-    rows = _rows([results for _, results in problems])
-    row_at = {
-        (run, results[0].index): row for (run, results), row in zip(problems, rows, strict=True)
-    }
-    firsts: dict[int, int] = {}  # for each row, that of the first of its rivals
-    for (run, results), row in zip(problems, rows, strict=True):
-        default = results[0].default_index
-        firsts.setdefault(row, row if default is None else row_at.get((run, default), row))
-    order = sorted(firsts, key=lambda row: (firsts[row], row))
-    indices = {row: index for index, row in enumerate(order)}
-    numbered = []
-    for (_, results), row in zip(problems, rows, strict=True):
-        default = None if results[0].default_index is None else indices[firsts[row]]
-        numbered += [replace(each, index=indices[row], default_index=default) for each in results]
-    return sorted(numbered, key=lambda result: result.index)
+def lined_up(runs: Sequence[StoredRun]) -> list[Entry]:
+    """The entries of all runs, which are numbered anew.
+
+    A row is a problem's n-th occurrence in each series. Its rivals follow it.
+    """
+    entries = []
+    for number, stored in enumerate(runs):
+        for entry in stored.entries:
+            entry.file_number = number
+        entries += stored.entries
+    entries.sort(key=attrgetter("index"))
+    rows = list(_rows(entries))
+    first_rivals = _first_rivals(runs, entries, rows)
+    order = sorted(set(rows))
+    order.sort(key=lambda row: first_rivals.get(row, row))
+    indices = [0] * len(entries)  # by row
+    for index, row in enumerate(order):
+        indices[row] = index
+    for entry, row in zip(entries, rows, strict=True):
+        entry.index = indices[row]
+        if entry.default_index is not None:
+            entry.default_index = indices[first_rivals[row]]
+    entries.sort(key=attrgetter("index"))
+    return entries
 
 
-def _rows(problems: Sequence[Sequence[Result]]) -> list[int]:
-    """Variants change a problem's line, so one line in common is enough."""
-    known: dict[Hashable, int] = {}
-    seen = Counter[Hashable]()
-    taken = defaultdict[int, set[Series]](set)
-    rows = []
-    for number, results in enumerate(problems):
-        keys = []
-        for result in results:
+def _rows(entries: Sequence[Entry]) -> Iterator[int]:
+    """The row of each entry. Variants change a problem's line, so one line in common is enough."""
+    known_rows: dict[Hashable, int] = {}
+    occurrences = defaultdict[Series, dict[str, int]](dict)
+    # Sets of series are bits, since a `set` for each row would take more memory than all else.
+    bits: defaultdict[Series, int] = defaultdict(lambda: 1 << len(bits))
+    taken = [0] * len(entries)  # by row
+    problems = groupby(entries, attrgetter("file_number", "index"))
+    for row, (_, problem) in enumerate(problems):
+        keys: list[Hashable] = []
+        own_series = 0
+        for entry in problem:
             # Over time a layer's count may change, and its line in a log.
-            line = without_name(result.problem) if result.started else result.problem
-            seen[line, result.series] += 1
-            keys.append((line, seen[line, result.series]))
-        series = {result.series for result in results}
-        fitting = (known[key] for key in keys if key in known and not series & taken[known[key]])
-        row = next(fitting, number)
-        taken[row] |= series
-        known |= dict.fromkeys(keys, row)
-        rows.append(row)
-    return rows
+            line = without_name(entry.problem) if entry.series.started else entry.problem
+            counts = occurrences[entry.series]
+            counts[line] = count = counts.get(line, 0) + 1
+            keys.append(line if count == 1 else (line, count))
+            own_series |= bits[entry.series]
+        for key in keys:
+            if key in known_rows and not own_series & taken[known_rows[key]]:
+                row = known_rows[key]
+                break
+        taken[row] |= own_series
+        for key in keys:
+            known_rows[key] = row
+            yield row
+
+
+def _first_rivals(
+    runs: Sequence[StoredRun], entries: Sequence[Entry], rows: Sequence[int]
+) -> dict[int, int]:
+    """For each row, that of the first of its rivals. It is empty if no problem has rivals."""
+    if all(entry.default_index is None for entry in entries):
+        return {}
+    # The shards of a run share their indices.
+    wholes = [run.info.fingerprint if run.info.shard else number for number, run in enumerate(runs)]
+    row_at = defaultdict[Hashable, dict[int, int]](dict)
+    for entry, row in zip(entries, rows, strict=True):
+        row_at[wholes[entry.file_number]][entry.index] = row
+    first_rivals: dict[int, int] = {}
+    for entry, row in zip(entries, rows, strict=True):
+        first = row
+        if entry.default_index is not None:
+            first = row_at[wholes[entry.file_number]].get(entry.default_index, row)
+        first_rivals.setdefault(row, first)
+    return first_rivals

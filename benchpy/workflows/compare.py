@@ -1,7 +1,6 @@
 """Compares two stored runs: benchpy's files, benchdnn's output or verbose logs."""
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,34 +8,32 @@ from msgspec.structs import asdict
 
 from benchpy import __version__
 from benchpy.measure.changes import compare_stored
-from benchpy.model.comparison import Change
+from benchpy.model.comparison import Change, Comparison
+from benchpy.model.coverage import ComparedPlaces
 from benchpy.model.errors import InputError
-from benchpy.model.problem import without_name
 from benchpy.model.records import replace
-from benchpy.model.result import Result
 from benchpy.model.rules import DEFAULT_THRESHOLD
 from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.wording import counted
 from benchpy.report import Stream, check_outputs
-from benchpy.store.codec import StoredRun
-from benchpy.store.logs import aligned
+from benchpy.store.matching import Pair, libraries_of, matched
 from benchpy.store.merging import own_gaps
-from benchpy.store.reading import read_stored_run
+from benchpy.store.reading import read_stored_runs
+from benchpy.store.stored_run import StoredRun, entries_of
 from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
-
-_Pair = tuple[Result | None, Result | None]
 
 
 @contextmanager
 def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
     request, observer = context.request, context.observer
     check_outputs(request.output, (old, new), observer.warn)
-    before, after = _comparable(old, observer), _comparable(new, observer)
-    if len(_libraries(before)) != len(_libraries(after)):
+    runs = read_stored_runs([old, new])
+    before, after = _comparable(next(runs), old, observer), _comparable(next(runs), new, observer)
+    if len(libraries_of(before)) != len(libraries_of(after)):
         raise InputError(
-            f"{old} has results of {len(_libraries(before))} libraries and {new} of "
-            f"{len(_libraries(after))}; they are compared one to one"
+            f"{old} has results of {len(libraries_of(before))} libraries and {new} of "
+            f"{len(libraries_of(after))}; they are compared one to one"
         )
     ours, theirs = _conditions(before), _conditions(after)
     for key in ours:
@@ -44,20 +41,16 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
             observer.warn(f"the runs differ in {key}: {ours[key]} and {theirs[key]}")
     are_logs = before.info.log is not None and after.info.log is not None
     if are_logs:
-        before.results = aligned(before.results, after.results)
+        from benchpy.store.logs import aligned  # it loads the drivers and numpy
+
+        before.entries = entries_of(aligned(before.results, after.results))
     times_block = request.threshold is not None
     percent = DEFAULT_THRESHOLD if request.threshold is None else request.threshold
-    pairs = list(_matched(before, after))
-    comparisons = [compare_stored(base, result, percent, times_block) for base, result in pairs]
-    if are_logs:  # a call may no longer be needed, such as a reorder
-        comparisons = [
-            replace(each, blocks=False) if each.verdict is Change.MISSING else each
-            for each in comparisons
-        ]
+    pairs = matched(before, after)
     terms = ComparisonTerms(
-        base=f"{old} ({', '.join(_libraries(before))})",
-        new=f"{new} ({', '.join(_libraries(after))})",
-        count=len(comparisons),
+        base=f"{old} ({', '.join(libraries_of(before))})",
+        new=f"{new} ({', '.join(libraries_of(after))})",
+        count=len(pairs),
         threshold=percent,
         times_block=times_block,
     )
@@ -65,26 +58,46 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
         benchpy=__version__,
         command=observer.command,
         started=after.info.started,  # the verdict is on that run
-        problems=len(comparisons),
+        problems=len(pairs),
         comparison=terms,
-        scattered=len({each.place for each in comparisons}) < len(comparisons),
+        scattered=_are_scattered(pairs),
         gaps=tuple(_gaps(before, after, pairs)),
     )
-    yield Stream(info, comparisons, request.output)
+    yield Stream(info, _comparisons(pairs, terms, are_logs), request.output)
 
 
-def _comparable(path: Path, observer: Observer) -> StoredRun:
-    stored = read_stored_run(path)
+def _comparable(stored: StoredRun, path: Path, observer: Observer) -> StoredRun:
     for message in stored.warnings:
         observer.warn(message)
-    if disturbed := sum(bool(result.disturbed) for result in stored.results):
-        observer.warn(f"other work disturbed {counted(disturbed, 'result')} in {path}")
+    if stored.disturbed:
+        results = counted(stored.disturbed, "result")
+        observer.warn(f"other work disturbed {results} in {path}")
     if not stored.info.targets:
         raise InputError(f"{path} holds no results of a run")
     return stored
 
 
-def _gaps(before: StoredRun, after: StoredRun, pairs: Sequence[_Pair]) -> Iterator[str]:
+def _comparisons(
+    pairs: Sequence[Pair], terms: ComparisonTerms, are_logs: bool
+) -> Iterator[Comparison]:
+    for old, new in pairs:
+        base, result = old.result() if old else None, new.result() if new else None
+        comparison = compare_stored(base, result, terms.threshold, terms.times_block)
+        if are_logs and comparison.verdict is Change.MISSING:
+            # A call may no longer be needed, such as a reorder.
+            comparison = replace(comparison, blocks=False)
+        yield comparison
+
+
+def _are_scattered(pairs: Sequence[Pair]) -> bool:
+    places = ComparedPlaces()
+    for old, new in pairs:
+        if known := new or old:
+            places.add(known.index, known.series.isa, known.series.threads, new is not None)
+    return places.count < len(pairs)
+
+
+def _gaps(before: StoredRun, after: StoredRun, pairs: Sequence[Pair]) -> Iterator[str]:
     """What either side lacks. The problems that a base lacks would pass as `added`."""
     for side, (stored, other) in enumerate(((before, after), (after, before))):
         yield from (f"{stored.name}: {gap}" for gap in own_gaps(stored))
@@ -96,10 +109,6 @@ def _gaps(before: StoredRun, after: StoredRun, pairs: Sequence[_Pair]) -> Iterat
             yield f"{stored.name} has no closing `tests:` line, and lacks {lacking}"
 
 
-def _libraries(stored: StoredRun) -> list[str]:
-    return list(dict.fromkeys(target.lib or "" for target in stored.info.targets))
-
-
 def _conditions(stored: StoredRun) -> dict[str, object]:
     """What should be equal for times to be comparable."""
     info = stored.info
@@ -108,7 +117,7 @@ def _conditions(stored: StoredRun) -> dict[str, object]:
         facts = {"tool": "a log"}
         return facts | {key: value for key, value in info.log.items() if key in ("isa", "threads")}
     if not info.cpu:
-        return {"tool": _libraries(stored)[0]}
+        return {"tool": libraries_of(stored)[0]}
     facts = {"tool": "benchpy", "CPU": info.cpu.name, "cores": info.cpu.cores}
     facts["--wrap"] = info.wrap or "none"
     facts["ISA"] = ",".join(sorted({str(target.isa) for target in info.targets}))
@@ -119,30 +128,3 @@ def _conditions(stored: StoredRun) -> dict[str, object]:
         facts["--mode"] = ",".join(sorted(str(mode) for mode in info.modes))
     variables = (f"{k}={v}" for k, v in (info.environment or {}).items() if "BENCHPY" not in k)
     return facts | {"variables": " ".join(variables) or "none"}
-
-
-def _matched(before: StoredRun, after: StoredRun) -> Iterator[_Pair]:
-    """Repeats of a line pair up in order; those beyond the other run's meet its last."""
-    # A setting that has one value in each run need not be the same: the runs may differ in it.
-    target_lists = before.info.targets, after.info.targets
-    by_isa = any(len({target.isa for target in targets}) > 1 for targets in target_lists)
-    by_threads = any(len({target.threads for target in targets}) > 1 for targets in target_lists)
-
-    by_variant = bool(before.info.variants and after.info.variants)
-
-    def keyed(stored: StoredRun) -> Iterator[tuple[Hashable, Result]]:
-        libraries = _libraries(stored)
-        for result in stored.results:
-            if result.lib is not None:
-                place = result.isa if by_isa else None, result.threads if by_threads else None
-                what = without_name(result.problem), result.variant if by_variant else None
-                yield (what, libraries.index(result.lib), place), result
-
-    bases: defaultdict[Hashable, list[Result]] = defaultdict(list)
-    for key, result in keyed(before):
-        bases[key].append(result)
-    seen = Counter[Hashable]()
-    for key, result in keyed(after):
-        yield bases[key][min(seen[key], len(bases[key]) - 1)] if key in bases else None, result
-        seen[key] += 1
-    yield from ((results[0], None) for key, results in bases.items() if not seen[key])

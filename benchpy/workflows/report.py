@@ -7,7 +7,7 @@ from pathlib import Path
 from benchpy.model.errors import InputError
 from benchpy.report import Stream, check_outputs
 from benchpy.store.merging import merged
-from benchpy.store.reading import read_stored_run
+from benchpy.store.reading import read_stored_runs
 from benchpy.workflows.context import Context
 
 
@@ -16,8 +16,8 @@ def report(context: Context, files: Sequence[Path]) -> Iterator[Stream]:
     if not files:
         raise InputError("name a result file")
     check_outputs(context.request.output, files, context.observer.warn)
-    whole = merged([read_stored_run(path) for path in files])
+    whole = merged(list(read_stored_runs(files)))
     for message in whole.warnings:
         context.observer.warn(message)
     outputs = context.request.output
-    yield Stream(whole.info, whole.records, outputs, cliffs=lambda: whole.cliffs, read_from=files)
+    yield Stream(whole.info, whole.records(), outputs, cliffs=lambda: whole.cliffs, read_from=files)

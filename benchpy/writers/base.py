@@ -2,8 +2,7 @@
 
 from typing import TextIO
 
-from benchpy.model.comparison import Comparison, Record
-from benchpy.model.result import Result
+from benchpy.model.comparison import Record
 from benchpy.model.run_info import RunInfo
 from benchpy.writers.summary import Summary
 
@@ -28,18 +27,3 @@ class Writer:
 
     def write_lines(self, *lines: str) -> None:
         self.stream.writelines(f"{line}\n" for line in lines)
-
-
-class DocumentWriter(Writer):
-    """Keeps everything, and writes it in `finish`."""
-
-    def __init__(self, stream: TextIO, info: RunInfo):
-        super().__init__(stream, info)
-        self.results: list[Result] = []
-        self.comparisons: list[Comparison] = []
-
-    def add(self, record: Record) -> None:
-        if isinstance(record, Result):
-            self.results.append(record)
-        else:
-            self.comparisons.append(record)

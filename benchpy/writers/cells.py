@@ -1,12 +1,16 @@
 """Numbers and names as tables show them."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import compress
 from math import sqrt
 
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.outcome import Partition
+from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
+from benchpy.model.target import Series
 from benchpy.model.wording import joined, number, printable
 
 PEAK_METHOD = (
@@ -24,6 +28,11 @@ def typical_ms(result: Result) -> float | None:
     return result.time_ms.typical if result.time_ms else None
 
 
+def weighted_ms(result: Result) -> float:
+    """The time that the problem takes in its model, where it occurs `*N` times."""
+    return (typical_ms(result) or 0) * repeat_count(result.name)
+
+
 def spread(result: Result) -> str:
     times = result.time_ms
     if times is None or times.spread is None or times.median is None:
@@ -35,9 +44,12 @@ def speedup_of(result: Result, siblings: Sequence[Result]) -> float | None:
     """The speed-up over the problem's first timed target: as paired, or else by the medians."""
     if result.speedup:
         return result.speedup
-    base = next((other for other in siblings if other.time_ms), result)
-    before, after = typical_ms(base), typical_ms(result)
-    return before / after if before and after and base is not result else None
+    for base in siblings:
+        if base.time_ms:
+            if base is result or not result.time_ms:
+                return None
+            return base.time_ms.typical / result.time_ms.typical
+    return None
 
 
 def speedup(value: float | None, interval: tuple[float, float] | None) -> str:
@@ -64,15 +76,14 @@ def peak(result: Result) -> str:
     return f"{mark}{found.share:.0%} {'mem' if found.bound == 'memory' else 'cpu'}"
 
 
+def footnote_causes(result: Result) -> tuple[bool, ...]:
+    """For each of the footnotes, whether the result calls for it."""
+    return bool(result.speedup_interval), bool(result.peak), bool(result.peak_disturbed)
+
+
 def footnotes(results: Sequence[Result]) -> list[str]:
-    notes = []
-    if any(result.speedup_interval for result in results):
-        notes.append(SPEEDUP_METHOD)
-    if any(result.peak for result in results):
-        notes.append(PEAK_METHOD)
-    if any(result.peak_disturbed for result in results):
-        notes.append(DISTURBED_PEAK)
-    return notes
+    needed = map(any, zip(*map(footnote_causes, results), strict=True))
+    return list(compress((SPEEDUP_METHOD, PEAK_METHOD, DISTURBED_PEAK), needed))
 
 
 def impl(result: Result) -> str:
@@ -94,16 +105,22 @@ def partitions(found: Sequence[Partition]) -> str:
 
 def note(result: Result) -> str:
     """What there is to say besides the reason for the status."""
-    return joined(
-        result.note,
-        _stolen(result) if result.disturbed else "",
-        _pool(result) if result.pool_is_noticeable else "",
-        "so far behind that it was timed only briefly" if result.fell_behind else "",
-        partitions(result.partitions or ()),
-        result.known_bug and f"known bug {result.known_bug}",
-        result.expected_failure and f"expected: {result.expected_failure}",
-        result.now_passes and f"was expected to fail: {result.now_passes}",
-    )
+    notes = [result.note]
+    if result.disturbed:
+        notes.append(f"disturbed: it lacked a core for {result.stolen or 0:.0%} of the time")
+    if result.pool_ms and result.pool_is_noticeable:
+        notes.append(f"benchpy's thread pool takes about {result.pool_share:.0%} of the time")
+    if result.fell_behind:
+        notes.append("so far behind that it was timed only briefly")
+    if result.partitions:
+        notes.append(partitions(result.partitions))
+    if result.known_bug:
+        notes.append(f"known bug {result.known_bug}")
+    if result.expected_failure:
+        notes.append(f"expected: {result.expected_failure}")
+    if result.now_passes:
+        notes.append(f"was expected to fail: {result.now_passes}")
+    return "; ".join(filter(None, notes))
 
 
 def known_bug(bug_id: str) -> str:
@@ -114,43 +131,52 @@ def known_bug(bug_id: str) -> str:
     return f"known bug {bug_id}" + (f": {' '.join(bug.summary.split())}" if bug else "")
 
 
-def _stolen(result: Result) -> str:
-    return f"disturbed: it lacked a core for {result.stolen or 0:.0%} of the time"
-
-
-def _pool(result: Result) -> str:
-    return f"benchpy's thread pool takes about {result.pool_share:.0%} of the time"
-
-
 def percent(share: float | None) -> str:
     return "" if share is None else f"{share:.0%}"
 
 
 def point(sweep: Mapping[str, int] | None) -> str:
-    return " ".join(f"{name}={value}" for name, value in (sweep or {}).items())
+    if not sweep:
+        return ""
+    return " ".join(f"{name}={value}" for name, value in sweep.items())
 
 
 def remarks(record: Record) -> str:
     if isinstance(record, Result):
-        return joined(record.reason, note(record))
-    moved = f"{record.base_impl} -> {record.new_impl}" if record.impl_changed else ""
-    return joined(record.reason, moved)
+        more = note(record)
+    else:
+        more = f"{record.base_impl} -> {record.new_impl}" if record.impl_changed else ""
+    return joined(record.reason, more) if more else record.reason
 
 
 def change(ratio: float | None) -> str:
     """A ratio of times as a change, where +12.0% is slower."""
     if ratio is None:
         return ""
-    return f"{ratio - 1:+.1%}" if ratio < 2 else f"{ratio:.2f}x" if ratio < 100 else ">99x"
+    if ratio < 2:
+        return f"{ratio - 1:+.1%}"
+    return f"{ratio:.2f}x" if ratio < 100 else ">99x"
 
 
 def interval(comparison: Comparison) -> str:
-    return " to ".join(map(change, comparison.interval or ()))
+    if not comparison.interval:
+        return ""
+    low, high = comparison.interval
+    return f"{change(low)} to {change(high)}"
 
 
 def place(record: Record) -> str:
-    threads = f"{record.threads}t" if record.threads else ""
-    return joined(record.isa, threads, record.variant, separator=" ")
+    """The record's ISA, threads and variant."""
+    return _place(record.isa, record.threads, record.variant)
+
+
+def are_several_places(found: Iterable[Series]) -> bool:
+    return len({_place(series.isa, series.threads, series.variant) for series in found}) > 1
+
+
+@lru_cache(maxsize=4096)
+def _place(isa: str | None, threads: int | None, variant: str | None) -> str:
+    return joined(isa, f"{threads}t" if threads else "", variant, separator=" ")
 
 
 def library_lines(info: RunInfo) -> list[str]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from itertools import groupby
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, TypeVar
 
-from benchpy.model.comparison import Change, Comparison
+from msgspec import Struct
+
+from benchpy.model.comparison import Comparison
 from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
@@ -16,14 +17,14 @@ from benchpy.writers import cells
 from benchpy.writers.labels import SeriesNames
 
 
-class ResultRow(NamedTuple):
+class ResultRow(Struct, frozen=True):
     record: Result
     target: str = ""
     speedup: float | None = None
     fails: bool = False
 
 
-class ComparisonRow(NamedTuple):
+class ComparisonRow(Struct, frozen=True):
     record: Comparison
     target: str = ""  # empty if all have the same
 
@@ -52,7 +53,10 @@ class Column(Generic[Row]):
     def text(self, row: Row) -> str:
         if self.show:
             return printable(self.show(row))
-        return number(self.value(row)) if self.is_figure else printable(self.value(row) or "")
+        value = self.value(row)
+        if value is None:
+            return ""
+        return number(value) if self.width else printable(value)
 
 
 def _end(interval: tuple[float, float] | None, which: int) -> float | None:
@@ -230,7 +234,6 @@ COMPARISON_COLUMNS = (
     _OfComparison("repro", lambda r: r.record.repro),
     _OfComparison("count", lambda r: repeat_count(r.record.name)),
 )
-_RANKS = {change: rank for rank, change in enumerate(Change)}
 
 
 def titled(columns: Iterable[Column[Row]]) -> list[Column[Row]]:
@@ -241,30 +244,21 @@ def figures(columns: Iterable[Column[Row]]) -> list[Column[Row]]:
     return [column for column in columns if column.is_figure]
 
 
-def result_rows(info: RunInfo, results: Iterable[Result]) -> list[ResultRow]:
-    """`results` are in problem order, so that a problem's series follow each other."""
-    names, rows = SeriesNames(info), []
-    for _, group in groupby(results, lambda result: result.row):
-        siblings = list(group)
-        rows += [
-            ResultRow(r, names[r.series], cells.speedup_of(r, siblings), fails(info, r))
-            for r in siblings
-        ]
-    return rows
-
-
-def comparison_rows(comparisons: Sequence[Comparison]) -> list[ComparisonRow]:
-    """The rows of comparisons, the worst first."""
-
-    def order(comparison: Comparison) -> tuple[int, float]:
-        sign = 1 if comparison.verdict is Change.IMPROVED else -1
-        return _RANKS[comparison.verdict], sign * (comparison.ratio or 0)
-
-    several = len(set(map(cells.place, comparisons))) > 1
+def result_rows(info: RunInfo, names: SeriesNames, siblings: Sequence[Result]) -> list[ResultRow]:
+    """The rows of one problem's results."""
     return [
-        ComparisonRow(comparison, cells.place(comparison) if several else "")
-        for comparison in sorted(comparisons, key=order)
+        ResultRow(
+            record=result,
+            target=names[result.series],
+            speedup=cells.speedup_of(result, siblings),
+            fails=fails(info, result),
+        )
+        for result in siblings
     ]
+
+
+def comparison_rows(comparisons: Iterable[Comparison], names_targets: bool) -> list[ComparisonRow]:
+    return [ComparisonRow(each, cells.place(each) if names_targets else "") for each in comparisons]
 
 
 def table_of(

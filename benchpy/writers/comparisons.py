@@ -7,6 +7,7 @@ from typing import TextIO
 
 from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.run_info import RunInfo
+from benchpy.model.target import Series
 from benchpy.model.wording import printable
 from benchpy.writers import cells
 from benchpy.writers.columns import (
@@ -24,6 +25,7 @@ from benchpy.writers.overflow import Overflow
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
 from benchpy.writers.text import table_lines, wrapped
+from benchpy.writers.worst_first import WorstFew, WorstFirst, table_order
 
 MAX_ROWS = 40  # on a terminal; what blocks is always shown
 _COLUMNS = (CHANGE, *figures(COMPARISON_COLUMNS), COMPARED_TARGET)
@@ -32,42 +34,84 @@ _COLOURS = {Change.IMPROVED: "green", Change.FIXED: "green", Change.UNCHANGED: "
 _LEAST_LABEL = 24
 
 
-class ComparisonsWriter(ScreenWriter):
+class PipedComparisons(ScreenWriter):
+    """A line for every comparison, with all columns and the whole problem."""
+
+    def start(self) -> None:
+        self._rows = WorstFirst[tuple[list[str], str]]()
+        self._lengths: set[tuple[int, ...]] = set()  # of the cells of each row
+        self._series: set[Series] = set()
+        self.write_lines(*cells.heading(self.info))
+
+    def add(self, record: Record) -> None:
+        if not isinstance(record, Comparison):
+            return
+        row = ComparisonRow(record, cells.place(record))
+        texts = [column.text(row) for column in _COLUMNS]
+        problem = printable(record.problem)
+        if remarks := COMPARED_NOTE.text(row):
+            problem += f"  # {remarks}"
+        self._rows.add(record, (texts, problem))
+        self._lengths.add(tuple(map(len, texts)))
+        self._series.add(record.series)
+
+    def finish(self, summary: Summary) -> None:
+        if self._rows:
+            form = self._form_of_lines()
+            self.write_lines("", form.format(*(column.title for column in _COLUMNS)) + "problem")
+            for texts, problem in self._rows:
+                lead = form.format(*[text or "-" for text in texts])
+                self.stream.write(f"{lead}{problem}\n")
+            self.write_lines("")
+        super().finish(summary)
+
+    def _form_of_lines(self) -> str:
+        """A format string that aligns a row's cells, and leaves out columns that say nothing."""
+        form = ""
+        for position, column in enumerate(_COLUMNS):
+            longest = max(lengths[position] for lengths in self._lengths)
+            if column is COMPARED_TARGET and not cells.are_several_places(self._series):
+                continue
+            if longest:
+                side = ">" if column.is_figure else "<"
+                form += f"{{{position}:{side}{max(longest, len(column.title))}}}  "
+        return form
+
+
+class TerminalComparisons(ScreenWriter):
+    """The worst comparisons and all that block, fitted to the terminal."""
+
     def __init__(self, stream: TextIO, info: RunInfo, kept_in: Sequence[Path] = ()):
         super().__init__(stream, info)
-        self._comparisons: list[Comparison] = []
-        self._overflow = Overflow(info, kept_in) if stream.isatty() else None
+        self._worst = WorstFew(MAX_ROWS)
+        self._blocking: list[Comparison] = []
+        self._series: set[Series] = set()
+        self._overflow = Overflow(info, kept_in)
 
     def start(self) -> None:
         self.write_lines(*cells.heading(self.info))
 
     def add(self, record: Record) -> None:
-        if self._overflow:
-            self._overflow.add(record)
         if isinstance(record, Comparison):
-            self._comparisons.append(record)
+            self._worst.add(record)
+            self._series.add(record.series)
+            if record.blocks:
+                self._blocking.append(record)
+        hides_some = self._worst.count - len(self._blocking) > MAX_ROWS
+        self._overflow.add(record, is_hidden=hides_some)
 
     def finish(self, summary: Summary) -> None:
-        if rows := comparison_rows(self._comparisons):
+        if shown := self._worst.comparisons():
+            # The worst of those that block are among them already.
+            shown += sorted(self._blocking, key=table_order)[sum(each.blocks for each in shown) :]
             self.write_lines("")
-            if self._overflow:
-                shown = [row for place, row in enumerate(rows) if place < MAX_ROWS or row.fails]
-                self._for_terminal(shown)
-                if hidden := len(rows) - len(shown):
-                    self.write_lines(f"... {hidden:,} more; {self._overflow.way_back(summary)}")
-            else:
-                self._for_pipe(rows)
+            self._print(comparison_rows(shown, cells.are_several_places(self._series)))
+            if hidden := self._worst.count - len(shown):
+                self.write_lines(f"... {hidden:,} more; {self._overflow.way_back(summary)}")
             self.write_lines("")
         super().finish(summary)
 
-    def _for_pipe(self, rows: Sequence[ComparisonRow]) -> None:
-        title, *leads = _leads(rows, _LAST_RANK, "-")
-        self.write_lines(f"{title}problem")
-        for lead, row in zip(leads, rows, strict=True):
-            remarks = f"  # {text}" if (text := COMPARED_NOTE.text(row)) else ""
-            self.write_lines(lead + printable(row.record.problem) + remarks)
-
-    def _for_terminal(self, rows: Sequence[ComparisonRow]) -> None:
+    def _print(self, rows: Sequence[ComparisonRow]) -> None:
         from rich.console import Console  # slow to import
         from rich.text import Text
 
@@ -75,7 +119,7 @@ class ComparisonsWriter(ScreenWriter):
         shared, labels = labels_for_screen([[row.record] for row in rows], width)
         wanted = min(max(map(len, labels)), 2 * _LEAST_LABEL)
         for rank in range(_LAST_RANK, -1, -1):
-            title, *leads = _leads(rows, rank, "")
+            title, *leads = _leads(rows, rank)
             if len(title) + wanted <= width:
                 break
         lines = [Text(shared)] if shared else []
@@ -90,7 +134,7 @@ class ComparisonsWriter(ScreenWriter):
         Console(file=self.stream).print(Text("\n").join(lines), soft_wrap=True)
 
 
-def _leads(rows: Sequence[ComparisonRow], rank: int, blank: str) -> list[str]:
+def _leads(rows: Sequence[ComparisonRow], rank: int) -> list[str]:
     """The start of each line, up to the problem, with the titles first."""
     table = table_of((column for column in _COLUMNS if column.rank <= rank), rows)
-    return [f"{line}  " for line in table_lines(table, blank, pads_last=True)]
+    return [f"{line}  " for line in table_lines(table, blank="", pads_last=True)]

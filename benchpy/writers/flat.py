@@ -1,6 +1,6 @@
 """Records as flat rows, for the CSV and for `rows()`: their columns, options and shapes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from enum import Enum
 from functools import lru_cache
 from typing import Any
@@ -13,7 +13,14 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import Series
 from benchpy.parsers.values import REAL
-from benchpy.writers.columns import COMPARISON_COLUMNS, RESULT_COLUMNS, ComparisonRow, ResultRow
+from benchpy.writers.columns import (
+    COMPARISON_COLUMNS,
+    RESULT_COLUMNS,
+    Column,
+    ComparisonRow,
+    ResultRow,
+    Row,
+)
 from benchpy.writers.summary import Summary
 
 FlatRow = dict[str, Any]
@@ -33,32 +40,38 @@ _FIRST_OF_COMPARISONS = (
 _RENAMED_OPTIONS = {"impl": "impl_filter"}  # `impl` is the implementation that ran
 
 
-def fixed_keys(info: RunInfo) -> dict[str, None]:
-    """The keys that a run's rows have whatever its problems are, in order."""
-    first = _FIRST_OF_COMPARISONS if info.comparison else _FIRST_OF_RESULTS
-    columns = COMPARISON_COLUMNS if info.comparison else RESULT_COLUMNS
-    return dict.fromkeys([*first, *(each.key for each in columns if each.key), *_CLOSING_KEYS])
+def _in_order(
+    first: Sequence[str], columns: Iterable[Column[Row]]
+) -> dict[str, Callable[[Row], Any]]:
+    """What gives the value of each key."""
+    by_key = {column.key: column.value for column in columns if column.key}
+    return {key: by_key[key] for key in (*first, *by_key)}
+
+
+_OF_RESULTS = _in_order(_FIRST_OF_RESULTS, RESULT_COLUMNS)
+_OF_COMPARISONS = _in_order(_FIRST_OF_COMPARISONS, COMPARISON_COLUMNS)
+
+
+def fixed_keys(info: RunInfo) -> list[str]:
+    """The keys of `own_values` and `closing_values`, which all rows of a run begin with."""
+    return [*(_OF_COMPARISONS if info.comparison else _OF_RESULTS), *_CLOSING_KEYS]
 
 
 def has_row(info: RunInfo, record: Record) -> bool:
-    """Where a run has comparisons, its rows are those and not their results."""
+    """Whether the record gets a row. Where a run has comparisons, only those do."""
     return isinstance(record, Comparison if info.comparison else Result)
 
 
-def flat_row(record: Record) -> FlatRow:
+def own_values(record: Record) -> list[Any]:
     if isinstance(record, Result):
         result_row = ResultRow(record)
-        row = {c.key: c.value(result_row) for c in RESULT_COLUMNS if c.key}
-        row |= {f"sweep_{name}": value for name, value in (record.sweep or {}).items()}
-    else:
-        comparison_row = ComparisonRow(record)
-        row = {c.key: c.value(comparison_row) for c in COMPARISON_COLUMNS if c.key}
-    plain = {key: value.value if isinstance(value, Enum) else value for key, value in row.items()}
-    return plain | _problem_columns(record.problem)
+        return [value(result_row) for value in _OF_RESULTS.values()]
+    comparison_row = ComparisonRow(record)
+    return [value(comparison_row) for value in _OF_COMPARISONS.values()]
 
 
-def closer(summary: Summary) -> Callable[[FlatRow], FlatRow]:
-    """Gives what adds the run's verdict to a row, and the total of its target and variant."""
+def closing_values(summary: Summary) -> Callable[[Series], list[Any]]:
+    """Makes a function that gives the run's verdict, and the total and speed-up of a series."""
     verdict, is_compared = str(summary.verdict), bool(summary.info.comparison)
     # A comparison names no library. Its total is that of the new one, which comes last.
     totals = {
@@ -66,33 +79,49 @@ def closer(summary: Summary) -> Callable[[FlatRow], FlatRow]:
         for total in summary.totals
     }
 
-    def closed(row: FlatRow) -> FlatRow:
-        total = totals.get(Series._make(map(row.get, Series._fields)))
-        values = verdict, total and total.ms, total and total.speedup
-        return row | dict(zip(_CLOSING_KEYS, values, strict=True))
+    def values(series: Series) -> list[Any]:
+        if total := totals.get(series):
+            return [verdict, total.ms, total.speedup]
+        return [verdict, None, None]
 
-    return closed
+    return values
+
+
+def problem_columns(record: Record) -> Mapping[str, Any]:
+    """The columns that depend on the problem: its point in a sweep, its shape and its options."""
+    columns = _columns_of_line(record.problem)
+    if isinstance(record, Result) and record.sweep:
+        return {f"sweep_{name}": value for name, value in record.sweep.items()} | columns
+    return columns
 
 
 def flat_rows(records: Iterable[Record], summary: Summary) -> list[FlatRow]:
     """Rows that all have the same keys, with None where a problem lacks one."""
-    info, closed = summary.info, closer(summary)
-    rows = [flat_row(record) for record in records if has_row(info, record)]
-    blank: FlatRow = fixed_keys(info)
-    for row in rows:
-        blank |= dict.fromkeys(row)
-    return [closed(blank | row) for row in rows]
+    keys, closing = fixed_keys(summary.info), closing_values(summary)
+    rows, blank = [], dict[str, Any]()
+    for record in records:
+        if has_row(summary.info, record):
+            values = [*own_values(record), *closing(record.series)]
+            plain = [value.value if isinstance(value, Enum) else value for value in values]
+            rows.append({**dict(zip(keys, plain, strict=True)), **problem_columns(record)})
+            blank |= dict.fromkeys(rows[-1])
+    return [blank | row for row in rows]
 
 
 @lru_cache(maxsize=64)  # a problem's targets follow each other
-def _problem_columns(line: str) -> FlatRow:
+def _columns_of_line(line: str) -> FlatRow:
     try:
         problem = parse_problem(line)
     except InputError:  # such as a line of a driver that only benchdnn has
         return {}
-    fields = get_driver(problem.driver).shapes.columns(problem.shape)
-    shape = {key: _as_written(value) for key, value in fields.items()}
+    shape = _shape_columns(problem.driver, problem.shape)
     return shape | _option_columns(problem.driver, problem.options)
+
+
+@lru_cache(maxsize=4096)
+def _shape_columns(driver: str, shape: Hashable) -> FlatRow:
+    fields = get_driver(driver).shapes.columns(shape)
+    return {key: _as_written(value) for key, value in fields.items()}
 
 
 @lru_cache(maxsize=4096)
@@ -107,5 +136,5 @@ def _option_columns(driver: str, options: Options) -> FlatRow:
 
 
 def _as_written(value: Any) -> Any:
-    """0.1 in place of the f32 that is nearest to it."""
+    """The value as its line has it: 0.1 in place of the f32 that is nearest to it."""
     return float(REAL.format(value)) if isinstance(value, float) else value

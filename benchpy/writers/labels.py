@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from msgspec import Struct
+
 from benchpy.model.comparison import Record
 from benchpy.model.problem import without_name
 from benchpy.model.run_info import RunInfo
@@ -10,6 +12,14 @@ from benchpy.model.target import Series, TargetId
 from benchpy.model.wording import joined, printable
 
 _TYPE_OPTIONS = ("--dt=", "--sdt=", "--ddt=", "--cfg=")
+
+
+class Named(Struct, frozen=True, gc=False):
+    """What a label is made of, where the whole record is too much to keep."""
+
+    index: int
+    problem: str
+    name: str
 
 
 class SeriesNames:
@@ -24,8 +34,14 @@ class SeriesNames:
             threads = f"{target.threads}t" if several_counts and target.threads else ""
             self.targets[target.id] = printable(joined(lib, target.isa, threads, separator=" "))
         self._has_one_run_a_day = len({start[:10] for start in info.history}) == len(info.history)
+        self._names: dict[Series, str] = {}
 
     def __getitem__(self, series: Series) -> str:
+        if (name := self._names.get(series)) is None:
+            name = self._names[series] = self._name(series)
+        return name
+
+    def _name(self, series: Series) -> str:
         target = self.targets.get(series.target, "")
         if series.variant and len(self.targets) == 1:
             target = ""
@@ -35,7 +51,9 @@ class SeriesNames:
         return (started or "")[: 10 if self._has_one_run_a_day else 19].replace("T", " ")
 
 
-def short_labels(rows: Sequence[Sequence[Record]], brief: bool = False) -> tuple[str, list[str]]:
+def short_labels(
+    rows: Sequence[Sequence[Record | Named]], brief: bool = False
+) -> tuple[str, list[str]]:
     """The options that all problems share, and each one's other options, its shape and its name.
 
     A row has a problem's records, whose variants may differ in options. A `brief` label has only
@@ -69,7 +87,7 @@ def labels_for_screen(rows: Sequence[Sequence[Record]], width: int) -> tuple[str
     return shared, labels
 
 
-def _words(record: Record) -> list[str]:
+def _words(record: Record | Named) -> list[str]:
     return printable(without_name(record.problem)).split() or [""]
 
 
@@ -82,6 +100,6 @@ def _is_essential(word: str) -> bool:
     return "=" not in word or (word.startswith(_TYPE_OPTIONS) and not word.endswith("=f32"))
 
 
-def labels_of(records: Sequence[Record]) -> list[str]:
+def labels_of(records: Sequence[Record | Named]) -> list[str]:
     """A brief label for each."""
     return short_labels([[record] for record in records], brief=True)[1] if records else []

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
-from benchpy.model.comparison import Change
+from benchpy.model.comparison import Change, Comparison
 from benchpy.model.table import Answer, Plot, Table
 from benchpy.model.wording import printable
 from benchpy.writers import cells
-from benchpy.writers.base import DocumentWriter
 from benchpy.writers.columns import (
     CHANGE,
     COMPARISON_COLUMNS,
@@ -20,16 +19,18 @@ from benchpy.writers.columns import (
     ResultRow,
     Row,
     comparison_rows,
-    result_rows,
     table_of,
     titled,
 )
+from benchpy.writers.document import DocumentWriter
 from benchpy.writers.summary import Summary
 from benchpy.writers.text import USUAL_WIDTH
 from benchpy.writers.text_plot import plot_lines
+from benchpy.writers.worst_first import WorstFew
 
 # Characters for each of two tables and two runs of sections: a comment on GitHub holds 65,536.
 _TABLE_BUDGET, _SECTIONS_BUDGET = 21_000, 8_000
+_MOST_ROWS = _TABLE_BUDGET // 20  # no more can fit, since a row takes at least so many characters
 _UNFOLDED_ROWS = 30
 _LONGEST_CELL = 600
 _ROUTINE = (Change.UNCHANGED, Change.UNTIMED, Change.SKIPPED)
@@ -37,7 +38,7 @@ _REPRO = Column[ResultRow]("", lambda r: r.record.repro or r.record.problem, tit
 
 
 def text(words: str) -> str:
-    """Markup, mentions and links in `words` stay as they are written."""
+    """Escapes the words, so that markup, mentions and links in them stay as written."""
     escaped = re.sub(r"[\\`*\[\]|~$]|(?<!\w)_|_(?!\w)|__+", _escape, printable(words))
     for letter, entity in (("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("@", "@&#8203;")):
         escaped = escaped.replace(letter, entity)
@@ -55,8 +56,37 @@ def _code(words: str) -> str:
     return text(words) if re.search(r"[`|<\\]", words) or not words else f"`{words}`"
 
 
+class _FirstRows:
+    """Keeps as many rows as may fit, and counts all."""
+
+    def __init__(self) -> None:
+        self.rows: list[ResultRow] = []
+        self.count = 0
+
+    def add(self, row: ResultRow) -> None:
+        self.count += 1
+        if self.count <= _MOST_ROWS:
+            self.rows.append(row)
+
+
 class MarkdownWriter(DocumentWriter):
-    def finish(self, summary: Summary) -> None:
+    def start(self) -> None:
+        self._notable, self._routine = WorstFew(_MOST_ROWS), WorstFew(_MOST_ROWS)
+        self._failed, self._all = _FirstRows(), _FirstRows()
+
+    def add_problem(self, rows: Sequence[ResultRow]) -> None:
+        for row in rows:
+            self._all.add(row)
+            if row.fails:
+                self._failed.add(row)
+
+    def add_comparison(self, comparison: Comparison) -> None:
+        if comparison.verdict in _ROUTINE and not comparison.impl_changed:
+            self._routine.add(comparison)
+        else:
+            self._notable.add(comparison)
+
+    def write(self, summary: Summary) -> None:
         notable, rest = self._comparisons() if self.info.comparison else self._results()
         counts, *details = summary.overview()
         blocks = [
@@ -67,34 +97,29 @@ class MarkdownWriter(DocumentWriter):
             *_sections(summary.answers),
             *_sections([*self.info.opening, *summary.sections]),
             rest,
-            *map(text, cells.footnotes(self.results)),
+            *map(text, self.footnotes),
             "\n".join(f"- {text(line)}" for line in cells.facts(self.info)),
         ]
         self.stream.write("\n\n".join(filter(None, blocks)) + "\n")
 
     def _comparisons(self) -> tuple[str, str]:
-        notable, rest = [], []
-        for row in comparison_rows(self.comparisons):
-            if row.record.verdict in _ROUTINE and not row.record.impl_changed:
-                rest.append(row)
-            else:
-                notable.append(row)
-        columns = titled(COMPARISON_COLUMNS)
-        return _rows(columns, notable), _folded(f"{len(rest):,} more", _rows(columns, rest))
+        rest = _folded(f"{self._routine.count:,} more", self._table_of_worst(self._routine))
+        return self._table_of_worst(self._notable), rest
+
+    def _table_of_worst(self, worst: WorstFew) -> str:
+        rows = comparison_rows(worst.comparisons(), self.compares_several_targets)
+        return _rows(titled(COMPARISON_COLUMNS), rows, worst.count)
 
     def _results(self) -> tuple[str, str]:
-        rows = result_rows(self.info, self.results)
-        failed = _rows([STATUS, TARGET, NOTE, _REPRO], [row for row in rows if row.fails])
-        everything = _rows(titled(RESULT_COLUMNS), rows)
-        if len(rows) > _UNFOLDED_ROWS:
-            everything = _folded(f"{len(rows):,} results", everything)
+        failed = _rows([STATUS, TARGET, NOTE, _REPRO], self._failed.rows, self._failed.count)
+        everything = _rows(titled(RESULT_COLUMNS), self._all.rows, self._all.count)
+        if self._all.count > _UNFOLDED_ROWS:
+            everything = _folded(f"{self._all.count:,} results", everything)
         return failed, everything
 
 
-def _rows(columns: Sequence[Column[Row]], rows: Sequence[Row]) -> str:
-    # No more can fit, since a row takes at least this many characters.
-    shown = rows[: _TABLE_BUDGET // 20]
-    return _table(table_of(columns, shown, _cell), len(rows), _TABLE_BUDGET)
+def _rows(columns: Sequence[Column[Row]], rows: Sequence[Row], count: int) -> str:
+    return _table(table_of(columns, rows, _cell), count, _TABLE_BUDGET)
 
 
 def _cell(column: Column[Row], row: Row) -> str:

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import exp, log
 
-from benchpy.libraries.discovery import bundled
 from benchpy.measure.totals import ComparedSum, compared_totals
 from benchpy.model.answers import Cliff, Closing, Total
 from benchpy.model.comparison import Change, Comparison, Record
@@ -47,7 +46,7 @@ class Summary:
 
     @cached_property
     def verdict(self) -> Verdict:
-        """To be asked once all records were added."""
+        """The run's verdict. Ask only once all records were added."""
         return self.tally.verdict()
 
     @cached_property
@@ -80,8 +79,10 @@ class Summary:
             self._add_result(record)
 
     def _add_result(self, result: Result) -> None:
-        self.disturbed += bool(result.disturbed)
-        self._reference_kernels += result.uses_reference_kernel
+        if result.disturbed:
+            self.disturbed += 1
+        if result.uses_reference_kernel:
+            self._reference_kernels += 1
         if result.needs_newer_library:
             self._too_old.add(result.lib)
         if fails(self.info, result):
@@ -96,11 +97,11 @@ class Summary:
             self._reasons[f"{result.status}: {result.reason}"] += 1
 
     def _add_comparison(self, comparison: Comparison) -> None:
-        self._changed_impls += comparison.impl_changed
+        if comparison.impl_changed:
+            self._changed_impls += 1
         if comparison.blocks and comparison.repro and len(self._failures) < _SHOWN_FAILURES:
             self._failures.append(comparison)
-        series = Series(None, comparison.isa, comparison.threads, comparison.variant)
-        self._compared[series].add(comparison)
+        self._compared[comparison.series].add(comparison)
         if comparison.base_create_ms and comparison.new_create_ms:
             self._creation_ms[0] += comparison.base_create_ms
             self._creation_ms[1] += comparison.new_create_ms
@@ -189,7 +190,11 @@ class Summary:
     def advice(self) -> list[str]:
         """How to get a newer library, where the bundled one is too old for some problem."""
         paths = [each.core_path for each in self.info.libraries if each.label in self._too_old]
-        found = bundled() if paths and not self.info.comparison else None
+        if not paths or self.info.comparison:
+            return []
+        from benchpy.libraries.discovery import bundled  # slow to import
+
+        found = bundled()
         if not found or os.path.realpath(found.path) not in paths:
             return []
         return [

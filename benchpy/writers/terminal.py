@@ -34,7 +34,7 @@ from benchpy.writers.columns import (
     figures,
     result_rows,
 )
-from benchpy.writers.labels import labels_for_screen
+from benchpy.writers.labels import SeriesNames, labels_for_screen
 from benchpy.writers.overflow import Overflow
 from benchpy.writers.plain import ScreenWriter
 from benchpy.writers.summary import Summary
@@ -145,12 +145,13 @@ class TerminalWriter(ScreenWriter):
     def finish(self, summary: Summary) -> None:
         self._progress.stop()
         results = [result for siblings in self._shown.values() for result in siblings]
-        lines = []
+        names, lines = SeriesNames(self.info), []
         for siblings in self._shown.values():
             if siblings[0].status is Status.LISTED:
                 self._console.print(printable(siblings[0].problem), soft_wrap=True)
             else:
-                lines.append({row.record.series: row for row in result_rows(self.info, siblings)})
+                rows = result_rows(self.info, names, siblings)
+                lines.append({row.record.series: row for row in rows})
         if lines:
             self._print_tables(lines)
         if (hidden := self._count - len(results)) and not self.info.history:

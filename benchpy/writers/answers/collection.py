@@ -11,7 +11,7 @@ from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Answer
 from benchpy.writers.answers.adjustments import Adjustments
 from benchpy.writers.answers.curves import curve_answers
-from benchpy.writers.answers.history import history_answers
+from benchpy.writers.answers.history import History
 from benchpy.writers.answers.ranking import Ranking
 from benchpy.writers.answers.totals import total_answers
 from benchpy.writers.labels import SeriesNames
@@ -24,43 +24,47 @@ class Answers:
         self._ranking = Ranking(info, self._names)
         self._row: list[Result] = []
         self._swept: list[Result] = []
-        self._dated: list[Sequence[Result]] = []
+        self._first_index = -1  # of the row
+        self._history = History(info, self._names) if info.history else None
 
     def add(self, result: Result) -> None:
-        """A problem's results follow each other, with those of its variants or implementations."""
-        if self._row and _first_index(result) != _first_index(self._row[0]):
+        """Takes the next result. Those of a problem and of its rivals must follow each other."""
+        first_index = result.index if result.default_index is None else result.default_index
+        if first_index != self._first_index:
             self._close_row()
+            self._first_index = first_index
         self._row.append(result)
 
     def _close_row(self) -> None:
         row, self._row = self._row, []
-        self._adjustments.add(row)
-        as_written = [result for result in row if result.lib and not result.is_alternative]
+        as_written = []
+        for result in row:
+            if result.lib and not result.is_alternative:
+                as_written.append(result)
+            if result.sweep and not self._history and is_on_curve(result):
+                self._swept.append(result)
+        if self._info.variants:
+            self._adjustments.add(row)
         if as_written:
             self._adder.add(as_written)
-        if not self._info.history:
+            if self._history:
+                self._history.add(as_written)
+        if len(row) > 1 and not self._history:
             self._ranking.add(row)
-            self._swept += filter(is_on_curve, row)
-        elif as_written:
-            self._dated.append(as_written)
 
     @cached_property
     def totals(self) -> Totals:
-        """To be asked after the last result."""
+        """The totals. Ask only after the last result."""
         self._close_row()
         return self._adder.totals()
 
     def sections(self, cliffs: Sequence[Cliff]) -> list[Answer]:
-        """The one that answers most directly comes first."""
+        """The answers, of which the most direct comes first."""
         totals, names = self.totals, self._names
-        if self._info.history:
-            return history_answers(self._dated, totals, self._info, names)
+        if self._history:
+            return self._history.answers(totals)
         curves = curve_answers(self._swept, cliffs, self._info, names)
         others = [*total_answers(totals, names), *self._ranking.answers()]
         if self._info.all_impls:
             others.reverse()
         return [*curves, *others, *self._adjustments.answers()]
-
-
-def _first_index(result: Result) -> int:
-    return result.index if result.default_index is None else result.default_index

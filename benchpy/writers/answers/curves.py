@@ -6,7 +6,6 @@ from itertools import pairwise
 
 from benchpy.measure.curves import SMALLER_IS_SLOWER, Curve, curves_of
 from benchpy.model.answers import Cliff
-from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Answer, Line, Plot, Section
@@ -113,12 +112,12 @@ class _Plotter:
             yield self._plot(name, "for all problems together; an .html page draws each", lines)
 
     def _joint_rates(self, curves: Sequence[Curve]) -> list[tuple[float, float]]:
-        """Only curves that lack no point count, lest a gap look like a step."""
+        """The rate of those curves together that lack no point. A gap would look like a step."""
         most = max(len(curve.results) for curve in curves)
         work, times = defaultdict[int, float](float), defaultdict[int, float](float)
         for curve in (curve for curve in curves if len(curve.results) == most):
             for result in curve.results:
-                ms = (cells.typical_ms(result) or 0) * max(repeat_count(result.name), 1)
+                ms = cells.weighted_ms(result) or cells.typical_ms(result) or 0  # *0 counts once
                 work[curve.x(result)] += self._rate(result) * ms
                 times[curve.x(result)] += ms
         return [(x, work[x] / times[x]) for x in sorted(times)]

@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from math import log
 from statistics import median
+from sys import intern
 from typing import NamedTuple
 
 from benchpy.measure.steps import LEAST_CHANGE, Step, lasting_steps, usual_noise
 from benchpy.measure.totals import Totals
-from benchpy.model.answers import Total
-from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Answer, Line, Plot, Section, Table
@@ -17,7 +16,7 @@ from benchpy.model.target import Series
 from benchpy.model.wording import counted, joined, number
 from benchpy.writers import cells
 from benchpy.writers.answers.totals import omissions
-from benchpy.writers.labels import SeriesNames, labels_of
+from benchpy.writers.labels import Named, SeriesNames, labels_of
 
 _BARS, _MOST_BARS = "▁▂▃▄▅▆▇█", 16
 _LEAST_SPAN = log(1.3)  # of the bars, so that noise stays flat
@@ -41,35 +40,49 @@ class _Trend(NamedTuple):
         return [point.ms for point in self.points]
 
 
-def history_answers(
-    rows: Sequence[Sequence[Result]], totals: Totals, info: RunInfo, names: SeriesNames
-) -> list[Answer]:
-    lines = _Lines((result.series for row in rows for result in row), names)
-    problems = []
-    for row, label in zip(rows, labels_of([row[0] for row in rows]), strict=True):
-        timed = [(r, r.time_ms.typical) for r in row if r.time_ms and not r.disturbed]
-        problems += lines.trends(label, (_Point(r.series, ms, r.impl) for r, ms in timed))
-    problems = _with_steps(problems)
-    calm = _calm(totals.records, rows)
-    sums = _with_steps(lines.trends("total", (_Point(t.series, t.ms) for t in calm if t.ms)))
-    teller = _Teller(info, names)
-    first: list[str | Table | Plot] = [
-        joined(teller.lead(sums, problems), *_recent(sums), separator=" ")
-    ]
-    if disturbed := len(totals.records) - len(calm):
-        first.append(f"The trend leaves out {counted(disturbed, 'total')} with disturbed times.")
-    first += teller.steps([*sums, *problems])
-    if sums:
-        title = f"The total of {counted(totals.records[0].problems, 'problem')}, by *N counts"
-        first.append(teller.plot(title, "ms", sums))
-    return [[*first, *omissions(totals, names)], teller.of_each(problems)]
+class History:
+    """Follows the results of runs of several dates, and keeps only their times."""
 
+    def __init__(self, info: RunInfo, names: SeriesNames):
+        self._info, self._names = info, names
+        self._series: dict[Series, None] = {}
+        self._problems: list[Named] = []
+        self._points: list[list[_Point]] = []  # of each problem
+        self._disturbed_ms = defaultdict[Series, float](float)
 
-def _calm(totals: Sequence[Total], rows: Sequence[Sequence[Result]]) -> list[Total]:
-    disturbed_ms = defaultdict[Series, float](float)
-    for result in (result for row in rows for result in row if result.disturbed):
-        disturbed_ms[result.series] += (cells.typical_ms(result) or 0) * repeat_count(result.name)
-    return [total for total in totals if disturbed_ms[total.series] <= LEAST_CHANGE * total.ms]
+    def add(self, row: Sequence[Result]) -> None:
+        """Takes the results of one problem."""
+        points = []
+        for result in row:
+            self._series[result.series] = None
+            if result.disturbed:
+                self._disturbed_ms[result.series] += cells.weighted_ms(result)
+            elif result.time_ms:
+                points.append(_Point(result.series, result.time_ms.typical, intern(result.impl)))
+        self._problems.append(Named(row[0].index, intern(row[0].problem), row[0].name))
+        self._points.append(points)
+
+    def answers(self, totals: Totals) -> list[Answer]:
+        lines = _Lines(self._series, self._names)
+        problems = []
+        for label, points in zip(labels_of(self._problems), self._points, strict=True):
+            problems += lines.trends(label, points)
+        problems = _with_steps(problems)
+        calm = [t for t in totals.records if self._disturbed_ms[t.series] <= LEAST_CHANGE * t.ms]
+        sums = _with_steps(lines.trends("total", (_Point(t.series, t.ms) for t in calm if t.ms)))
+        teller = _Teller(self._info, self._names)
+        first: list[str | Table | Plot] = [
+            joined(teller.lead(sums, problems), *_recent(sums), separator=" ")
+        ]
+        if disturbed := len(totals.records) - len(calm):
+            first.append(
+                f"The trend leaves out {counted(disturbed, 'total')} with disturbed times."
+            )
+        first += teller.steps([*sums, *problems])
+        if sums:
+            title = f"The total of {counted(totals.records[0].problems, 'problem')}, by *N counts"
+            first.append(teller.plot(title, "ms", sums))
+        return [[*first, *omissions(totals, self._names)], teller.of_each(problems)]
 
 
 def _recent(sums: Sequence[_Trend]) -> Iterator[str]:

@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from benchpy.measure.ranking import is_clearly_faster, lead, ranked
-from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.status import FAILURES, Status
@@ -19,7 +18,7 @@ _SHOWN_RANKINGS, _SHOWN_OBJECTIONS = 5, 20
 
 
 class Ranking:
-    """A contest is between the variants or the implementations of one problem on one target."""
+    """Follows the contests between the variants or implementations of a problem on one target."""
 
     def __init__(self, info: RunInfo, names: SeriesNames):
         self._info, self._names = info, names
@@ -30,6 +29,8 @@ class Ranking:
         self._is_verified = True
 
     def add(self, row: Sequence[Result]) -> None:
+        if len({(result.lib, result.isa, result.threads) for result in row}) == len(row):
+            return  # no target has two candidates
         contests: defaultdict[TargetId, list[Result]] = defaultdict(list)
         for result in row:
             if result.impl:
@@ -45,8 +46,9 @@ class Ranking:
     def _add_ranking(self, placed: list[Result]) -> None:
         self._ranked += 1
         self._wins[_name(placed[0])] += 1
-        self._is_verified &= placed[0].status is Status.PASSED
-        cost = (cells.typical_ms(placed[0]) or 0) * repeat_count(placed[0].name)
+        if placed[0].status is not Status.PASSED:
+            self._is_verified = False
+        cost = cells.weighted_ms(placed[0])
         heapq.heappush(self._costliest, (cost, -self._ranked, placed))
         if len(self._costliest) > _SHOWN_RANKINGS:
             heapq.heappop(self._costliest)
