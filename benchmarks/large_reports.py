@@ -118,7 +118,8 @@ def measure(words, output, folder):
     if output not in ("pipe", "terminal"):
         command += ["-o", f"output.{output}"]
     reading, writing = pty.openpty() if output == "terminal" else os.pipe()
-    variables = os.environ | {"TMPDIR": str(folder)}  # a terminal's long run is kept in a file
+    # Temporary files go to the folder, and output is buffered as it usually is.
+    variables = os.environ | {"TMPDIR": str(folder), "PYTHONUNBUFFERED": ""}
     start = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, stdout=writing, env=variables)
     os.close(writing)

@@ -11,6 +11,7 @@ from benchpy.model.attributes import Attributes
 T = TypeVar("T")
 # Run settings as they were written: (name, parsed value), of which later ones win.
 Controls = tuple[tuple[str, Any], ...]
+_COUNT = re.compile(r"\*(\d{1,9})$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,10 +140,11 @@ class Problem:
 
 def repeat_count(name: str) -> int:
     """How often a layer occurs in its model: the N of a name that ends in `*N`."""
-    match = re.search(r"\*(\d{1,9})$", name)
+    match = _COUNT.search(name)
     return int(match[1]) if match else 1
 
 
 def without_name(line: str) -> str:
     """A canonical line less its name and count: what comparisons match on."""
-    return re.sub(r'_?n".*"$', "", line)
+    start, _, name = line.partition('n"')
+    return start.removesuffix("_") if name.endswith('"') else line

@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from benchpy.model.comparison import Change, Comparison, Record
+from benchpy.model.comparison import Change, Record
 from benchpy.model.coverage import ComparedPlaces, Coverage
 from benchpy.model.result import Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo
@@ -45,9 +45,9 @@ class Verdict:
 
 def fails(info: RunInfo, record: Record) -> bool:
     """Whether this record fails its run. Where there are comparisons, only those can."""
-    if isinstance(record, Comparison):
-        return record.blocks
-    return is_failure(info, record) and not _is_allowed(info, record)
+    if isinstance(record, Result):
+        return is_failure(info, record) and not _is_allowed(info, record)
+    return record.blocks
 
 
 def _is_allowed(info: RunInfo, result: Result) -> bool:
@@ -56,11 +56,12 @@ def _is_allowed(info: RunInfo, result: Result) -> bool:
 
 def is_failure(info: RunInfo, record: Result) -> bool:
     """Whether this result would fail its run if no known bug were allowed."""
+    if record.status not in FAILURES and record.status not in info.fail_on:
+        return False
     if info.comparison or record.expected_failure is not None:
         return False
-    if info.drawn and record.status is Status.INVALID and not record.impl:
-        return False  # refused before any implementation took it, so it was badly drawn
-    return record.status in FAILURES or record.status in info.fail_on
+    # A problem that was refused before any implementation took it was badly drawn.
+    return not (info.drawn and record.status is Status.INVALID and not record.impl)
 
 
 class Tally:

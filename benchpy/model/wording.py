@@ -22,6 +22,9 @@ def number(value: float | None) -> str:
     """A number with three significant digits, and no exponent."""
     if value is None:
         return ""
-    rounded = float(f"{value:.3g}")
+    text = f"{value:#.3g}"
+    if value and "e" not in text:
+        return text.removesuffix(".")
+    rounded = float(text)
     decimals = 0 if not rounded else max(0, 2 - int(f"{rounded:e}".partition("e")[2]))
     return f"{value:.{decimals}f}"

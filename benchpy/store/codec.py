@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from functools import cache
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -14,7 +14,7 @@ from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
-from benchpy.store.json_text import json_text
+from benchpy.store.json_text import spaced_json
 
 SCHEMA = 1
 # Keys of the settings and of a library that came after the first release, with their defaults.
@@ -55,7 +55,7 @@ def encode(record: RunInfo | Record | Closing) -> str:
         fields = {"type": "run", "schema": SCHEMA, **first, **fields}
         _drop_unused_later_keys([fields.get("settings") or {}, *fields["libraries"]])
     fields |= fields.pop("extra", {})
-    return json_text(fields) + "\n"
+    return spaced_json(fields) + "\n"
 
 
 def _drop_unused_later_keys(parts: Iterable[dict[str, Any]]) -> None:
@@ -77,7 +77,7 @@ def decode_lines(
     info = next(decoded, None)
     if not isinstance(info, RunInfo):
         raise InputError(f"{name}: the file is empty")
-    return info, (record for record in decoded if not isinstance(record, RunInfo))
+    return info, cast(Iterator[Record | Closing], decoded)  # only the first is a RunInfo
 
 
 def _decoded(

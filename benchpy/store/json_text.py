@@ -1,7 +1,8 @@
-"""The text that `json.dumps` gives, in a fifth of the time."""
+"""The text that `json.dumps` gives, in a third of the time."""
 
 import json
 import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -9,24 +10,30 @@ import msgspec
 _EXPONENT = re.compile(rb"e(?<=\de)[-+\d]")
 
 
-def json_text(fields: dict[str, Any]) -> str:
-    """Result files have always had Python's spelling, which is mostly msgspec's too.
+def spaced_json(fields: dict[str, Any]) -> str:
+    if text := _as_python_would_write(fields, list(fields.values())):
+        return msgspec.json.format(text, indent=0).decode()
+    return json.dumps(fields)
+
+
+def compact_json(items: Sequence[Any]) -> str:
+    if text := _as_python_would_write(items, items):
+        return text.decode()
+    return json.dumps(items, separators=(",", ":"))
+
+
+def _as_python_would_write(value: Any, members: Sequence[Any]) -> bytes | None:
+    """msgspec's text, unless Python's may differ, which files have always had.
 
     They differ in characters beyond printable ASCII, in very small and very large numbers, and
     in NaN and infinity, which msgspec writes as null.
     """
     try:
-        text = msgspec.json.encode(fields)
+        text = msgspec.json.encode(value)
     except UnicodeEncodeError:
-        return json.dumps(fields)
-    has_odd_characters = not text.isascii() or b"\x7f" in text
-    has_odd_numbers = b"0.0000" in text or _EXPONENT.search(text) or _has_nan(text, fields)
-    if has_odd_characters or has_odd_numbers:
-        return json.dumps(fields)
-    return msgspec.json.format(text, indent=0).decode()
-
-
-def _has_nan(text: bytes, fields: dict[str, Any]) -> bool:
-    """Whether the text may have a null that stands for no None."""
-    nulls = text.count(b"null")
-    return nulls > 0 and nulls != list(fields.values()).count(None)
+        return None
+    if not text.isascii() or b"\x7f" in text or b"0.0000" in text or _EXPONENT.search(text):
+        return None
+    if b"null" in text and text.count(b"null") != members.count(None):
+        return None
+    return text

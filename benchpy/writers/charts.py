@@ -47,9 +47,10 @@ class Charts:
         if self._info.history:  # its answers have the charts
             return
         for row in rows:
+            series = row.record.series
             if row.record.time_ms:
-                self._names[row.record.series] = row.target
-            self._roofline.add(row.record)
+                self._names[series] = row.target
+            self._roofline.add(row.record, series)
         if not self._info.comparison:
             self._speedups.add([row.record for row in rows if not row.record.is_alternative])
 
@@ -257,16 +258,16 @@ class _Roofline:
         self._shares: list[str] = []  # of the peak
         self._peaks: dict[tuple[Series, str, float, float], None] = {}  # with the type and rates
 
-    def add(self, result: Result) -> None:
+    def add(self, result: Result, series: Series) -> None:
         if not (result.gflops and result.gbps):
             return
         self._xs.append(result.gflops / result.gbps)
         self._ys.append(result.gflops)
-        self._series.append(result.series)
+        self._series.append(series)
         self._problems.append(intern(result.problem))
         self._shares.append(intern(cells.peak(result)))
         if (peak := result.peak) and peak.gflops and peak.gbps:
-            self._peaks[result.series, peak.type, peak.gflops, peak.gbps] = None
+            self._peaks[series, peak.type, peak.gflops, peak.gbps] = None
 
     def chart(self, names: Mapping[Series, str]) -> Iterator[Chart]:
         points = array("Q", (n for n, series in enumerate(self._series) if series in names))

@@ -52,7 +52,7 @@ class Column(Generic[Row]):
 
     def text(self, row: Row) -> str:
         if self.show:
-            return printable(self.show(row))
+            return self.show(row) if self.width else printable(self.show(row))
         value = self.value(row)
         if value is None:
             return ""

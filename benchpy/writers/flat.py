@@ -1,18 +1,13 @@
 """Records as flat rows, for the CSV and for `rows()`: their columns, options and shapes."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
-from functools import lru_cache
 from typing import Any
 
-from benchpy.drivers import get_driver, parse_problem
 from benchpy.model.comparison import Comparison, Record
-from benchpy.model.errors import InputError
-from benchpy.model.problem import Options
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import Series
-from benchpy.parsers.values import REAL
 from benchpy.writers.columns import (
     COMPARISON_COLUMNS,
     RESULT_COLUMNS,
@@ -21,6 +16,7 @@ from benchpy.writers.columns import (
     ResultRow,
     Row,
 )
+from benchpy.writers.problem_columns import ProblemColumns
 from benchpy.writers.summary import Summary
 
 FlatRow = dict[str, Any]
@@ -37,7 +33,6 @@ _FIRST_OF_COMPARISONS = (
     *("base_status", "new_status", "base_impl", "new_impl", "base_ms", "new_ms", "pairs"),
     *("ratio", "ratio_low", "ratio_high"),
 )
-_RENAMED_OPTIONS = {"impl": "impl_filter"}  # `impl` is the implementation that ran
 
 
 def _in_order(
@@ -87,54 +82,17 @@ def closing_values(summary: Summary) -> Callable[[Series], list[Any]]:
     return values
 
 
-def problem_columns(record: Record) -> Mapping[str, Any]:
-    """The columns that depend on the problem: its point in a sweep, its shape and its options."""
-    columns = _columns_of_line(record.problem)
-    if isinstance(record, Result) and record.sweep:
-        return {f"sweep_{name}": value for name, value in record.sweep.items()} | columns
-    return columns
-
-
 def flat_rows(records: Iterable[Record], summary: Summary) -> list[FlatRow]:
     """Rows that all have the same keys, with None where a problem lacks one."""
     keys, closing = fixed_keys(summary.info), closing_values(summary)
-    rows, blank = [], dict[str, Any]()
+    problem_columns, rows, blank = ProblemColumns(), [], dict[str, Any]()
     for record in records:
         if has_row(summary.info, record):
             values = [*own_values(record), *closing(record.series)]
             plain = [value.value if isinstance(value, Enum) else value for value in values]
-            rows.append({**dict(zip(keys, plain, strict=True)), **problem_columns(record)})
-            blank |= dict.fromkeys(rows[-1])
+            row = dict(zip(keys, plain, strict=True))
+            for part in problem_columns.parts(record):
+                row |= part.values
+            blank |= dict.fromkeys(row)
+            rows.append(row)
     return [blank | row for row in rows]
-
-
-@lru_cache(maxsize=64)  # a problem's targets follow each other
-def _columns_of_line(line: str) -> FlatRow:
-    try:
-        problem = parse_problem(line)
-    except InputError:  # such as a line of a driver that only benchdnn has
-        return {}
-    shape = _shape_columns(problem.driver, problem.shape)
-    return shape | _option_columns(problem.driver, problem.options)
-
-
-@lru_cache(maxsize=4096)
-def _shape_columns(driver: str, shape: Hashable) -> FlatRow:
-    fields = get_driver(driver).shapes.columns(shape)
-    return {key: _as_written(value) for key, value in fields.items()}
-
-
-@lru_cache(maxsize=4096)
-def _option_columns(driver: str, options: Options) -> FlatRow:
-    columns = {}
-    for option in get_driver(driver).problem_options:
-        value = options[option]
-        if not isinstance(value, int | float):
-            value = option.kind.format(value) if option.default or option.word(value) else ""
-        columns[_RENAMED_OPTIONS.get(option.name, option.name)] = _as_written(value)
-    return columns
-
-
-def _as_written(value: Any) -> Any:
-    """The value as its line has it: 0.1 in place of the f32 that is nearest to it."""
-    return float(REAL.format(value)) if isinstance(value, float) else value

@@ -12,6 +12,7 @@ from benchpy.model.comparison import Comparison
 from benchpy.model.table import Plot, Table
 from benchpy.model.verdict import Verdict
 from benchpy.model.wording import printable
+from benchpy.store.json_text import compact_json
 from benchpy.store.spool import Spool
 from benchpy.writers import cells
 from benchpy.writers.charts import Charts, chart_of
@@ -32,7 +33,7 @@ from benchpy.writers.summary import Summary
 from benchpy.writers.worst_first import WorstFirst
 
 _Cell = str | tuple[float, str] | bool | None  # a figure is a number to sort by, with its text
-_ROWS_AT_ONCE = 1000
+_ROWS_AT_ONCE = 200
 _RESULT_COLUMNS, _COMPARISON_COLUMNS = titled(RESULT_COLUMNS), titled(COMPARISON_COLUMNS)
 
 
@@ -42,7 +43,7 @@ class _TableData:
     def __init__(self, titles: Sequence[str]):
         self._titles = ["#", *titles]
         self._rows: list[Sequence[_Cell]] = []
-        self._texts = Spool[str](str)
+        self._texts = Spool[str](str, block_size=1)
         # For each column, and last for whether the rows fail, the positions of its texts.
         self._pieces: defaultdict[int, list[int]] = defaultdict(list)
         self._filled = {0}  # the columns that have any text
@@ -54,7 +55,9 @@ class _TableData:
 
     def _encode_rows(self) -> None:
         for position, column in enumerate(zip(*self._rows, strict=True)):
-            self._pieces[position].append(self._texts.append(_json(column)[1:-1]))
+            self._pieces[position].append(
+                self._texts.append(_in_script(compact_json(column)[1:-1]))
+            )
             if any(column):
                 self._filled.add(position)
         self._rows.clear()
@@ -128,7 +131,12 @@ class HtmlWriter(DocumentWriter):
 
 
 def _json(value: Any) -> str:
-    return json.dumps(value, separators=(",", ":"), check_circular=False).replace("<", "\\u003c")
+    return _in_script(json.dumps(value, separators=(",", ":")))
+
+
+def _in_script(json_text: str) -> str:
+    """The JSON with nothing in it that could end its element."""
+    return json_text.replace("<", "\\u003c")
 
 
 def _tone(verdict: Verdict) -> str:

@@ -77,8 +77,11 @@ class PlainWriter(ScreenWriter):
         self._columns = [
             c for c in figures(RESULT_COLUMNS) if info.timed and is_needed.get(c, True)
         ]
+        aligned = "".join(f"{{:>{column.width}}}  " for column in self._columns)
+        self._form = f"{{:11}} {{:{self._width}}}  {aligned}{{:28}} {{}}"
+        self._shows_speedups = SPEEDUP in self._columns
         self._siblings: list[Result] = []
-        self._footnotes: dict[str, None] = {}
+        self._footnoted: dict[tuple[bool, ...], Result] = {}  # one for each set of footnotes
         self.write_opening()
         if info.targets:
             self.write_lines(*cells.heading(self.info))
@@ -92,25 +95,24 @@ class PlainWriter(ScreenWriter):
             self.stream.write(printable(record.problem) + "\n")
             return
         row = ResultRow(record)
-        if SPEEDUP in self._columns:
-            self._siblings = [*(r for r in self._siblings if r.row == record.row), record]
+        if self._shows_speedups:
+            if self._siblings and self._siblings[0].row != record.row:
+                self._siblings.clear()
+            self._siblings.append(record)
             row = ResultRow(record, speedup=cells.speedup_of(record, self._siblings))
-            self._footnotes |= dict.fromkeys(cells.footnotes([record]))
-        texts = [column.text(row) for column in self._columns]
+            self._footnoted[cells.footnote_causes(record)] = record
+        texts = [column.text(row) or "-" for column in self._columns]
         problem = record.problem + (f"  # {remarks}" if (remarks := NOTE.text(row)) else "")
         target = self._names[record.series] or "-"
         self._write(record.status, target, texts, IMPL.text(row), problem)
 
     def finish(self, summary: Summary) -> None:
-        self.write_lines(*self._footnotes)
+        notes = (note for each in self._footnoted.values() for note in cells.footnotes([each]))
+        self.write_lines(*dict.fromkeys(notes))
         super().finish(summary)
 
     def _write(self, status: str, target: str, texts: Sequence[str], impl: str, rest: str) -> None:
-        aligned = "".join(
-            f"{text or '-':>{column.width}}  "
-            for column, text in zip(self._columns, texts, strict=True)
-        )
-        line = f"{status:11} {target:{self._width}}  {aligned}{impl or '-':28} {rest}"
+        line = self._form.format(status, target, *texts, impl or "-", rest)
         self.stream.write(printable(line) + "\n")
 
 

@@ -40,7 +40,7 @@ class WorstFirst(Generic[T]):
     """Keeps the cells of every comparison's row, and gives them back in order."""
 
     def __init__(self) -> None:
-        self._rows = Spool[T](Any)
+        self._rows = Spool[T](Any, block_size=1)
         self._changes = array("d")
         self._positions = defaultdict[int, "array[int]"](lambda: array("Q"))  # by verdict
 
