@@ -19,8 +19,15 @@ search to its values. --mode=L lists the problems.
 \b
 Example: benchpy fuzz conv --seconds 60 --seed 1
 """
+_OWN_HELPS = {
+    "isa": "ISA caps, named as in ONEDNN_MAX_CPU_ISA. Default: all that the CPU has.",
+    "threads": "The library's threads. Default: 1, 2, 3, 4 and 7, and at times 32 to 128.",
+    "seed": "Seed of the problems, their targets and their data. Default: 0.",
+    "timeout": "Seconds of library calls allowed per problem. Default: 15.",
+    "data": "Refused here, since no arrays would fit the drawn shapes.",
+}
 _PARAMETERS = [
-    *search_flags(FuzzKeywords),
+    *search_flags(FuzzKeywords, _OWN_HELPS),
     click.Argument(["driver"]),
     words_argument("[--OPTION=VALUES]..."),
 ]

@@ -32,7 +32,8 @@ _MASK = Option(
     "mask",
     Choice("mask", _MASKS),
     "none",
-    "A tensor to add to all scores, to each key's or to each head's; or a causal mask.",
+    "buffer has a value for every score, buffer_2d one matrix for all heads, and buffer_1d one "
+    "row for all queries. The causal masks need no tensor.",
 )
 _MASK_DT = Option("mdt", FLOAT_TYPE, "f32", "Data type of a mask's tensor.")
 _SCALE = Option(

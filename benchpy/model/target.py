@@ -51,6 +51,12 @@ class LibraryInfo:
     core_path: str = ""  # the object that defines the symbols; not `path` for a wrapper
     pool: str = ""  # what gives a threadpool build its threads
     wrap: str = ""  # the command under which its workers start
+    core_hash: str = ""  # only for a wrapper, which stays the same when its core is rebuilt
+
+    @property
+    def build(self) -> tuple[str, str]:
+        """What tells this build from another."""
+        return self.content_hash, self.core_hash
 
     @property
     def threading(self) -> str:

@@ -194,10 +194,18 @@ class Grammar:
 
     def problem(self, line: str) -> Problem:
         """The problem of a canonical line. Raises `InputError`."""
-        options, _, descriptor = line.partition(" ")[2].rpartition(" ")
-        shape, name = self.split_name(descriptor)
-        restated = self.restated(self._read_options(options), self._canonical(shape)[0])
-        return Problem(self.name, restated, shape, name=name)
+        words, _, descriptor = line.partition(" ")[2].rpartition(" ")
+        text, name = self.split_name(descriptor)
+        options, shape = self._read_options(words), self._canonical(text)[0]
+        for option in self._shape_options:  # such as --mb, which only a typed line has
+            if value := options.values.get(option.name):
+                shape = self.shapes.override(shape, option.name, value)
+                text = self.format_shape(shape)
+        return Problem(self.name, self.restated(options, shape), text, name=name)
+
+    @cached_property
+    def _shape_options(self) -> tuple[Option[Any], ...]:
+        return tuple(option for option in self.options if option.scope is Scope.SHAPE)
 
     @lru_cache(maxsize=4096)  # noqa: B019
     def _read_options(self, text: str) -> Options:

@@ -101,7 +101,7 @@ class _Chunk:
         order: HostOrder,
         variables: Mapping[str, str],
         entries: Sequence[tuple[int, str, Controls]] = (),
-        builds: Sequence[str] = (),
+        builds: Sequence[tuple[str, str]] = (),
         workers_by_host: Mapping[str, int] = {},
     ):
         self.order, self.variables, self.entries = order, variables, entries
@@ -117,8 +117,8 @@ def _answer(future: Any) -> Any:
         raise RunError(f"the cluster could not run a task: {error!r}") from None
 
 
-def _builds(targets: Sequence[Target]) -> list[str]:
-    return [library.content_hash for library in dict.fromkeys(t.library for t in targets)]
+def _builds(targets: Sequence[Target]) -> list[tuple[str, str]]:
+    return [library.build for library in dict.fromkeys(t.library for t in targets)]
 
 
 def _targets_here(engine: Engine, order: HostOrder) -> list[Target]:

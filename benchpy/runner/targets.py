@@ -184,6 +184,7 @@ def _libraries(
     for path, file_hash, facts in zip(paths, hashes, described, strict=True):
         version = facts.version
         seen[version] += 1
+        is_wrapper = facts.core_path != path
         library = LibraryInfo(
             label=version if totals[version] == 1 else f"{version}#{seen[version]}",
             path=path,
@@ -194,6 +195,7 @@ def _libraries(
             core_path=facts.core_path,
             pool=facts.pool,
             wrap=wrap,
+            core_hash=_hash_of(facts.core_path) if is_wrapper else "",
         )
         libraries.append(library)
     return libraries

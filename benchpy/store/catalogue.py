@@ -1,4 +1,4 @@
-"""The catalogue of oneDNN's known bugs in `inputs/bugs`. docs/known-bugs.md has its format."""
+"""The catalogue of oneDNN's known bugs. `inputs/bugs/README.md` has its format."""
 
 import re
 import tomllib

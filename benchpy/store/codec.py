@@ -18,7 +18,7 @@ from benchpy.store.json_text import spaced_json
 
 SCHEMA = 1
 # Keys of the settings and of a library that came after the first release, with their defaults.
-_LATER_KEYS = {"check": (), "guard_pages": True, "pool": "", "wrap": ""}
+_LATER_KEYS = {"check": (), "guard_pages": True, "pool": "", "wrap": "", "core_hash": ""}
 # Keys that are written even where they have their default, and first.
 _RUN_KEYS = (
     *("command", "libraries", "targets", "problems"),

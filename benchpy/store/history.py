@@ -26,7 +26,7 @@ def _is_repeated_on_one_build(runs: Sequence[StoredRun]) -> bool:
     first_starts = defaultdict[Hashable, dict[str, datetime]](dict)
     for stored in runs:
         start = _start(stored)
-        builds = {each.label: (each.version, each.content_hash) for each in stored.info.libraries}
+        builds = {each.label: (each.version, each.build) for each in stored.info.libraries}
         for line, (lib, isa, threads, variant, _) in _measurements(stored):
             starts = first_starts[builds.get(lib or ""), isa, threads, variant]
             if starts.setdefault(line, start) != start:

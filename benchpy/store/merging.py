@@ -161,9 +161,9 @@ def _relabel(runs: Sequence[StoredRun]) -> tuple[LibraryInfo, ...]:
     return tuple(libraries.values())
 
 
-def _as_run(library: LibraryInfo) -> tuple[str, str]:
+def _as_run(library: LibraryInfo) -> tuple[str, ...]:
     """The build and its wrapper. Times under an emulator must not pass for the usual ones."""
-    return library.content_hash, library.wrap
+    return *library.build, library.wrap
 
 
 def _whole_run(info: RunInfo) -> Hashable:

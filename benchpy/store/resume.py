@@ -22,6 +22,7 @@ def _identity(info: RunInfo) -> dict[str, Any]:
     return {
         "problems": info.fingerprint,
         "libraries": [library.content_hash for library in info.libraries],
+        "the library behind the wrapper": [library.core_hash for library in info.libraries],
         "--wrap": info.wrap,
         "ISAs or threads": info.targets,
         "settings": info.settings,
@@ -70,6 +71,8 @@ class ResumedFile:
             stored_info = self._migrated(stored_info, results, older)
             results = self._read()[1]
         ours, theirs = _identity(self._info), _identity(stored_info)
+        if not any(library.core_hash for library in stored_info.libraries):
+            del ours["the library behind the wrapper"]  # older files do not name it
         if differing := [what for what in ours if ours[what] != theirs[what]]:
             command = stored_info.command
             raise InputError(

@@ -49,9 +49,7 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     check_files(context, source)
     pairs = _target_pairs(context.engine.targets(request.selection))
     base, new = (target.library for target in pairs[0])
-    # Copies of one wrapper may still forward to different libraries.
-    are_whole = all(library.path == library.core_path for library in (base, new))
-    if base.content_hash == new.content_hash and (are_whole or base.core_path == new.core_path):
+    if base.build == new.build:
         observer.warn("--base and --new are the same library")
     terms = ComparisonTerms(
         base=_named(base),

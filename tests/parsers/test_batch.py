@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from benchpy.drivers import find_driver, get_driver
+from benchpy.drivers import find_driver, get_driver, parse_problem
 from benchpy.parsers.batch import Batch
 
 A, B = "ic3oc4", "ic5oc6"
@@ -115,3 +115,12 @@ def test_expansion_takes_flat_memory():
         assert tracemalloc.get_traced_memory()[1] < 500_000
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("driver", "text"),
+    [("pool", "--mb=3 ic4ih5kh2"), ("rnn", "--mb=3 --l=2 --t=4 l1t1mb8sic4")],
+)
+def test_a_single_line_changes_its_shape_as_a_batch_does(driver, text):
+    problem = parse_problem(f"--{driver} {text}")
+    assert [problem] == list(batch(text, driver)) and problem.shape.mb == 3

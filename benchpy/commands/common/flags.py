@@ -30,12 +30,16 @@ def _option(keyword: Keyword, description: str, required: bool) -> click.Option:
     )
 
 
-def search_flags(declared: Any) -> list[click.Parameter]:
+def search_flags(declared: Any, helps: Mapping[str, str] = {}) -> list[click.Parameter]:
     """The flags of a command that searches for bugs, whose output may be a batch file."""
     from benchpy.report import FORMATS  # other commands start their workers before this import
 
     output = f"The batch file to write; or results, if it ends in {', '.join(FORMATS)}."
-    return flags(declared, "jobs", helps={"output": output})
+    mode = (
+        "C verifies; B checks that a repeat is bitwise equal; R only runs, I only creates, "
+        "L only lists. Modes that only time are refused. Default: C."
+    )
+    return flags(declared, "jobs", helps={"output": output, "mode": mode, **helps})
 
 
 def words_argument(usage: str) -> click.Argument:
