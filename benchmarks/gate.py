@@ -2,6 +2,7 @@
 
 Runs `benchpy gate` on 100 conv and matmul problems of about 10 us to 10 ms: with one library on
 both sides, and against a forwarding library that slows half of the problems, or just one.
+Options after `--` go to the gate, as in `--percent 5 -- --threshold 2.5`.
 """
 
 import json
@@ -10,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -65,10 +66,13 @@ def build_slow_library(real: Path, folder: Path) -> Path:
     return built
 
 
-def _schedule(clean: int, many: int, single: int) -> Iterator[tuple[str, int]]:
+def _schedule(
+    clean: int, many: int, single: int, percents: Sequence[int]
+) -> Iterator[tuple[str, int]]:
     """Scenarios are spread evenly, so that a benchmark cut short has some of each."""
     counts = {("clean", 0): clean}
-    counts |= {(n, p): runs for n, runs in (("many", many), ("single", single)) for p in (10, 20)}
+    for percent in percents:
+        counts["many", percent], counts["single", percent] = many, single
     places = [(i / runs, scenario) for scenario, runs in counts.items() for i in range(runs)]
     return (scenario for _, scenario in sorted(places))
 
@@ -90,11 +94,12 @@ def _gate(words: list[str], variables: dict[str, str], output: Path) -> list[dic
 @click.option("--clean", default=20, help="Runs with the same library on both sides.")
 @click.option("--many", default=2, help="Runs with half the problems slowed, for each slowdown.")
 @click.option("--single", default=4, help="Runs with one problem slowed, for each slowdown.")
+@click.option("--percent", "percents", multiple=True, default=[10, 20], help="The slowdowns.")
 @click.option("--minutes", type=float, help="Start no run after this time.")
 @click.option("--problems", "count", default=100, help="The number of problems.")
 @click.option("--seed", default=0, help="Chooses the slowed problems.")
 @click.argument("gate_options", nargs=-1)
-def main(lib, clean, many, single, minutes, count, seed, gate_options):
+def main(lib, clean, many, single, percents, minutes, count, seed, gate_options):
     problems, rng, real, began = make_problems(count), Random(seed), find_library(lib), monotonic()
     totals, seconds = defaultdict(Counter), defaultdict(list)
     with tempfile.TemporaryDirectory() as name:
@@ -102,7 +107,7 @@ def main(lib, clean, many, single, minutes, count, seed, gate_options):
         slow, suite = build_slow_library(real, folder), folder / "suite.yaml"
         runs = [{"driver": p.driver, "problems": p.descriptor} for p in problems]
         suite.write_text(json.dumps({"runs": runs}))
-        for scenario, percent in _schedule(clean, many, single):
+        for scenario, percent in _schedule(clean, many, single, percents):
             if minutes and monotonic() - began > minutes * 60:
                 break
             slowed = rng.sample(range(count), {"many": count // 2, "single": 1}.get(scenario, 0))

@@ -35,7 +35,6 @@ WORK = {
         f"{driver}-ci": ("C", driver, f"--batch={{inputs}}/{driver}/test_{driver}_ci")
         for driver in ("conv", "pool", "bnorm", "softmax", "reduction", "graph")
     },
-    "matmul": ("C", "matmul", LARGE_PRODUCT),
     "matmul-bf16": ("C", "matmul", f"--dt=bf16 {LARGE_PRODUCT}"),
     "matmul-int8": ("C", "matmul", f"--dt=u8:s8:u8 {LARGE_PRODUCT}"),
     "listing": ("L", "conv", "--batch={inputs}/conv/test_conv_ci"),
