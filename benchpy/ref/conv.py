@@ -13,10 +13,13 @@ from benchpy.ref.storage import Array
 from benchpy.ref.windows import channels_first, channels_last, taps, windows
 
 _PATCH_ELEMENTS = 1 << 22
+_LEAST_POSITIONS = 128  # of an image that is worth a matrix product of its own
 
 
 def convolve(src: Array, wei: Array, window: Window) -> Array:
     groups, outputs, inputs = wei.shape[:3]
+    if inputs > 1 and _is_large_and_pointwise(window):
+        return _convolve_pointwise(src, wei, window)
     dst = np.zeros((len(src), *(slide.result for slide in window), groups, outputs), src.dtype)
     # A depthwise convolution is too thin for a matrix product.
     if (inputs == 1 and groups > 1) or _patches_are_too_large(src, window):
@@ -29,6 +32,26 @@ def convolve(src: Array, wei: Array, window: Window) -> Array:
         for images, patches in _patches(src, groups, window):
             np.matmul(patches, matrix, out=dst[images].reshape(-1, groups, outputs).swapaxes(0, 1))
     return channels_first(dst.reshape(*dst.shape[:-2], groups * outputs))
+
+
+def _is_large_and_pointwise(window: Window) -> bool:
+    if prod(slide.result for slide in window) < _LEAST_POSITIONS:
+        return False
+    return all(
+        slide.kernel == 1
+        and slide.padding == 0
+        and (slide.result - 1) * slide.stride < slide.source
+        for slide in window
+    )
+
+
+def _convolve_pointwise(src: Array, wei: Array, window: Window) -> Array:
+    """Multiplies each image as it lies in memory, which spares two transpositions."""
+    groups, outputs, inputs = wei.shape[:3]
+    x = src[..., *(slice(0, slide.result * slide.stride, slide.stride) for slide in window)]
+    positions = x.shape[2:]
+    dst = wei.reshape(groups, outputs, inputs) @ x.reshape(len(x), groups, inputs, prod(positions))
+    return dst.reshape(len(x), groups * outputs, *positions)
 
 
 def convolve_transposed(dst: Array, wei: Array, window: Window) -> Array:

@@ -40,15 +40,18 @@ def tensors(window, batch, groups, outputs, inputs):
     )
 
 
+def naive_convolution(src, wei, window):
+    groups, outputs, inputs = wei.shape[:3]
+    dst = np.zeros((len(src), groups * outputs, *(slide.result for slide in window)))
+    for (result, tap, source), g, o, i in product(pairs(window), *map(range, wei.shape[:3])):
+        dst[:, g * outputs + o, *result] += src[:, g * inputs + i, *source] * wei[g, o, i, *tap]
+    return dst
+
+
 @given(windows, small, small, small, small)
 def test_forward_equals_a_naive_loop(window, batch, groups, outputs, inputs):
-    src, wei, dst = tensors(window, batch, groups, outputs, inputs)
-    expected = np.zeros_like(dst)
-    for (result, tap, source), g, o, i in product(pairs(window), *map(range, wei.shape[:3])):
-        expected[:, g * outputs + o, *result] += (
-            src[:, g * inputs + i, *source] * wei[g, o, i, *tap]
-        )
-    assert np.array_equal(convolve(src, wei, window), expected)
+    src, wei, _ = tensors(window, batch, groups, outputs, inputs)
+    assert np.array_equal(convolve(src, wei, window), naive_convolution(src, wei, window))
     assert real_taps(window) == len(list(pairs(window)))
 
 
@@ -105,3 +108,15 @@ def test_each_layers_gradients_are_those_of_its_forward_pass():
 def test_padding_is_no_operation():
     problem = parse_problem("--conv mb1ic2iw4oc3kw3pw1")
     assert get_driver("conv").plan(problem).operations == 2 * 2 * 3 * (2 + 3 + 3 + 2)
+
+
+@given(small, small, st.integers(2, 3), small, st.integers(0, 1), st.integers(-1, 1))
+def test_a_large_pointwise_convolution_equals_a_naive_loop(
+    batch, groups, inputs, stride, padding, extra_rows
+):
+    """It has a path of its own, unless its window meets padding at either end."""
+    rows = Slide(source=12 * stride, result=12 + extra_rows, kernel=1, stride=stride)
+    columns = Slide(source=13, result=13, kernel=1, stride=1, padding=padding)
+    src, wei, _ = tensors((rows, columns), batch, groups, 2, inputs)
+    expected = naive_convolution(src, wei, (rows, columns))
+    assert np.array_equal(convolve(src, wei, (rows, columns)), expected)
