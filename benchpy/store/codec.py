@@ -14,7 +14,6 @@ from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
-from benchpy.store.json_text import spaced_json
 
 SCHEMA = 1
 # Keys of the settings and of a library that came after the first release, with their defaults.
@@ -55,7 +54,7 @@ def encode(record: RunInfo | Record | Closing) -> str:
         fields = {"type": "run", "schema": SCHEMA, **first, **fields}
         _drop_unused_later_keys([fields.get("settings") or {}, *fields["libraries"]])
     fields |= fields.pop("extra", {})
-    return spaced_json(fields) + "\n"
+    return json.dumps(fields) + "\n"
 
 
 def _drop_unused_later_keys(parts: Iterable[dict[str, Any]]) -> None:

@@ -1,8 +1,8 @@
 """CSV: a row per result, or per comparison where the run has those."""
 
+import csv
 from collections.abc import Iterable
 from functools import cache, lru_cache
-from itertools import repeat
 from typing import Any
 
 from msgspec import Struct
@@ -18,12 +18,11 @@ from benchpy.writers.summary import Summary
 
 
 class _Row(Struct, array_like=True):
-    """A line, less the cells that are known only at the end."""
+    """A row, less the cells that are known only at the end."""
 
-    own: str
+    own: list[Any]
     series: Series
-    of_problem: str
-    problem_cells: int  # how many there were so far
+    of_problem: list[Any]  # for the columns that there were so far
 
 
 class CsvWriter(Writer):
@@ -38,45 +37,34 @@ class CsvWriter(Writer):
     def add(self, record: Record) -> None:
         if not flat.has_row(self.info, record):
             return
-        by_key: dict[str, str] = {}
+        by_key: dict[str, Any] = {}
         for part in self._problem_columns.parts(record):
             by_key |= self._cells_of(part)
-        of_problem = ",".join(map(by_key.get, self._problem_keys, repeat("")))
-        own = ",".join(_cells(flat.own_values(record)))
-        self._rows.append(_Row(own, record.series, of_problem, len(self._problem_keys)))
+        of_problem = list(map(by_key.get, self._problem_keys))
+        self._rows.append(_Row(_cells(flat.own_values(record)), record.series, of_problem))
 
-    def _new_part(self, part: Part) -> dict[str, str]:
+    def _new_part(self, part: Part) -> dict[str, Any]:
         """Adds the part's columns to the table, and returns its cells."""
         self._problem_keys |= dict.fromkeys(part.values)
         return dict(zip(part.values, _cells(part.values.values()), strict=True))
 
     def finish(self, summary: Summary) -> None:
         closing_values = flat.closing_values(summary)
-        closing = cache(lambda series: ",".join(_cells(closing_values(series))))
-        titles = [*flat.fixed_keys(self.info), *self._problem_keys]
-        self.stream.write(",".join(_cells(titles)) + "\r\n")
+        closing = cache(lambda series: _cells(closing_values(series)))
+        table = csv.writer(self.stream)
+        table.writerow([*flat.fixed_keys(self.info), *self._problem_keys])
         for row in self._rows:
-            line = f"{row.own},{closing(row.series)}"
-            if row.problem_cells:
-                line += f",{row.of_problem}"
-            later_cells = "," * (len(self._problem_keys) - row.problem_cells)
-            self.stream.write(f"{line}{later_cells}\r\n")
+            later_cells = [None] * (len(self._problem_keys) - len(row.of_problem))
+            table.writerow(row.own + closing(row.series) + row.of_problem + later_cells)
 
 
-def _cells(values: Iterable[Any]) -> list[str]:
-    """The values as cells. Most recur, so this takes half the time of the `csv` module."""
-    return [repr(value) if type(value) is float else _cell(value) for value in values]
+def _cells(values: Iterable[Any]) -> list[Any]:
+    return [_as_text(value) if isinstance(value, str) else value for value in values]
 
 
-@lru_cache(maxsize=4096, typed=True)
-def _cell(value: object) -> str:
-    if value is None:
-        return ""
-    if not isinstance(value, str):
-        return str(value)
-    text = printable(value)
-    if text.startswith(("=", "+", "-", "@")):  # a spreadsheet would take it for a formula
-        text = f"'{text}"
-    if "," in text or '"' in text:
-        return '"' + text.replace('"', '""') + '"'
-    return text
+@lru_cache(maxsize=4096)
+def _as_text(text: str) -> str:
+    """Keeps a text that a spreadsheet would take for a formula as text, with an apostrophe."""
+    if text.startswith(("=", "+", "-", "@")):
+        return "'" + printable(text)
+    return printable(text)

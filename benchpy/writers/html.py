@@ -12,7 +12,6 @@ from benchpy.model.comparison import Comparison
 from benchpy.model.table import Plot, Table
 from benchpy.model.verdict import Verdict
 from benchpy.model.wording import printable
-from benchpy.store.json_text import compact_json
 from benchpy.store.spool import Spool
 from benchpy.writers import cells
 from benchpy.writers.charts import Charts, chart_of
@@ -55,9 +54,7 @@ class _TableData:
 
     def _encode_rows(self) -> None:
         for position, column in enumerate(zip(*self._rows, strict=True)):
-            self._pieces[position].append(
-                self._texts.append(_in_script(compact_json(column)[1:-1]))
-            )
+            self._pieces[position].append(self._texts.append(_json(column)[1:-1]))
             if any(column):
                 self._filled.add(position)
         self._rows.clear()
@@ -131,12 +128,8 @@ class HtmlWriter(DocumentWriter):
 
 
 def _json(value: Any) -> str:
-    return _in_script(json.dumps(value, separators=(",", ":")))
-
-
-def _in_script(json_text: str) -> str:
-    """The JSON with nothing in it that could end its element."""
-    return json_text.replace("<", "\\u003c")
+    """JSON with nothing in it that could end its script element."""
+    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
 
 
 def _tone(verdict: Verdict) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from sys import intern
 from xml.etree import ElementTree as ET
+from xml.sax.saxutils import escape
 
 from msgspec import Struct
 
@@ -172,8 +173,8 @@ def _outcome(case: _Case) -> str:
 
 
 def _escaped(text: str) -> str:
-    return printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return escape(printable(text))
 
 
 def _attribute(text: str) -> str:
-    return _escaped(text).replace('"', "&quot;")
+    return escape(printable(text), {'"': "&quot;"})
