@@ -48,7 +48,8 @@ def _is_large_and_pointwise(window: Window) -> bool:
 def _convolve_pointwise(src: Array, wei: Array, window: Window) -> Array:
     """Multiplies each image as it lies in memory, which spares two transpositions."""
     groups, outputs, inputs = wei.shape[:3]
-    x = src[..., *(slice(0, slide.result * slide.stride, slide.stride) for slide in window)]
+    _, taken, _ = next(taps(window))
+    x = channels_first(channels_last(src)[taken])
     positions = x.shape[2:]
     dst = wei.reshape(groups, outputs, inputs) @ x.reshape(len(x), groups, inputs, prod(positions))
     return dst.reshape(len(x), groups * outputs, *positions)

@@ -54,6 +54,7 @@ def gate_run():
             index=index,
             driver="conv",
             problem=f'--conv ic{index}n"{ODD}"',
+            name=ODD,
             verdict=change,
             ratio=ratio,
             interval=(ratio - 0.02, ratio + 0.02),
