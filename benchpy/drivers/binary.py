@@ -53,7 +53,7 @@ _DTAG = tag_option("dtag", "any", "the destination")
 _ALG = Option("alg", BINARY, "add", "The operation.")
 
 
-class Binary(ManyShapeDriver):
+class BinaryDriver(ManyShapeDriver):
     name = "binary"
     descriptor_form = "NxNx...:NxNx...[_nNAME]"
     example = "--alg=add,mul 8x64x28x28:1x64x1x1"
@@ -121,4 +121,4 @@ def _fills(problem: Problem) -> tuple[Fill, Fill]:
     return spread_values(first), nonzero_values(second, signed=DTYPES[problem[_DDT]].lowest < 0)
 
 
-DRIVER = Binary()
+DRIVER = BinaryDriver()

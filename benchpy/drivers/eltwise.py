@@ -28,8 +28,7 @@ from benchpy.drivers.common.streaming import (
     overwriting,
     spread_values,
 )
-from benchpy.model.attributes import Eltwise as Function
-from benchpy.model.attributes import eltwise_library_name
+from benchpy.model.attributes import Eltwise, eltwise_library_name
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import Skipped
 from benchpy.model.fills import Reals
@@ -73,7 +72,7 @@ _ALPHA = Option("alpha", REAL_OR_INFINITE, "0", "The function's first parameter.
 _BETA = Option("beta", REAL_OR_INFINITE, "0", "The function's second parameter.")
 
 
-class Eltwise(OneShapeDriver):
+class EltwiseDriver(OneShapeDriver):
     name = "eltwise"
     example = "--dir=FWD_D,BWD_D --alg=relu,gelu_erf 8x64x28x28"
     log_names = ("eltwise",)
@@ -82,7 +81,7 @@ class Eltwise(OneShapeDriver):
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
     def modernize(self, values: OptionValues) -> None:
-        function = modern_eltwise(Function(values[_ALG], values[_ALPHA], values[_BETA]))
+        function = modern_eltwise(Eltwise(values[_ALG], values[_ALPHA], values[_BETA]))
         values[_ALG], values[_ALPHA], values[_BETA] = function.alg, function.alpha, function.beta
         super().modernize(values)
 
@@ -185,4 +184,4 @@ def _source_values(problem: Problem) -> Reals:
     return Reals(low, high, tuple(rare))
 
 
-DRIVER = Eltwise()
+DRIVER = EltwiseDriver()

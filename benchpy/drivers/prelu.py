@@ -41,7 +41,7 @@ _SDT = Option("sdt", Each(DTYPE, ("SRC", "WEI")), "f32", "Data types; one serves
 _STAG = Option("stag", Each(TAG, ("SRC", "WEI")), "abx:any", "Layouts of source and weights.")
 
 
-class Prelu(ManyShapeDriver):
+class PreluDriver(ManyShapeDriver):
     name = "prelu"
     descriptor_form = "SRC_DIMS:WEI_DIMS[_nNAME]"
     example = "--dir=FWD_D,BWD_DW 8x64x28x28:1x64x1x1"
@@ -93,4 +93,4 @@ class Prelu(ManyShapeDriver):
         return {DIR: call.direction, _SDT: types_of(call.data, wei), _STAG: tags}
 
 
-DRIVER = Prelu()
+DRIVER = PreluDriver()

@@ -37,7 +37,7 @@ _DTAG = tag_option("dtag", "undef", "the destination; with undef, its type is th
 _SCALES = Option("scales", Each(REAL), "1", "Factors of the sources; one serves all.")
 
 
-class Sum(OneShapeDriver):
+class SumDriver(OneShapeDriver):
     name = "sum"
     example = "--sdt=f32:f32:f32 --scales=0.25:2:1 8x64x28x28"
     log_names = ("sum",)
@@ -100,4 +100,4 @@ def _values(dtype: str) -> Reals:
     return usual._replace(specials=rare, step=2.0**-12)
 
 
-DRIVER = Sum()
+DRIVER = SumDriver()

@@ -21,7 +21,7 @@ _PACKED_WIDTHS = (16, 32, 48, 64)
 _TRANSPOSED_GROUPS = 16  # a transform of a transposed B writes so many 32-bit groups of K at once
 
 
-class Brgemm(Kernel):
+class BrgemmKernel(Kernel):
     """One ukernel, with the transform for its B if it needs one.
 
     The matrices of the batch follow each other along K, in `src` and in `wei`.
@@ -175,4 +175,4 @@ def _element_bytes(tensor: Tensor) -> int:
 
 
 def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:
-    return Brgemm(api, owner, operation)
+    return BrgemmKernel(api, owner, operation)

@@ -40,7 +40,7 @@ _PLAIN_OFFSETS = {"fixed": b"F", "column": b"C", "row": b"R"}
 _PACKED_OFFSETS = {"fixed": b"F", "column": b"R", "row": b"C"}
 
 
-class Gemm(Kernel):
+class GemmKernel(Kernel):
     """One function. Its tensors' strides give their transposition and their leading dimension."""
 
     def __init__(self, api: Api, operation: Operation):
@@ -141,4 +141,4 @@ def blas_layout(tensor: Tensor) -> Layout:
 
 def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:
     api.threads.lend_pool(owner)
-    return Gemm(api, operation)
+    return GemmKernel(api, operation)

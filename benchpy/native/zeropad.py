@@ -15,7 +15,7 @@ from benchpy.native.library import Prototype
 _FUNCTION = "impl_zero_pad"
 
 
-class ZeroPad(Kernel):
+class ZeroPadKernel(Kernel):
     """Zeroes a tensor's padding. The tensor includes it, and the library gets the inner `dims`."""
 
     impl = "zero_pad"
@@ -44,4 +44,4 @@ class ZeroPad(Kernel):
 
 
 def make(api: Api, owner: ExitStack, operation: Operation) -> Kernel:
-    return ZeroPad(api, owner, operation)
+    return ZeroPadKernel(api, owner, operation)

@@ -4,7 +4,7 @@ from contextlib import ExitStack
 
 from benchpy.native import signatures
 from benchpy.native.backend import make_kernel
-from benchpy.native.brgemm import Brgemm
+from benchpy.native.brgemm import BrgemmKernel
 from benchpy.native.kernel import Execution, Kernel
 from benchpy.native.primitive import Primitive
 from benchpy.native.recording.api import RecordingApi
@@ -21,7 +21,7 @@ def recorded_kernel(
     if operation.kind == signatures.GRAPH:
         return RecordedGraph(api, owner, operation)
     if operation.kind == signatures.BRGEMM:
-        return _Brgemm(api, owner, observed)
+        return _RecordedBrgemm(api, owner, observed)
     if operation.kind in signatures.FUNCTIONS:
         return make_kernel(api, owner, operation)
     return RecordedPrimitive(api, owner, observed, hint if isinstance(hint, Primitive) else None)
@@ -42,12 +42,12 @@ def recorded_binding(
     return kernel.bind(owner, tensors.addresses(variables)), variables
 
 
-class _Brgemm(Brgemm):
+class _RecordedBrgemm(BrgemmKernel):
     def __init__(self, api: RecordingApi, owner: ExitStack, observed: Observed):
         self._real = observed.kernel
         super().__init__(api, owner, observed.operation)
 
     def _asks_for_packing(self) -> bool:
-        if isinstance(self._real, Brgemm):
+        if isinstance(self._real, BrgemmKernel):
             return self._real.needs_packing
         return self.tensors["wei"].dtype != "f32"

@@ -13,7 +13,7 @@ from benchpy.model.wording import printable
 from benchpy.store.spool import Spool
 from benchpy.writers import flat
 from benchpy.writers.base import Writer
-from benchpy.writers.problem_columns import REMEMBERED_PARTS, Part, ProblemColumns
+from benchpy.writers.problem_columns import REMEMBERED_GROUPS, ColumnGroup, ProblemColumns
 from benchpy.writers.summary import Summary
 
 
@@ -31,22 +31,22 @@ class CsvWriter(Writer):
     def start(self) -> None:
         self._problem_columns = ProblemColumns()
         self._problem_keys: dict[str, None] = {}
-        self._cells_of = lru_cache(REMEMBERED_PARTS)(self._new_part)
+        self._cells_of = lru_cache(REMEMBERED_GROUPS)(self._new_group)
         self._rows = Spool[_Row](_Row)
 
     def add(self, record: Record) -> None:
         if not flat.has_row(self.info, record):
             return
         by_key: dict[str, Any] = {}
-        for part in self._problem_columns.parts(record):
-            by_key |= self._cells_of(part)
+        for group in self._problem_columns.groups(record):
+            by_key |= self._cells_of(group)
         of_problem = list(map(by_key.get, self._problem_keys))
         self._rows.append(_Row(_cells(flat.own_values(record)), record.series, of_problem))
 
-    def _new_part(self, part: Part) -> dict[str, Any]:
-        """Adds the part's columns to the table, and returns its cells."""
-        self._problem_keys |= dict.fromkeys(part.values)
-        return dict(zip(part.values, _cells(part.values.values()), strict=True))
+    def _new_group(self, group: ColumnGroup) -> dict[str, Any]:
+        """Adds the group's columns to the table, and returns its cells."""
+        self._problem_keys |= dict.fromkeys(group.values)
+        return dict(zip(group.values, _cells(group.values.values()), strict=True))
 
     def finish(self, summary: Summary) -> None:
         closing_values = flat.closing_values(summary)

@@ -91,8 +91,8 @@ def flat_rows(records: Iterable[Record], summary: Summary) -> list[FlatRow]:
             values = [*own_values(record), *closing(record.series)]
             plain = [value.value if isinstance(value, Enum) else value for value in values]
             row = dict(zip(keys, plain, strict=True))
-            for part in problem_columns.parts(record):
-                row |= part.values
+            for group in problem_columns.groups(record):
+                row |= group.values
             blank |= dict.fromkeys(row)
             rows.append(row)
     return [blank | row for row in rows]

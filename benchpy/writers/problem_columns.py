@@ -11,12 +11,12 @@ from benchpy.model.result import Result
 from benchpy.parsers.values import REAL
 
 _RENAMED_OPTIONS = {"impl": "impl_filter"}  # `impl` is the implementation that ran
-REMEMBERED_PARTS = 20_000
+REMEMBERED_GROUPS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """Some columns of a row. Rows that have the same shape or options share one Part for them."""
+class ColumnGroup:
+    """Some columns of a row. Rows that have the same shape or options share one group."""
 
     values: dict[str, Any]
 
@@ -25,16 +25,19 @@ class ProblemColumns:
     """Parses only the lines that bring a new shape or new options, since parsing is slow."""
 
     def __init__(self) -> None:
-        self._shapes: dict[tuple[str, str], Part] = {}  # by driver and descriptor
-        self._options: dict[str, Part] = {}  # by the rest of the line
+        self._shapes: dict[tuple[str, str], ColumnGroup] = {}  # by driver and descriptor
+        self._options: dict[str, ColumnGroup] = {}  # by the rest of the line
 
-    def parts(self, record: Record) -> list[Part]:
-        parts = self._parts_of_line(record.problem)
+    def groups(self, record: Record) -> list[ColumnGroup]:
+        groups = self._groups_of_line(record.problem)
         if isinstance(record, Result) and record.sweep:
-            return [Part({f"sweep_{name}": value for name, value in record.sweep.items()}), *parts]
-        return parts
+            return [
+                ColumnGroup({f"sweep_{name}": value for name, value in record.sweep.items()}),
+                *groups,
+            ]
+        return groups
 
-    def _parts_of_line(self, line: str) -> list[Part]:
+    def _groups_of_line(self, line: str) -> list[ColumnGroup]:
         start, _, descriptor = line.rpartition(" ")
         shape_key = start.partition(" ")[0], descriptor
         shape, options = self._shapes.get(shape_key), self._options.get(start)
@@ -44,8 +47,8 @@ class ProblemColumns:
             problem = parse_problem(line)
         except InputError:  # such as a line of a driver that only benchdnn has
             return []
-        shape, options = shape or _shape_part(problem), options or _options_part(problem)
-        if len(self._shapes) + len(self._options) >= REMEMBERED_PARTS:
+        shape, options = shape or _shape_group(problem), options or _options_group(problem)
+        if len(self._shapes) + len(self._options) >= REMEMBERED_GROUPS:
             self._shapes.clear()
             self._options.clear()
         self._shapes[shape_key] = shape
@@ -54,19 +57,19 @@ class ProblemColumns:
         return [shape, options]
 
 
-def _shape_part(problem: Problem) -> Part:
+def _shape_group(problem: Problem) -> ColumnGroup:
     fields = get_driver(problem.driver).shapes.columns(problem.shape)
-    return Part({key: _as_written(value) for key, value in fields.items()})
+    return ColumnGroup({key: _as_written(value) for key, value in fields.items()})
 
 
-def _options_part(problem: Problem) -> Part:
+def _options_group(problem: Problem) -> ColumnGroup:
     columns = {}
     for option in get_driver(problem.driver).problem_options:
         value = problem.options[option]
         if not isinstance(value, int | float):
             value = option.kind.format(value) if option.default or option.word(value) else ""
         columns[_RENAMED_OPTIONS.get(option.name, option.name)] = _as_written(value)
-    return Part(columns)
+    return ColumnGroup(columns)
 
 
 def _as_written(value: Any) -> Any:
