@@ -3,10 +3,9 @@
 from benchpy.model.comparison import Change, Comparison
 from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.model.status import FAILURES, SUCCESSES, SkipCause, Status
+from benchpy.model.status import FAILURES, RAN_WELL, SkipCause, Status
 from benchpy.model.wording import joined
 
-_RAN = SUCCESSES - {Status.LISTED}
 _BLOCKING = (Change.BROKEN, Change.MISSING)
 # oneDNN 3.5 renamed these kernels.
 _RENAMES = {"brg_matmul:": "brg:", "brg_conv_fwd:": "brgconv:"}
@@ -74,12 +73,12 @@ def _verdict(base: Result | None, new: Result | None) -> tuple[Change, str]:
         return Change.BROKEN, f"base {_told(base)}"
     if expectation := new.expected_failure:
         return Change.FAILING, f"{_told(new)}; expected: {expectation}"
-    base_ran, base_failed = base and base.status in _RAN, base and base.status in FAILURES
+    base_ran, base_failed = base and base.status in RAN_WELL, base and base.status in FAILURES
     if new.status in FAILURES:
         if base_failed:
             return Change.FAILING, f"on the base too; {_told(new)}"
         return Change.BROKEN, _told(new)
-    if new.status not in _RAN:
+    if new.status not in RAN_WELL:
         if base_ran:
             lost = Change.BROKEN if new.status is Status.UNSUPPORTED else Change.MISSING
             return lost, _told(new)

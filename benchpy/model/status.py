@@ -19,6 +19,7 @@ class Status(StrEnum):
 
 FAILURES = frozenset({Status.INVALID, Status.FAILED, Status.CRASHED, Status.TIMEOUT, Status.ERROR})
 SUCCESSES = frozenset({Status.PASSED, Status.MISTRUSTED, Status.UNCHECKED, Status.LISTED})
+RAN_WELL = SUCCESSES - {Status.LISTED}
 
 
 class SkipCause(StrEnum):

@@ -38,10 +38,7 @@ def _is_large_and_pointwise(window: Window) -> bool:
     if prod(slide.result for slide in window) < _LEAST_POSITIONS:
         return False
     return all(
-        slide.kernel == 1
-        and slide.padding == 0
-        and (slide.result - 1) * slide.stride < slide.source
-        for slide in window
+        slide.kernel == 1 and slide.padding == 0 and slide.end_padding <= 0 for slide in window
     )
 
 

@@ -52,11 +52,11 @@ class Column(Generic[Row]):
 
     def text(self, row: Row) -> str:
         if self.show:
-            return self.show(row) if self.width else printable(self.show(row))
+            return self.show(row) if self.is_figure else printable(self.show(row))
         value = self.value(row)
         if value is None:
             return ""
-        return number(value) if self.width else printable(value)
+        return number(value) if self.is_figure else printable(value)
 
 
 def _end(interval: tuple[float, float] | None, which: int) -> float | None:

@@ -143,7 +143,7 @@ def _cells(columns: Sequence[Column[Row]], row: Row) -> list[_Cell]:
     record = row.record
     found: list[_Cell] = [(record.index, str(record.index))]
     for column in columns:
-        if column.width:
+        if column.is_figure:
             value = column.value(row)
             text = "" if value is None else column.text(row)
             found.append((round(value, 7), text) if text else None)

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.result import Result
-from benchpy.model.status import SUCCESSES, Status
+from benchpy.model.status import RAN_WELL, Status
 from benchpy.model.verdict import fails
 from benchpy.model.wording import joined, number, printable
 from benchpy.store.spool import Spool
@@ -23,7 +23,6 @@ from benchpy.writers.text import section_lines
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 _UNDECIDED = (Change.INCONCLUSIVE, Change.FAILING, Change.ADDED, Change.SKIPPED)
-_RAN = SUCCESSES - {Status.LISTED}
 
 
 class _Case(Struct, frozen=True, kw_only=True):
@@ -116,7 +115,7 @@ class JunitWriter(Writer):
         if fails(self.info, result):
             tag = "error" if result.status is Status.ERROR else "failure"
         else:
-            tag = "" if result.status in _RAN else "skipped"
+            tag = "" if result.status in RAN_WELL else "skipped"
         ms = cells.typical_ms(result)
         took = f"{number(ms)} ms" if ms else ""
         return _Case(
