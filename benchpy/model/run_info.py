@@ -80,7 +80,9 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     results: Count | None = None  # their number in a scattered run, if it is known
     drawn: bool = False  # the problems are random, and there may be any number of them
     may_skip_all: bool = False  # as in benchdnn, a run in which nothing could run passes
-    gaps: tuple[str, ...] = ()  # what was missing or doubled in the runs that this is made of
+    # These two are clauses of the verdict. Gaps fail the run, and omissions are only stated.
+    gaps: tuple[str, ...] = ()  # what was lost or doubled in its input, or in the runs it joins
+    omissions: tuple[str, ...] = ()  # what its input holds that cannot be a problem here
     extra: dict[str, Any] | None = None  # keys of a stored record that benchpy does not know
 
     @property

@@ -123,7 +123,7 @@ class Tally:
             caveats.append(_NOTHING_VERIFIED)
         elif unverified := statuses[Status.UNCHECKED] + statuses[Status.LISTED]:
             caveats.append(f"{unverified:,} of {statuses.total():,} results went unverified")
-        caveats += self._unguarded()
+        caveats += [*self.info.omissions, *self._unguarded()]
         if allowed := self.allowance():
             caveats.append(allowed)
         return Verdict(tuple(failures), gaps, tuple(objections), tuple(caveats))
@@ -151,7 +151,7 @@ class Tally:
             caveats.append(f"{lost} verified in the base went unverified in the new run")
         elif not self._new_statuses[Status.PASSED]:
             caveats.append(_NOTHING_VERIFIED)
-        caveats += self._unguarded()
+        caveats += [*self.info.omissions, *self._unguarded()]
         return Verdict(tuple(failures), (*self.info.gaps, *gaps), tuple(objections), tuple(caveats))
 
     def _gaps_of_comparisons(self, terms: ComparisonTerms) -> list[str]:
