@@ -24,9 +24,9 @@ _FAR_TOO_LONG = 1.5
 
 
 @contextmanager
-def busy_cores() -> Iterator[None]:
+def busy_cores(count: int) -> Iterator[None]:
     with ExitStack() as stack:
-        for core in os.sched_getaffinity(0):
+        for core in sorted(os.sched_getaffinity(0))[:count]:
             process = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: 0"]))
             stack.callback(process.kill)
             os.sched_setaffinity(process.pid, {core})
@@ -53,7 +53,7 @@ def main(lib: str, rounds: int) -> None:
     with Session(lib) as session:
         for name, targets in lineups.items():
             quiet = [timed(session, **targets) for _ in range(rounds)]
-            with busy_cores():
+            with busy_cores(cores):
                 loaded = [timed(session, **targets)]
             for processes, runs in ((0, quiet), (cores, loaded)):
                 pairs = [pair for run in runs for pair in zip(quiet[0], run, strict=True)]

@@ -2,7 +2,8 @@
 
 Runs `benchpy gate` on 100 conv and matmul problems of about 10 us to 10 ms: with one library on
 both sides, and against a forwarding library that slows half of the problems, or just one.
-Options after `--` go to the gate, as in `--percent 5 -- --threshold 2.5`.
+A slowdown is in every call, or with --every in a minority of them. Options after `--` go to the
+gate, as in `--percent 5 -- --threshold 2.5`.
 """
 
 import json
@@ -20,6 +21,7 @@ from typing import NamedTuple
 
 import click
 
+from benchmarks.disturbance import busy_cores
 from benchpy.libraries.discovery import find_library
 
 # Only to spread the sizes: about what two AVX-512 cores do in a microsecond.
@@ -95,14 +97,16 @@ def _gate(words: list[str], variables: dict[str, str], output: Path) -> list[dic
 @click.option("--many", default=2, help="Runs with half the problems slowed, for each slowdown.")
 @click.option("--single", default=4, help="Runs with one problem slowed, for each slowdown.")
 @click.option("--percent", "percents", multiple=True, default=[10, 20], help="The slowdowns.")
+@click.option("--every", default=1, help="Put the whole slowdown into one call of so many.")
+@click.option("--busy", default=0, help="The cores that another process keeps busy meanwhile.")
 @click.option("--minutes", type=float, help="Start no run after this time.")
 @click.option("--problems", "count", default=100, help="The number of problems.")
 @click.option("--seed", default=0, help="Chooses the slowed problems.")
 @click.argument("gate_options", nargs=-1)
-def main(lib, clean, many, single, percents, minutes, count, seed, gate_options):
+def main(lib, clean, many, single, percents, every, busy, minutes, count, seed, gate_options):
     problems, rng, real, began = make_problems(count), Random(seed), find_library(lib), monotonic()
     totals, seconds = defaultdict(Counter), defaultdict(list)
-    with tempfile.TemporaryDirectory() as name:
+    with tempfile.TemporaryDirectory() as name, busy_cores(busy):
         folder = Path(name)
         slow, suite = build_slow_library(real, folder), folder / "suite.yaml"
         runs = [{"driver": p.driver, "problems": p.descriptor} for p in problems]
@@ -113,15 +117,16 @@ def main(lib, clean, many, single, percents, minutes, count, seed, gate_options)
             slowed = rng.sample(range(count), {"many": count // 2, "single": 1}.get(scenario, 0))
             keys = ",".join(problems[index].key for index in slowed)
             words = [f"--base={real}", f"--new={slow if slowed else real}", str(suite)]
-            variables, start = {"SLOW_PROBLEMS": keys, "SLOW_PERCENT": str(percent)}, monotonic()
+            variables = {"SLOW_PERCENT": str(percent), "SLOW_EVERY": str(every)}
+            variables, start = variables | {"SLOW_PROBLEMS": keys}, monotonic()
             found = _gate([*words, *gate_options], variables, folder / "gate.jsonl")
             title = f"{scenario} {percent}%" if slowed else scenario
             seconds[title].append(monotonic() - start)
-            regressed = {c["index"] for c in found if c["verdict"] == "regressed"}
+            blocked = {c["index"] for c in found if c["blocks"]}
             figures = {
                 "slowed": len(slowed),
-                "caught": len(regressed.intersection(slowed)),
-                "false alarms": len(regressed.difference(slowed)),
+                "caught": len(blocked.intersection(slowed)),
+                "false alarms": len(blocked.difference(slowed)),
                 "inconclusive": sum(c["verdict"] == "inconclusive" for c in found),
             }
             totals[title].update(figures)
@@ -133,7 +138,7 @@ def main(lib, clean, many, single, percents, minutes, count, seed, gate_options)
                 flush=True,
             )
             for c in found:
-                if (c["index"] in slowed) != (c["index"] in regressed):
+                if (c["index"] in slowed) != (c["index"] in blocked):
                     told = f"{c['verdict']} {c['ratio']} {c['interval']} after {c['pairs']} pairs"
                     print(f"    {c['problem']}: {told}", flush=True)
     print()

@@ -1,15 +1,12 @@
 import os
 import subprocess
-from functools import cache
 
 import pytest
 from hypothesis import settings
 
 from benchpy.libraries.builds import cache_folder, starts_with
-from benchpy.libraries.discovery import known_libraries
+from benchpy.libraries.discovery import installed, known_libraries
 from benchpy.libraries.install import install, staging_folder
-
-NEED_NO_LIBRARY = ("model", "parsers", "ref")  # folders of tests
 
 os.environ.pop("BENCHPY_INPUTS", None)  # a developer's own files must not answer for ours
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -38,9 +35,10 @@ def unpack_debian_package():
             (staging / "usr").rename(cache_folder() / "2.6.3")
 
 
-@cache
-def fetch_libraries():
-    """Installs take turns, so parallel test processes may all call this."""
+def pytest_sessionstart():
+    """Fetches every library before any test is even collected, so that none can come too early."""
+    if not any(installed(threadpool=True)):
+        install("3.13-threadpool")
     if not has_with_headers("3.13"):
         install("3.13")
     if not has_with_headers("2.6"):
@@ -51,12 +49,6 @@ def fetch_libraries():
                 "The tests need oneDNN 2.6.3 with its headers, and could not get Debian 12's "
                 f"libdnnl2 and libdnnl-dev ({error}). Set DNNLROOT to an install prefix of 2.6.3."
             )
-
-
-@pytest.fixture(autouse=True, scope="module")
-def libraries(request):
-    if request.path.parent.name not in NEED_NO_LIBRARY:
-        fetch_libraries()
 
 
 @pytest.fixture(params=["2.6", "bundled", "3.13"])

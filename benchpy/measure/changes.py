@@ -1,13 +1,19 @@
 """What changed between two Results of one problem."""
 
+import re
+
 from benchpy.model.comparison import Change, Comparison
+from benchpy.model.isas import ISA_ALIASES
+from benchpy.model.not_run import why_not_run
 from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.model.status import FAILURES, RAN_WELL, SkipCause, Status
+from benchpy.model.status import RAN_WELL, SkipCause, Status
 from benchpy.model.wording import joined
 
 _BLOCKING = (Change.BROKEN, Change.MISSING)
-# oneDNN 3.5 renamed these kernels.
+_ALIKE_COSTS = 1.5  # two estimates of one cost of the thread pool differ by less
+_MORE_WRONG = 2  # times as many wrong elements as in the base make it another fault
+# oneDNN 3.5 renamed these kernels. It also renamed ISAs, as 3.12 did.
 _RENAMES = {"brg_matmul:": "brg:", "brg_conv_fwd:": "brgconv:"}
 
 
@@ -43,6 +49,7 @@ def _compare_endings(base: Result | None, new: Result | None) -> Comparison:
         new_impl=new_impl,
         impl_changed=_is_another_impl(base_impl, new_impl),
         repro=known.repro,
+        why_not_run=why_not_run(known) if verdict is Change.SKIPPED else None,
     )
 
 
@@ -55,7 +62,7 @@ def _is_another_impl(base: str, new: str) -> bool:
 def _old_name(impl: str) -> str:
     for new, old in _RENAMES.items():
         impl = impl.replace(new, old)
-    return impl
+    return re.sub(r"\w+", lambda word: ISA_ALIASES.get(word[0], word[0]), impl)
 
 
 def _told(result: Result) -> str:
@@ -73,11 +80,13 @@ def _verdict(base: Result | None, new: Result | None) -> tuple[Change, str]:
         return Change.BROKEN, f"base {_told(base)}"
     if expectation := new.expected_failure:
         return Change.FAILING, f"{_told(new)}; expected: {expectation}"
-    base_ran, base_failed = base and base.status in RAN_WELL, base and base.status in FAILURES
-    if new.status in FAILURES:
-        if base_failed:
-            return Change.FAILING, f"on the base too; {_told(new)}"
-        return Change.BROKEN, _told(new)
+    base_ran, base_failed = base and base.status in RAN_WELL, base and base.is_faulty
+    if new.is_faulty:
+        if not (base and base_failed):
+            return Change.BROKEN, _told(new)
+        if _is_another_fault(base, new):
+            return Change.BROKEN, f"{_told(new)}; the base has another fault, {_told(base)}"
+        return Change.FAILING, f"on the base too; {_told(new)}"
     if new.status not in RAN_WELL:
         if base_ran:
             lost = Change.BROKEN if new.status is Status.UNSUPPORTED else Change.MISSING
@@ -92,6 +101,21 @@ def _verdict(base: Result | None, new: Result | None) -> tuple[Change, str]:
     if new.now_passes:
         return Change.UNTIMED, f"passes, though expected to fail: {new.now_passes}"
     return Change.UNTIMED, ""
+
+
+def _is_another_fault(base: Result, new: Result) -> bool:
+    """Whether the new side of two failures has a fault that the base lacks."""
+    if new.known_bug and new.known_bug == base.known_bug:
+        return False  # one bug may end in several ways, as when it reads stray memory
+    if new.status is not base.status:
+        return True
+    before, after = base.fault, new.fault
+    if not (before and after):  # benchdnn's output does not tell
+        return False
+    if not after.signature <= before.signature:
+        return True
+    is_counted_alike = before.wrong and after.tensor == before.tensor
+    return bool(is_counted_alike and (after.wrong or 0) > _MORE_WRONG * (before.wrong or 0))
 
 
 def compare_stored(
@@ -125,6 +149,9 @@ def compare_stored(
         verdict = Change.IMPROVED
     else:
         verdict = Change.UNCHANGED if high <= limit else Change.INCONCLUSIVE
+    # A disturbed time is too long. It can feign a slowdown as the new one, or hide it as the base.
+    if new.disturbed if verdict is Change.REGRESSED else base.disturbed:
+        verdict = Change.INCONCLUSIVE
     timed = replace(
         comparison,
         verdict=verdict,
@@ -140,20 +167,28 @@ def compare_stored(
 
 
 def clear_of_pool(timed: Comparison, base: Result, new: Result, strict: bool = False) -> Comparison:
-    """Makes a verdict on times `inconclusive` if it may rest on benchpy's own thread pool."""
+    """Makes a verdict on times `inconclusive` if it may rest on benchpy's own thread pool.
+
+    A cost that both sides pay only dilutes a change. One that a single side pays can feign a
+    slowdown, or hide it.
+    """
     assert timed.interval and timed.threshold is not None
-    if not base.pool_ms and not new.pool_ms:
+    base_cost, new_cost = base.pool_ms or 0, new.pool_ms or 0
+    if max(base_cost, new_cost) <= _ALIKE_COSTS * min(base_cost, new_cost):
         return timed
-    is_noticeable = base.pool_is_noticeable or new.pool_is_noticeable
+    payer, side = (new, "new") if new_cost > base_cost else (base, "base")
+    assert payer.time_ms
+    excess = min(abs(new_cost - base_cost) / payer.time_ms.typical, 1)
+    # The cost is only an estimate, and tends to be too low.
+    rest = 1 - (2 * excess if payer.pool_is_noticeable else excess)
+    (low, high), limit = timed.interval, 1 + timed.threshold / 100
     if timed.verdict is Change.REGRESSED:
-        # The pool's cost is only an estimate, so twice as much comes off where it is large.
-        excess = 2 * new.pool_share if is_noticeable else new.pool_share - base.pool_share
-        if excess <= 0 or timed.interval[0] * (1 - excess) > 1 + timed.threshold / 100:
-            return timed
-    elif not is_noticeable:
+        stands = payer is base or low * rest > limit
+    else:
+        stands = payer is new or not payer.pool_is_noticeable or high < limit * rest
+    if stands:
         return timed
-    share = max(base.pool_share, new.pool_share)
-    reason = f"benchpy's thread pool takes about {share:.0%} of the time; try --threads=1"
+    reason = f"benchpy's thread pool adds about {excess:.0%} to the {side} side's time alone"
     return replace(
         timed, verdict=Change.INCONCLUSIVE, blocks=strict, reason=joined(timed.reason, reason)
     )

@@ -1,7 +1,9 @@
 """The gate's statistics: screen every problem, then test the suspects on new samples."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from math import exp
+from statistics import fmean
+from typing import NamedTuple, TypeVar
 
 from benchpy.measure.ratios import Estimate, estimate
 from benchpy.model.comparison import Change
@@ -13,9 +15,10 @@ _FIRST_LOOK, _LOOK_GROWTH = 4, 1.5
 LEAST_PAIRS = SCREENING_PAIRS + _FIRST_LOOK
 _PATIENCE = 14  # new samples, after which a problem that does not look slower is let go
 
+Key = TypeVar("Key", bound=Hashable)  # it names a problem
 # Starts a fresh pair of processes, and gives log(new time / base time) for each of these
 # problems. One that is left out of the answer can no longer be timed.
-Draw = Callable[[Sequence[int]], Mapping[int, float]]
+Draw = Callable[[Sequence[Key]], Mapping[Key, float]]
 
 
 class Decision(NamedTuple):
@@ -23,19 +26,29 @@ class Decision(NamedTuple):
     estimate: Estimate
     pairs: int
 
+    def shows_slowdown(self, threshold: float) -> bool:
+        """Whether the problem must not pass.
+
+        Noise may hide whether a slowdown is beyond the threshold. One that is sure to exist, and
+        measures twice the threshold, counts all the same.
+        """
+        if self.verdict is Change.INCONCLUSIVE:
+            return self.estimate.low > 1 and self.estimate.ratio > 1 + 2 * threshold / 100
+        return self.verdict is Change.REGRESSED
+
 
 def decide(
-    thresholds: Mapping[int, float],
-    draw: Draw,
+    thresholds: Mapping[Key, float],
+    draw: Draw[Key],
     max_pairs: int = DEFAULT_MAX_PAIRS,
     patient: bool = False,
-) -> dict[int, Decision]:
+) -> dict[Key, Decision]:
     """Draws samples until each problem has a verdict.
 
     `thresholds` are percentages, by problem. A `patient` test lets no open problem go early.
     """
-    samples: dict[int, list[float]] = {problem: [] for problem in thresholds}
-    decisions: dict[int, Decision] = {}
+    samples: dict[Key, list[float]] = {problem: [] for problem in thresholds}
+    decisions: dict[Key, Decision] = {}
     looks, suspects = _looks(max_pairs - SCREENING_PAIRS), 0
     for pairs in range(1, max_pairs + 1):
         if not samples:
@@ -57,6 +70,37 @@ def decide(
                 del samples[problem]
         suspects = suspects or len(samples)
     return decisions
+
+
+def pursue(
+    thresholds: Mapping[Key, float],
+    earlier: Mapping[Key, Sequence[float]],
+    draw: Draw[Key],
+    max_pairs: int = DEFAULT_MAX_PAIRS,
+) -> dict[Key, Decision]:
+    """Tests the problems whose `earlier` samples look slower, for as long as they go on doing so.
+
+    This is for a time that is too noisy to be shown `unchanged`. Only the problems that end as
+    `regressed` or `inconclusive` have a decision.
+    """
+    samples = {problem: list(earlier[problem]) for problem in thresholds}
+
+    def looks_slower(problem: Key) -> bool:
+        values = samples[problem]
+        if len(values) >= _PATIENCE and estimate(values).low <= 1:
+            return False
+        return exp(fmean(values)) > 1 + thresholds[problem] / 100
+
+    def draw_while_slower(problems: Sequence[Key]) -> dict[Key, float]:
+        drawn = draw(problems)
+        for problem, value in drawn.items():
+            samples[problem].append(value)
+        return {problem: value for problem, value in drawn.items() if looks_slower(problem)}
+
+    suspects = {problem: thresholds[problem] for problem in filter(looks_slower, thresholds)}
+    decisions = decide(suspects, draw_while_slower, max_pairs)
+    slower = Change.REGRESSED, Change.INCONCLUSIVE
+    return {problem: found for problem, found in decisions.items() if found.verdict in slower}
 
 
 def _looks(most: int) -> list[int]:

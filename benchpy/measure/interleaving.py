@@ -12,6 +12,7 @@ Batches = list[Sequence[int]]  # a side's nanoseconds, turn by turn
 
 _BATCH_MS = 1
 _CALM = 1.1  # a batch within this factor of its side's usual best was not disturbed
+_NEGLIGIBLE_LOSS = 0.05  # of a batch, to other work
 FAR_BEHIND = 10  # times as slow as a rival
 
 
@@ -100,6 +101,18 @@ def usual_best(batches: Batches) -> int:
     """The second best batch: disturbances add time, but the very best may be a fluke."""
     typical = sorted(map(median_low, batches))
     return typical[1] if len(typical) > 2 else typical[0]
+
+
+def undisturbed_mean(batches: Batches, stolen: Sequence[float]) -> float:
+    """The mean time of a call, given the share of each batch that other work took.
+
+    Only that share can tell the library's own slow calls from a neighbour's. Taking it off a time
+    is rough, so that is done only where no batch was spared.
+    """
+    kept = list(zip(batches, stolen, strict=True))
+    kept = [(batch, 0) for batch, share in kept if share <= _NEGLIGIBLE_LOSS] or kept
+    own_ns = sum(sum(batch) * max(1 - share, _NEGLIGIBLE_LOSS) for batch, share in kept)
+    return own_ns / sum(len(batch) for batch, _ in kept)
 
 
 def _calm_turns(base: Batches, other: Batches) -> list[tuple[int, int]]:

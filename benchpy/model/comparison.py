@@ -15,11 +15,11 @@ _CHECKED = (Status.PASSED, Status.MISTRUSTED, Status.FAILED)
 class Change(StrEnum):
     """What became of a problem, in the order in which reports list them."""
 
-    BROKEN = "broken"  # fails, or is unsupported, on the new side only
+    BROKEN = "broken"  # the new side fails or is unsupported, and the base did not fail alike
     MISSING = "missing"  # did not run on the new side, or a gate lacked its ISA or the memory
     REGRESSED = "regressed"
     INCONCLUSIVE = "inconclusive"
-    FAILING = "failing"  # on both sides, or as a suite expects
+    FAILING = "failing"  # alike on both sides, or as a suite expects
     FIXED = "fixed"
     IMPROVED = "improved"
     UNCHANGED = "unchanged"
@@ -56,6 +56,7 @@ class Comparison(Struct, frozen=True, kw_only=True, repr_omit_defaults=True, tag
     new_impl: str = ""
     impl_changed: bool = False
     repro: str | None = None
+    why_not_run: str | None = None  # of one that is `skipped`
 
     @property
     def series(self) -> Series:

@@ -42,10 +42,23 @@ class Skipped(ProblemEnded):
 
 class Unsupported(ProblemEnded):
     status = Status.UNSUPPORTED
+    skip_cause = SkipCause.FEATURE
+
+    def __init__(self, reason: str, cause: SkipCause | None = None):
+        super().__init__(reason)
+        self.skip_cause = cause or self.skip_cause
 
 
 class LibraryTooOld(Unsupported):
     """A newer oneDNN may run the problem."""
+
+    skip_cause = SkipCause.OLD_LIBRARY
+
+
+class NoKernel(Unsupported):
+    """The library was asked for a kernel, and answered that it has none."""
+
+    skip_cause = SkipCause.NO_KERNEL
 
 
 class FaultFound(ProblemEnded):

@@ -1,6 +1,7 @@
 """The instruction sets that oneDNN knows, on each architecture."""
 
 import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 
@@ -44,6 +45,8 @@ ISA_ALIASES = {
     "advanced_simd": "asimd",
     "neon": "asimd",
 }
+# The types that only some x86 ISAs compute in. Each needs this ISA, or one that extends it.
+_NEEDED_FOR_TYPE = {"bf16": "avx512_core", "f16": "avx512_core_fp16", "f8": "avx512_core_fp16"}
 # The families that still grow. A name of these that benchpy lacks may be a newer library's.
 NEWER_NAME = re.compile(r"(avx1[0-9]|amx_|apx|sve[2-9]_|sme[0-9_])[a-z0-9_]*")
 
@@ -100,6 +103,34 @@ def isas_under(ceiling: str) -> list[str]:
     """The ISAs that a known ceiling allows, from itself down to the oldest."""
     allowed = {ceiling}.union(*map(isas_under, _KNOWN[ceiling].extends))
     return [isa for isa in reversed(ISAS) if isa in allowed]
+
+
+def lacking_type(isa: str, dtypes: Collection[str]) -> str | None:
+    """A type among these that the ISA is known to lack. Both 8-bit floats count as `f8`."""
+    if isa not in _X86:
+        return None
+    families = {dtype.partition("_")[0] for dtype in dtypes}
+    for family, needed in _NEEDED_FOR_TYPE.items():
+        if family in families and needed not in isas_under(isa):
+            # That ISA has the 16-bit types in some forward primitives.
+            return f"{family} for this operation" if isa == "avx2_vnni_2" else family
+    return None
+
+
+def types_promised_on(isa: str, version: tuple[int, ...]) -> set[str]:
+    """The types that oneDNN's guide promises on this ISA, both forward and backward.
+
+    Only f32 is certain on other architectures, and before oneDNN 2.6.
+    """
+    types = {"f32"}
+    included = isas_under(isa) if isa in _X86 and version >= (2, 6) else []
+    if "avx2" in included:
+        types |= {"s32", "s8", "u8"}
+    if "avx512_core" in included:
+        types.add("bf16")
+    if "avx512_core_fp16" in included and version >= (3,):
+        types.add("f16")
+    return types
 
 
 def cap_spelling(isa: str, series: tuple[int, ...]) -> str:

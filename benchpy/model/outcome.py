@@ -7,7 +7,7 @@ from msgspec import Struct
 from benchpy.model.errors import LibraryTooOld, ProblemEnded
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.records import Amount, Count, Positive, replace
-from benchpy.model.status import SkipCause, Status
+from benchpy.model.status import FAILURES, SkipCause, Status
 
 _NOTICEABLE_POOL_SHARE = 0.05
 
@@ -100,6 +100,11 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     note: str | None = None
     partitions: tuple[Partition, ...] | None = None  # of a graph, in the order in which they run
     needs_newer_library: bool | None = None  # the likely cause of an `unsupported`
+
+    @property
+    def is_faulty(self) -> bool:
+        """Whether it is a failure in any run that does not expect or allow it."""
+        return self.status in FAILURES or self.skip_cause is SkipCause.DECLINED
 
     @property
     def uses_reference_kernel(self) -> bool:

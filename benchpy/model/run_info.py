@@ -44,6 +44,7 @@ class ComparisonTerms(Struct, frozen=True):
     threshold: Amount  # percent
     paired: bool = False  # a gate, rather than stored times
     times_block: bool = False
+    only_times: bool = False  # the new side need not be verified where the base was
 
 
 class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):

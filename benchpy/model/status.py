@@ -23,10 +23,17 @@ RAN_WELL = SUCCESSES - {Status.LISTED}
 
 
 class SkipCause(StrEnum):
-    """Why a problem was `skipped`."""
+    """Why a problem did not run."""
 
+    # It was `skipped`:
     MEANINGLESS = "meaningless"  # a sweep's combination that means nothing
     FILTER = "filter"  # no implementation passes --impl or --skip-impl
     MEMORY = "memory"
     ABSENT_ISA = "absent_isa"
     BEFORE_START = "before_start"
+    # It was `unsupported`:
+    DATA_TYPE = "data_type"  # the ISA cannot compute in one of its types
+    OLD_LIBRARY = "old_library"
+    FEATURE = "feature"  # this build or its API lacks something, as a framework's does
+    NO_KERNEL = "no_kernel"  # the library answered `unimplemented`, as it may
+    DECLINED = "declined"  # the same answer to a problem that it must run, which is a failure

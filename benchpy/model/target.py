@@ -1,5 +1,6 @@
 """Where a problem runs."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -7,6 +8,10 @@ from typing import NamedTuple
 def minor_version(version: str) -> str:
     """The first two numbers of a version, as in 3.13 for 3.13.4."""
     return ".".join(version.split(".")[:2])
+
+
+def version_numbers(version: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 class TargetId(NamedTuple):

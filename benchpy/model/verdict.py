@@ -3,14 +3,16 @@
 from collections import Counter
 from dataclasses import dataclass
 
-from benchpy.model.comparison import Change, Record
+from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.coverage import ComparedPlaces, Coverage
+from benchpy.model.not_run import not_run_clause, why_not_run
 from benchpy.model.result import Result
 from benchpy.model.run_info import ComparisonTerms, RunInfo
-from benchpy.model.status import FAILURES, SUCCESSES, Status
+from benchpy.model.status import SUCCESSES, SkipCause, Status
 from benchpy.model.wording import counted
 
 _DECIDED = (Change.BROKEN, Change.REGRESSED, Change.FIXED, Change.IMPROVED, Change.UNCHANGED)
+_WITHOUT_BASE = (Change.FAILING, Change.ADDED, Change.SKIPPED)
 _NOTHING_VERIFIED = "nothing was verified"
 
 
@@ -20,6 +22,7 @@ class Verdict:
     gaps: tuple[str, ...] = ()  # what is missing, doubled or unfinished
     objections: tuple[str, ...] = ()  # why a whole run still shows too little
     caveats: tuple[str, ...] = ()  # what was unverified or allowed; these do not fail the run
+    not_run: tuple[str, ...] = ()  # those of the caveats that a failed run states too
 
     @property
     def reasons(self) -> tuple[str, ...]:
@@ -39,8 +42,8 @@ class Verdict:
 
     def __str__(self) -> str:
         if not self.passed:
-            return f"FAILED: {'; '.join(self.reasons)}"
-        return f"PASSED, but {' and '.join(self.caveats)}" if self.caveats else "PASSED"
+            return f"FAILED: {'; '.join((*self.reasons, *self.not_run))}"
+        return f"PASSED, but {'; '.join(self.caveats)}" if self.caveats else "PASSED"
 
 
 def fails(info: RunInfo, record: Record) -> bool:
@@ -56,7 +59,7 @@ def _is_allowed(info: RunInfo, result: Result) -> bool:
 
 def is_failure(info: RunInfo, record: Result) -> bool:
     """Whether this result would fail its run if no known bug were allowed."""
-    if record.status not in FAILURES and record.status not in info.fail_on:
+    if not record.is_faulty and record.status not in info.fail_on:
         return False
     if info.comparison or record.expected_failure is not None:
         return False
@@ -74,27 +77,46 @@ class Tally:
         self.failed_results = 0
         self.known_bugs: Counter[str] = Counter()  # the failures of each, allowed or not
         self.coverage = Coverage(info)
-        self._expected_failures = self._lost_verification = 0
+        self._expected_failures = self._lost_verification = self._declined = 0
+        self._timed = self._open = 0  # comparisons with times, and those inconclusive but let pass
+        self._not_run: Counter[str | None] = Counter()  # by cause; none of them fails the run
         self._blocking: Counter[Change] = Counter()
         self._new_statuses: Counter[Status | None] = Counter()
         self._compared = ComparedPlaces()
 
     def add(self, record: Record) -> None:
         if isinstance(record, Result):
-            self.coverage.add(record)
-            self.statuses[record.status] += 1
-            if record.known_bug is not None and is_failure(self.info, record):
-                self.known_bugs[record.known_bug] += 1
-            if fails(self.info, record):
-                self.failed_results += 1
-            elif record.expected_failure is not None:
-                self._expected_failures += 1
+            self._add_result(record)
+        else:
+            self._add_comparison(record)
+
+    def _add_result(self, result: Result) -> None:
+        self.coverage.add(result)
+        self.statuses[result.status] += 1
+        if result.known_bug is not None and is_failure(self.info, result):
+            self.known_bugs[result.known_bug] += 1
+        if fails(self.info, result):
+            self.failed_results += 1
+            if result.skip_cause is SkipCause.DECLINED:
+                self._declined += 1
             return
+        if result.expected_failure is not None:
+            self._expected_failures += 1
+        if not self.info.comparison and (cause := why_not_run(result)):
+            self._not_run[cause] += 1
+
+    def _add_comparison(self, record: Comparison) -> None:
         self.changes[record.verdict] += 1
         self._new_statuses[record.new_status] += 1
         self._compared.add(record.index, record.isa, record.threads, record.new_status is not None)
         if record.blocks:
             self._blocking[record.verdict] += 1
+        elif record.verdict is Change.INCONCLUSIVE:
+            self._open += 1
+        elif record.verdict is Change.SKIPPED:
+            self._not_run[record.why_not_run] += 1
+        if record.ratio:
+            self._timed += 1
         if record.lost_verification:
             self._lost_verification += 1
 
@@ -114,6 +136,8 @@ class Tally:
         failures, objections, caveats = [], [], []
         if self.failed_results:
             failures.append(f"{self.failed_results:,} of {counted(statuses.total(), 'result')}")
+        if self._declined:
+            failures.append(f"the library declined {self._declined:,} that it should run")
         failed = self.failed_results or self._expected_failures or self.known_bugs
         ran = failed or any(statuses[s] for s in SUCCESSES)
         # A shard may be empty, and that is no fault.
@@ -123,10 +147,16 @@ class Tally:
             caveats.append(_NOTHING_VERIFIED)
         elif unverified := statuses[Status.UNCHECKED] + statuses[Status.LISTED]:
             caveats.append(f"{unverified:,} of {statuses.total():,} results went unverified")
-        caveats += [*self.info.omissions, *self._unguarded()]
+        if weak := statuses[Status.MISTRUSTED]:
+            caveats.append(f"{counted(weak, 'check')} could show too little to be trusted")
+        caveats += self._unguarded()
         if allowed := self.allowance():
             caveats.append(allowed)
-        return Verdict(tuple(failures), gaps, tuple(objections), tuple(caveats))
+        not_run = self._what_did_not_run(statuses.total())
+        return Verdict(tuple(failures), gaps, tuple(objections), (*caveats, *not_run), not_run)
+
+    def _what_did_not_run(self, total: int) -> tuple[str, ...]:
+        return tuple(filter(None, (not_run_clause(self._not_run, total), *self.info.omissions)))
 
     def allowance(self) -> str:
         """Says how many known bugs were allowed, if any were."""
@@ -147,12 +177,34 @@ class Tally:
         objections = [] if gaps else self._undecided(terms)
         caveats = []
         if self._lost_verification:
-            lost = counted(self._lost_verification, "problem")
-            caveats.append(f"{lost} verified in the base went unverified in the new run")
+            count = counted(self._lost_verification, "problem")
+            lost = f"{count} verified in the base went unverified in the new run"
+            if terms.only_times:
+                caveats.append(lost)
+            else:
+                objections.append(f"{lost} (give --mode=P if only times matter)")
         elif not self._new_statuses[Status.PASSED]:
             caveats.append(_NOTHING_VERIFIED)
-        caveats += [*self.info.omissions, *self._unguarded()]
-        return Verdict(tuple(failures), (*self.info.gaps, *gaps), tuple(objections), tuple(caveats))
+        if failing := self.changes[Change.FAILING]:
+            caveats.append(f"{failing:,} failed on the base too, or as expected")
+        caveats += [*self._unjudged_times(terms), *self._unguarded()]
+        not_run = self._what_did_not_run(self.changes.total())
+        return Verdict(
+            failures=tuple(failures),
+            gaps=(*self.info.gaps, *gaps),
+            objections=tuple(objections),
+            caveats=(*caveats, *not_run),
+            not_run=not_run,
+        )
+
+    def _unjudged_times(self, terms: ComparisonTerms) -> list[str]:
+        if terms.times_block and self._open:
+            return [f"the times of {counted(self._open, 'problem')} were inconclusive"]
+        if terms.times_block or not self._timed:
+            return []
+        if slower := self.changes[Change.REGRESSED]:
+            return [f"times were not judged, and {slower:,} regressed (give --threshold)"]
+        return ["times were not judged (give --threshold)"]
 
     def _gaps_of_comparisons(self, terms: ComparisonTerms) -> list[str]:
         count = self.changes.total()
@@ -169,10 +221,8 @@ class Tally:
         decided = sum(changes[change] for change in _DECIDED)
         if not terms.times_block:
             decided += changes[Change.UNTIMED] + changes[Change.INCONCLUSIVE]
-        # What fails on both sides must not block, and nor must a stored run's new problems.
-        due = changes.total() - changes[Change.FAILING]
-        if not terms.paired:
-            due -= changes[Change.ADDED]
+        # Where the base has no result to hold the new side to, there is nothing to decide.
+        due = changes.total() - sum(changes[change] for change in _WITHOUT_BASE)
         if not decided:
             return ["no problem was decided"]
         if 2 * decided < due:

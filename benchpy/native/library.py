@@ -10,7 +10,7 @@ from functools import partial
 from time import perf_counter_ns
 from typing import Any, NamedTuple
 
-from benchpy.model.errors import LibraryTooOld, Refused, Skipped, Unsupported
+from benchpy.model.errors import LibraryTooOld, NoKernel, Refused, Skipped, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.status import SkipCause
 from benchpy.native.inner_loop import InnerLoop
@@ -183,7 +183,7 @@ class Library:
             return
         call, answer = symbol_of(name), status_name(status)
         if status == UNIMPLEMENTED:
-            raise Unsupported(f"{call} answered {answer}")
+            raise NoKernel("the library has no kernel for it")
         # Without a limit this answer may be a bug, since the memory was checked beforehand.
         if status == OUT_OF_MEMORY and resource.getrlimit(resource.RLIMIT_AS)[0] >= 0:
             raise Skipped(f"{call} ran out of memory under ulimit -v", SkipCause.MEMORY)

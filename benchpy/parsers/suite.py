@@ -14,7 +14,14 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 from benchpy.model.errors import InputError, suggest
 from benchpy.model.pattern import Pattern
 from benchpy.model.problem import Controls
-from benchpy.model.rules import DEFAULT_THRESHOLD, EXPECTABLE, ExpectedFailure, Rules, Threshold
+from benchpy.model.rules import (
+    DEFAULT_THRESHOLD,
+    EXPECTABLE,
+    ExpectedFailure,
+    MustRun,
+    Rules,
+    Threshold,
+)
 from benchpy.model.status import Status
 from benchpy.model.target import Selection
 from benchpy.parsers.settings import SETTING_OPTIONS
@@ -25,7 +32,10 @@ MAX_BYTES = 1 << 20
 MAX_WRITTEN_OUT = 2_000_000  # characters, with each alias replaced by its value
 MAX_WORDS = 1_000_000  # in the command lines that a suite's runs come to
 _BUNDLED = BUNDLED_INPUTS / "suites"
-_TOP = ("description", "runs", "matrix", "settings", "threshold", "thresholds", "expected_failures")
+_TOP = (
+    *("description", "runs", "matrix", "settings"),
+    *("threshold", "thresholds", "expected_failures", "must_run"),
+)
 _RUN = ("name", "driver", "options", "batch", "problems", "log")
 _SOURCES = {"batch", "problems"}
 _PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|timestamp|value|seq|map)")
@@ -99,6 +109,7 @@ def read_suite(path: Path, drivers: Collection[str]) -> Suite:
         threshold=top["threshold"].parsed(PERCENT) if "threshold" in top else DEFAULT_THRESHOLD,
         thresholds=tuple(map(_threshold, items("thresholds"))),
         expected_failures=tuple(map(_expected_failure, items("expected_failures"))),
+        must_run=tuple(map(_must_run, items("must_run"))),
     )
     controls = _controls(top["settings"]) if "settings" in top else ()
     lib_place = matrix["lib"].place if "lib" in matrix else ""
@@ -292,6 +303,14 @@ def _controls(value: _Value) -> Controls:
 def _threshold(value: _Value) -> Threshold:
     fields = value.fields(("match", "percent"), "match", "percent")
     return Threshold(fields["match"].pattern(), fields["percent"].parsed(PERCENT))
+
+
+def _must_run(value: _Value) -> MustRun:
+    fields = value.fields(("match", "since"), "match", "since")
+    since = fields["since"].parsed(_TEXT)
+    if not re.fullmatch(r"never|[0-9]{1,4}(\.[0-9]{1,4}){0,2}", since):
+        raise fields["since"].error("expected a version such as 3.11, or never")
+    return MustRun(fields["match"].pattern(), None if since == "never" else since)
 
 
 def _expected_failure(value: _Value) -> ExpectedFailure:

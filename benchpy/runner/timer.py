@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import partial
 from random import Random
+from statistics import median
 from typing import Self
 
 from benchpy.measure.interleaving import Batches, interleave, log_ratio, usual_best
@@ -169,8 +170,10 @@ def combined(outcomes: Sequence[Outcome]) -> Outcome:
     creations = [outcome.create_ms for outcome in outcomes if outcome.create_ms]
     stolen = [outcome.stolen for outcome in outcomes if outcome.stolen]
     is_disturbed = _PROCESSES * len(stolen) >= len(outcomes)  # the gate has many, and sheds a few
+    pool_costs = [outcome.pool_ms for outcome in outcomes if outcome.pool_ms is not None]
     return replace(
         fastest,
+        pool_ms=median(pool_costs) if pool_costs else None,
         time_ms=pooled(timings, runs),
         runs=sum(runs),
         create_ms=min(creations, key=lambda creation: creation.total, default=None),

@@ -22,11 +22,12 @@ from benchpy.worker.messages import (
     Allowance,
     Answer,
     GetReady,
+    Loss,
     Message,
     Prepare,
     Release,
     Sample,
-    TakeStolenShare,
+    TellLosses,
     TimeCreation,
 )
 
@@ -45,6 +46,7 @@ class Samples(NamedTuple):
     batches: Batches
     creation_ns: int = 0  # the least, where creation was timed
     took_turns: bool = True  # or else its batches are no pairs with those of the others
+    stolen: Sequence[float] = ()  # the share of each batch that other work took
 
     @property
     def call_cost(self) -> int:
@@ -126,7 +128,7 @@ class TimingPool:
             outcome = first.after_retry(samples[seat].outcome)
             is_sound = outcome.status is Status.UNCHECKED
             batches = samples[seat].batches if is_sound else []
-            samples[seat] = Samples(outcome, batches, took_turns=samples[seat].took_turns)
+            samples[seat] = samples[seat]._replace(outcome=outcome, batches=batches, creation_ns=0)
         return [samples[seat] for seat in seats]
 
     def _attempt(
@@ -155,10 +157,12 @@ class TimingPool:
         created = [{s: self._call(s, TimeCreation()) for s in ready} for _ in range(creations)]
         for seat, batches in zip(ready, sides, strict=True):
             outcome = _with_times(prepared[seat], batches)
-            if is_disturbed(stolen := self._call(seat, TakeStolenShare())):
+            losses = self._call(seat, TellLosses())
+            if is_disturbed(stolen := _share_of(losses)):
                 outcome = replace(outcome, disturbed=True, stolen=round(stolen, 2))
             creation_ns = min((turn[seat] for turn in created), default=0)
-            samples[seat] = Samples(outcome, batches, creation_ns)
+            shares = [_share_of([loss]) for loss in losses[-len(batches) :]]  # after the warm-up
+            samples[seat] = Samples(outcome, batches, creation_ns, stolen=shares)
         for seat in jobs:
             self._call(seat, Release())
         return samples
@@ -215,6 +219,10 @@ class TimingPool:
 def _seats(candidates: Sequence[Job]) -> list[_Seat]:
     targets = [job.target for job in candidates]
     return [_Seat(target, targets[:place].count(target)) for place, target in enumerate(targets)]
+
+
+def _share_of(losses: Sequence[Loss]) -> float:
+    return sum(loss.stolen for loss in losses) / max(sum(loss.elapsed for loss in losses), 1)
 
 
 def _with_times(prepared: Outcome, batches: Batches) -> Outcome:

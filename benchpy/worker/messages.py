@@ -36,6 +36,13 @@ class Allowance(NamedTuple):
     cores: int = 1  # more where other workers are idle, whose memory it may then use too
 
 
+class Loss(NamedTuple):
+    """The nanoseconds of a batch in which a thread had no core, and those of the whole batch."""
+
+    stolen: int
+    elapsed: int
+
+
 # Workers get a problem as its canonical line, so what runs is what is printed.
 Task = tuple[str, "Settings"]
 
@@ -75,8 +82,8 @@ class Sample(Message[Sequence[int]]):
     runs: int
 
 
-class TakeStolenShare(Message[float]):
-    """Gives the share of the samples' time in which the threads had no core, and starts anew."""
+class TellLosses(Message[Sequence[Loss]]):
+    """Gives what each `Sample` of the prepared task lost to other work."""
 
 
 class TimeCreation(Message[int]):

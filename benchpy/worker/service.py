@@ -10,7 +10,7 @@ from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
 from benchpy.drivers import get_driver, parse_problem
-from benchpy.model.errors import FaultFound, ProblemEnded, Skipped
+from benchpy.model.errors import FaultFound, NoKernel, ProblemEnded, Skipped
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.operation import Passing, Role
 from benchpy.model.outcome import Creation, Outcome
@@ -44,6 +44,7 @@ from benchpy.worker.creation import (
     planned,
     time_creation,
 )
+from benchpy.worker.declining import with_cause
 from benchpy.worker.further_checks import USUAL, Conditions, with_further_checks
 from benchpy.worker.leaks import check_for_leak
 from benchpy.worker.messages import Allowance, Message, Task
@@ -100,8 +101,8 @@ class Service:
             match message:
                 case messages.Sample():
                     return self._sample(message.ms, message.runs)
-                case messages.TakeStolenShare():
-                    return self._stolen.take_share()
+                case messages.TellLosses():
+                    return self._stolen.losses
                 case messages.TimeCreation():
                     return self._time_creation()
                 case messages.Verify():
@@ -211,7 +212,11 @@ class Service:
             plan = planned(problem, guards_scratchpad=checked and conditions.guards_scratchpad)
             if settings.mem_check and settings.mode is not Mode.CREATE:
                 self._check_memory(least_bytes(plan))
-            return finish(self._create(problem, plan, settings, checked, after=conditions.after))
+            try:
+                return finish(self._create(problem, plan, settings, checked, conditions.after))
+            except NoKernel as answer:
+                with self._clock:
+                    raise with_cause(answer, self._api, self._isa, problem, plan) from None
         except Exception as error:
             return _ended_by(error, self._so_far)
 

@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from time import perf_counter_ns, thread_time_ns
 
+from benchpy.worker.messages import Loss
+
 _OWN_THREAD = getattr(resource, "RUSAGE_THREAD", resource.RUSAGE_SELF)
 
 
 class StolenTime:
-    """Adds up the time that threads had no core, in the batches that it watches."""
+    """Notes the time that threads had no core, in each batch that it watches."""
 
     def __init__(self) -> None:
-        self._stolen_ns = self._elapsed_ns = 0
+        self.losses: list[Loss] = []
 
     @contextmanager
     def watched(self) -> Iterator[None]:
@@ -25,13 +27,7 @@ class StolenTime:
         off_cpu = elapsed - on_cpu if _sleeps() == sleeps else 0
         # A kernel is as late as its most delayed thread.
         waited = [total - waits.get(thread, 0) for thread, total in _waits().items()]
-        self._stolen_ns += min(max([0, off_cpu, *waited]), elapsed)
-        self._elapsed_ns += elapsed
-
-    def take_share(self) -> float:
-        share = self._stolen_ns / max(self._elapsed_ns, 1)
-        self._stolen_ns = self._elapsed_ns = 0
-        return share
+        self.losses.append(Loss(min(max([0, off_cpu, *waited]), elapsed), elapsed))
 
 
 def _sleeps() -> int:

@@ -14,6 +14,7 @@ from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.rules import DEFAULT_THRESHOLD
 from benchpy.model.run_info import ComparisonTerms, RunInfo
+from benchpy.model.settings import Mode
 from benchpy.model.wording import counted
 from benchpy.report import Stream, check_outputs
 from benchpy.store.matching import Pair, libraries_of, matched
@@ -27,6 +28,9 @@ from benchpy.workflows.observer import Observer
 @contextmanager
 def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
     request, observer = context.request, context.observer
+    mode = request.settings.mode
+    if mode not in (Mode.VERIFY_AND_TIME, Mode.TIME):
+        raise InputError(f"--mode={mode}: compare takes CP, or P if only times matter")
     check_outputs(request.output, (old, new), observer.warn)
     runs = read_stored_runs([old, new])
     before, after = _comparable(next(runs), old, observer), _comparable(next(runs), new, observer)
@@ -53,6 +57,7 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
         count=len(pairs),
         threshold=percent,
         times_block=times_block,
+        only_times=mode is Mode.TIME,
     )
     info = RunInfo(
         benchpy=__version__,

@@ -3,13 +3,9 @@
 import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from statistics import median
 
-from benchpy.measure.changes import clear_of_pool, compare_statuses
-from benchpy.measure.decision import Decision, decide
-from benchpy.measure.ratios import Estimate, estimate
-from benchpy.model import wording
-from benchpy.model.comparison import Change, Comparison, Record
+from benchpy.measure.changes import compare_statuses
+from benchpy.model.comparison import Change, Record
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.run_info import ComparisonTerms, RunInfo
@@ -22,7 +18,8 @@ from benchpy.runner.jobs import Job
 from benchpy.workflows.any_source import from_anything
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
-from benchpy.workflows.gate_pairs import Case, Pairs, Side, creation_of
+from benchpy.workflows.gate_pairs import Pairs, Side
+from benchpy.workflows.gate_times import TimeVerdicts
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.sources import Source
 
@@ -112,73 +109,16 @@ def _records(
         for number, case in enumerate(cases)
         if info.timed and all(side.verified.status in SUCCESSES for side in case)
     }
-    if (create_threshold := request.create_threshold) is not None:
-        thresholds |= {creation_of(number): create_threshold for number in thresholds}
     with engine.timer() as timer:
-        drawn = Pairs(cases, timer, observer)
-        decisions = decide(thresholds, drawn.draw, request.max_pairs, patient=request.strict)
+        times = TimeVerdicts(Pairs(cases, timer, observer), thresholds, request)
     observer.progress("")
     for number, case in enumerate(cases):
         base, new = (source.rules.marked(side.result(), info.libraries) for side in case)
         comparison = compare_statuses(base, new)
         if absent := case[1].job.target.unavailable or case[0].job.target.unavailable:
             comparison = replace(comparison, verdict=Change.MISSING, blocks=True, reason=absent)
-        elif number in decisions and comparison.verdict is Change.UNTIMED:  # none failed later
-            comparison = _with_times(comparison, case, decisions[number], request.strict)
-            comparison = replace(comparison, threshold=thresholds[number])
-            comparison = clear_of_pool(comparison, base, new, request.strict)
-            comparison = _with_creation(comparison, case, drawn.creation_ratios[number])
-            if decision := decisions.get(creation_of(number)):
-                comparison = _judged_by_creation(comparison, decision, request.strict)
+        elif comparison.verdict is Change.UNTIMED and number in thresholds:  # none failed later
+            comparison = times.added_to(comparison, number, base, new)
         if request.has_output(".html"):  # for the roofline
             base, new = (engine.peaks.added_to(each, info.libraries) for each in (base, new))
         yield from (base, new, comparison)
-
-
-def _with_times(comparison: Comparison, case: Case, decision: Decision, strict: bool) -> Comparison:
-    change, found, pairs = decision
-    base_ms = median(case[0].nanoseconds) / 1e6
-    return replace(
-        comparison,
-        verdict=change,
-        pairs=pairs,
-        ratio=found.ratio,
-        interval=(found.low, found.high),
-        confidence=found.confidence,
-        base_ms=base_ms,
-        new_ms=base_ms * found.ratio,  # the paired ratio is surer than the new side's own time
-        blocks=change is Change.REGRESSED or (strict and change is Change.INCONCLUSIVE),
-    )
-
-
-def _with_creation(comparison: Comparison, case: Case, ratios: Sequence[float]) -> Comparison:
-    if len(ratios) < 2:
-        return comparison
-    return _with_create_times(comparison, median(case[0].creation_ns) / 1e6, estimate(ratios))
-
-
-def _with_create_times(comparison: Comparison, base_ms: float, found: Estimate) -> Comparison:
-    return replace(
-        comparison,
-        create_ratio=found.ratio,
-        create_interval=(found.low, found.high),
-        base_create_ms=base_ms,
-        new_create_ms=base_ms * found.ratio,
-    )
-
-
-def _judged_by_creation(comparison: Comparison, decision: Decision, strict: bool) -> Comparison:
-    """The worse of the verdicts on execution and on creation stands."""
-    change, found, _ = decision
-    comparison = _with_create_times(comparison, comparison.base_create_ms or 0, found)
-    if change not in (Change.REGRESSED, Change.INCONCLUSIVE):
-        return comparison
-    before, after = map(wording.number, (comparison.base_create_ms, comparison.new_create_ms))
-    times = f"{before} ms to {after} ms"
-    reason = f"creation {change}: {times} ({found.low:.2f}x to {found.high:.2f}x)"
-    return replace(
-        comparison,
-        verdict=Change.REGRESSED if comparison.verdict is Change.REGRESSED else change,
-        blocks=comparison.blocks or change is Change.REGRESSED or strict,
-        reason=wording.joined(comparison.reason, reason),
-    )

@@ -37,6 +37,7 @@ class ReportKeywords(TypedDict, total=False):
 
 class CompareKeywords(ReportKeywords, total=False):
     threshold: float | None
+    mode: Mode | str
 
 
 class _OwnSettings(CpuKeywords, ReportKeywords, total=False):

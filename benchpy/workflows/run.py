@@ -88,7 +88,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         running = cluster.run(due, info.problems, targets) if cluster else engine.run(due, lineup)
 
         results: Iterable[Result] = stack.enter_context(closing(running))
-        if source.rules.expected_failures:
+        if source.rules.mark_results:
             results = map(mark, results)
         if not cluster and _shows_peaks(request, targets):
             engine.expect_peaks(targets)

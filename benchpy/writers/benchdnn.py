@@ -75,7 +75,7 @@ class BenchdnnWriter(Writer):
         settings = settings_from(problem.controls)
         text = OptionValues(_TEXT_DEFAULTS | dict(problem.controls))
         repro = self._repro(problem, result, settings, text[CANONICAL])
-        word = self._word(result.status, settings.mode)
+        word = self._word(result, settings.mode)
         self._count(word, result)
         if text[VERBOSE] >= 1:
             self.write_lines(f"create: {repro}")
@@ -99,11 +99,12 @@ class BenchdnnWriter(Writer):
                 self.write_lines(*report.heading())
             self.write_lines(report.line(problem, result, repro))
 
-    def _word(self, status: Status, mode: Mode) -> str:
+    def _word(self, result: Result, mode: Mode) -> str:
+        status = result.status
         if status is Status.UNCHECKED:
             return _UNCHECKED_WORDS.get(mode, "PASSED")
         if status is Status.UNSUPPORTED:
-            return "UNIMPLEMENTED" if status in self.info.fail_on else "SKIPPED"
+            return "UNIMPLEMENTED" if result.is_faulty or status in self.info.fail_on else "SKIPPED"
         if status is Status.INVALID:
             return "INVALID_ARGUMENTS"
         return "FAILED" if status in FAILURES else status.upper()
@@ -155,7 +156,9 @@ class BenchdnnWriter(Writer):
                 line += f" {title}: {ms / 1e3:.2f}s ({ms / 1e3 / total:.0%});"
         self.write_lines(line)
         # benchdnn's text stays as it is.
-        if remarks := list(filter(None, [summary.tally.allowance(), *summary.advice()])):
+        verdict = summary.verdict
+        remarks = [*verdict.gaps, *verdict.not_run, summary.tally.allowance(), *summary.advice()]
+        if remarks := list(filter(None, remarks)):
             self.stream.flush()
             print(*remarks, sep="\n", file=sys.stderr)
 

@@ -145,8 +145,7 @@ class Summary:
         if self._changed_impls:
             lines.append(f"  {self._changed_impls:,} changed implementation")
         if self._timed and not terms.paired:
-            advice = "" if terms.times_block else "; they block only with --threshold"
-            lines.append(f"  unpaired timings are weaker evidence than `benchpy gate`{advice}")
+            lines.append("  unpaired timings are weaker evidence than `benchpy gate`")
         return lines
 
     def _total_lines(self, terms: ComparisonTerms) -> Iterator[str]:

@@ -35,3 +35,5 @@ runs:
   - driver: bnorm
     options: --dir=FWD_I --flags=G --tag=axb --inplace=true
     problems: mb65ic64ih512
+must_run:
+  - {since: 2.6, match: '.'}

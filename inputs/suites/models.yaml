@@ -6,3 +6,5 @@ runs:
   - driver: matmul
     options: --dt=f32,u8:s8:u8
     batch: bert_base
+must_run:
+  - {since: 2.6, match: '.'}

@@ -4,6 +4,7 @@ import pytest
 
 from benchpy import InputError, load
 from benchpy.measure.changes import compare_stored
+from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Timing
 from benchpy.model.run_info import Cpu
 from tests.records import info_of, result, written
@@ -31,6 +32,7 @@ def test_times_block_only_with_a_threshold(tmp_path):
     assert [record["ratio"] for record in run.records[1:]] == [2, 0.5]
     assert "differ in CPU: A and B" in run.err and "differ in ISA: avx2 and avx" in run.err
     assert "weaker evidence" in run.out
+    assert "PASSED, but times were not judged, and 1 regressed" in run.out
     assert "mean of the times: +0.0%" in run.out and "counts: +62.5%" in run.out
     assert [benchpy("compare", old, new, f"--threshold={t}").code for t in (10, 150)] == [1, 0]
 
@@ -56,7 +58,8 @@ def test_a_threshold_needs_times(tmp_path):
         ("unsupported", "failed", "broken", True),
         ("error", "error", "broken", True),
         ("passed", "skipped", "missing", True),
-        ("failed", "crashed", "failing", False),
+        ("failed", "failed", "failing", False),
+        ("failed", "crashed", "broken", True),
         ("failed", "unchecked", "failing", False),
         ("failed", "passed", "fixed", False),
         ("unsupported", "passed", "added", False),
@@ -68,9 +71,59 @@ def test_changes_of_status(old, new, verdict, blocks):
     assert (found.verdict, found.blocks) == (verdict, blocks)
 
 
-def test_a_renamed_implementation_has_not_changed():
-    found = [compare_stored(result(), result(impl=i), 5, False) for i in ("brg_matmul:avx2", "ref")]
-    assert [comparison.impl_changed for comparison in found] == [False, True]
+@pytest.mark.parametrize(
+    ("fault", "verdict"),
+    [
+        (Fault(FaultKind.WRONG_RESULT, "dst", wrong=4), "failing"),
+        (Fault(FaultKind.NAN, "dst", wrong=3), "failing"),
+        (Fault(FaultKind.WRONG_RESULT, "dst", wrong=90), "broken"),
+        (Fault(FaultKind.WRONG_RESULT, "mean", wrong=3), "broken"),
+        (Fault(FaultKind.WRITE_PAST_END, "dst"), "broken"),
+    ],
+)
+def test_only_the_same_fault_is_shared_with_the_base(fault, verdict):
+    base = result(status="failed", fault=Fault(FaultKind.WRONG_RESULT, "dst", wrong=3))
+    assert compare_stored(base, result(status="failed", fault=fault), 5, False).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "has_changed"),
+    [
+        ("brg:avx2", "brg_matmul:avx2", False),
+        ("brg:avx2", "ref", True),
+        ("brg:avx512_core_amx", "brg_matmul:avx10_1_512_amx", False),
+        ("brg_conv_fwd:avx10_2_512", "brg_conv_fwd:avx10_2", False),
+        ("brg_matmul:avx10_1_512", "brg_matmul:avx10_1_512_amx", True),
+    ],
+)
+def test_a_renamed_implementation_has_not_changed(old, new, has_changed):
+    assert compare_stored(result(impl=old), result(impl=new), 5, False).impl_changed == has_changed
+
+
+@pytest.mark.parametrize(
+    ("disturbed", "new_ms", "verdict"),
+    [
+        ("new", 5, "inconclusive"),
+        ("new", 1, "unchanged"),
+        ("base", 5, "regressed"),
+        ("base", 1, "inconclusive"),
+        ("base", 0.2, "inconclusive"),
+    ],
+)
+def test_no_verdict_rests_on_a_disturbed_time(disturbed, new_ms, verdict):
+    base, new = (
+        result(disturbed=disturbed == "base"),
+        result(0, new_ms, disturbed=disturbed == "new"),
+    )
+    found = compare_stored(base, new, 10, True)
+    assert (found.verdict, found.blocks) == (verdict, verdict == "regressed")
+
+
+def test_a_comparison_that_decides_too_little_fails(tmp_path):
+    old = store(tmp_path / "old.jsonl", *map(result, range(3)))
+    new = store(tmp_path / "new.jsonl", result(0), *(result(n, 5, disturbed=True) for n in (1, 2)))
+    run = benchpy("compare --threshold=10", old, new)
+    assert run.code == 1 and "only 1 of 3 problems were decided" in run.out
 
 
 @pytest.mark.parametrize(

@@ -93,9 +93,39 @@ def test_a_newly_unsupported_problem_and_an_absent_isa_block():
     assert Counter(c["verdict"] for c in found) == {"untimed": 1, "broken": 1, "missing": 2}
 
 
-def test_a_run_that_decides_too_little_fails():
-    run, _ = gate("3.13", "bundled", "--mode=C matmul 4x4:4x4 --impl=none 4x5:5x4 4x6:6x4")
-    assert run.code == 1 and "only 1 of 3 problems were decided" in run.out
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--impl=none", "the implementation filter left none"),
+        ("--dt=bf16", "the chosen ISA has no bf16"),
+    ],
+)
+def test_what_runs_on_neither_side_is_stated_and_is_not_undecided(option, cause):
+    run, _ = gate("3.13", "bundled", f"--mode=C --isa=avx2 matmul 4x4:4x4 {option} 4x5:5x4 4x6:6x4")
+    assert run.code == 0 and run.out.endswith(f"PASSED, but 2 of 3 did not run ({cause})\n")
+    run, _ = gate("3.13", "bundled", f"--mode=C --isa=avx2 matmul {option} 4x5:5x4")
+    assert run.code == 1 and f"no problem was decided; 1 of 1 did not run ({cause})" in run.out
+
+
+def test_a_minority_of_slow_calls_blocks(tmp_path):
+    slow = build_slow_library(find_library("3.13"), tmp_path)
+    variables = {"SLOW_PROBLEMS": SPOILT_KEY, "SLOW_PERCENT": "2000", "SLOW_EVERY": "8"}
+    run, (found,) = gate("3.13", slow, f"--threshold=200 matmul {SPOILT}", **variables)
+    assert (run.code, found["verdict"]) == (1, "regressed") and "mean times" in found["reason"]
+
+
+def test_another_fault_on_the_new_side_blocks(tmp_path):
+    sides = []
+    for fault in ("wrong", "aborts"):
+        # Both sides get the same variables, so each has its fault compiled in.
+        (source := tmp_path / f"{fault}.c").write_text(
+            "#define _GNU_SOURCE\n#include <stdlib.h>\n#include <string.h>\n"
+            f'#define getenv(name) (strcmp(name, "FAULT") ? getenv(name) : "{fault}")\n'
+            f'#include "{ROOT}/tests/verify/faulty_dnnl.c"\n'
+        )
+        sides.append(forwarding_library(source, tmp_path / f"lib{fault}.so"))
+    run, (found,) = gate(*sides, f"--mode=C matmul {SPOILT}")
+    assert (run.code, found["verdict"]) == (1, "broken") and "another fault" in found["reason"]
 
 
 @pytest.mark.parametrize(

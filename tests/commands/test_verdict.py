@@ -12,8 +12,9 @@ import pytest
 from junitparser import JUnitXml
 
 from benchpy import InputError, RunError, Session, load
+from benchpy.model.isas import ISAS
 from benchpy.workflows.observer import Observer
-from tests.support import COMMAND, benchpy, environment, recorded
+from tests.support import COMMAND, benchpy, environment, recorded, usable_isas
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)
 
 SHAPES = "2x3:3x4 3x4:4x5 4x5:5x6 5x6:6x7 2x3:3x4"
@@ -132,11 +133,38 @@ def test_a_mode_in_one_batch_of_a_suite_does_not_reach_the_next(faulty, mode):  
     assert [result.mode for result in load("r.jsonl")] == [mode, "CP"]
 
 
-def test_lost_verification_is_said():
+def test_lost_verification_fails_unless_only_times_matter():
     Path("timed").write_text("--mode=P 2x3:3x4")
     benchpy("matmul --fix-times-per-prb=1 2x3:3x4 -o old.jsonl")
     benchpy("matmul --fix-times-per-prb=1 --batch=timed -o new.jsonl")
-    assert "1 problem verified in the base went unverified" in agreed("compare old.jsonl new.jsonl")
+    lost = "1 problem verified in the base went unverified"
+    assert agreed("compare old.jsonl new.jsonl").startswith(f"FAILED: {lost}")
+    assert agreed("compare --mode=P old.jsonl new.jsonl").startswith(f"PASSED, but {lost}")
+    assert benchpy("compare --mode=L old.jsonl new.jsonl").code == 2
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("--isa=avx2 --dt=bf16 2x3:3x4", "the chosen ISA has no bf16"),
+        ("--dt=f32:s4:f32 2x4:4x4", "the library is too old"),
+        ("--impl=none 2x3:3x4", "the implementation filter left none"),
+        ("--dt=f32:f32:s32 2x3:3x4", "the library has no kernel"),
+        ("--attr-scales=src1:common:2 2x3:3x4", "the options have no meaning together"),
+        ("9000000x9000:9000x9000000", "there is too little memory"),
+    ],
+)
+def test_the_verdict_says_how_much_did_not_run_and_why(words, cause):
+    verdict = agreed("matmul --mode=C 1x2:2x3", words)
+    assert verdict == f"PASSED, but 1 of 2 did not run ({cause})"
+    verdict = agreed("matmul --mode=C", words)
+    assert verdict == f"FAILED: nothing could run; 1 of 1 did not run ({cause})"
+
+
+def test_the_verdict_names_an_absent_isa():
+    absent = next(isa for isa in ISAS if isa not in usable_isas("bundled"))
+    verdict = agreed(f"matmul --mode=C --isa=avx,{absent} 1x2:2x3")
+    assert verdict.startswith("PASSED, but 1 of 2 did not run") and absent in verdict
 
 
 def test_a_run_that_only_times_says_that_nothing_was_verified():

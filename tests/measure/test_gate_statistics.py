@@ -7,10 +7,11 @@ from random import Random
 import pytest
 from scipy import stats
 
-from benchpy.measure.decision import DEFAULT_MAX_PAIRS, SCREENING_PAIRS, decide
-from benchpy.measure.interleaving import interleave, log_ratio
-from benchpy.measure.ratios import estimate
+from benchpy.measure.decision import DEFAULT_MAX_PAIRS, SCREENING_PAIRS, Decision, decide, pursue
+from benchpy.measure.interleaving import interleave, log_ratio, undisturbed_mean
+from benchpy.measure.ratios import Estimate, estimate
 from benchpy.measure.sampling import planned_turns
+from benchpy.model.comparison import Change
 from benchpy.model.settings import Settings
 
 
@@ -85,6 +86,49 @@ def test_screening_alone_never_shows_a_change_and_lost_problems_get_no_verdict()
 def test_each_problem_has_its_own_threshold():
     decisions = decide({0: 5, 1: 15}, lambda problems: dict.fromkeys(problems, log(1.1)))
     assert [decisions[p].verdict for p in (0, 1)] == ["regressed", "unchanged"]
+
+
+def pursued(sample, problems):
+    earlier = {problem: [sample() for _ in range(SCREENING_PAIRS)] for problem in range(problems)}
+    pairs = []
+
+    def draw(asked):
+        pairs.append(asked)
+        return {problem: sample() for problem in asked}
+
+    return pursue(dict.fromkeys(earlier, 5), earlier, draw), len(pairs)
+
+
+@pytest.mark.parametrize("error", [0.02, 0.3])
+def test_a_noisy_mean_is_soon_let_go_and_blocks_nothing(error):
+    rng = Random(8)
+    runs = [pursued(lambda: heavy_tailed(rng, error), 100) for _ in range(40)]
+    assert sum(any(d.shows_slowdown(5) for d in found.values()) for found, _ in runs) <= 1
+    assert sum(pairs for _, pairs in runs) < 40 * (8 if error < 0.1 else 45)
+
+
+@pytest.mark.parametrize(("seen", "least"), [(1, 100), (0.6, 80)])
+def test_slow_calls_are_caught_even_if_not_every_pair_meets_one(seen, least):
+    rng = Random(9)
+
+    def sample():
+        return heavy_tailed(rng, 0.02) + (log(2) if rng.random() < seen else 0)
+
+    assert sum(verdicts(pursued(sample, 1)[0])["regressed"] for _ in range(100)) >= least
+
+
+@pytest.mark.parametrize(
+    ("ratio", "low", "blocks"), [(1.5, 1.02, True), (1.5, 0.9, False), (1.06, 1.02, False)]
+)
+def test_a_sure_and_large_slowdown_blocks_although_it_is_inconclusive(ratio, low, blocks):
+    decision = Decision(Change.INCONCLUSIVE, Estimate(ratio, low, 2, 0.99), DEFAULT_MAX_PAIRS)
+    assert decision.shows_slowdown(5) == blocks
+
+
+def test_a_mean_counts_the_slow_calls_of_the_library_and_not_those_of_a_neighbour():
+    own, neighbours = [100, 100, 100, 500], [100, 100, 100, 3700]
+    assert undisturbed_mean([own, neighbours], [0, 0.9]) == 200
+    assert undisturbed_mean([neighbours], [0.9]) == pytest.approx(100)
 
 
 def test_intervals_cover_the_truth():

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from benchpy import Session
-from benchpy.libraries.discovery import find_library, installed, known_libraries
-from benchpy.libraries.install import install
+from benchpy.libraries.discovery import find_library, known_libraries
 from benchpy.measure.changes import compare_stored
 from benchpy.model.outcome import Timing
 from benchpy.model.result import Result
@@ -15,12 +14,6 @@ from tests.support import benchpy, recorded, unexpected_failures
 
 LIB = "3.13-threadpool"
 CONV = "mb2ic16ih10oc32kh3ph1"
-
-
-@pytest.fixture(autouse=True, scope="module")
-def threadpool_build():
-    if not any(installed(threadpool=True)):
-        install(LIB)
 
 
 def test_only_its_own_name_selects_it():
@@ -52,15 +45,13 @@ def test_the_cost_of_the_pool_is_recorded_also_where_a_call_takes_no_stream(prob
     assert run.results[0]["pool_ms"] > 0
 
 
-def test_no_verdict_of_a_gate_rests_on_the_pool():
-    # Waking 32 threads takes far longer than this problem, on any machine.
-    words = (
-        f"gate --base={LIB} --new={LIB} --threads=32 --max-pairs=7 --threshold=900 eltwise 64x64"
+@pytest.mark.parametrize("threads", [1, 4])
+def test_equal_builds_pass_the_gate_however_much_the_pool_costs(threads):
+    run = recorded(
+        f"gate --base={LIB} --new={LIB} --threads={threads} --threshold=9000 eltwise 64x64"
     )
-    run = recorded(words)
     (comparison,) = run.of_type("comparison")
-    assert (run.code, comparison["verdict"]) == (1, "inconclusive")
-    assert "thread pool takes about" in comparison["reason"]
+    assert (run.code, comparison["verdict"]) == (0, "unchanged")
 
 
 def timed(ms, pool_ms):
@@ -74,8 +65,12 @@ def timed(ms, pool_ms):
         ((10, 0.1), (10, 0.1), "unchanged"),
         ((10, 0.4), (10.6, 0.4), "regressed"),
         ((10, None), (10.6, 0.4), "inconclusive"),  # without the pool it is 2% slower
-        ((10, 3), (10, 3), "inconclusive"),
-        ((10, 3), (7, 0.1), "inconclusive"),
+        ((10, 3), (10, 3), "unchanged"),
+        ((10, 6), (15, 7), "regressed"),  # equal costs only dilute a slowdown
+        ((10, None), (10.3, 3), "unchanged"),
+        ((10, 3), (11, None), "regressed"),
+        ((10, 3), (9, 0.1), "inconclusive"),  # without the pool it is 27% slower
+        ((10, 3), (2, 0.1), "improved"),
         ((10, 1), (13, 4), "inconclusive"),
         ((10, 3), (100, 3), "regressed"),
     ],

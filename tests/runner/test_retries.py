@@ -17,7 +17,7 @@ from benchpy.runner.process import WorkerDied
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
-from benchpy.worker.messages import Allowance, Prepare, Release, Sample, TakeStolenShare, Verify
+from benchpy.worker.messages import Allowance, Loss, Prepare, Release, Sample, TellLosses, Verify
 
 CRASH = Fault(FaultKind.CRASH, call="execution", answer="SIGSEGV")
 KILLED = Fault(FaultKind.WORKER_KILLED)
@@ -73,8 +73,9 @@ class FakeWorker:
             return [1000 * self.numbers[-1]] * max(message.runs, 1)
         if isinstance(message, Release):
             self.launcher.held.pop(self, None)
-        if isinstance(message, TakeStolenShare):
-            return self.launcher.stolen.pop(0) if self.launcher.stolen else 0
+        if isinstance(message, TellLosses):
+            share = self.launcher.stolen.pop(0) if self.launcher.stolen else 0
+            return [Loss(round(100 * share), 100)]
         return None
 
     def verify(self, tasks):

@@ -1,0 +1,38 @@
+"""Says why problems did not run, in words that many of them share."""
+
+from collections import Counter
+
+from benchpy.model.outcome import Outcome
+from benchpy.model.status import SkipCause, Status
+
+_UNKNOWN = "no cause was recorded"
+_PHRASES = {
+    SkipCause.MEANINGLESS: "the options have no meaning together",
+    SkipCause.FILTER: "the implementation filter left none",
+    SkipCause.MEMORY: "there is too little memory",
+    SkipCause.BEFORE_START: "they come before --start",
+    SkipCause.OLD_LIBRARY: "the library is too old",
+    SkipCause.FEATURE: "the library lacks a feature",
+    SkipCause.NO_KERNEL: "the library has no kernel",
+    SkipCause.DECLINED: "the library declined what it should run",
+}
+
+
+def why_not_run(outcome: Outcome) -> str | None:
+    """The cause of a `skipped` or `unsupported` outcome. It is None for any other."""
+    if outcome.status not in (Status.SKIPPED, Status.UNSUPPORTED):
+        return None
+    if outcome.skip_cause is None:  # benchdnn's output, or a file of an earlier release
+        return _UNKNOWN
+    return _PHRASES.get(outcome.skip_cause, outcome.reason)  # the others name the type or the ISA
+
+
+def not_run_clause(causes: Counter[str | None], total: int) -> str:
+    """A clause of a verdict, as in `48 of 56 did not run (this CPU has no bf16)`."""
+    if not causes:
+        return ""
+    shown = [(cause or _UNKNOWN, count) for cause, count in causes.most_common()]
+    told = ", ".join(f"{cause}: {count:,}" for cause, count in shown)
+    if len(shown) == 1:
+        told = shown[0][0]
+    return f"{causes.total():,} of {total:,} did not run ({told})"
