@@ -5,13 +5,10 @@ geometric mean of the median times over those of the quiet row.
 """
 
 import os
-import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from statistics import geometric_mean
 
 import click
+from gate import busy_cores
 
 from benchpy import Result, Session
 
@@ -21,16 +18,6 @@ _PROBLEMS = (
     ("eltwise", "--alg=relu,gelu_tanh 64 64x1024 1024x4096"),
 )
 _FAR_TOO_LONG = 1.5
-
-
-@contextmanager
-def busy_cores(count: int) -> Iterator[None]:
-    with ExitStack() as stack:
-        for core in sorted(os.sched_getaffinity(0))[:count]:
-            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: 0"]))
-            stack.callback(process.kill)
-            os.sched_setaffinity(process.pid, {core})
-        yield
 
 
 def timed(session: Session, **targets: list[int] | list[str]) -> list[Result]:

@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -21,7 +22,6 @@ from typing import NamedTuple
 
 import click
 
-from benchmarks.disturbance import busy_cores
 from benchpy.libraries.discovery import find_library
 
 # Only to spread the sizes: about what two AVX-512 cores do in a microsecond.
@@ -66,6 +66,16 @@ def build_slow_library(real: Path, folder: Path) -> Path:
     link = ["-Wl,--no-as-needed", str(real), f"-Wl,-rpath,{real.parent}", "-ldl"]
     subprocess.run(["cc", "-shared", "-fPIC", "-O2", source, "-o", built, *link], check=True)
     return built
+
+
+@contextmanager
+def busy_cores(count: int) -> Iterator[None]:
+    with ExitStack() as stack:
+        for core in sorted(os.sched_getaffinity(0))[:count]:
+            process = stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: 0"]))
+            stack.callback(process.kill)
+            os.sched_setaffinity(process.pid, {core})
+        yield
 
 
 def _schedule(

@@ -2,6 +2,7 @@
 
 import re
 
+import yaml
 from click.testing import CliRunner
 
 from benchpy.cli import cli
@@ -75,3 +76,10 @@ def test_every_flag_exists():
     named = {(page.name, flag) for page in PAGES for flag in FLAG.findall(page.read_text("utf-8"))}
     assert len(named) > 100
     assert sorted((page, flag) for page, flag in named if flag not in known) == []
+
+
+def test_the_workflow_needs_nothing_that_a_pull_request_from_a_fork_lacks():
+    (text,) = (t.content for t in tokens(ROOT / "docs" / "gate.md") if t.info == "yaml")
+    steps = yaml.safe_load(text)["jobs"]["gate"]["steps"]
+    assert any(step.get("run", "").startswith("benchpy gate") for step in steps)
+    assert not re.search(r"\b(vars|secrets)\.", text)
