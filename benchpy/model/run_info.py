@@ -67,12 +67,15 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     named: NamedTargets | None = None
     fingerprint: str | None = None  # of the problems and their settings
     bundled_inputs: str | None = None  # a hash of those that were read, since releases change them
+    data_hash: str | None = None  # of the contents of the files that --data names
     reading: int = 1  # counts the changes in what a command means, for --resume
     comparison: ComparisonTerms | None = None
     log: dict[str, str] | None = None  # the version, ISA and threads that a verbose log names
     all_impls: bool = False
     history: tuple[str, ...] = ()  # where it holds runs of several dates, the start of each
+    conditions: dict[str, dict[str, str]] | None = None  # of each run of a history, by its start
     has_totals: bool = False  # its file ends with them, once it is whole
+    has_ending: bool = False  # it is whole only with an `Ending`
     opening: tuple[Section, ...] = ()  # what is known before anything runs; reports begin with it
     # The rest tells the verdict what to expect.
     variants: tuple[str, ...] = ()  # each problem has a result for each, on each target
