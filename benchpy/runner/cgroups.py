@@ -24,8 +24,10 @@ def memory_left() -> Iterator[int]:
     """Yields the bytes that are left under each limit on memory."""
     for folder in _folders("memory"):
         stat = dict(re.findall(r"^(\w+) (\d+)$", _text(folder / "memory.stat"), re.M))
-        # Cached files are given up on demand, so they do not count.
-        used = sum(int(stat.get(key, 0)) for key in ("anon", "shmem", "total_rss", "total_shmem"))
+        # Cached files are given up on demand, so they do not count. Version 1 has `shmem` too,
+        # for the group alone, and its totals include that.
+        keys = ("total_rss", "total_shmem") if "total_rss" in stat else ("anon", "shmem")
+        used = sum(int(stat.get(key, 0)) for key in keys)
         # Beyond `memory.high` a process is all but halted.
         names = ("memory.max", "memory.high", "memory.limit_in_bytes")
         limits = [_text(folder / name) for name in names]

@@ -110,6 +110,17 @@ def test_the_tightest_quota_above_the_process_counts(tree, membership, mounts, f
             {"cg/memory/memory.stat": f"hierarchical_memory_limit {3 * GIB}\ntotal_rss {GIB}"},
             2,
         ),
+        (
+            in_v1("/"),
+            v1(),
+            {
+                "cg/memory/memory.limit_in_bytes": 16 * GIB,
+                "cg/memory/memory.stat": (
+                    f"rss {GIB}\nshmem {8 * GIB}\ntotal_rss {GIB}\ntotal_shmem {8 * GIB}"
+                ),
+            },
+            7,
+        ),
     ],
 )
 def test_the_group_with_the_least_memory_left_counts(tree, membership, mounts, files, gibibytes):
