@@ -192,15 +192,17 @@ def _in_folder(spec: str, folder: Path, warn: Callable[[str], None]) -> Path | N
     libraries, frameworks = libraries_in(folder), frameworks_in(folder)
     libraries.sort(key=lambda found: not _was_built_last(found))
     choices = " or ".join(f"{name}@{spec}" for name in frameworks)
-    if libraries and _came_with_benchpy(libraries[0], folder):
-        if frameworks:
-            del libraries[0]
-        else:
-            warn(f"{spec} has no framework, so it means the oneDNN that came with benchpy there")
-    if libraries and frameworks:
-        warn(f"{spec} means {libraries[0].path}; for a framework's oneDNN there, give {choices}")
-    if libraries:
-        return libraries[0].path
+    # Two environments that have only benchpy's library would compare it with itself.
+    own = [found for found in libraries if not _came_with_benchpy(found, folder)]
+    if libraries and not own and not frameworks:
+        raise InputError(
+            f"{spec} holds none of {', '.join(FRAMEWORKS)}, and no oneDNN but the one that came "
+            f"with benchpy; if you mean that one, give {libraries[0].path}"
+        )
+    if own and frameworks:
+        warn(f"{spec} means {own[0].path}; for a framework's oneDNN there, give {choices}")
+    if own:
+        return own[0].path
     if len(frameworks) > 1:
         raise InputError(f"{spec} holds several frameworks; give {choices}")
     return next(iter(frameworks.values()), None)

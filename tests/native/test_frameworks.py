@@ -107,8 +107,12 @@ def test_an_environment_with_several_libraries(tmp_path):
         (tmp_path / PACKAGES / f"{wheel}.dist-info/RECORD").write_text(record)
     assert find_library(str(tmp_path)) == tmp_path / TORCH
     (tmp_path / TORCH).rename(tmp_path / "away")
-    assert find_library(str(tmp_path), warnings.append) == tmp_path / "lib/libdnnl.so.3.2"
-    assert "has no framework, so it means the oneDNN that came with benchpy" in warnings[1]
+    for command in ("conv --lib", "gate conv --base 3.13 --new"):
+        run = benchpy(command, tmp_path, TINY)
+        assert run.code == 2 and "no oneDNN but the one that came with benchpy" in run.err
+    touch(tmp_path, "lib/libdnnl.so.2.6")
+    assert find_library(str(tmp_path)) == tmp_path / "lib/libdnnl.so.2.6"
+    (tmp_path / "lib/libdnnl.so.2.6").unlink()
     touch(tmp_path, TORCH, JAX)
     with pytest.raises(InputError, match=r"several frameworks; give torch@\S+ or jax@"):
         find_library(str(tmp_path))
