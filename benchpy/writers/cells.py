@@ -70,7 +70,7 @@ def factors(interval: tuple[float, float] | None) -> str:
 
 
 def peak(result: Result) -> str:
-    if not (found := result.peak):
+    if not (found := result.peak) or found.share > 1:  # older files have such shares
         return ""
     mark = "?" if result.peak_disturbed else ""
     return f"{mark}{found.share:.0%} {'mem' if found.bound == 'memory' else 'cpu'}"
