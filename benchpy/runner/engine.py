@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from benchpy.drivers.common.varying import varied
 from benchpy.model.errors import InputError, RunError
-from benchpy.model.files import file_stamp
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
@@ -20,10 +19,11 @@ from benchpy.model.target import Selection, Target
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
 from benchpy.runner.jobs import Job
+from benchpy.runner.library_files import LibraryFiles
 from benchpy.runner.machine import free_memory, usable_cores
 from benchpy.runner.process import Launcher, WorkerDied
 from benchpy.runner.side_by_side import Lineup, compared
-from benchpy.runner.targets import describing_launches, library_specs, resolve_targets
+from benchpy.runner.targets import describing_launches, named_paths, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
@@ -56,15 +56,19 @@ class Engine:
 
     def refresh(self) -> None:
         """Starts anew if a library or a variable has changed since the workers started."""
-        rebuilt = any(file_stamp(path) != stamp for path, stamp in self._stamps.items())
-        if rebuilt or recorded_environment() != self._environment:
+        if (
+            self.workers.library_files.have_changed()
+            or recorded_environment() != self._environment
+            or any(named_paths(specs) != paths for specs, paths in self._named_paths.items())
+        ):
             self.workers.close()
             self._forget()
 
     def _forget(self) -> None:
         self._targets: dict[Selection, list[Target]] = {}
         self._started_ahead: dict[Selection, list[Launch]] = {}  # of the present call
-        self._stamps: dict[str, object] = {}
+        self._named_paths: dict[tuple[str, ...], list[str | None]] = {}  # by the values of --lib
+        self.workers.library_files = LibraryFiles()
         self._environment = recorded_environment()
         self._peaks: Peaks | None = None
 
@@ -127,11 +131,9 @@ class Engine:
             except BaseException:
                 self.workers.discard_idle()  # nothing watches the files that these have loaded
                 raise
-            # A name may come to mean another file, as after a change of folder.
-            paths = [*library_specs(selection)]
+            self._named_paths[selection.libs] = named_paths(selection.libs)
             for target in self._targets[selection]:
-                paths += [target.library.path, target.library.core_path]
-            self._stamps |= {path: file_stamp(path) for path in paths}
+                self.workers.library_files.watch(target.library)
         return self._targets[selection]
 
     def verifier(self) -> Verifier:

@@ -17,6 +17,7 @@ from threading import Thread
 from time import monotonic, sleep
 from typing import Any
 
+from benchpy.model.ending import WrapperFailure, describe_exit
 from benchpy.model.errors import InputError, RunError, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
@@ -83,10 +84,12 @@ class Worker:
         library_path: str,
         environment: Mapping[str, str],
         warn: Callable[[str], None],
-        wrapper: Sequence[str] = (),
+        wrapper: Sequence[str],
+        note_failure: Callable[[WrapperFailure], None],
     ):
+        self._library_path, self._note_failure = library_path, note_failure
         self._warn, self._unanswered, self._seconds_stopped = warn, 0, 0
-        self._is_paused, self._wrapper = False, wrapper
+        self._is_paused, self._has_died_in_library, self._wrapper = False, False, wrapper
         python = [sys.executable, "-P", "-c"]
         prefix = [*python, _BOOT_WRAPPER, os.pathsep.join(sys.path), *wrapper] if wrapper else []
         self._socket, theirs = socket.socketpair()
@@ -108,6 +111,10 @@ class Worker:
     @property
     def is_alive(self) -> bool:
         return self._process.poll() is None
+
+    @property
+    def is_busy(self) -> bool:
+        return self._unanswered > 0 and self.is_alive
 
     def fileno(self) -> int:
         """The descriptor that is readable once the worker has answered or died."""
@@ -132,6 +139,7 @@ class Worker:
                 answer: Answer | Exception = self._channel.receive()
             except (EOFError, OSError):
                 fault = self._cause_of_death()
+                self._has_died_in_library = fault.status is not Status.ERROR
                 raise WorkerDied(self._page.position, fault, self._page.note.impl) from None
             self._unanswered -= 1
             if isinstance(answer, Exception):
@@ -181,9 +189,10 @@ class Worker:
         if not self._wrapper:
             self._signal(signal.SIGKILL)
 
-    def close(self) -> None:
+    def close(self, waits_if_busy: bool = False) -> None:
+        """Ends the worker. A wrapper may finish its work, unless the worker is still busy."""
         try:
-            if self._wrapper and self.is_alive and not self._unanswered:
+            if self._wrapper and (waits_if_busy or not self.is_busy):
                 self._let_wrapper_finish()
         finally:
             self._signal(signal.SIGKILL)
@@ -197,26 +206,37 @@ class Worker:
                 os.killpg(self._process.pid, number)
 
     def _let_wrapper_finish(self) -> None:
+        was_idle = self.is_alive and not self._unanswered
         self.resume()
-        self._socket.close()  # which ends an idle worker
+        # This ends the worker. Closing would not, while a fork of the caller has the socket too.
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
         try:
-            if code := self._process.wait(_WRAPPER_ENDING_SECONDS):
-                self._warn(f"--wrap: {self._wrapper[0]} ended with {_ending(code)}")
+            status = self._exit_status(_WRAPPER_ENDING_SECONDS)
         except subprocess.TimeoutExpired:
-            seconds = _WRAPPER_ENDING_SECONDS
-            self._warn(f"--wrap: {self._wrapper[0]} was killed {seconds} s after its worker ended")
+            self._note_failure(WrapperFailure(self._wrapper[0], self._library_path, None))
+            return
+        # A death amid a problem is that problem's outcome, and no word of the wrapper's.
+        is_told = self._has_died_in_library or (status < 0 and not was_idle)
+        if status and not is_told:
+            self._note_failure(WrapperFailure(self._wrapper[0], self._library_path, status))
+
+    def _exit_status(self, seconds: float | None = None) -> int:
+        """Waits for the process. Gives the signal that ended the worker as a negative status."""
+        status = self._process.wait(seconds)
+        if self._wrapper and status - _SHELL_SIGNALS in signal.valid_signals():
+            return _SHELL_SIGNALS - status
+        return status
 
     def _cause_of_death(self) -> Fault:
-        code, phase = self._process.wait(), self._page.phase
-        if self._wrapper and code - _SHELL_SIGNALS in signal.valid_signals():
-            code = _SHELL_SIGNALS - code
+        code, phase = self._exit_status(), self._page.phase
         if self._seconds_stopped >= STOPPED_SECONDS:
             return Fault(FaultKind.WORKER_STOPPED, detail=f"{STOPPED_SECONDS} s")
         if code == -signal.SIGALRM:
             return Fault(FaultKind.TIMEOUT, call=phase)
         if (note := self._page.note).thrown:
             return Fault(FaultKind.EXCEPTION, call=phase, answer=note.thrown, detail=note.detail)
-        how = _ending(code)
+        how = describe_exit(code)
         if code == -signal.SIGKILL:
             return Fault(FaultKind.WORKER_KILLED, answer=how)
         if self._wrapper and code >= 0:
@@ -240,6 +260,7 @@ class Launcher:
 
     def __init__(self, warn: Callable[[str], None]):
         self._warn, self._numbers = warn, count(1)
+        self.wrapper_failures: list[WrapperFailure] = []  # distinct ones, until they are cleared
         self._orders: SimpleQueue[_Order | None] = SimpleQueue()
         # Linux kills a worker when the thread that started it ends, and a caller's thread may.
         # An executor would not do: it refuses work once the main thread has ended.
@@ -248,9 +269,16 @@ class Launcher:
     def _serve(self) -> None:
         for library_path, environment, wrapper, answers in iter(self._orders.get, None):
             try:
-                answers.put(Worker(library_path, environment, self._warn, wrapper))
+                answers.put(
+                    Worker(library_path, environment, self._warn, wrapper, self.note_failure)
+                )
             except Exception as error:
                 answers.put(error)
+
+    def note_failure(self, failure: WrapperFailure) -> None:
+        if failure not in self.wrapper_failures:
+            self.wrapper_failures.append(failure)
+            self._warn(f"{failure}, with {failure.library}")
 
     def spawn_worker(self, library_path: str, environment: Mapping[str, str], wrap: str) -> Worker:
         wrapper = shlex.split(wrap.replace("{n}", str(next(self._numbers))))
@@ -299,9 +327,3 @@ def run_to_end(command: Sequence[str]) -> tuple[int, str]:
         errors="replace",
     )
     return done.returncode, done.stdout
-
-
-def _ending(code: int) -> str:
-    if code >= 0:
-        return f"exit status {code}"
-    return next((each.name for each in signal.Signals if each == -code), f"signal {-code}")

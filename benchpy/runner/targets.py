@@ -128,6 +128,22 @@ def library_specs(selection: Selection) -> Sequence[str]:
     return selection.libs or os.environ.get("BENCHPY_LIB", "").split(",")
 
 
+def named_paths(libs: tuple[str, ...]) -> list[str | None]:
+    """The file that each value of --lib means now, or None if it has none.
+
+    That changes with a build folder's link, or with the current folder. A search for a version
+    takes longer than a small run, and is left out.
+    """
+    paths: list[str | None] = []
+    for spec in library_specs(Selection(libs)):
+        if spec not in ("", "bundled") and not is_version(spec):
+            try:
+                paths.append(str(find_library(spec)))
+            except InputError:
+                paths.append(None)
+    return paths
+
+
 def _path_of(spec: str, warn: Callable[[str], None]) -> str:
     with _loading(spec):
         try:

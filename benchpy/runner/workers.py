@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
+from benchpy.model.ending import WrapperFailure
 from benchpy.model.errors import InputError, UnusableLibrary
 from benchpy.runner.environment import Launch, worker_environment
+from benchpy.runner.library_files import LibraryFiles
 from benchpy.runner.process import Launcher, Worker, WorkerDied
 from benchpy.worker.messages import Answer, Describe, LibraryFacts, Message
 
@@ -15,9 +17,11 @@ class Workers:
     def __init__(self, launcher: Launcher, blas_threads: int = 1):
         """Starts with no workers. `blas_threads` is what numpy may use for a reference."""
         self.launcher, self._blas_threads = launcher, blas_threads
+        self.library_files = LibraryFiles()
         self._idle: defaultdict[Launch, list[Worker]] = defaultdict(list)
         self._leased: dict[Worker, Launch] = {}
         self._starting: dict[Worker, Launch] = {}  # idle ones that may still be using a core
+        self._abandoned: list[Worker] = []  # busy ones, whose wrappers have yet to end
 
     def start_ahead(self, launch: Launch, count: int = 1, drivers: Sequence[str] = ()) -> None:
         """Sees that `count` workers are idle, without waiting for their start.
@@ -56,6 +60,7 @@ class Workers:
         return worker
 
     def _spawn(self, launch: Launch) -> Worker:
+        self.library_files.check_unchanged(launch.library_path)
         environment = worker_environment(launch, self._blas_threads)
         return self.launcher.spawn_worker(launch.library_path, environment, launch.wrap)
 
@@ -64,8 +69,13 @@ class Workers:
 
     def discard(self, worker: Worker) -> None:
         """Ends a worker that has died, is in an unknown state, or is not needed again."""
-        self._leased.pop(worker, None)
-        worker.close()
+        self._end(worker, self._leased.pop(worker, None))
+
+    def _end(self, worker: Worker, launch: Launch | None) -> None:
+        if launch and launch.wrap and worker.is_busy:
+            self._abandoned.append(worker)  # its wrapper may object to an earlier problem
+        else:
+            worker.close()
 
     def ask(self, launch: Launch, message: Message[Answer]) -> Answer:
         """The answer of any worker of that kind. Raises `WorkerDied`."""
@@ -109,9 +119,21 @@ class Workers:
             worker.begin_closing()
         for kind in kinds:
             while self._idle[kind]:
-                self._idle[kind].pop().close()
+                self._end(self._idle[kind].pop(), kind)
+
+    def end_wrappers(self, waits_if_busy: bool = True) -> tuple[WrapperFailure, ...]:
+        """Ends the workers under --wrap. Gives the wrappers' failures since the last such call."""
+        for launch in [launch for launch in self._idle if launch.wrap]:
+            self.discard_idle(launch)
+        while self._abandoned:
+            self._abandoned.pop().close(waits_if_busy)
+        failures = tuple(self.launcher.wrapper_failures)
+        self.launcher.wrapper_failures.clear()
+        return failures
 
     def close(self) -> None:
         self.discard_idle()
         for worker in list(self._leased):
             self.discard(worker)
+        while self._abandoned:
+            self._abandoned.pop().close()
