@@ -6,7 +6,9 @@ from datetime import UTC, date, datetime
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import without_name
+from benchpy.model.records import replace
 from benchpy.model.target import Series
+from benchpy.store.conditions import conditions_of
 from benchpy.store.stored_run import StoredRun
 
 _LEAST_DAYS = 3  # fewer runs of different builds are a comparison of those builds
@@ -63,6 +65,8 @@ def dated(runs: Sequence[StoredRun]) -> tuple[list[StoredRun], list[str]]:
         started = _start(stored).isoformat(timespec="seconds")
         stored.change_series({s: s._replace(started=s.started or started) for s in stored.series()})
         stored.cliffs = []  # they belong to no date
+        if not stored.info.history:
+            stored.info = replace(stored.info, conditions={started: conditions_of(stored.info)})
     return runs, _drop_doubled(runs)
 
 

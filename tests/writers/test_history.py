@@ -5,12 +5,16 @@ from random import Random
 
 import pytest
 
+from benchpy.model.outcome import ColdCopies
+from benchpy.model.records import replace
+from benchpy.model.run_info import Cpu
+from benchpy.model.settings import ColdCache, Settings
 from benchpy.model.target import LibraryInfo
 from tests.records import info_of, result, written
 from tests.support import benchpy, recorded
 
 
-def night(day, version="3.12", slowdown=1, problems=3, hour=2, count=1, **fields):
+def night(day, version="3.12", slowdown=1, problems=3, hour=2, count=1, header=None, **fields):
     rng = Random(day)
     times = [(slowdown if index == 1 else 1) * rng.gauss(1, 0.01) for index in range(problems)]
     results = [
@@ -19,6 +23,7 @@ def night(day, version="3.12", slowdown=1, problems=3, hour=2, count=1, **fields
     ]
     library = LibraryInfo(version, "libdnnl.so", version, content_hash=version)
     info = info_of(results, started=f"2026-03-{day:02}T{hour:02}:00:00+00:00", libraries=(library,))
+    info = replace(info, **{"settings": Settings(), "environment": {}} | (header or {}))
     return written(Path(f"night{day}-{hour}.jsonl"), info, results)
 
 
@@ -41,6 +46,31 @@ def test_a_nightly_step_is_marked_by_date_and_library():
     assert run.code == 0 and all(step in Path(name).read_text() for name in ("r.md", "r.html"))
     assert [t["started"][8:10] for t in run.of_type("total")] == [f"{d:02}" for d in range(1, 12)]
     assert step in told("all.jsonl") and "In 12 runs" in told("all.jsonl", night(12, "3.13", 1.5))
+
+
+@pytest.mark.parametrize(
+    ("later", "cause"),
+    [
+        ({"header": {"settings": Settings(cold_cache=ColdCache("wei"))}}, "--cold-cache wei after"),
+        ({"cold_cache": ColdCopies(("wei",), 9)}, "--cold-cache (in a batch) after none"),
+        ({"header": {"environment": {"OMP_PLACES": "cores"}}}, "the variables OMP_PLACES=cores"),
+        (
+            {"version": "3.13", "header": {"settings": Settings(fill="normal")}},
+            "oneDNN 3.13 after 3.12, and --fill normal after default",
+        ),
+        ({"header": {"settings": Settings(timeout=5), "cpu": Cpu("new")}}, "oneDNN 3.12 as before"),
+    ],
+)
+def test_a_step_names_the_conditions_that_changed_with_it(later, cause):
+    files = [night(day) for day in (1, 2, 3)] + [night(d, slowdown=2, **later) for d in (4, 5, 6)]
+    assert f"on 2026-03-04, with {cause}" in told(*files).partition("Steps")[0]
+    benchpy("report", *files[:4], "-o first.jsonl")
+    assert f"Steps on 2026-03-04, with {cause}" in told("first.jsonl", *files[4:])
+
+
+def test_other_threads_are_told_though_they_make_no_step():
+    text = told(*(night(day, threads=1 + (day > 3)) for day in range(1, 7)))
+    assert "The run of 2026-03-04 has --threads 2 after 1." in text
 
 
 def test_clean_nights_and_one_odd_night_have_no_step():

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import pairwise
 from math import log
 from statistics import median
 from sys import intern
@@ -11,6 +12,7 @@ from benchpy.measure.steps import LEAST_CHANGE, Step, lasting_steps, usual_noise
 from benchpy.measure.totals import Totals
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
+from benchpy.model.settings import WARM
 from benchpy.model.table import Answer, Line, Plot, Section, Table
 from benchpy.model.target import Series
 from benchpy.model.wording import counted, joined, number
@@ -21,6 +23,7 @@ from benchpy.writers.labels import Named, SeriesNames, labels_of
 _BARS, _MOST_BARS = "▁▂▃▄▅▆▇█", 16
 _LEAST_SPAN = log(1.3)  # of the bars, so that noise stays flat
 _PLOTTED_PROBLEMS = 12
+_TOLD_CHANGES = 5  # of the conditions, the latest
 _LEAST_RUNS = 4  # with two on either side of a step
 
 
@@ -49,12 +52,15 @@ class History:
         self._problems: list[Named] = []
         self._points: list[list[_Point]] = []  # of each problem
         self._disturbed_ms = defaultdict[Series, float](float)
+        self._cold_starts: set[str | None] = set()  # of the runs that timed anything cold
 
     def add(self, row: Sequence[Result]) -> None:
         """Takes the results of one problem."""
         points = []
         for result in row:
             self._series[result.series] = None
+            if result.cold_cache:
+                self._cold_starts.add(result.started)
             if result.disturbed:
                 self._disturbed_ms[result.series] += cells.weighted_ms(result)
             elif result.time_ms:
@@ -70,7 +76,7 @@ class History:
         problems = _with_steps(problems)
         calm = [t for t in totals.records if self._disturbed_ms[t.series] <= LEAST_CHANGE * t.ms]
         sums = _with_steps(lines.trends("total", (_Point(t.series, t.ms) for t in calm if t.ms)))
-        teller = _Teller(self._info, self._names)
+        teller = _Teller(self._info, self._names, self._conditions())
         first: list[str | Table | Plot] = [
             joined(teller.lead(sums, problems), *_recent(sums), separator=" ")
         ]
@@ -78,11 +84,20 @@ class History:
             first.append(
                 f"The trend leaves out {counted(disturbed, 'total')} with disturbed times."
             )
+        first += teller.changes_without_steps([*sums, *problems])
         first += teller.steps([*sums, *problems])
         if sums:
             title = f"The total of {counted(totals.records[0].problems, 'problem')}, by *N counts"
             first.append(teller.plot(title, "ms", sums))
         return [[*first, *omissions(totals, self._names)], teller.of_each(problems)]
+
+    def _conditions(self) -> dict[str, dict[str, str]]:
+        """Each run's conditions. Only its results show what a batch file did to the caches."""
+        conditions = {start: dict(own) for start, own in (self._info.conditions or {}).items()}
+        for start, own in conditions.items():
+            if start in self._cold_starts and own.get("--cold-cache") == WARM.tensors:
+                own["--cold-cache"] = "(in a batch)"
+        return conditions
 
 
 def _recent(sums: Sequence[_Trend]) -> Iterator[str]:
@@ -127,7 +142,8 @@ class _Lines:
 
 
 class _Teller:
-    def __init__(self, info: RunInfo, names: SeriesNames):
+    def __init__(self, info: RunInfo, names: SeriesNames, conditions: dict[str, dict[str, str]]):
+        self._conditions = [conditions.get(started, {}) for started in info.history]
         self._starts = {started: place for place, started in enumerate(info.history)}
         self._dates = [names.date(started) for started in info.history]
         self._commits = {
@@ -143,7 +159,7 @@ class _Teller:
         stepped = sum(bool(trend.steps) for trend in problems)
         if steps:
             trend, step = max(steps, key=lambda pair: abs(log(pair[1].ratio)))
-            when = f"on {self._date(trend, step)}, with {self._libraries(trend, step)}"
+            when = f"on {self._date(trend, step)}, with {self._causes(trend, step)}"
             return f"In {span}, the {trend.name} took a step of {cells.change(step.ratio)} {when}."
         if stepped:
             return (
@@ -156,24 +172,51 @@ class _Teller:
     def _date(self, trend: _Trend, step: Step) -> str:
         return self._dates[self._place(trend.points[step.position])]
 
-    def _libraries(self, trend: _Trend, step: Step) -> str:
-        old, new = (point.series.lib or "" for point in _around(trend, step))
-        if old == new:
-            return f"oneDNN {new} as before"
+    def _causes(self, trend: _Trend, step: Step) -> str:
+        """What else changed with the time: the library, the conditions, or neither."""
+        before, after = _around(trend, step)
+        old, new = before.series.lib or "", after.series.lib or ""
+        changes = self._changes(self._place(before), self._place(after))
+        if old != new:
+            changes.insert(0, self._libraries(old, new))
+        return ", and ".join(changes) or f"oneDNN {new} as before"
+
+    def _changes(self, earlier: int, later: int) -> list[str]:
+        """The conditions that differ between the runs at two places."""
+        old, new = self._conditions[earlier], self._conditions[later]
+        return [
+            f"{name} {new[name]} after {old[name]}"
+            for name in new
+            if name in old and old[name] != new[name]
+        ]
+
+    def changes_without_steps(self, trends: Sequence[_Trend]) -> list[str]:
+        """Other threads start a new line, and a recent change has made no step yet."""
+        told = {
+            self._place(trend.points[step.position]) for trend in trends for step in trend.steps
+        }
+        sentences = [
+            f"The run of {self._dates[later]} has {', and '.join(changes)}."
+            for earlier, later in pairwise(range(len(self._dates)))
+            if later not in told and (changes := self._changes(earlier, later))
+        ]
+        return sentences[-_TOLD_CHANGES:]
+
+    def _libraries(self, old: str, new: str) -> str:
         commits = self._commits.get(old), self._commits.get(new)
         if all(commits) and commits[0] != commits[1]:
             return f"oneDNN {new} after {old} (commits {commits[0]}..{commits[1]})"
         return f"oneDNN {new} after {old}"
 
     def steps(self, trends: Sequence[_Trend]) -> Section:
-        """A table for each date and change of library."""
+        """A table for each date, and what changed then."""
         rows = defaultdict(list)
         for trend in trends:
             for step in trend.steps:
                 before, after = _around(trend, step)
                 moved = f"; {after.impl} after {before.impl}" if before.impl != after.impl else ""
                 figures = cells.change(step.ratio), number(step.before), number(step.after)
-                title = f"Steps on {self._date(trend, step)}, with {self._libraries(trend, step)}:"
+                title = f"Steps on {self._date(trend, step)}, with {self._causes(trend, step)}:"
                 rows[title].append((*figures, trend.name + moved))
         section: Section = []
         for title in sorted(rows):
