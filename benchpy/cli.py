@@ -14,6 +14,7 @@ import click
 from benchpy import __version__, commands
 from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError, RunError, suggest
+from benchpy.model.interrupts import Terminated
 from benchpy.model.modules import module_summaries
 
 _FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
@@ -57,8 +58,6 @@ def cli() -> None:
 
 def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
     """A line that starts with an option is written as for benchdnn."""
-    if os.environ.get("_BENCHPY_COMPLETE"):
-        import_module("benchpy.commands.common.completing").install()
     if not args or not args[0].startswith("-") or args[0] == "--version":
         return cli, args
     if "--help" in args or "-h" in args:
@@ -70,7 +69,8 @@ def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # as Ctrl-C: finish the files
+    for number in _ending_signals():
+        signal.signal(number, _terminate)
     gc.set_threshold(50_000)  # imports and runs make many objects, and few cycles
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # only workers compute, and they set their own
     status, complaint = _outcome()
@@ -88,6 +88,19 @@ def main() -> NoReturn:
     sys.exit(status)
 
 
+def _ending_signals() -> list[signal.Signals]:
+    """Those after which the files are finished. `nohup` has SIGHUP ignored, and that stays so."""
+    named = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
+    return [each for each in named if signal.getsignal(each) is not signal.SIG_IGN]
+
+
+def _terminate(*_: object) -> NoReturn:
+    # A shell and `timeout` pass a signal on, so it comes twice. The second must not cut a file.
+    for number in _ending_signals():
+        signal.signal(number, lambda *_: None)
+    raise Terminated
+
+
 def _outcome() -> tuple[int, str]:
     """Runs the command. Gives its exit status, and what went wrong."""
     failed, bad_input = _FAILED, _BAD_INPUT
@@ -97,8 +110,7 @@ def _outcome() -> tuple[int, str]:
         failed = bad_input = _STOP_BISECTION
     try:
         _prepare_streams()
-        command, args = _command_for(sys.argv[1:])
-        status = command.main(args, prog_name="benchpy", standalone_mode=False) or 0
+        status = _invoke(*_command_for(sys.argv[1:]))
         sys.stdout.flush()
         return status, ""
     except click.ClickException as error:
@@ -109,8 +121,8 @@ def _outcome() -> tuple[int, str]:
         return bad_input, f"error: {error}"
     except RunError as error:
         return failed, f"error: {error}"
-    except (click.Abort, KeyboardInterrupt):
-        return _INTERRUPTED, "interrupted"
+    except KeyboardInterrupt:
+        return _INTERRUPTED, "\ninterrupted"
     except BrokenPipeError:
         return _PIPE_CLOSED, ""
     except OSError as error:  # such as a full disk, or too many open files
@@ -121,6 +133,18 @@ def _outcome() -> tuple[int, str]:
         import traceback
 
         return failed, traceback.format_exc().rstrip()
+
+
+def _invoke(command: click.Command, args: list[str]) -> int:
+    """Runs a command without click's `main`, which would make the status 1 of a closed pipe."""
+    if os.environ.get("_BENCHPY_COMPLETE"):
+        import_module("benchpy.commands.common.completing").install()
+        command.main(args, prog_name="benchpy")  # it prints the completions, and exits
+    try:
+        with command.make_context("benchpy", args) as context:
+            return command.invoke(context) or 0
+    except click.exceptions.Exit as early:  # as after --help
+        return early.exit_code
 
 
 def _prepare_streams() -> None:

@@ -1,7 +1,9 @@
 """What a call of a Session returns."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from benchpy.model.answers import Cliff, Total
 from benchpy.model.comparison import Comparison, Record
@@ -11,6 +13,7 @@ from benchpy.model.run_info import RunInfo
 from benchpy.model.verdict import Verdict, fails
 from benchpy.report import Stream, check_outputs, deliver
 from benchpy.store.output_files import check_writable
+from benchpy.workflows.arguments import path_of
 from benchpy.workflows.keywords import File
 from benchpy.writers.findings import save_batch
 from benchpy.writers.flat import FlatRow, flat_rows
@@ -36,7 +39,17 @@ class Run(list[Result]):
         self.verdict: Verdict = summary.verdict
         self.warnings = list(warnings)
         self.findings = list(findings)
+        self.ending = summary.tally.coverage.ending
+        self._as_delivered, self._sections = records, summary.sections
         self._summary = summary
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a pickle or a copy holds. The summary has open files, and can be made anew."""
+        return {name: value for name, value in vars(self).items() if name != "_summary"}
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return deliver(self._stream(self._as_delivered))
 
     @property
     def failures(self) -> list[Record]:
@@ -54,15 +67,25 @@ class Run(list[Result]):
 
     def save(self, *files: File) -> None:
         """Writes reports, as `-o` does. The suffix picks the format."""
-        paths = [Path(file) for file in files]
+        paths = [path_of(file) for file in files]
         check_outputs(paths, (), self.warnings.append)
-        sections, cliffs = self._summary.sections, self.cliffs
-        deliver(Stream(self.info, self._records(), paths, lambda: sections, cliffs=lambda: cliffs))
+        deliver(self._stream(self._records(), paths))
 
     def save_findings(self, file: File) -> None:
         """Writes the findings of `fuzz` or `shrink` as a batch file."""
-        check_writable(Path(file))
-        save_batch(self.findings, Path(file))
+        path = path_of(file)
+        check_writable(path)
+        save_batch(self.findings, path)
+
+    def _stream(self, records: Sequence[Record], outputs: Sequence[Path] = ()) -> Stream:
+        return Stream(
+            self.info,
+            records,
+            outputs,
+            sections=lambda: self._sections,
+            cliffs=lambda: self.cliffs,
+            ending=lambda: self.ending,
+        )
 
     def _records(self) -> list[Record]:
         return [*self, *self.comparisons]

@@ -1,7 +1,7 @@
 """Sends a run's records to the screen and to files, and closes them all with one verdict."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 from benchpy.model.answers import Cliff
 from benchpy.model.comparison import Record
+from benchpy.model.ending import Ending
 from benchpy.model.errors import InputError, RunError, suggest
 from benchpy.model.finding import Finding
 from benchpy.model.run_info import RunInfo
@@ -40,10 +41,12 @@ class Stream:
     records: Iterable[Record]
     outputs: Sequence[Path] = ()
     sections: Callable[[], Sequence[Section]] = tuple  # to be asked after the last record
-    outlives_interrupt: bool = False  # Ctrl-C only ends the records, and the sections follow
+    # With this, an interrupt only ends the records, and the sections follow.
+    on_interrupt: Callable[[KeyboardInterrupt], None] | None = None
     # Only a search for bugs has these. They are whole once the sections were asked for.
     findings: Sequence[Finding] | None = None
     cliffs: Callable[[], Sequence[Cliff]] = tuple  # to be asked after the last record
+    ending: Callable[[], Ending | None] = Ending  # to be asked last, unless the run was cut short
     resumed: "ResumedFile | None" = None  # one of the outputs, which has its results already
     read_from: Sequence[Path] = ()
 
@@ -96,28 +99,52 @@ def deliver(
         # No file is emptied before all are known to be this run's.
         files = [stack.enter_context(locked_output(path)) for path in paths]
         writers = [_file_writer(*pair, stream.info) for pair in zip(paths, files, strict=True)]
-        if screen:
-            writers.append(screen)
+        # The files are finished first, since the screen may be blocked or gone.
+        last_step, first_steps = stack.enter_context(ExitStack()), stack.enter_context(ExitStack())
         for writer in writers:
             _step(writer, writer.start)
-            stack.callback(_step, writer, writer.finish, summary)
+            first_steps.callback(_step, writer, writer.finish, summary)
+        if screen:
+            writers.append(screen)
+            _step(screen, screen.start)
+            last_step.enter_context(_finishing(screen, summary))
         # Flushing each line of a listing or of a stored run would take longer than making it.
         flushes = bool(stream.info.targets) and not stream.read_from
+        is_interrupted = False
         try:
             for record in stream.records:
                 summary.add(record)
                 if keep:
                     keep(record)
                 _add(writers, record, flushes)
-        except KeyboardInterrupt:
-            if not stream.outlives_interrupt:
+        except KeyboardInterrupt as interrupt:
+            if not stream.on_interrupt:
                 raise
+            stream.on_interrupt(interrupt)
+            is_interrupted = True
         except InputError as error:  # it was sound when it was checked
             raise RunError(f"the run could not go on: {error}") from None
         summary.sections, summary.cliffs = stream.sections(), stream.cliffs()
+        if not is_interrupted:
+            ending = stream.ending()
+            summary.tally.coverage.ending = resumed.completed(ending) if resumed else ending
         if resumed:
-            resumed.close_with(summary.closing_records())
+            resumed.close_with(summary.closing_records(), summary.tally.coverage.ending)
     return summary
+
+
+@contextmanager
+def _finishing(screen: Writer, summary: Summary) -> Iterator[None]:
+    """Closes the screen with the summary, unless its reader has left, as with `| head`."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except BaseException:
+        with suppress(RunError, OSError):  # the terminal is gone after SIGHUP, which is the cause
+            _step(screen, screen.finish, summary)
+        raise
+    _step(screen, screen.finish, summary)
 
 
 def _file_writer(path: Path, file: TextIO, info: RunInfo) -> Writer:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,10 +10,11 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
-from benchpy.model.errors import InputError
+from benchpy.model.ending import Ending
+from benchpy.model.errors import InputError, RunError
 from benchpy.model.status import FAILURES
 from benchpy.model.target import Target
-from benchpy.model.wording import counted
+from benchpy.model.wording import counted, joined
 from benchpy.runner.engine import Engine
 from benchpy.workflows import keywords as kw
 from benchpy.workflows.arguments import (
@@ -57,12 +59,14 @@ class Session:
         wrap: str | None = None,
         observer: Observer | None = None,
     ):
+        if not isinstance(observer, Observer | None):
+            raise InputError(f"observer={observer!r}: expected an Observer")
         self._observer = observer or Observer()
         given = {"lib": lib, "isa": isa, "threads": threads, "jobs": jobs, "wrap": wrap}
         self._defaults = checked(given, given, self._observer.spell)
         self._engine = Engine(self._defaults.get("jobs"), self._observer.warn)
         self._lock, self._process_id = RLock(), os.getpid()
-        self._close_engine = weakref.finalize(self, self._engine.close)
+        self._close_engine = weakref.finalize(self, _close, self._engine, self._process_id)
 
     def __enter__(self) -> Self:
         return self
@@ -71,13 +75,18 @@ class Session:
         self.close()
 
     def close(self) -> None:
-        """Ends the workers, once any call that is running has returned."""
+        """Ends the workers, once any call that is running has returned.
+
+        In a forked process it does nothing, since the workers are the parent's.
+        """
+        if os.getpid() != self._process_id:  # the lock may be held by a thread that the fork lacks
+            return
         with self._lock:
             self._close_engine()
 
     def targets(self, **keywords: Unpack[kw.TargetKeywords]) -> list[Target]:
         """Every combination of library, ISA and threads that a run would use."""
-        with self._call(kw.TargetKeywords, keywords) as context:
+        with self._call_without_verdict(kw.TargetKeywords, keywords) as context:
             return list(self._engine.targets(context.request.selection))
 
     def run(self, problems: Problems, args: Words = (), **keywords: Unpack[kw.RunKeywords]) -> Run:
@@ -168,7 +177,7 @@ class Session:
 
         with ExitStack() as afterwards:
             given = _with_arrays_in_a_file(keywords, afterwards)
-            with self._call(kw.ReproKeywords, given) as context:
+            with self._call_without_verdict(kw.ReproKeywords, given) as context:
                 return repro(context, source_of(problems, args, kw.ReproKeywords, context))
 
     def explain(
@@ -177,7 +186,7 @@ class Session:
         """Tells which implementation and layouts the library picks, and executes nothing."""
         from benchpy.workflows.explain import explain
 
-        with self._call(kw.ExplainKeywords, keywords) as context:
+        with self._call_without_verdict(kw.ExplainKeywords, keywords) as context:
             source = source_of(problems, args, kw.ExplainKeywords, context)
             return explain(context, source)
 
@@ -191,6 +200,8 @@ class Session:
                 from benchpy.finished_run import Run
                 from benchpy.report import deliver
 
+                if stream.info.wrap and not stream.read_from:
+                    stream = dataclasses.replace(stream, ending=self._ending_of_wrappers)
                 keep = records.append if observer.keeps_records else None
                 summary = deliver(stream, observer.screen(stream), keep)
                 if summary.disturbed and not stream.read_from:
@@ -200,6 +211,19 @@ class Session:
             if any(result.status in FAILURES for result in finished):
                 unless_failed.pop_all()  # the repro lines name the file of arrays
             return finished
+
+    def _ending_of_wrappers(self) -> Ending:
+        return Ending(self._engine.workers.end_wrappers())
+
+    @contextmanager
+    def _call_without_verdict(
+        self, declared: type, keywords: Mapping[str, Any]
+    ) -> Iterator[Context]:
+        """A call that gives no Run, and so can tell of a wrapper's failure only by raising."""
+        with self._call(declared, keywords) as context:
+            yield context
+            if failures := self._engine.workers.end_wrappers():
+                raise RunError(joined(*dict.fromkeys(map(str, failures))))
 
     @contextmanager
     def _call(self, declared: type, keywords: Mapping[str, Any]) -> Iterator[Context]:
@@ -226,8 +250,15 @@ class Session:
                 raise
             finally:
                 self._engine.drop_unused_starts()
+                # What a wrapper makes of a call that was cut short is no matter of the next.
+                self._engine.workers.end_wrappers(waits_if_busy=False)
             if needs_own_workers:
                 self._engine.workers.discard_idle()
+
+
+def _close(engine: Engine, process_id: int) -> None:
+    if os.getpid() == process_id:  # a fork runs its parent's finalizers too
+        engine.close()
 
 
 def _with_arrays_in_a_file(keywords: Mapping[str, Any], owner: ExitStack) -> Mapping[str, Any]:

@@ -1,13 +1,11 @@
 """Search a driver for library bugs with random problems."""
 
-from pathlib import Path
 from typing import Any
 
 import click
 
 from benchpy.commands.common.console import console_session
 from benchpy.commands.common.flags import PASS_WORDS, search_flags, words_argument
-from benchpy.report import FORMATS
 from benchpy.workflows.keywords import FuzzKeywords
 
 _HELP = f"""{__doc__}
@@ -36,9 +34,4 @@ _PARAMETERS = [
 @click.command("fuzz", help=_HELP, params=_PARAMETERS, context_settings=PASS_WORDS)
 def command(driver: str, words: tuple[str, ...], jobs: int | None, **keywords: Any) -> int:
     with console_session(jobs) as session:
-        run = session.fuzz(driver, words, **keywords)
-    if run.findings and all(Path(file).suffix.lower() in FORMATS for file in keywords["output"]):
-        file = f"fuzz-{driver.removeprefix('--')}-{run.info.seed}.txt"
-        run.save_findings(file)
-        click.echo(f"\nWrote {file}")
-    return run.verdict.exit_status
+        return session.fuzz(driver, words, **keywords).verdict.exit_status

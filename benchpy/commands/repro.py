@@ -19,7 +19,10 @@ program does not show the failure.
 \b
 Example: benchpy repro lnorm --lib 3.13 --dir=BWD_DW --flags=M 8x64 -o report.md
 """
-_OUTPUT = "The program (.c) or the report (.md) to write. Repeatable. Default: repro.c."
+_OUTPUT = (
+    "The program (.c) or the report (.md) to write. Repeatable. "
+    "Default: repro.c, or repro-2.c if that exists, and so on."
+)
 _PARAMETERS = [
     *flags(ReproKeywords, "jobs", helps={"output": _OUTPUT}),
     click.Argument(["driver"]),
@@ -29,7 +32,6 @@ _PARAMETERS = [
 
 @click.command("repro", help=_HELP, params=_PARAMETERS, context_settings=PASS_WORDS)
 def command(driver: str, words: tuple[str, ...], jobs: int | None, **keywords: Any) -> int:
-    keywords["output"] = keywords["output"] or "repro.c"
     with console_session(jobs) as session:
         repro = session.repro(driver, words, **keywords)
     if repro is None:

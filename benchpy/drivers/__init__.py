@@ -37,4 +37,6 @@ def require_driver(written: str) -> "Driver":
 
 def parse_problem(line: str) -> "Problem":
     """The problem of a canonical line. Raises `InputError`."""
+    if not isinstance(line, str):
+        raise InputError(f"expected a problem's line as text, but found {line!r}")
     return require_driver(line.partition(" ")[0]).problem(line)

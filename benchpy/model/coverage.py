@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from math import inf
 from typing import Protocol
 
+from benchpy.model.ending import Ending
 from benchpy.model.run_info import RunInfo
 from benchpy.model.shard import Shard
 from benchpy.model.target import Series
@@ -68,6 +69,7 @@ class Coverage:
             self._seen.default_factory = lambda: self._finished
         self._begun: dict[int, int] = {}  # the number of results of each unfinished problem
         self._finished_count = self._results = self._doubled = self._strays = self._end = 0
+        self.ending: Ending | None = None  # until the run has come to its end
 
     def has(self, result: Covered) -> bool:
         """Whether that problem already has a result on that target, in that variant."""
@@ -122,6 +124,11 @@ class Coverage:
             gaps.append(f"the run ended early, with {counted(absent, 'problem')} unfinished")
         elif info.results is not None and info.results > self._results:
             gaps.append(f"{counted(info.results - self._results, 'result')} missing")
+        elif info.has_ending and self.ending is None:
+            what = "the search was finished" if info.drawn else "the program of --wrap had ended"
+            gaps.append(f"the run ended early, before {what}")
+        if self.ending:
+            gaps += dict.fromkeys(map(str, self.ending.wrapper_failures))
         if self._doubled:
             gaps.append(f"{counted(self._doubled, 'result')} doubled")
         if self._strays:

@@ -1,13 +1,14 @@
 """Spreads a run over a Dask cluster. Each task is a few problems on all their targets."""
 
 from collections import Counter, deque
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from itertools import islice
 from platform import node
 from typing import Any, NamedTuple
 
 from benchpy.drivers import parse_problem
+from benchpy.model.ending import WrapperFailure
 from benchpy.model.errors import InputError, RunError
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
@@ -44,13 +45,20 @@ class HostFacts(NamedTuple):
     environment: dict[str, str]  # the recorded variables, as they are applied there
 
 
+class _Finished(NamedTuple):
+    results: list[Result]
+    wrapper_failures: tuple[WrapperFailure, ...]
+
+
 class Cluster:
-    def __init__(self, address: str, order: HostOrder):
+    def __init__(
+        self, address: str, order: HostOrder, note_failure: Callable[[WrapperFailure], None]
+    ):
         try:
             import distributed
         except ImportError:
             raise InputError("--scheduler needs Dask: install benchpy's [dask] extra") from None
-        self._order, self._variables = order, client_variables()
+        self._order, self._variables, self._note_failure = order, client_variables(), note_failure
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
@@ -90,7 +98,10 @@ class Cluster:
                 futures.append(self._submit(_run, chunk, pure=False))
             if not futures:
                 return
-            yield from _answer(futures.popleft())
+            finished: _Finished = _answer(futures.popleft())
+            for failure in finished.wrapper_failures:
+                self._note_failure(failure)
+            yield from finished.results
 
 
 class _Chunk:
@@ -161,7 +172,7 @@ def _describe(chunk: _Chunk) -> HostFacts:
         return HostFacts(targets, Cpu(cpu_name(), usable_cores()), recorded_environment())
 
 
-def _run(chunk: _Chunk) -> list[Result]:
+def _run(chunk: _Chunk) -> _Finished:
     """Runs a task's problems on this host.
 
     A task has its host to itself while it times, and for what exceeds its share of memory.
@@ -169,15 +180,17 @@ def _run(chunk: _Chunk) -> list[Result]:
     problems = [(i, parse_problem(line).replace(controls=c)) for i, line, c in chunk.entries]
     if any(settings_from(p.controls + chunk.order.controls).mode.times for _, p in problems):
         return _results(chunk, problems, alone=True)
-    results = _results(chunk, problems, alone=False)
+    results, failures = _results(chunk, problems, alone=False)
     if large := {result.index for result in results if result.skip_cause is SkipCause.MEMORY}:
         results = [result for result in results if result.index not in large]
-        results += _results(chunk, [each for each in problems if each[0] in large], alone=True)
+        again = _results(chunk, [each for each in problems if each[0] in large], alone=True)
+        results += again.results
+        failures += again.wrapper_failures
         results.sort(key=lambda result: result.index)
-    return results
+    return _Finished(results, failures)
 
 
-def _results(chunk: _Chunk, problems: Sequence[tuple[int, Problem]], alone: bool) -> list[Result]:
+def _results(chunk: _Chunk, problems: Sequence[tuple[int, Problem]], alone: bool) -> _Finished:
     order = chunk.order
     with _engine(chunk, alone, sharers=1 if alone else _workers_here(chunk)) as engine:
         targets = _targets_here(engine, order)
@@ -185,4 +198,5 @@ def _results(chunk: _Chunk, problems: Sequence[tuple[int, Problem]], alone: bool
             raise InputError(f"on {node()}, --lib means another build than on the first host")
         lineup = Lineup(targets, order.controls, order.variants, first_rivals=order.first_rivals)
         results = list(engine.run(problems, lineup))
-    return [replace(result, host=node(), cpu=cpu_name()) for result in results]
+        failures = engine.workers.end_wrappers()
+    return _Finished([replace(each, host=node(), cpu=cpu_name()) for each in results], failures)

@@ -10,12 +10,14 @@ import msgspec
 
 from benchpy.model.answers import Cliff, Closing, Total
 from benchpy.model.comparison import Comparison, Record
+from benchpy.model.ending import Ending
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 
 SCHEMA = 1
+LaterRecord = Record | Closing | Ending  # all but the first
 # Keys of the settings and of a library that came after the first release, with their defaults.
 _LATER_KEYS = {"check": (), "guard_pages": True, "pool": "", "wrap": "", "core_hash": ""}
 # Keys that are written even where they have their default, and first.
@@ -37,7 +39,7 @@ _KNOWN_KEYS = {
 }
 
 
-def encode(record: RunInfo | Record | Closing) -> str:
+def encode(record: RunInfo | LaterRecord) -> str:
     """The record's line, with its end."""
     fields: dict[str, Any] = msgspec.to_builtins(record)
     if isinstance(record, Result):
@@ -67,7 +69,7 @@ def _drop_unused_later_keys(parts: Iterable[dict[str, Any]]) -> None:
 
 def decode_lines(
     name: str, lines: Iterable[str], warnings: list[str]
-) -> tuple[RunInfo, Iterator[Record | Closing]]:
+) -> tuple[RunInfo, Iterator[LaterRecord]]:
     """The first record, and the others as they are read.
 
     Raises `InputError`, except for a last line that was cut off, which adds to `warnings`.
@@ -76,12 +78,12 @@ def decode_lines(
     info = next(decoded, None)
     if not isinstance(info, RunInfo):
         raise InputError(f"{name}: the file is empty")
-    return info, cast(Iterator[Record | Closing], decoded)  # only the first is a RunInfo
+    return info, cast(Iterator[LaterRecord], decoded)  # only the first is a RunInfo
 
 
 def _decoded(
     name: str, lines: Iterable[str], warnings: list[str]
-) -> Iterator[RunInfo | Record | Closing]:
+) -> Iterator[RunInfo | LaterRecord]:
     has_begun = False
     for number, line in enumerate(lines, 1):
         if line.isspace():
@@ -122,10 +124,10 @@ def _with_expectations(info: RunInfo) -> RunInfo:
     )
 
 
-def _record(line: str) -> Record | Closing | None:
+def _record(line: str) -> LaterRecord | None:
     """The line's record, or None for a type that a later release added."""
     try:
-        record: Record | Closing = _decoder().decode(line)
+        record: LaterRecord = _decoder().decode(line)
     except (msgspec.DecodeError, UnicodeError):
         return _unusual_record(json.loads(line))
     # These two keys mean something else in a file than in the class.
@@ -136,10 +138,10 @@ def _record(line: str) -> Record | Closing | None:
 
 @cache
 def _decoder() -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(Record | Closing)
+    return msgspec.json.Decoder(LaterRecord)
 
 
-def _unusual_record(fields: Any) -> Record | Closing | None:
+def _unusual_record(fields: Any) -> LaterRecord | None:
     """Reads what the decoder refuses, such as unknown keys and NaN, or says what is wrong."""
     match fields.get("type") if isinstance(fields, dict) else None:
         case "result":
@@ -152,6 +154,8 @@ def _unusual_record(fields: Any) -> Record | Closing | None:
             return msgspec.convert(fields, Total)
         case "cliff":
             return msgspec.convert(fields, Cliff)
+        case "end":
+            return msgspec.convert(fields, Ending)
         case "run":
             raise ValueError("a second run starts here; keep each run in a file of its own")
         case None:

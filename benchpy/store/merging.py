@@ -20,13 +20,19 @@ _LISTED_SHARDS = 20
 
 def own_gaps(stored: StoredRun) -> tuple[str, ...]:
     """What one file lacks of its own run. That it is only a shard is not counted here."""
-    info = replace(stored.info, gaps=()) if stored.info.shard else stored.info
-    tally = Tally(info)
+    tally = Tally(replace(stored.info, gaps=_gaps_apart_from_shards(stored.info)))
     for entry in stored.entries:
         tally.coverage.add(entry)
+    tally.coverage.ending = stored.ending
     for comparison in stored.comparisons:
         tally.add(comparison)
     return tally.verdict().gaps
+
+
+def _gaps_apart_from_shards(info: RunInfo) -> tuple[str, ...]:
+    """A report of one shard has stored which are missing or doubled. Merging counts those anew."""
+    of_shards = _shard_gaps([info, info])
+    return tuple(gap for gap in info.gaps if gap not in of_shards)
 
 
 def merged(runs: Sequence[StoredRun]) -> StoredRun:
@@ -43,8 +49,7 @@ def merged(runs: Sequence[StoredRun]) -> StoredRun:
     warnings = [warning for stored in runs for warning in stored.warnings]
     if len(distinct) == 1:
         (only,) = distinct
-        earlier = () if only.info.shard else only.info.gaps
-        info = replace(only.info, gaps=(*earlier, *gaps))
+        info = replace(only.info, gaps=(*_gaps_apart_from_shards(only.info), *gaps))
         return dataclasses.replace(only, info=info, warnings=warnings)
     gaps += [f"{stored.name}: {gap}" for stored in distinct for gap in own_gaps(stored)]
     if len(cpus := {stored.info.cpu.name for stored in runs if stored.info.cpu}) > 1:
@@ -61,6 +66,7 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
     series_of_runs = [stored.series() for stored in runs]
     all_series = [series for own in series_of_runs for series in own]
     history = tuple(sorted({series.started for series in all_series if series.started}))
+    conditions = {start: own for info in infos for start, own in (info.conditions or {}).items()}
     lineups = {
         (targets_of(own), info.variants)
         for own, info in zip(series_of_runs, infos, strict=True)
@@ -82,7 +88,9 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         problems=entries[-1].index + 1 if entries else 0,
         timed=any(info.timed for info in infos),
         has_totals=any(info.timed for info in infos),
+        has_ending=False,  # `gaps` has what each run's own ending told
         history=history,
+        conditions=conditions or None,
         opening=infos[0].opening if len({repr(info.opening) for info in infos}) == 1 else (),
         all_impls=any(info.all_impls for info in infos),
         variants=tuple(dict.fromkeys(variant for info in infos for variant in info.variants)),
@@ -94,6 +102,7 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         drawn=all(info.drawn for info in infos),
         may_skip_all=all(info.may_skip_all for info in infos),
         gaps=tuple(gaps),
+        omissions=tuple(dict.fromkeys(clause for info in infos for clause in info.omissions)),
     )
     name = ", ".join(stored.name for stored in runs)
     cliffs = [cliff for stored in runs for cliff in stored.cliffs]
@@ -168,8 +177,8 @@ def _as_run(library: LibraryInfo) -> tuple[str, ...]:
 
 def _whole_run(info: RunInfo) -> Hashable:
     """What the shards of one run have in common."""
-    builds = tuple(library.content_hash for library in info.libraries)
-    return info.fingerprint, builds, info.settings, info.named, info.wrap
+    builds = tuple(library.build for library in info.libraries)
+    return info.fingerprint, info.data_hash, builds, info.settings, info.named, info.wrap
 
 
 def _are_twins(stored: StoredRun, other: StoredRun) -> bool:
@@ -178,7 +187,7 @@ def _are_twins(stored: StoredRun, other: StoredRun) -> bool:
     if ours.shard:
         return ours.shard == theirs.shard and _whole_run(ours) == _whole_run(theirs)
     # Other tools' outputs may be equal by chance.
-    if ours.benchpy is None or ours != theirs:
+    if ours.benchpy is None or ours != theirs or stored.ending != other.ending:
         return False
     if (len(stored.entries), len(stored.comparisons)) != (
         len(other.entries),

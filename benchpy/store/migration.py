@@ -10,6 +10,7 @@ from typing import NamedTuple
 import xxhash
 
 from benchpy.drivers import get_driver
+from benchpy.libraries.hashing import content_hash
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.model.result import Result
@@ -35,6 +36,12 @@ def fingerprint(problems: Iterable[Problem]) -> str:
         files = get_driver(problem.driver).digest_of_files(problem)
         digest.update(f"{problem}{problem.controls}{files}\n".encode())
     return digest.hexdigest()
+
+
+def data_digest(files: Sequence[Path]) -> str | None:
+    """A hash of the contents of the files of --data, of which the settings hold only the names."""
+    hashes = [content_hash(str(path)) for path in files]
+    return xxhash.xxh3_128_hexdigest("".join(hashes).encode()) if hashes else None
 
 
 def bundled_digest(files: Iterable[Path]) -> str | None:

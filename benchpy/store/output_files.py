@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import TextIO
 
@@ -22,6 +23,26 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         path.unlink(missing_ok=True)
 
 
+def numbered_names(name: str) -> Iterator[str]:
+    """Names to try for a file that nobody named: `repro.c`, `repro-2.c`, and so on."""
+    stem, suffix = os.path.splitext(name)
+    yield name
+    yield from (f"{stem}-{number}{suffix}" for number in count(2))
+
+
+def new_file(name: str) -> Path:
+    """Creates an empty file under the first free one of its `numbered_names`.
+
+    So it overwrites nothing, also not the file of a run that ends at the same time.
+    """
+    paths = map(Path, numbered_names(name))
+    while True:
+        path = next(paths)
+        with writing_to(path), suppress(FileExistsError):
+            path.touch(exist_ok=False)
+            return path
+
+
 def _is_same_file(path: Path, other: Path) -> bool:
     return os.path.exists(path) and os.path.exists(other) and path.samefile(other)
 
@@ -38,6 +59,10 @@ def locked_output(path: Path) -> Iterator[TextIO]:
             _lock(stream, path)
         yield stream
     finally:
+        with suppress(ImportError, OSError):  # or a fork of the caller would keep the lock
+            import fcntl
+
+            fcntl.flock(stream, fcntl.LOCK_UN)
         with suppress(OSError):  # each write was flushed, and its failure reported
             stream.close()
 

@@ -9,13 +9,16 @@ from typing import Any
 
 from benchpy.model.answers import Closing
 from benchpy.model.coverage import Coverage
+from benchpy.model.ending import Ending
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
-from benchpy.store.codec import decode_lines, encode
+from benchpy.store.codec import LaterRecord, decode_lines, encode
 from benchpy.store.migration import OlderReading
 from benchpy.store.output_files import locked_output, writing_to
+
+_UNHEARD_WRAPPER = "the exit status of --wrap is unknown for the results from before --resume"
 
 
 def _identity(info: RunInfo) -> dict[str, Any]:
@@ -26,6 +29,7 @@ def _identity(info: RunInfo) -> dict[str, Any]:
         "--wrap": info.wrap,
         "ISAs or threads": info.targets,
         "settings": info.settings,
+        "the contents of --data": info.data_hash,
         "shard": info.shard,
         "variants": info.variants,
     }
@@ -62,6 +66,8 @@ class ResumedFile:
         self._stream = stack.enter_context(locked_output(path))
         self._whole_bytes, self._is_outdated = 0, False
         self._new_indices: dict[int, int] | None = None  # where the problems have changed
+        self._ending: Ending | None = None
+        self.omissions: tuple[str, ...] = ()  # what the verdict is to say of the stored part
         if path.is_file() and path.stat().st_size:
             self._survey(older)
 
@@ -69,6 +75,11 @@ class ResumedFile:
         stored_info, results = self._read()
         if stored_info.fingerprint != self._info.fingerprint:
             stored_info = self._migrated(stored_info, results, older)
+            results = self._read()[1]
+        if self._info.data_hash and not stored_info.data_hash:
+            # Older files do not tell which arrays their results are of, so all runs again.
+            stored_info = replace(stored_info, data_hash=self._info.data_hash)
+            self._new_indices, self._is_outdated = {}, True
             results = self._read()[1]
         ours, theirs = _identity(self._info), _identity(stored_info)
         if not any(library.core_hash for library in stored_info.libraries):
@@ -80,14 +91,25 @@ class ResumedFile:
                 + ", ".join(differing)
                 + (f". Its command was: {' '.join(command)}" if command else "")
             )
-        self._info = replace(
-            stored_info, fail_on=self._info.fail_on, allow_known_bugs=self._info.allow_known_bugs
-        )
-        self._is_outdated |= self._info != stored_info
+        has_results = False
         for result in results:
+            has_results = True
             self.coverage.add(result)
             if self._judge_anew(result) != result:
                 self._is_outdated = True
+        today = self._info
+        was_cut = has_results and self._ending is None
+        if today.wrap and (was_cut or _UNHEARD_WRAPPER in stored_info.omissions):
+            self.omissions = (_UNHEARD_WRAPPER,)
+        self._info = replace(
+            stored_info,
+            fail_on=today.fail_on,
+            allow_known_bugs=today.allow_known_bugs,
+            has_ending=today.has_ending,
+            gaps=today.gaps,
+            omissions=(*today.omissions, *self.omissions),
+        )
+        self._is_outdated |= self._info != stored_info
 
     def _migrated(self, stored: RunInfo, results: Iterable[Result], older: OlderReading) -> RunInfo:
         """Problems whose meaning has changed since the file was written run again."""
@@ -110,6 +132,8 @@ class ResumedFile:
     def _results_among(self, records: Iterable[object]) -> Iterator[Result]:
         moved = self._new_indices
         for record in records:
+            if isinstance(record, Ending):
+                self._ending = record
             if not isinstance(record, Result):
                 self._is_outdated = True  # the closing records are made anew
             elif moved is None:
@@ -153,17 +177,28 @@ class ResumedFile:
         stream.truncate(0)
         stream.write(encode(self._info))
         stream.writelines(encode(self._judge_anew(result)) for result in self._read()[1])
+        if self._ending and self._ending.wrapper_failures:  # also if this run is cut short too
+            stream.write(encode(self._ending))
         stream.flush()
         shutil.copymode(real, draft)
         os.replace(draft, real)
         self._stream, self._new_indices = stream, None
 
-    def close_with(self, records: Iterable[Closing]) -> None:
+    def completed(self, ending: Ending | None) -> Ending | None:
+        """This run's ending, with what a wrapper had objected to in the stored results."""
+        if not (ending and self._ending):
+            return ending
+        failures = *self._ending.wrapper_failures, *ending.wrapper_failures
+        return Ending(tuple(dict.fromkeys(failures)))
+
+    def close_with(self, records: Iterable[Closing], ending: Ending | None) -> None:
         """A file that was begun without totals stays so, for the programs that read it."""
         for record in records if self._info.has_totals else ():
             self._append(record)
+        if ending and self._info.has_ending:
+            self._append(ending)
 
-    def _append(self, record: RunInfo | Result | Closing) -> None:
+    def _append(self, record: RunInfo | LaterRecord) -> None:
         with writing_to(self.path):
             self._stream.write(encode(record))
             self._stream.flush()

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from benchpy.model.answers import Cliff
 from benchpy.model.comparison import Comparison, Record
+from benchpy.model.ending import Ending
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo, targets_of
@@ -63,6 +64,7 @@ class StoredRun:
     warnings: list[str] = field(default_factory=list)
     may_be_cut: bool = False  # nothing in the file tells whether it is whole
     cliffs: list[Cliff] = field(default_factory=list)  # totals follow from the results
+    ending: Ending | None = None
     disturbed: int = 0  # results
     has_known_bugs: bool = False
     load: Callable[[Entry], Result] = Entry.result  # a merged run changes its results
@@ -102,6 +104,8 @@ def read_results(name: str, lines: Iterable[str], spool: Spool[Result]) -> Store
             stored.comparisons.append(record)
         elif isinstance(record, Cliff):
             stored.cliffs.append(record)
+        elif isinstance(record, Ending):
+            stored.ending = record
     stored.entries.sort(key=attrgetter("index"))  # a resumed run may have filled a gap
     announced = {target.id for target in info.targets}
     if others := [target for target in targets_of(stored.series()) if target.id not in announced]:

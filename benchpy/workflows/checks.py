@@ -24,10 +24,8 @@ def check_files(context: Context, source: Source, other_outputs: Sequence[Path] 
     request = context.request
     in_force = source.settings(request.controls)
     inputs = [*source.files, *map(Path, request.lib)]
-    if specs := [settings.data for settings in in_force if settings.data]:
-        from benchpy.verify.real_data import files_of  # numpy is slow to import
-
-        inputs += [Path(file) for spec in specs for _, file in files_of(spec)]
+    if files := data_files(in_force):
+        inputs += files
         for problem in source:
             check_data(problem, settings_from(problem.controls + request.controls))
     check_outputs(request.output, inputs, context.observer.warn)
@@ -36,6 +34,16 @@ def check_files(context: Context, source: Source, other_outputs: Sequence[Path] 
     for settings in in_force:
         _check_folder("--dump", settings.dump)
         _check_folder("--jit-dump", settings.jit_dump)
+
+
+def data_files(in_force: Sequence[Settings]) -> list[Path]:
+    """The files that --data names in any of these settings."""
+    specs = dict.fromkeys(settings.data for settings in in_force if settings.data)
+    if not specs:
+        return []
+    from benchpy.verify.real_data import files_of  # numpy is slow to import
+
+    return [Path(file) for spec in specs for _, file in files_of(spec)]
 
 
 def check_data(problem: Problem, settings: Settings) -> None:

@@ -44,6 +44,7 @@ class Context(NamedTuple):
             problems=source.count,
             timed=is_timed,
             has_totals=is_timed,
+            has_ending=any(target.library.wrap for target in targets),
             memory_bound=all(get_driver(name).memory_bound for name in source.drivers),
             fail_on=request.fail_on,
             allow_known_bugs=request.allow_known_bugs,

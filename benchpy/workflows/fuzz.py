@@ -14,6 +14,7 @@ from benchpy.fuzz.generator import Pins, ProblemGenerator
 from benchpy.fuzz.search import MANY_THREADS, ROUND, THREADS, rotation
 from benchpy.model.errors import InputError
 from benchpy.model.finding import Finding
+from benchpy.model.interrupts import Terminated
 from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
@@ -26,6 +27,7 @@ from benchpy.parsers.words import Word, with_values_joined
 from benchpy.report import Stream
 from benchpy.runner.environment import default_option_values, library_variable
 from benchpy.runner.jobs import Job
+from benchpy.store.output_files import new_file
 from benchpy.workflows.all_impls import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
@@ -77,7 +79,7 @@ def fuzz(context: Context, driver_name: str, words: Sequence[str]) -> Iterator[S
             results,
             request.output,
             sections,
-            outlives_interrupt=True,
+            on_interrupt=search.note_interrupt,
             findings=search.findings,
         )
 
@@ -123,7 +125,11 @@ class _Search:
         # Only a count that no time limit can cut short is a promise.
         promised = 0 if request.seconds else request.count or 0
         info = context.run_info(sample, self._targets)
-        self.info = replace(info, problems=promised, drawn=True, scattered=True)
+        has_ending = info.has_ending or not promised
+        self.info = replace(
+            info, problems=promised, drawn=True, scattered=True, has_ending=has_ending
+        )
+        self._default_file = f"fuzz-{sample.drivers[0]}-{info.seed}.txt"
         self.findings: list[Finding] = []
         self._failures: list[Failure] = []
         self._tally = Tally(self.info)
@@ -156,6 +162,12 @@ class _Search:
         if is_failure(self.info, result):
             self._failures.append((job, result))
 
+    def note_interrupt(self, interrupt: KeyboardInterrupt) -> None:
+        """Only Ctrl-C leaves time to shrink. SIGKILL tends to follow SIGTERM within seconds."""
+        if isinstance(interrupt, Terminated):
+            request = dataclasses.replace(self._context.request, shrink_seconds=0)
+            self._context = self._context.with_request(request)
+
     def concluded(self, batch_files: Sequence[Path]) -> list[Section]:
         """Shrinks what failed. Gives the counts, and then the findings."""
         isas = " ".join(dict.fromkeys(t.isa for t in self._targets if t in self._visited))
@@ -167,4 +179,6 @@ class _Search:
             self._tally.counts(),
         ]
         self.findings += minimize(self._context, self._failures)
+        if self.findings and not batch_files and self._context.observer.writes_default_files:
+            batch_files = [new_file(self._default_file)]
         return [counts, *reported(self.findings, batch_files)]

@@ -15,6 +15,7 @@ class Observer:
     command: tuple[str, ...] | None = None  # for the first record of a run
     origin = "args"  # where messages say that a driver's words stand
     keeps_records = True
+    writes_default_files = False  # whether `fuzz` and `repro` write a file that `output` lacks
 
     def __init__(self) -> None:
         self.warnings: list[str] = []

@@ -19,5 +19,11 @@ def report(context: Context, files: Sequence[Path]) -> Iterator[Stream]:
     whole = merged(list(read_stored_runs(files)))
     for message in whole.warnings:
         context.observer.warn(message)
-    outputs = context.request.output
-    yield Stream(whole.info, whole.records(), outputs, cliffs=lambda: whole.cliffs, read_from=files)
+    yield Stream(
+        whole.info,
+        whole.records(),
+        context.request.output,
+        cliffs=lambda: whole.cliffs,
+        ending=lambda: whole.ending,
+        read_from=files,
+    )

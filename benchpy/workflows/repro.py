@@ -1,6 +1,7 @@
 """From a failing problem to a C program that shows it, and to a bug report."""
 
 import dataclasses
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
@@ -21,7 +22,7 @@ from benchpy.model.target import Selection, Target
 from benchpy.model.verdict import Tally
 from benchpy.runner.compiling import try_program
 from benchpy.runner.jobs import Job
-from benchpy.store.output_files import writing_to
+from benchpy.store.output_files import new_file, numbered_names, writing_to
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.findings import Failure, jobs_with_results, minimize
@@ -29,18 +30,20 @@ from benchpy.workflows.sources import Source
 from benchpy.writers.bug_report import bug_report, program_heading
 
 _PROGRAM, _REPORT, _DATA = ".c", ".md", "-data.bin"
+_DEFAULT_STEM = "repro"
 _LONGEST_ISSUE = 65_536  # characters
 
 
 def repro(context: Context, source: Source) -> Repro | None:
     outputs = context.request.output
-    stem = _stem_of_program(outputs)
-    data_files = list(dict.fromkeys(path.with_name(stem + _DATA) for path in outputs))
+    for path in outputs:
+        if path.suffix not in (_PROGRAM, _REPORT):
+            raise InputError(f"-o {path}: expected a program (.c) or a report (.md)")
     if context.request.settings.mode not in (Mode.VERIFY, Mode.VERIFY_AND_TIME):
         raise InputError("a program shows what verification finds; leave out --mode")
     request = dataclasses.replace(context.request.with_mode(Mode.VERIFY), output=())
     context = context.with_request(request)
-    check_files(context, source, [*outputs, *data_files])
+    check_files(context, source, outputs)
     targets = context.engine.targets(request.selection)
     for library in (target.library for target in targets):
         if version_numbers(library.version) < [3]:
@@ -56,8 +59,32 @@ def repro(context: Context, source: Source) -> Repro | None:
         (finding,) = minimize(context, [chosen])
     else:
         finding = JobFinding(result, result, job=job)
-    job, result, info = finding.job, finding.result, context.run_info(source, [finding.job.target])
-    program = _program(context, job, result, info, stem)
+    info = context.run_info(source, [finding.job.target])
+    if outputs or not context.observer.writes_default_files:
+        made = _written(context, finding, info, outputs)
+    else:
+        made = _written_to_a_new_file(context, finding, info)
+    if made.files and (failures := context.engine.workers.end_wrappers()):
+        raise RunError(f"{failures[0]}; wrote {', '.join(map(str, made.files))} all the same")
+    return made
+
+
+def _written_to_a_new_file(context: Context, finding: JobFinding, info: RunInfo) -> Repro:
+    default = new_file(_DEFAULT_STEM + _PROGRAM)
+    try:
+        return _written(context, finding, info, [default])
+    except BaseException:
+        default.unlink()
+        raise
+
+
+def _written(
+    context: Context, finding: JobFinding, info: RunInfo, outputs: Sequence[Path]
+) -> Repro:
+    """Makes the finding's program, tries it, and writes the files."""
+    job, result = finding.job, finding.result
+    program_name, data_name = _file_names(outputs)
+    program = _program(context, job, result, info, program_name, data_name)
     libraries = [OnLibrary(job.target.library, result, try_program(program, job.target.library))]
     reports = [path for path in outputs if path.suffix == _REPORT]
     if reports or not libraries[0].trial.status:
@@ -69,11 +96,11 @@ def repro(context: Context, source: Source) -> Repro | None:
         program=program,
         libraries=tuple(libraries),
     )
-    contents = dict.fromkeys(data_files if program.data else (), program.data)
+    contents = {path.with_name(data_name): program.data for path in outputs if program.data}
     for path in outputs:
         text = program.source
         if path in reports:
-            text = bug_report(made, info, stem + _PROGRAM, stem + _DATA)
+            text = bug_report(made, info, program_name, data_name)
             if len(text) > _LONGEST_ISSUE:
                 context.observer.warn(f"{path} is too long for an issue; attach the program")
         contents[path] = text.encode()
@@ -83,13 +110,18 @@ def repro(context: Context, source: Source) -> Repro | None:
     return dataclasses.replace(made, files=tuple(contents))
 
 
-def _stem_of_program(outputs: Sequence[Path]) -> str:
-    """The name of the first program, or else of the first report. The data file has it too."""
-    for path in outputs:
-        if path.suffix not in (_PROGRAM, _REPORT):
-            raise InputError(f"-o {path}: expected a program (.c) or a report (.md)")
+def _file_names(outputs: Sequence[Path]) -> tuple[str, str]:
+    """The names of the program and of its data, after the first program or else the first report.
+
+    The data lies beside each output. Nobody names its file, so it gets a name that is free.
+    """
     programs = [path for path in outputs if path.suffix == _PROGRAM]
-    return next((path.stem for path in (*programs, *outputs)), "repro")
+    stem = next((path.stem for path in (*programs, *outputs)), _DEFAULT_STEM)
+
+    def is_free(name: str) -> bool:
+        return not any(os.path.lexists(path.with_name(name)) for path in outputs)
+
+    return stem + _PROGRAM, next(filter(is_free, numbered_names(stem + _DATA)))
 
 
 def _first_failure(context: Context, source: Source, targets: Sequence[Target]) -> Failure | None:
@@ -120,11 +152,13 @@ def _check_that_it_is_a_bug(result: Result) -> None:
         raise InputError(f"this is no bug of the library, so there is no program: {result.reason}")
 
 
-def _program(context: Context, job: Job, result: Result, info: RunInfo, stem: str) -> Program:
+def _program(
+    context: Context, job: Job, result: Result, info: RunInfo, name: str, data_name: str
+) -> Program:
     order = ProgramOrder(
         fault=result.fault,
-        heading=program_heading(result, job.target, job.settings, info, stem + _PROGRAM),
-        data_file=stem + _DATA,
+        heading=program_heading(result, job.target, job.settings, info, name),
+        data_file=data_name,
         hints=job.target.hints,
         guards_scratchpad=_shows_with_guarded_scratchpad(context, job, result),
     )

@@ -22,12 +22,13 @@ from benchpy.store.migration import (
     READING,
     OlderReading,
     bundled_digest,
+    data_digest,
     fingerprint,
     older_default_threads,
 )
 from benchpy.store.resume import ResumedFile, stored_run_info
 from benchpy.workflows.all_impls import AllImplementations
-from benchpy.workflows.checks import check_files
+from benchpy.workflows.checks import check_files, data_files
 from benchpy.workflows.cliffs import CliffSearch
 from benchpy.workflows.context import Context
 from benchpy.workflows.request import Request
@@ -50,7 +51,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         context = context.with_request(request)
     with ExitStack() as stack:
         rivals = find_rivals(source, source.drivers)
-        cluster = _cluster(request, variants, rivals, stack)
+        cluster = _cluster(context, variants, rivals, stack)
         targets: list[Target] = []
         if cluster:
             targets, cpu, environment = cluster.describe()
@@ -83,6 +84,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if resumed_path:
             older = OlderReading(chain.from_iterable(source.parts_with_leaks), source)
             resumed = ResumedFile(stack, resumed_path, info, judge_anew=mark, older=older)
+            info = replace(info, omissions=(*info.omissions, *resumed.omissions))
             is_finished = resumed.coverage.is_finished
             due = (pair for pair in due if not is_finished(pair[0]))
         running = cluster.run(due, info.problems, targets) if cluster else engine.run(due, lineup)
@@ -119,6 +121,7 @@ def _run_info(context: Context, source: Source, lineup: Lineup) -> RunInfo:
             info,
             fingerprint=fingerprint(source),
             bundled_inputs=bundled_digest(source.files),
+            data_hash=data_digest(data_files(source.settings(request.controls))),
             reading=READING,
         )
     return info
@@ -134,8 +137,9 @@ def _resumed_path(request: Request) -> Path | None:
 
 
 def _cluster(
-    request: Request, variants: Sequence[Variant], rivals: Mapping[int, int], stack: ExitStack
+    context: Context, variants: Sequence[Variant], rivals: Mapping[int, int], stack: ExitStack
 ) -> "Cluster | None":
+    request = context.request
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
     if request.all_impls:
@@ -149,7 +153,8 @@ def _cluster(
         variants=variants,
         first_rivals=rivals,
     )
-    return stack.enter_context(closing(Cluster(request.scheduler, order)))
+    cluster = Cluster(request.scheduler, order, context.engine.workers.launcher.note_failure)
+    return stack.enter_context(closing(cluster))
 
 
 def _shows_peaks(request: Request, targets: Sequence[Target]) -> bool:

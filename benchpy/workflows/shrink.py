@@ -38,7 +38,7 @@ def shrink(context: Context, source: Source) -> Iterator[Stream]:
     if request.all_impls:
         source = AllImplementations(context, source, targets).source
     info = context.run_info(source, targets)
-    tally, failures = Tally(info), []
+    tally, failures = Tally(replace(info, has_ending=False)), []  # that comes after shrinking
     with closing(jobs_with_results(context, dict(enumerate(source)), targets)) as finished:
         for job, result in finished:
             tally.add(result)

@@ -1,4 +1,4 @@
-"""JSON Lines: the run's first record, each of the others as it arrives, and the totals."""
+"""JSON Lines: the run's first record, each of the others as it arrives, and those that close it."""
 
 from benchpy.model.comparison import Record
 from benchpy.store.codec import encode
@@ -15,3 +15,5 @@ class JsonlWriter(Writer):
 
     def finish(self, summary: Summary) -> None:
         self.stream.writelines(map(encode, summary.closing_records()))
+        if self.info.has_ending and (ending := summary.tally.coverage.ending):
+            self.stream.write(encode(ending))

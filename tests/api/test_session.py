@@ -1,6 +1,7 @@
 """A Session, as programs use it."""
 
 import os
+import pickle
 import shlex
 import shutil
 import signal
@@ -19,6 +20,8 @@ import pytest
 from benchpy import FaultKind, InputError, RunError, Session, load, parse_problem
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.libraries.discovery import find_library
+from benchpy.libraries.hashing import content_hash
+from benchpy.workflows.observer import Observer
 from tests.support import ROOT, benchpy, environment
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)
 
@@ -108,6 +111,40 @@ def test_a_forked_process_is_told_to_make_its_own():
     assert done.stdout == "PASSED\n" and "make a new one after fork" in done.stderr
 
 
+def test_a_process_that_is_forked_amid_a_call_can_close_and_holds_up_nothing(tmp_path):
+    done = python(
+        "import os, signal, threading, warnings, benchpy\n"
+        "from benchpy.workflows.observer import Observer\n"
+        "warnings.simplefilter('ignore')\n"
+        f"path, (waits, ends) = {str(tmp_path / 'run.jsonl')!r}, os.pipe()\n"
+        "def fork():\n"
+        "    if os.fork(): return\n"
+        "    signal.alarm(100); os.close(ends); session.close(); os.read(waits, 1)\n"
+        "    print('closed', flush=True); os._exit(0)\n"
+        "class Forking(Observer):\n"
+        "    def screen(self, stream):\n"
+        "        thread = threading.Thread(target=fork); thread.start(); thread.join()\n"
+        "session = benchpy.Session(observer=Forking(), wrap='env', jobs=1)\n"
+        f"print(session.run('matmul', '{TINY}', mode='C', output=path).verdict, flush=True)"
+    )
+    assert (done.stdout, done.stderr) == ("PASSED\nclosed\n", "")
+
+
+def test_a_run_can_be_pickled_as_a_process_pool_does(session):
+    failing = f"--impl=ref --check-ref-impl=true {TINY}"
+    for run in (
+        session.run("matmul", f"{TINY} {failing}", fix_times_per_prb=1),
+        session.gate("matmul", TINY, base="bundled", new="3.13", mode="C"),
+        session.shrink("matmul", failing, shrink_seconds=0),
+    ):
+        copy = pickle.loads(pickle.dumps(run))
+        for name in ("verdict", "comparisons", "totals", "findings", "failures"):
+            assert getattr(copy, name) == getattr(run, name)
+        assert (copy, copy.rows(), copy.summary()) == (run, run.rows(), run.summary())
+        copy.save("copy.jsonl")
+        assert load("copy.jsonl").verdict == run.verdict
+
+
 def test_a_crash_is_a_result_and_the_session_goes_on(session, faulty, monkeypatch):  # noqa: F811
     monkeypatch.setenv("FAULT", "aborts")
     (result,) = run = session.run("matmul", TINY, mode="C", lib=faulty)
@@ -142,6 +179,33 @@ def test_a_rebuilt_library_is_loaded_anew(session, faulty, monkeypatch):  # noqa
     built.unlink()
     built.symlink_to(find_library("3.13"))
     assert statuses(session.run("matmul", TINY, mode="C", lib=built)) == ["passed"]
+
+
+def test_a_build_folder_is_followed_when_its_link_moves(session, faulty, monkeypatch):  # noqa: F811
+    monkeypatch.setenv("FAULT", "wrong")
+    link = Path("build/src/libdnnl.so")
+    link.parent.mkdir(parents=True)
+    wrong = Path(shutil.copy(faulty, "build/src/libdnnl.so.3.14")).absolute()
+    for library, status in ((find_library("3.13"), "passed"), (wrong, "failed")):
+        link.unlink(missing_ok=True)
+        link.symlink_to(library)
+        assert statuses(session.run("matmul", TINY, mode="C", lib="build")) == [status]
+
+
+def test_a_library_that_is_rebuilt_amid_a_run_ends_it(faulty, tmp_path, monkeypatch):  # noqa: F811
+    class Rebuilding(Observer):
+        def screen(self, stream):
+            with built.open("ab") as file:
+                file.write(additions.pop(0))
+            built.touch()
+
+    monkeypatch.setenv("FAULT", "none")
+    built, additions = Path(shutil.copy(faulty, tmp_path)), [b"another build", b""]
+    with Session(built, "sse41", threads=1, jobs=1, observer=Rebuilding()) as session:
+        with pytest.raises(RunError, match="was changed or removed during the run"):
+            session.run("matmul", TINY, mode="S")  # whose worker starts only then
+        run = session.run("matmul", TINY, mode="S")  # a file that was only touched is the same
+    assert run.verdict.passed and run.info.libraries[0].content_hash == content_hash(built)
 
 
 def test_a_name_is_looked_up_anew_in_another_folder(session, faulty, monkeypatch):  # noqa: F811
@@ -204,6 +268,16 @@ def test_bad_input_raises_and_leaves_nothing(session, arguments, keywords, messa
         session.run(*arguments, **keywords)
     assert message in str(caught.value)
     assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("wrong", [5, None, b"run.md", ["run.md"]])
+def test_a_value_of_the_wrong_type_is_refused(session, wrong):
+    run = session.run("matmul", TINY, mode="L")
+    for call in (run.save, run.save_findings, load, parse_problem, session.replay, session.fuzz):
+        with pytest.raises(InputError, match=r"expected .*, but found"):
+            call(wrong)
+    with pytest.raises(InputError, match="expected an Observer"):
+        Session(observer=5)
 
 
 def test_a_problem_with_an_unknown_setting_or_mode_is_refused(session):

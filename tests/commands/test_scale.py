@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import socket
 import subprocess
@@ -7,12 +8,15 @@ import time
 from contextlib import ExitStack
 from platform import node
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from benchpy import load
 from benchpy.model.shard import Shard
-from tests.support import COMMAND, benchpy, environment, recorded
+from tests.records import info_of, result, written
+from tests.support import COMMAND, ROOT, benchpy, environment, recorded
 
 SWEEP = "matmul --mode=C --isa=sse41,avx 2x3:3x4 3x4:4x5 4x5:5x6 5x6:6x7"
 
@@ -73,6 +77,57 @@ def test_resume_keeps_what_was_finished_and_repeats_nothing(tmp_path):
     ]:
         refused = benchpy(SWEEP, change, "--resume -o", path)
         assert (refused.code, cause in refused.err, path.read_text()) == (2, True, whole)
+
+
+@pytest.mark.parametrize("words", ["--data=src.npy 2x3:3x4", "--batch=with_data"])
+def test_resume_and_shards_tell_other_arrays_under_the_same_name(tmp_path, words):
+    def status(*more):
+        return benchpy("matmul --mode=C", words, *more, cwd=tmp_path)
+
+    (tmp_path / "with_data").write_text("--data=src.npy 2x3:3x4")
+    np.save(tmp_path / "src.npy", np.ones((2, 3)))
+    assert [status("--shard=1/2 --resume -o 1.jsonl").code for _ in range(2)] == [0, 0]
+    stored = (tmp_path / "1.jsonl").read_text()
+    np.save(tmp_path / "src.npy", np.full((2, 3), 2.0))
+    refused = status("--shard=1/2 --resume -o 1.jsonl")
+    assert refused.code == 2 and "what differs: the contents of --data" in refused.err
+    assert (tmp_path / "1.jsonl").read_text() == stored
+    status("--shard=2/2 -o 2.jsonl")
+    assert benchpy("report 1.jsonl 2.jsonl", cwd=tmp_path).code == 1
+
+
+def test_a_file_that_does_not_tell_its_arrays_resumes_and_runs_them_again(tmp_path):
+    path, words = tmp_path / "run.jsonl", "matmul --mode=C --data=src.npy 2x3:3x4 --resume -o"
+    np.save(tmp_path / "src.npy", np.ones((2, 3)))
+    benchpy(words, path, cwd=tmp_path)
+    header, passed = records(path)
+    del header["data_hash"]
+    path.write_text(f"{json.dumps(header)}\n{json.dumps(passed)}\n")
+    np.save(tmp_path / "src.npy", np.zeros((2, 3)))
+    assert benchpy(words, path, cwd=tmp_path).code == 0
+    header, again = records(path)
+    assert header["data_hash"] and (passed["status"], again["status"]) == ("passed", "mistrusted")
+
+
+def test_resume_tells_another_graph_under_the_same_name(tmp_path):
+    graph = shutil.copy(ROOT / "inputs/graph/graphs/mean.json", tmp_path)
+    words = f"graph --lib=3.13 --mode=C --case={graph} --resume -o", tmp_path / "run.jsonl"
+    assert benchpy(*words).code == 0
+    (tmp_path / "mean.json").write_text((tmp_path / "mean.json").read_text().replace("f32", "f16"))
+    assert "what differs: problems" in benchpy(*words).err
+
+
+def test_a_merged_run_keeps_what_each_shard_lost_or_left_out(tmp_path):
+    files = []
+    for number, clauses in enumerate([{}, {"gaps": ("a line was lost",), "omissions": ("x",)}], 1):
+        shard = Shard(number, 2)
+        results = [result(index) for index in range(2) if shard.has(index)]
+        info = info_of(results, shard=shard, **clauses)
+        files.append(written(tmp_path / f"{number}.jsonl", info, results))
+    assert load(*files).verdict.gaps == (f"{files[1]}: a line was lost",)
+    assert "x" in load(*files).verdict.caveats
+    load(files[0]).save(tmp_path / "alone.jsonl")  # which says that shard 2 is missing
+    assert len(load(tmp_path / "alone.jsonl", files[1]).verdict.gaps) == 1
 
 
 def test_resume_after_a_kill(tmp_path):

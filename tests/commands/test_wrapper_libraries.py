@@ -55,3 +55,11 @@ def test_runs_on_two_cores_stand_side_by_side(core):
     rebuild(core)
     benchpy(RUN, "-o b.jsonl")
     assert "3.13.4#2" in benchpy("report a.jsonl b.jsonl").out
+
+
+def test_shards_on_two_cores_make_no_whole_run(core):
+    benchpy(RUN, "--shard=1/2 -o a.jsonl")
+    rebuild(core)
+    benchpy(RUN, "--shard=2/2 -o b.jsonl")
+    run = benchpy("report a.jsonl b.jsonl")
+    assert run.code == 1 and "different commands or libraries" in run.err

@@ -33,6 +33,17 @@ def test_fuzz_finds_shrinks_and_saves_a_planted_fault(faulty, tmp_path):  # noqa
     assert benchpy(repro, FAULT="changes_source").code == 1
 
 
+def test_fuzz_overwrites_only_a_file_that_is_named(tmp_path):
+    search = f"fuzz matmul --count=3 {ONE_TARGET} --shrink-seconds=0 --dt=f32"
+    search += " --impl=ref --check-ref-impl=true"
+    mine, second = tmp_path / "fuzz-matmul-0.txt", tmp_path / "fuzz-matmul-0-2.txt"
+    mine.write_text("mine")
+    assert f"Wrote {second.name}" in benchpy(search, cwd=tmp_path).out
+    assert mine.read_text() == "mine"
+    benchpy(search, "-o", mine, cwd=tmp_path)
+    assert mine.read_text() == second.read_text() and len(list(tmp_path.iterdir())) == 2
+
+
 def test_fuzz_of_a_sound_kernel_varies_the_target_and_leaves_no_file(tmp_path):
     run = recorded("fuzz sum --lib=3.13 --count=140 --jobs=1 --stag=abx --dtag=abx", cwd=tmp_path)
     assert run.code == 0, run.out

@@ -1,6 +1,7 @@
 """What a cluster's hosts take from the client, and how they share their memory."""
 
 import os
+import shlex
 
 import pytest
 from distributed import LocalCluster
@@ -9,6 +10,8 @@ from benchpy.libraries.builds import cache_folder
 from benchpy.runner import cluster, engine, host
 from benchpy.runner.machine import usable_cores
 from tests.support import recorded
+
+ADDRESSES = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture
@@ -53,8 +56,7 @@ def test_hosts_apply_the_clients_variables_and_run_a_large_problem_alone(
     of_host |= {"BENCHPY_CACHE": str(cache_folder().parent)}
     for name, value in of_host.items():
         monkeypatch.setenv(name, value)
-    addresses = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
-    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **addresses) as local:
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **ADDRESSES) as local:
         run = recorded("eltwise --mode=C --scheduler", local.scheduler_address, "64x64")
     (result,) = run.results
     assert (result["status"], locks) == ("passed", [False, False, True])
@@ -68,3 +70,11 @@ def test_hosts_apply_the_clients_variables_and_run_a_large_problem_alone(
         assert not {"ONEDNN_VERBOSE", "MKL_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_"} & {*environment}
     assert of_host.items() <= os.environ.items()
     assert "ONEDNN_PRIMITIVE_CACHE_CAPACITY" not in os.environ
+
+
+def test_the_client_hears_of_a_wrapper_that_objects_on_a_host():
+    with LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **ADDRESSES) as local:
+        wrap = shlex.quote("""--wrap=sh -c '"$@"; exit 99' sh""")
+        run = recorded("eltwise --mode=C 4x4", wrap, "--scheduler", local.scheduler_address)
+    assert (run.code, run.statuses) == (1, ["passed"])
+    assert "FAILED: --wrap: sh ended with exit status 99" in run.out

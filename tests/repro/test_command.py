@@ -78,6 +78,16 @@ def test_large_data_goes_into_a_file_beside_it(tmp_path):
     assert build_and_run(tmp_path, "moved", source=source).returncode == 125
 
 
+def test_no_file_that_nobody_named_is_overwritten(tmp_path):
+    mine = [tmp_path / name for name in ("repro.c", "repro-2-data.bin")]
+    for path in mine:
+        path.write_text("mine")
+    run = benchpy("repro", LARGE, cwd=tmp_path)
+    assert run.code == 0 and "Wrote repro-2-data-2.bin\nWrote repro-2.c" in run.out
+    assert [path.read_text() for path in mine] == ["mine", "mine"]
+    assert build_and_run(tmp_path, source="repro-2.c").returncode == 0
+
+
 def test_names_stay_text(tmp_path):
     name = "*/#error/*??/\\```<b>@é"
     graph = tmp_path / "mine" / "*```.json"

@@ -3,15 +3,19 @@
 import shlex
 import subprocess
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
+from benchpy import Session, load
+from tests.commands.test_verdict import agreed, drop_lines
 from tests.support import COMMAND, benchpy, environment, recorded
 
 PROBLEM = "matmul --threads=1 4x8:8x4"
 # As perf does, it runs the worker as its child, and writes its file only afterwards.
 PARENT = """sh -c '"$@"; status=$?; touch ended.{n}; exit $status' sh"""
+OBJECTS = """sh -c '"$@"; exit 99' sh"""  # as `valgrind --error-exitcode=99` does
 
 
 def wrapped(command, *words, **keywords):
@@ -63,9 +67,61 @@ def test_the_drop_in_and_junit_name_the_command(tmp_path):
     assert 'name="wrap" value="env A=1"' in (tmp_path / "run.xml").read_text()
 
 
-def test_a_wrapper_that_objects_at_its_end_is_heard():
-    run = wrapped("""sh -c '"$@"; exit 7' sh""", PROBLEM, "--mode=C")
-    assert "--wrap: sh ended with exit status 7" in run.err
+def test_a_wrapper_that_objects_at_its_end_fails_the_run_for_good(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("objects").write_text('#!/bin/sh\n"$@"\ntest -e content || exit 99\n')
+    Path("objects").chmod(0o755)
+    words = PROBLEM, "--mode=C --wrap=./objects"
+    objection = "--wrap: ./objects ended with exit status 99"
+    assert agreed(*words) == f"FAILED: {objection}"
+    Path("content").touch()
+    assert benchpy(*words, "-o sound.jsonl").code == 0
+    assert benchpy(*words, "--resume -o r.jsonl").code == 1
+    load("r.jsonl").save("saved.jsonl")
+    for line in ("report saved.jsonl", "report sound.jsonl r.jsonl", "compare sound.jsonl r.jsonl"):
+        run = benchpy(line)
+        assert run.code == 1 and objection in run.out
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "--matmul 4x8:8x4",
+        "gate matmul --mode=C --base=bundled --new=3.13 4x8:8x4",
+        "fuzz sum --seconds=0.001 --isa=default --threads=1",
+        "shrink matmul 4x8:8x4",
+        "explain matmul 4x8:8x4",
+    ],
+)
+def test_every_command_hears_the_wrapper(command):
+    run = benchpy(command, shlex.quote(f"--wrap={OBJECTS}"))
+    assert run.code == 1 and "--wrap: sh ended with exit status 99" in run.err
+
+
+def test_each_call_of_a_session_hears_its_own_wrappers(monkeypatch):
+    with Session(wrap="""sh -c '"$@"; exit $STATUS' sh""", jobs=1) as session:
+        for status in (99, 0):
+            monkeypatch.setenv("STATUS", str(status))
+            assert session.run("matmul", "4x8:8x4", mode="C").verdict.passed == (status == 0)
+
+
+def test_a_wrapper_that_ends_its_worker_early_is_not_tried_away(faulty, tmp_path):
+    # As `valgrind --exit-on-first-error`, for an error that a fresh worker does not meet.
+    once = """sh -c 'test {n} = 1 || exec "$@"; FAULT=aborts "$@"; exit 99' sh"""
+    run = wrapped(once, PROBLEM, "--mode=C --jobs=1 --lib", faulty, FAULT="none")
+    assert (run.statuses, run.code) == (["passed"], 1) and "exit status 99" in run.err
+
+
+def test_a_file_without_the_wrappers_last_word_is_unfinished_and_its_resumed_run_says_so(tmp_path):
+    path = tmp_path / "run.jsonl"
+    words = PROBLEM, "--mode=C --wrap=env --resume -o", path
+    assert benchpy(*words).code == 0 and not load(path).verdict.caveats
+    assert benchpy(*words).code == 0 and not load(path).verdict.caveats
+    drop_lines(path)
+    assert "before the program of --wrap had ended" in str(load(path).verdict)
+    for _ in range(2):
+        assert "PASSED, but the exit status of --wrap is unknown" in benchpy(*words).out
+    assert "is unknown" in str(load(path).verdict)
 
 
 @pytest.mark.parametrize(

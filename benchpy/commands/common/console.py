@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 from typing import TYPE_CHECKING
 
@@ -36,11 +37,18 @@ def console_session(
 
 
 def warn(message: str) -> None:
-    click.echo(f"warning: {printable(message)}", err=True)
+    _remark(f"warning: {printable(message)}\n")
+
+
+def _remark(text: str) -> None:
+    """Writes to standard error. If nobody reads that any more, the files must still be written."""
+    with suppress(OSError):
+        click.echo(text, err=True, nl=False)
 
 
 class _Console(Observer):
     origin = "command line"
+    writes_default_files = True
 
     def __init__(self, screen: Screen, keeps_records: bool):
         super().__init__()
@@ -55,11 +63,11 @@ class _Console(Observer):
         warn(message)
 
     def tell(self, message: str) -> None:
-        click.echo(printable(message), err=True)
+        _remark(f"{printable(message)}\n")
 
     def progress(self, text: str) -> None:
         if sys.stderr.isatty() and (not text or monotonic() - self._last_progress > 0.2):
-            click.echo(f"\x1b[K{text}\r", err=True, nl=False)
+            _remark(f"\x1b[K{text}\r")
             self._last_progress = monotonic()
 
     def screen(self, stream: "Stream") -> "Writer | None":
