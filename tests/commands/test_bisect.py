@@ -2,6 +2,7 @@
 
 import sys
 
+import numpy as np
 import pytest
 
 from benchmarks.planted_history import (
@@ -60,6 +61,10 @@ def builds(tmp_path_factory):
         "onednn_verbose,exec,cpu,matmul,gemm:jit,undef,src_f32::blocked:ab:f0 "
         "wei_f32::blocked:ab:f0 dst_f32::blocked:ab:f0,,,6x8:8x4:6x4,0.01\n"
     )
+    (folder / "timed").write_text("--mode=P --fix-times-per-prb=1 6x8:8x4\n")
+    np.save(folder / "src.npy", np.zeros((6, 8)))
+    (folder / "objects").write_text('#!/bin/sh\n"$@"\ncase "$*" in *$FAULT*) exit 99; esac\n')
+    (folder / "objects").chmod(0o755)
     (folder / "full.csv").symlink_to("/dev/full")
     return folder
 
@@ -113,6 +118,27 @@ def test_a_gate_tells_the_new_build_from_the_base(status_of):
     assert status_of(f"{gate} --base 3.13 --new 3.13") == STOP
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("matmul --lib 3.13 --batch=timed", SKIP),
+        ("--matmul --lib 3.13 --batch=timed", SKIP),
+        (f"matmul --lib 3.13 --data=src.npy {PROBLEM}", SKIP),
+        (f"gate matmul --base 3.13 --new sound.so --data=src.npy {PROBLEM}", SKIP),
+        ("matmul --lib 3.13 --mode=R 6x8:8x4", GOOD),
+    ],
+)
+def test_a_run_that_could_not_have_shown_the_fault_is_not_good(status_of, words, expected):
+    assert status_of(f"{words} --bisect") == expected
+
+
+def test_a_wrapper_that_objects_makes_a_build_bad_unless_it_objects_to_the_base_too(status_of):
+    line = f"matmul --bisect --wrap=./objects {PROBLEM}"
+    assert status_of(f"{line} --lib sound.so", fault="sound.so") == BAD
+    assert status_of(f"gate {line} --base 3.13 --new sound.so", fault="sound.so") == BAD
+    assert status_of(f"gate {line} --base 3.13 --new sound.so", fault=".so") == SKIP
+
+
 def test_a_build_that_is_too_old_is_skipped(status_of):
     assert status_of("gnorm --bisect --lib 2.6 --mode=C g2mb2ic4ih3") == SKIP
 
@@ -156,6 +182,9 @@ def mark_of(info, records):
         *((status, {}, Mark.BAD) for status in ("failed", "crashed", "timeout", "invalid")),
         ("error", {}, Mark.SKIP),
         ("unsupported", {}, Mark.SKIP),
+        ("unchecked", {}, Mark.SKIP),
+        ("listed", {}, Mark.SKIP),
+        ("mistrusted", {}, Mark.GOOD),
         ("skipped", {"skip_cause": SkipCause.ABSENT_ISA}, Mark.SKIP),
         ("skipped", {"skip_cause": SkipCause.FILTER}, Mark.SKIP),
         ("skipped", {"skip_cause": SkipCause.MEMORY}, Mark.SKIP),

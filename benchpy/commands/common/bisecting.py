@@ -12,10 +12,14 @@ import click
 
 from benchpy.finished_run import Run
 from benchpy.model.comparison import Change, Comparison, Record
+from benchpy.model.ending import WrapperFailure
 from benchpy.model.errors import InputError, UnusableLibrary
+from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
-from benchpy.model.status import FAILURES, SUCCESSES, SkipCause, Status
+from benchpy.model.settings import Mode
+from benchpy.model.status import SUCCESSES, SkipCause, Status
+from benchpy.model.verdict import fails
 from benchpy.model.wording import counted, printable
 
 _SKIPPED_ON_EVERY_BUILD = (SkipCause.MEANINGLESS, SkipCause.BEFORE_START)
@@ -61,19 +65,23 @@ def judge_commit(run: Run) -> Judgement:
     Raises `InputError` if such a run could tell nothing about any commit.
     """
     _check_run(run)
-    if faults := [record for record in run.failures if _is_fault_of_build(record, run.info)]:
+    if faults := _faults_of_build(run):
         return Judgement(Mark.BAD, _first_of(faults))
+    if objection := _objection_of_wrapper(run):
+        return Judgement(Mark.BAD, str(objection))
     doubts: list[Record]
     if run.info.comparison:
         doubts = [each for each in run.comparisons if _is_undecided(each, run.info)]
     else:
-        doubts = [result for result in run if _is_unanswered(result)]
+        doubts = [result for result in run if _is_unanswered(result, run.info)]
     if doubts:
         return Judgement(Mark.SKIP, _first_of(doubts))
     if not run.verdict.passed:
         return Judgement(Mark.SKIP, "; ".join(run.verdict.reasons))
     if all(result.status is Status.SKIPPED for result in run):  # the drop-in lets that pass
         return Judgement(Mark.SKIP, "nothing could run")
+    if _verifies(run.info) and not any(each.status is Status.PASSED for each in _of_build(run)):
+        return Judgement(Mark.SKIP, "nothing was verified")
     return Judgement(Mark.GOOD)
 
 
@@ -92,24 +100,60 @@ def _check_run(run: Run) -> None:
         raise InputError("--bisect: the base passes none of the problems, so it is no good build")
 
 
-def _is_fault_of_build(failure: Record, info: RunInfo) -> bool:
-    if isinstance(failure, Result):
-        return failure.status is not Status.ERROR
+def _verifies(info: RunInfo) -> bool:
+    return any(mode.verifies for mode in info.modes)
+
+
+def _of_build(run: Run) -> list[Result]:
+    """The results of the commit's build, which in a gate is the new side."""
+    if not run.info.comparison:
+        return run
+    return [result for result in run if result.lib == run.info.libraries[1].label]
+
+
+def _faults_of_build(run: Run) -> list[Record]:
+    as_plain_run = replace(run.info, comparison=None)
+    failures = [result for result in _of_build(run) if fails(as_plain_run, result)]
+    if not run.info.comparison:
+        return [result for result in failures if result.status is not Status.ERROR]
+    places = {(result.index, result.isa, result.threads) for result in failures}
+    return [
+        each
+        for each in run.comparisons
+        if each.blocks
+        and _blames_new_side(each, (each.index, each.isa, each.threads) in places, run.info)
+    ]
+
+
+def _blames_new_side(failure: Comparison, new_side_fails: bool, info: RunInfo) -> bool:
     if failure.verdict is Change.REGRESSED:
         return True
     if Status.ERROR in (failure.base_status, failure.new_status):
         return False
     # A gate that only times looks for a slowdown, and a build that crashes may or may not have it.
-    return failure.new_status in FAILURES and any(mode.verifies for mode in info.modes)
+    return new_side_fails and _verifies(info)
 
 
-def _is_unanswered(result: Result) -> bool:
+def _objection_of_wrapper(run: Run) -> WrapperFailure | None:
+    """An exit status by which a tool such as valgrind blames this build, and not the base too."""
+    failures = run.ending.wrapper_failures if run.ending else ()
+    if run.info.comparison:
+        base = run.info.libraries[0]
+        if not _verifies(run.info) or any(each.library == base.path for each in failures):
+            return None
+    return next((each for each in failures if each.status is not None and each.status > 0), None)
+
+
+def _is_unanswered(result: Result, info: RunInfo) -> bool:
     """Whether the problem may be the failing one, though this run did not show it."""
     if result.expected_failure is not None:
         return False
     if result.status is Status.SKIPPED:
         return result.skip_cause not in _SKIPPED_ON_EVERY_BUILD
-    return result.status in (Status.UNSUPPORTED, Status.ERROR)
+    if result.status is Status.UNCHECKED:
+        # Whoever asks for one of these modes looks for a crash. No driver's run judges times.
+        return not (info.settings and info.settings.mode in (Mode.RUN, Mode.CREATE))
+    return result.status in (Status.UNSUPPORTED, Status.ERROR, Status.LISTED)
 
 
 def _is_undecided(comparison: Comparison, info: RunInfo) -> bool:
