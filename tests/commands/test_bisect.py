@@ -126,6 +126,7 @@ def test_a_gate_tells_the_new_build_from_the_base(status_of):
         (f"matmul --lib 3.13 --data=src.npy {PROBLEM}", SKIP),
         (f"gate matmul --base 3.13 --new sound.so --data=src.npy {PROBLEM}", SKIP),
         ("matmul --lib 3.13 --mode=R 6x8:8x4", GOOD),
+        ("matmul --lib 3.13 --mode=B 6x8:8x4", GOOD),
     ],
 )
 def test_a_run_that_could_not_have_shown_the_fault_is_not_good(status_of, words, expected):

@@ -23,6 +23,8 @@ from benchpy.model.verdict import fails
 from benchpy.model.wording import counted, printable
 
 _SKIPPED_ON_EVERY_BUILD = (SkipCause.MEANINGLESS, SkipCause.BEFORE_START)
+# Whoever gives one of these looks for a crash or a race. But no driver's run judges times.
+_MODES_FOR_OTHER_FAULTS = (Mode.RUN, Mode.CREATE, Mode.BITWISE)
 
 
 class Mark(IntEnum):
@@ -101,7 +103,8 @@ def _check_run(run: Run) -> None:
 
 
 def _verifies(info: RunInfo) -> bool:
-    return any(mode.verifies for mode in info.modes)
+    """Whether the run compares with the reference, which mode B does not."""
+    return Mode.VERIFY in info.modes or Mode.VERIFY_AND_TIME in info.modes
 
 
 def _of_build(run: Run) -> list[Result]:
@@ -151,8 +154,7 @@ def _is_unanswered(result: Result, info: RunInfo) -> bool:
     if result.status is Status.SKIPPED:
         return result.skip_cause not in _SKIPPED_ON_EVERY_BUILD
     if result.status is Status.UNCHECKED:
-        # Whoever asks for one of these modes looks for a crash. No driver's run judges times.
-        return not (info.settings and info.settings.mode in (Mode.RUN, Mode.CREATE))
+        return not (info.settings and info.settings.mode in _MODES_FOR_OTHER_FAULTS)
     return result.status in (Status.UNSUPPORTED, Status.ERROR, Status.LISTED)
 
 
