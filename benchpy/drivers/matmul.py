@@ -192,7 +192,7 @@ class Matmul(Driver):
             values[_BIAS_MASK] = str(mask)
         encodings = [t.tag if t.kind == "sparse" else "" for t in call.all("src", "wei", "dst")]
         if "grouped" in encodings:
-            raise InputError("of a grouped matmul, whose group sizes are not logged")
+            raise InputError("of grouped matmuls (the log lacks the groups' sizes)")
         if any(encodings):
             call.assumed.add("sparse tensors have the default sparsity")
             values[ENCODING] = ":".join(encodings)

@@ -196,7 +196,7 @@ class Reorder(OneShapeDriver):
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         src, dst = call.one("src"), call.one("dst")
         if "rnn_data_qparams" in call.record.attributes:
-            raise InputError("of a reorder that quantizes for an RNN, which has no driver")
+            raise InputError("of reorders that quantize for an RNN")
         request = Compensation(dst.extra_number("s8m"), dst.extra_number("zpm"))
         return {
             _SDT: src.dtype,

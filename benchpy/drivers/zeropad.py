@@ -5,7 +5,6 @@ import numpy as np
 from benchpy.drivers.common.base import LoggedOptions, tag_option
 from benchpy.drivers.common.streaming import OneShapeDriver, check_tags
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.errors import InputError
 from benchpy.model.fills import Reals
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
@@ -16,7 +15,7 @@ from benchpy.native import signatures
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE
-from benchpy.parsers.verbose_tensors import MANGLED
+from benchpy.parsers.verbose_tensors import Mangled
 from benchpy.ref.bounded import Bounded
 
 _DT = Option("dt", DTYPE, "f32", "Data type.")
@@ -53,7 +52,7 @@ class ZeroPad(OneShapeDriver):
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         if not call.tensors:
-            raise InputError(MANGLED)
+            raise Mangled
         return {_DT: call.tensors[0].dtype, _TAG: call.exact_tag(call.tensors[0])}
 
 

@@ -109,13 +109,21 @@ class Log:
     creations: int = 0
     creation_ms: float = 0.0
     diagnostics: int = 0
+    # Whole lines that cannot be problems, by a reason that completes "left out 2 lines".
     left_out: defaultdict[str, Lines] = field(default_factory=lambda: defaultdict(Lines))
+    lost: Lines = field(default_factory=Lines)  # calls whose lines are damaged
+    cut_short: Lines = field(default_factory=Lines)  # a process's last line, as after a crash
     header: dict[str, str] = field(default_factory=dict)  # version, isa and threads, where given
     untimed: Lines = field(default_factory=Lines)
+    # Those of them in a log without any times, where no comma shows that the last size is whole.
+    open_ended: Lines = field(default_factory=Lines)
     # The creations at the log's end that no execution follows, each with its line.
     unfinished: dict[LoggedLine, int] = field(default_factory=dict)
+    # What only the messages of dispatching tell of, each with its first line.
+    declined: dict[LoggedLine, int] = field(default_factory=dict)
     steady: SteadyState | None = None
     window: Window = WHOLE_LOG  # the lines that were read
+    calls_outside_window: int = 0
     line_count: int = 0  # of the whole text
 
     @property

@@ -8,7 +8,7 @@ from benchpy.model.errors import InputError
 from benchpy.parsers.attribute_options import BINARY, ELTWISE
 from benchpy.parsers.logged_call import LoggedCall
 from benchpy.parsers.older import OLDER_ELTWISE
-from benchpy.parsers.verbose_tensors import MANGLED
+from benchpy.parsers.verbose_tensors import Mangled
 
 # Up to 2.2: `oscale:2;post_ops:'sum;eltwise_relu;';`. Later: `attr-oscale:2 attr-post-ops:sum`.
 _ATTRIBUTE = re.compile(r"([\w-]+)(?::('[^']*'|[^ ;]*))?[ ;]*")
@@ -39,9 +39,11 @@ _FORK_POST_OPS = {
 
 def logged_attributes(text: str) -> dict[str, str]:
     if _ATTRIBUTE.sub("", text):
-        raise InputError(MANGLED)
+        raise Mangled
     found = {}
     for written, value in _ATTRIBUTE.findall(text):
+        if not re.fullmatch(r"[a-z][a-z_-]+", written):
+            raise Mangled
         name = written.removeprefix("attr-").replace("_", "-")
         found[_RENAMED.get(name, name)] = value.strip("'")
     return found
@@ -80,7 +82,7 @@ def _entries(call: LoggedCall, name: str, value: str) -> Iterator[tuple[str, str
     elif name == "rnn-data-qparams":
         call.assumed.add("an RNN's quantization is benchpy's own")
     else:
-        raise InputError(f"with the attribute {name}, which benchpy does not know")
+        raise InputError(f"with the unknown attribute {name}")
 
 
 def _quantization(call: LoggedCall, kind: str, arg: str, mask: str, *rest: str) -> str:
@@ -157,7 +159,7 @@ def _post_op(call: LoggedCall, name: str, *parts: str) -> Iterator[tuple[str, st
         if substitute:
             yield "post-ops", substitute
     else:
-        raise InputError(MANGLED)
+        raise Mangled
 
 
 def logged_eltwise(call: LoggedCall, alg: str, alpha: str, beta: str) -> tuple[str, str, str]:

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.verbose_tensors import MANGLED, LoggedTensor, read_tensors
+from benchpy.parsers.verbose_tensors import LoggedTensor, Mangled, read_tensors
 
 if TYPE_CHECKING:  # every driver imports this module, and few runs read a log
     from benchpy.parsers.log_records import LoggedLine
@@ -37,13 +37,13 @@ class LoggedCall:
 
     def __getitem__(self, key: str) -> str:
         if key not in self.auxiliary:
-            raise InputError(MANGLED)
+            raise Mangled
         return self.auxiliary[key]
 
     @property
     def direction(self) -> str:
         if self.record.prop not in _DIRECTIONS:
-            raise InputError(MANGLED)
+            raise Mangled
         return _DIRECTIONS[self.record.prop]
 
     @property
@@ -59,7 +59,7 @@ class LoggedCall:
     def one(self, *names: str) -> LoggedTensor:
         """The first tensor with one of the names, which differ among generations of oneDNN."""
         if not (tensor := self.find(*names)):
-            raise InputError(MANGLED)
+            raise Mangled
         return tensor
 
     @property
@@ -83,7 +83,7 @@ class LoggedCall:
 
     def exact_tag(self, tensor: LoggedTensor) -> str:
         if tensor.kind != "blocked":
-            raise InputError(f"with a tensor in the {tensor.kind} format, which no tag describes")
+            raise InputError(f"with a tensor in the {tensor.kind} format")
         if tensor.strides:
             self.assumed.add("a tensor with gaps is dense")
         return tensor.tag

@@ -7,15 +7,22 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError
 from benchpy.model.tags import letter_tag
 
-MANGLED = "cut or mangled"  # why a line of a log is left out
-
 _DESCRIPTOR = re.compile(
     rf"(?P<name>\w+?)[_:](?P<dtype>{'|'.join(DTYPES)}|undef):(?P<flags>[apo0]*):(?P<kind>\w+)"
-    r":(?P<tag>[\w*]*)(?::(?P<strides>[\dx*]*)(?=:))?:(?P<extra>(?:f\d+[\w:.]*)?)"
+    r":(?P<tag>grouped:\d+:\d+|[\w*]*)(?::(?P<strides>[\dx*]*)(?=:))?"
+    r":(?P<extra>(?:f\d+(?:[:_][\w:.]*)?)?)"
 )
+_KIND = re.compile(r"blocked|any|undef|sparse|wino|opaque|[a-z]+_[a-z]+")  # such as `rnn_packed`
 # Version 0.x: `fsrc:nChw8c`, and for reorders `in:f32_nchw`.
-_NAMED = re.compile(r"f(\w+):()(\w+)|(in|out):([a-z]+\d+)_(\w+)")
+_NAMED = re.compile(r"[fd](\w+):()([\w-]+)|(in|out):([a-z]+\d+)_(\w+)")
 _OLD_NAMES = {"in": "src", "out": "dst"}
+
+
+class Mangled(InputError):
+    """A line of a log is not as oneDNN writes them."""
+
+    def __init__(self) -> None:
+        super().__init__("cut or mangled")
 
 
 class LoggedTensor(NamedTuple):
@@ -52,6 +59,8 @@ def read_tensors(text: str) -> list[LoggedTensor]:
 def _tensor(word: str) -> LoggedTensor:
     if found := _DESCRIPTOR.fullmatch(word):
         name, dtype, flags, kind, tag, strides, extra = found.groups()
+        if not _KIND.fullmatch(kind):
+            raise Mangled
         asked_any = None if strides is None else "a" in flags
         # Compensation sums after the elements make a dense tensor print its strides.
         gaps = strides if strides and extra.startswith("f0") else ""
@@ -59,7 +68,7 @@ def _tensor(word: str) -> LoggedTensor:
             name,
             dtype,
             kind,
-            tag,
+            tag.partition(":")[0],  # less the axis and the count of groups
             strides=gaps,
             extra=extra,
             asked_any=asked_any,
@@ -67,7 +76,7 @@ def _tensor(word: str) -> LoggedTensor:
         )
     if found := _NAMED.fullmatch(word):
         return _named(*(part for part in found.groups() if part is not None))
-    raise InputError(MANGLED)
+    raise Mangled
 
 
 def _named(name: str, dtype: str, layout: str) -> LoggedTensor:

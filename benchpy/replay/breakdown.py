@@ -9,16 +9,20 @@ from benchpy.model.wording import counted, number
 from benchpy.parsers.log_records import Log
 from benchpy.parsers.log_window import WHOLE_LOG
 from benchpy.replay.labels import conditions, label, share
+from benchpy.replay.translation import driver_of
 from benchpy.replay.weights import calls_per_pass, weight_reorders
-from benchpy.replay.workload import HOW_TO_DUMP, LoggedProblem, Workload, driver_of
+from benchpy.replay.workload import HOW_TO_DUMP, LoggedProblem, Workload
 
 SHOWN_PROBLEMS = 10
 _SHOWN_PARTITIONS = 10
 _SHOWN_REORDERS = 3
+_SHOWN_DECLINED = 3
 _GRAPHS = "graph, outside its primitives"
 
 
 def breakdown(workload: Workload, top: int | None = None) -> tuple[Section, ...]:
+    if not workload.log.executions and not workload.log.creations:
+        return (_origin(workload),)
     sections: list[Section] = [
         _origin(workload),
         _by_primitive(workload.log),
@@ -49,6 +53,7 @@ def _origin(workload: Workload) -> Section:
         "creations": log.creations,
         "diagnostics": log.diagnostics,
         "lines left out": sum(lines.count for lines in log.left_out.values()),
+        "calls lost": log.lost.count,
     }
     section: Section = [
         ", ".join([name, *facts]),
@@ -56,6 +61,12 @@ def _origin(workload: Workload) -> Section:
     ]
     if unfinished := workload.unfinished():
         section += [f"{unfinished}:", f"  {workload.last_created_line()}"]
+    if declined := workload.declined:
+        section.append(
+            f"asked for, but never created or executed in the log: "
+            f"{counted(len(declined), 'problem')}; `benchpy explain` tells why one is declined"
+        )
+        section += [f"  {entry.problem}" for entry in declined[:_SHOWN_DECLINED]]
     return section
 
 

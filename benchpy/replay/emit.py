@@ -5,7 +5,7 @@ from pathlib import Path
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
-from benchpy.replay.workload import ANY_TAG
+from benchpy.replay.translation import ANY_TAG
 
 
 def emit(problems: Iterable[Problem], folder: Path, log: Path) -> list[Path]:

@@ -2,25 +2,21 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
-from benchpy.drivers import driver_summaries, get_driver
-from benchpy.drivers.common.base import Driver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.model.wording import counted
 from benchpy.parsers.log_records import Executions, Lines, Log, LoggedLine
-from benchpy.parsers.log_window import WHOLE_LOG
-from benchpy.parsers.logged_attributes import attribute_options
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log_window import WHOLE_LOG, Window
 from benchpy.parsers.text_files import name_of, text_lines
-from benchpy.parsers.verbose import MARKER, read_log
-from benchpy.parsers.verbose_tensors import MANGLED
+from benchpy.parsers.verbose import read_log
+from benchpy.parsers.verbose_lines import MARKER
+from benchpy.parsers.verbose_tensors import Mangled
+from benchpy.replay.translation import reading_of, translate
 
-ANY_TAG = "--allow-enum-tags-only=false"
 _HOW_TO_RECORD = "record one with: ONEDNN_VERBOSE=1 python model.py > model.log"
 HOW_TO_DUMP = (
     "a log cannot give graphs back: run the application with ONEDNN_GRAPH_DUMP=subgraph, "
@@ -36,6 +32,7 @@ class LoggedProblem:
     tally: Executions = field(default_factory=Executions)
     records: list[LoggedLine] = field(default_factory=list)  # the costliest first
     unfinished_line: int | None = None  # of a creation at the log's end that never executed
+    declined_line: int | None = None  # where it was asked for, if it was never created
 
     @property
     def impl(self) -> str:
@@ -47,8 +44,10 @@ class LoggedProblem:
 
     @property
     def line(self) -> int:
-        """The line where it first executes, or else where it is created."""
-        return self.tally.lines.numbers[0] if self.count else self.unfinished_line or 0
+        """The line where it first executes, or else where it is created or asked for."""
+        if self.count:
+            return self.tally.lines.numbers[0]
+        return self.unfinished_line or self.declined_line or 0
 
     @property
     def min_ms(self) -> float | None:
@@ -67,20 +66,49 @@ class Workload:
     assumed: Counter[str] = field(default_factory=Counter)  # the problems under each assumption
     substituted: Counter[str] = field(default_factory=Counter)  # and under each substitution
 
+    def gaps(self, name: str) -> tuple[str, ...]:
+        """The calls that were lost, as a clause of a verdict. It calls the log `name`."""
+        if not (lost := self.log.lost).count:
+            return ()
+        calls = "1 call was" if lost.count == 1 else f"{lost.count:,} calls were"
+        return (f"{calls} lost to cut or mangled lines in {name} ({lost})",)
+
+    def omissions(self, name: str) -> tuple[str, ...]:
+        """What else the log holds and its problems do not, as clauses of a verdict."""
+        log, clauses = self.log, []
+        if log.calls_outside_window:
+            calls = counted(log.calls_outside_window, "call")
+            clauses.append(f"--window {log.window} left out {calls}")
+        for reason, lines in self._left_out():
+            were = "was" if lines.count == 1 else "were"
+            clauses.append(f"{counted(lines.count, 'line')} {reason} {were} left out of {name}")
+        if count := sum(tally.lines.count for tally in log.partitions.values()):
+            clauses.append(f"{name} shows only the primitives of {counted(count, 'graph call')}")
+        if log.cut_short.count:
+            clauses.append(f"{name} breaks off in {log.cut_short}")
+        if count := log.open_ended.count:
+            clauses.append(f"{name} has no times to show that {counted(count, 'line')} ended whole")
+        for text, count in self.substituted.items():
+            clauses.append(f"in {counted(count, 'problem')}, {text}")
+        return tuple(clauses)
+
+    def _left_out(self) -> list[tuple[str, Lines]]:
+        return sorted(self.log.left_out.items(), key=lambda item: item[1].numbers)
+
     def left_out(self) -> list[str]:
+        """A message for each kind of line that gave no problem, with the lines' numbers."""
+        damaged = ("cut or mangled", self.log.lost), ("cut short at the end", self.log.cut_short)
         return [
             f"{self.name}: left out {counted(lines.count, 'line')} {reason}: {lines}"
-            for reason, lines in sorted(self.log.left_out.items(), key=lambda r: r[1].numbers)
+            for reason, lines in (*damaged, *self._left_out())
+            if lines.count
         ]
 
     def warnings(self) -> list[str]:
         """What was left out, and where a problem may not be what the application ran."""
         messages = self.left_out()
         if (untimed := self.log.untimed).count:
-            messages.append(
-                f"{self.name}: no time ends {untimed}; such a line counts as a call, "
-                "and if it was cut its last size may be wrong"
-            )
+            messages.append(f"{self.name}: no time ends {untimed}; such a line counts as a call")
         for text, count in self.substituted.items():
             messages.append(f"{self.name}: in {counted(count, 'problem')}, {text}")
         if unfinished := self.unfinished():
@@ -107,6 +135,10 @@ class Workload:
             "that no execution follows, as after a crash"
         )
 
+    @property
+    def declined(self) -> list[LoggedProblem]:
+        return [entry for entry in self.entries if entry.declined_line]
+
     def costliest(self, count: int | None) -> list[LoggedProblem]:
         """The `count` costliest entries, and the last creation, which may be what crashed."""
         entries, last = self.entries[:count], self.last_created
@@ -120,9 +152,18 @@ def is_log(path: Path) -> bool:
     return os.path.isfile(path) and any(map(MARKER.search, text_lines(path)))
 
 
-def read_workload(path: Path) -> Workload:
+def log_lines(path: Path) -> Iterator[str]:
+    return text_lines(path, keeps_line_ends=True)
+
+
+def checked_log(lines: Iterable[str], window: Window = WHOLE_LOG) -> Log:
+    """The log, in which a line is also damaged if its primitive's driver finds it so."""
+    return read_log(lines, window, reading_of)
+
+
+def read_workload(path: Path, window: Window = WHOLE_LOG) -> Workload:
     """Reads a log, or for `-` standard input. Raises `InputError` if it has nothing to replay."""
-    return replayable_workload(name_of(path), read_log(text_lines(path)))
+    return replayable_workload(name_of(path), checked_log(log_lines(path), window))
 
 
 def replayable_workload(name: str, log: Log) -> Workload:
@@ -145,19 +186,22 @@ def workload_of(name: str, log: Log) -> Workload:
     substituted: defaultdict[str, set[Problem]] = defaultdict(set)
     # Where implementations share a problem, the costliest gives its name.
     executed = sorted(log.executions, key=lambda record: -log.executions[record].total_ms)
-    for record in dict.fromkeys([*executed, *log.unfinished]):
+    for record in dict.fromkeys([*executed, *log.unfinished, *log.declined]):
         tally, created = log.executions.get(record), log.unfinished.get(record)
-        if not created and not (tally and tally.lines.count):
-            continue  # its only line had no usable time
+        declined = log.declined.get(record)
+        lines = tally.lines if tally else Lines(1, [created or declined or 0])
         try:
             problem, call = translate(record)
         except InputError as error:
-            lines = tally.lines if tally else Lines(1, [log.unfinished[record]])
-            log.left_out[str(error)].merge(lines)
+            is_lost = isinstance(error, Mangled) and not declined
+            (log.lost if is_lost else log.left_out[str(error)]).merge(lines)
+            continue
+        if declined and problem in merged:
             continue
         entry = merged.setdefault(problem, LoggedProblem(problem))
         entry.records.append(record)
         entry.unfinished_line = created or entry.unfinished_line
+        entry.declined_line = declined
         if tally:
             entry.tally.merge(tally)
         for text in call.assumed:
@@ -182,46 +226,3 @@ def _give_names(entries: Iterable[LoggedProblem]) -> None:
             label += f".{in_line[entry.line]}"
         # Calls inside a primitive are weighed with it, not a second time.
         entry.problem = entry.problem.replace(name=f"{label}*{entry.count - entry.tally.nested}")
-
-
-@cache
-def _drivers_by_log_name() -> dict[str, Driver]:
-    drivers = map(get_driver, driver_summaries())
-    return {name: driver for driver in drivers for name in driver.log_names}
-
-
-def driver_of(record: LoggedLine) -> str:
-    """The name of a record's driver, or the log's own name for a primitive that has none."""
-    primitive = record.primitive.removesuffix("_v2")
-    driver = _drivers_by_log_name().get(primitive)
-    return driver.name if driver else primitive
-
-
-def translate(record: LoggedLine) -> tuple[Problem, LoggedCall]:
-    """The problem of a record, and the call with its assumptions.
-
-    The text of an `InputError` completes a sentence that starts "left out 2 lines".
-    """
-    primitive = record.primitive.removesuffix("_v2")
-    if not (driver := _drivers_by_log_name().get(primitive)):
-        raise InputError(f"of the primitive '{primitive[:40]}', which has no driver")
-    if "*" in record.problem:
-        raise InputError("with run-time sizes, which this version of oneDNN does not log")
-    call = LoggedCall(record)
-    try:
-        values = {option.name: text for option, text in driver.from_log(call).items()}
-        if driver.attribute_options:
-            values |= attribute_options(call)
-    except (ValueError, TypeError, IndexError):  # a field with too few parts, or too many
-        raise InputError(MANGLED) from None
-    words = [f"--{driver.name}", *(f"--{name}={text}" for name, text in values.items() if text)]
-    if any(len(word.split()) != 1 for word in (*words, call.descriptor)):
-        raise InputError(MANGLED)
-    try:
-        try:
-            problem = driver.problem(" ".join([*words, call.descriptor]))
-        except InputError:  # the library also picks layouts that its enumeration lacks
-            problem = driver.problem(" ".join([*words, ANY_TAG, call.descriptor]))
-    except InputError as error:
-        raise InputError(f"that {driver.name} cannot read ({error})") from None
-    return problem, call

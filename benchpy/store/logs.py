@@ -40,6 +40,8 @@ def as_stored_run(workload: Workload) -> StoredRun:
         targets=targets_of(results),
         problems=len(results),
         opening=breakdown(workload),
+        gaps=workload.gaps("the log"),
+        omissions=workload.omissions("the log"),
     )
     return StoredRun(workload.name, info, entries_of(results), warnings=workload.warnings())
 

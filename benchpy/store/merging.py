@@ -20,13 +20,18 @@ _LISTED_SHARDS = 20
 
 def own_gaps(stored: StoredRun) -> tuple[str, ...]:
     """What one file lacks of its own run. That it is only a shard is not counted here."""
-    info = replace(stored.info, gaps=()) if stored.info.shard else stored.info
-    tally = Tally(info)
+    tally = Tally(replace(stored.info, gaps=_gaps_apart_from_shards(stored.info)))
     for entry in stored.entries:
         tally.coverage.add(entry)
     for comparison in stored.comparisons:
         tally.add(comparison)
     return tally.verdict().gaps
+
+
+def _gaps_apart_from_shards(info: RunInfo) -> tuple[str, ...]:
+    """A report of one shard has stored which are missing or doubled. Merging counts those anew."""
+    of_shards = _shard_gaps([info, info])
+    return tuple(gap for gap in info.gaps if gap not in of_shards)
 
 
 def merged(runs: Sequence[StoredRun]) -> StoredRun:
@@ -43,8 +48,7 @@ def merged(runs: Sequence[StoredRun]) -> StoredRun:
     warnings = [warning for stored in runs for warning in stored.warnings]
     if len(distinct) == 1:
         (only,) = distinct
-        earlier = () if only.info.shard else only.info.gaps
-        info = replace(only.info, gaps=(*earlier, *gaps))
+        info = replace(only.info, gaps=(*_gaps_apart_from_shards(only.info), *gaps))
         return dataclasses.replace(only, info=info, warnings=warnings)
     gaps += [f"{stored.name}: {gap}" for stored in distinct for gap in own_gaps(stored)]
     if len(cpus := {stored.info.cpu.name for stored in runs if stored.info.cpu}) > 1:
@@ -94,6 +98,7 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         drawn=all(info.drawn for info in infos),
         may_skip_all=all(info.may_skip_all for info in infos),
         gaps=tuple(gaps),
+        omissions=tuple(dict.fromkeys(clause for info in infos for clause in info.omissions)),
     )
     name = ", ".join(stored.name for stored in runs)
     cliffs = [cliff for stored in runs for cliff in stored.cliffs]

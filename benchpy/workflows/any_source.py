@@ -5,11 +5,15 @@ from pathlib import Path
 
 from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError
-from benchpy.parsers.text_files import STANDARD_INPUT
-from benchpy.replay.workload import is_log
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
-from benchpy.workflows.sources import Source, from_problems, from_words, logged_problems
+from benchpy.workflows.sources import (
+    Source,
+    driver_of_pasted_line,
+    from_log,
+    from_words,
+    names_a_log,
+)
 from benchpy.workflows.suites import from_suite
 
 
@@ -20,12 +24,11 @@ def from_anything(
     if not words[0]:
         raise InputError("name a driver first, or a suite, as in: conv --batch resnet50")
     first, *rest = words
-    if first.removeprefix("--") in driver_summaries():
+    if first.removeprefix("--") in driver_summaries() or driver_of_pasted_line(words):
         return from_words(first, rest, observer), request
-    path = Path(first)
-    if path == STANDARD_INPUT or (path.suffix not in (".yaml", ".yml") and is_log(path)):
+    if names_a_log(first):
         _refuse_more(rest, "a log")
-        return from_problems(logged_problems(path, observer), [path]), request
+        return from_log(Path(first), observer), request
     if first.startswith("-"):
         raise InputError(
             f"{first}: no such option here; "

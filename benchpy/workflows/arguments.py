@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
+from benchpy.parsers.pasted_lines import REPRO
 from benchpy.workflows.context import Context
 from benchpy.workflows.keywords import File
 from benchpy.workflows.request import SETTINGS
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
     from benchpy.workflows.sources import Source
 
 Words = str | Iterable[File]
-Problems = str | Problem | Iterable[Problem]
+Problems = File | Problem | Iterable[Problem]
 
 
 def words_of(args: Words, declared: type) -> list[str]:
@@ -58,21 +59,28 @@ def text_of(word: object) -> str:
 
 
 def source_of(problems: Problems, args: Words, declared: type, context: Context) -> "Source":
-    """The problems of a driver's name, of a line that starts with one, or of Problems."""
-    from benchpy.workflows.sources import from_problems, from_words  # workers start before this
+    """The problems of a driver's name, of a line that starts with one, of a log, or of Problems."""
+    from benchpy.workflows import sources  # workers start before this
 
     words = _split(args)
+    if isinstance(problems, os.PathLike) or (
+        isinstance(problems, str) and sources.names_a_log(problems)
+    ):
+        if words or context.request.sweep:
+            word = words[0] if words else "--sweep"
+            raise InputError(f"{word}: a log takes only the options of a whole run; see --help")
+        return sources.from_log(path_of(problems), context.observer)
     if isinstance(problems, str):
         # A result's line has no blanks in its words, and its quotes are part of a name.
-        is_canonical = problems.startswith("--")
+        is_canonical = problems.startswith("--") or REPRO in problems
         driver, *first = (problems.split() if is_canonical else _split(problems)) or [""]
         words = words_of([*first, *words], declared)
-        return from_words(driver, words, context.observer, context.request.sweep)
+        return sources.from_words(driver, words, context.observer, context.request.sweep)
     if context.request.sweep:
         raise InputError("a sweep needs words with names in braces, and Problems have none")
     if words:
         raise InputError(f"{words[0]}: Problems take no args; Problem.replace changes an option")
-    return from_problems(problems if isinstance(problems, Iterable) else [problems])
+    return sources.from_problems(problems if isinstance(problems, Iterable) else [problems])
 
 
 def named_drivers(problems: Problems) -> list[str]:

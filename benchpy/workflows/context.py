@@ -47,6 +47,8 @@ class Context(NamedTuple):
             memory_bound=all(get_driver(name).memory_bound for name in source.drivers),
             fail_on=request.fail_on,
             allow_known_bugs=request.allow_known_bugs,
+            gaps=source.gaps,
+            omissions=source.omissions,
         )
 
     def with_request(self, request: Request) -> "Context":

@@ -15,7 +15,8 @@ def explain(context: Context, source: Source) -> list[Explanation]:
     """An Explanation for each target and, within that, each problem."""
     if source.count > _MAX_PROBLEMS:
         raise InputError(
-            f"{source.count:,} problems are too many to explain; choose some with --match"
+            f"{source.count:,} problems are too many to explain; choose some with --match, "
+            "or give one line of what --mode=L lists"
         )
     request = context.request
     return [

@@ -18,7 +18,7 @@ from benchpy.replay.beside_log import BesideLog
 from benchpy.replay.breakdown import SHOWN_PROBLEMS, breakdown
 from benchpy.replay.emit import emit
 from benchpy.replay.weights import weights_per_pass
-from benchpy.replay.windows import read_steady_state, read_window
+from benchpy.replay.windows import read_steady_state
 from benchpy.replay.workload import Workload, read_workload
 from benchpy.report import Stream
 from benchpy.runner.environment import verbose_variable
@@ -26,19 +26,17 @@ from benchpy.workflows.context import Context
 from benchpy.workflows.logged_target import as_logged, warn_of_differences
 from benchpy.workflows.request import KEYWORDS
 from benchpy.workflows.run import run
-from benchpy.workflows.sources import from_problems
+from benchpy.workflows.sources import from_workload
 
 
 @contextmanager
 def replay(context: Context, log: Path) -> Iterator[Stream]:
     request, observer, mode = context.request, context.observer, context.request.settings.mode
     workload = _workload(context, log)
-    for message in workload.warnings():
-        observer.warn(message)
+    source = from_workload(workload, log, observer, request.top)
     if mode.times and (variable := verbose_variable()):
         observer.warn(f"{variable} is still set, and its printing will slow what is timed")
     entries = workload.costliest(request.top)
-    source = from_problems((entry.problem for entry in entries), [log])
     beside_log, header = BesideLog(workload, entries), workload.log.header
     follows_log = request.as_logged and mode is not Mode.LIST
     with run(as_logged(context, header) if follows_log else context, source) as stream:
@@ -72,7 +70,7 @@ def _workload(context: Context, log: Path) -> Workload:
         window = parse_window(text)
     except InputError as error:
         raise InputError(f"{context.observer.spell(KEYWORDS['window'], text)}: {error}") from None
-    return read_window(log, window)
+    return read_workload(log, window)
 
 
 def _cold_cache_hint(context: Context, workload: Workload, info: RunInfo) -> list[Section]:

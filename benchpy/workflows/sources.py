@@ -1,22 +1,30 @@
 """Where problems come from: a driver's words, batches, or a program's own."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from benchpy.drivers import find_driver, get_driver, require_driver
+from benchpy.drivers import driver_summaries, find_driver, get_driver, require_driver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.rules import Rules
 from benchpy.model.settings import Settings
 from benchpy.model.variant import Swept
+from benchpy.model.wording import counted
 from benchpy.parsers.batch import Batch, Survey
+from benchpy.parsers.pasted_lines import REPRO, pasted_problem, starts_status_line
 from benchpy.parsers.settings import TEXT_OPTIONS, settings_from
+from benchpy.parsers.text_files import STANDARD_INPUT, name_of
 from benchpy.parsers.words import PLACEHOLDER, Word, WordError
 from benchpy.runner.environment import default_option_values
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.sweeps import Sweep, start_of
+
+if TYPE_CHECKING:
+    from benchpy.replay.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,9 @@ class Source:
     # Stored runs may have read a suite so that a batch's settings reached those after it.
     parts_with_leaks: Sequence[Iterable[Problem]] = ()
     sweep: Sweep | None = None
+    # Clauses for the verdict: what the input has lost, and what else it holds that will not run.
+    gaps: tuple[str, ...] = ()
+    omissions: tuple[str, ...] = ()
 
     def __iter__(self) -> Iterator[Problem]:
         return chain.from_iterable(self.parts)
@@ -59,19 +70,48 @@ def from_problems(problems: Iterable[Problem], files: Sequence[Path] = ()) -> So
     )
 
 
-def logged_problems(path: Path, observer: Observer) -> list[Problem]:
+def names_a_log(word: str) -> bool:
+    """Whether a word in a driver's place is a verbose log, or `-` for one on standard input."""
+    if word.removeprefix("--") in driver_summaries() or word.endswith((".yaml", ".yml")):
+        return False
+    if not os.path.isfile(word):
+        return Path(word) == STANDARD_INPUT
+    from benchpy.replay.workload import is_log  # slow to import
+
+    return is_log(Path(word))
+
+
+def from_log(path: Path, observer: Observer) -> Source:
     """The problems of a whole verbose log. Raises `InputError`."""
     from benchpy.replay.workload import read_workload  # slow to import
 
-    workload = read_workload(path)
+    return from_workload(read_workload(path), path, observer)
+
+
+def logged_problems(path: Path, observer: Observer) -> list[Problem]:
+    return list(from_log(path, observer))
+
+
+def from_workload(
+    workload: "Workload", path: Path, observer: Observer, top: int | None = None
+) -> Source:
+    """The problems of a log that has been read, or the `top` costliest of them."""
     for message in workload.warnings():
         observer.warn(message)
-    return [entry.problem for entry in workload.entries]
+    name = Path(workload.name).name
+    entries, omissions = workload.costliest(top), workload.omissions(name)
+    if cheaper := len(workload.entries) - len(entries):
+        problems = counted(len(workload.entries), "problem")
+        omissions = (f"--top {top} left out {cheaper:,} of {problems}", *omissions)
+    source = from_problems((entry.problem for entry in entries), [path])
+    return replace(source, gaps=workload.gaps(name), omissions=omissions)
 
 
 def from_batches(batches: Sequence[Batch], swept: Sequence[Swept] = ()) -> Source:
     if swept:
         sweep = Sweep(batches, swept)
+        if not sweep.problems:
+            raise InputError("no problems to run; --match left none at any point of the sweep")
         parts, count = [sweep.problems], len(sweep.problems)
         return replace(from_batches(sweep.batches), parts=parts, count=count, sweep=sweep)
     surveys = [surveyed(batch) for batch in batches]
@@ -115,6 +155,8 @@ def from_words(
     driver: str, words: Sequence[str], observer: Observer, swept: Sequence[Swept] = ()
 ) -> Source:
     """The problems of a driver's command line."""
+    if pasted_driver := driver_of_pasted_line([driver, *words]):
+        driver, words = pasted_driver, [driver, *words]
     batch = batch_of(driver, [Word(word, origin=observer.origin) for word in words], swept)
     check_batches([batch], observer)
     for option in TEXT_OPTIONS:
@@ -124,13 +166,22 @@ def from_words(
     return from_batches([batch], swept)
 
 
+def driver_of_pasted_line(words: Sequence[str]) -> str:
+    """The driver that a line of benchdnn's names, if the words start with such a line."""
+    if not (REPRO in words[0] or starts_status_line(words[0])):
+        return ""
+    pasted = pasted_problem(" ".join(words))
+    return pasted.driver if pasted else ""
+
+
 def check_batches(batches: Sequence[Batch], observer: Observer, place: str = "") -> None:
     """Checks that the batches have problems, and that every option reaches one.
 
     Raises `InputError`.
     """
     surveys = [surveyed(batch) for batch in batches]
-    if not any(survey.count for survey in surveys):
+    # In a sweep these are only the first point's problems, and --match may keep later ones.
+    if not any(survey.unfiltered if survey.swept else survey.count for survey in surveys):
         raise InputError(
             f"{place}no problems to run; {_why_none(batches[0].grammar.name, surveys)}"
         )
@@ -140,12 +191,12 @@ def check_batches(batches: Sequence[Batch], observer: Observer, place: str = "")
     for message in dict.fromkeys(message for survey in surveys for message in survey.warnings):
         observer.warn(message)
     for path in (path for survey in surveys if not survey.unfiltered for path in survey.files):
-        observer.warn(f"{path} holds no problem")
+        observer.warn(f"{name_of(path)} holds no problem")
 
 
 def _why_none(driver: str, surveys: Sequence[Survey]) -> str:
     if any(survey.unfiltered for survey in surveys):
         return "--match left none"
-    if files := [str(path) for survey in surveys for path in survey.files]:
+    if files := [name_of(path) for survey in surveys for path in survey.files]:
         return f"there is no descriptor in {', '.join(files)}"
     return f"try: benchpy {driver} {get_driver(driver).example}"

@@ -4,8 +4,7 @@ import re
 import pytest
 
 from benchpy.parsers.verbose import read_log
-from benchpy.parsers.verbose_tensors import MANGLED
-from benchpy.replay.workload import workload_of
+from benchpy.replay.workload import checked_log, workload_of
 
 TENSORS = "src:f32::blocked:ab::f0 wei:f32::blocked:ba::f0 dst:f32::blocked:ab::f0"
 BODY = f"cpu,matmul,brg_matmul:avx2,undef,{TENSORS},,,3x5:5x7"
@@ -35,13 +34,6 @@ def test_surroundings_change_nothing(line):
     assert (tally.lines.numbers, tally.total_ms, log.left_out) == ([1, 3, 4], 0.75, {})
 
 
-def test_a_line_cut_anywhere_is_reported():
-    for end in range(len("onednn_verbose,"), LINE.rindex(",") + 2):
-        log = read_log([LINE, LINE[:end], LINE[:end] + LINE])
-        assert log.left_out[MANGLED].numbers == [2, 3], LINE[:end]
-        assert [tally.lines.count for tally in log.executions.values()] == [2]
-
-
 def test_a_mangled_line_is_used_or_reported():
     rng = random.Random(0)
     sample = LINE.replace(",,,", ",attr-scales:wei:0:f32 attr-post-ops:eltwise_elu:2+prelu:2,,")
@@ -49,8 +41,25 @@ def test_a_mangled_line_is_used_or_reported():
         start = rng.randrange(len("onednn_verbose,"), len(sample))
         noise = "".join(rng.choices(",: +x9*_", k=rng.randrange(3)))
         line = sample[:start] + noise + sample[start + rng.randrange(9) :]
-        workload = workload_of("log", log := read_log([line]))
-        assert len(workload.entries) + len(log.left_out) + log.diagnostics == 1, line
+        workload = workload_of("log", log := checked_log([line]))
+        damaged = log.lost.count + log.cut_short.count
+        assert len(workload.entries) + len(log.left_out) + log.diagnostics + damaged == 1, line
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cpu,debuginfo,platform,cache,L1d:48KB",
+        "cpu,acl,unsupported: no such kernel",
+        "primitive,warning,primitive,a slow path,file.cpp:3",
+        "primitive,exec:external,CpuGemmAssemblyWrapperKernel,0.5",
+        "common,error,runtime,out of memory,file.cpp:4",
+        "norm : type:f32:f32 ndims:2",
+    ],
+)
+def test_a_remark_of_the_library_is_no_lost_call(text):
+    log = read_log([f"onednn_verbose,v1,{text}\n", LINE])
+    assert (log.diagnostics, log.lost.count, log.left_out) == (1, 0, {})
 
 
 def test_other_lines_are_counted_by_kind():

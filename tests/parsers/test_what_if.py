@@ -8,6 +8,7 @@ from benchpy import InputError, parse_problem
 from benchpy.drivers.common.varying import varied
 from benchpy.model.variant import Variant
 from benchpy.parsers.what_if import SweptKind, VariedKind
+from tests.support import benchpy
 
 
 @pytest.mark.parametrize(
@@ -81,3 +82,10 @@ def test_what_follows_from_a_variant(line, choice, expected, told):
     problem, _, adjustments = varied(parse_problem(line), Variant((tuple(choice.split("=")),)))
     assert problem == parse_problem(expected)
     assert len(adjustments) == 1 and told in adjustments[0]
+
+
+def test_match_may_leave_out_the_first_point_of_a_sweep():
+    command = "matmul --mode=L --sweep M=1..4 '--match={}' '{{M}}x8:8x8'"
+    assert benchpy(command.format("3x8")).out == "--matmul 3x8:8x8\n"
+    none = benchpy(command.format("5x8"))
+    assert none.code == 2 and "--match left none" in none.err

@@ -1,7 +1,6 @@
 """Lines for small verbose logs."""
 
-from benchpy.parsers.verbose import read_log
-from benchpy.replay.workload import workload_of
+from benchpy.replay.workload import checked_log, workload_of
 
 START = "onednn_verbose,v1,primitive"
 
@@ -28,4 +27,4 @@ def reorder(shape, tag, ms=1):
 
 
 def workload(lines):
-    return workload_of("log", read_log(lines))
+    return workload_of("log", checked_log(lines))

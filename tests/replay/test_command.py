@@ -37,7 +37,9 @@ def test_the_costliest_are_verified_and_timed(log):
     assert "reorders: 40.0%; ref implementations: 60.0%" in run.out
     assert "common scales are 0.5" in run.out
     assert "total, weighted by count: 9.00 ms in the log" in run.out
-    assert "cut or mangled: line 6" in run.err
+    assert "cut short at the end: line 6" in run.err
+    assert "PASSED, but --top 2 left out 1 of 3 problems" in run.out
+    assert "model.log breaks off in line 6" in run.out
     assert run.results[0]["note"] == "the log has ref:any"
 
 

@@ -37,6 +37,13 @@ CASES = {
 }
 
 
+def test_the_rnn_of_version_0_is_left_out_and_not_lost():
+    body = "rnn,ref:any,forward_inference,fdata:tnc-ldsnc fwei:ldigo-ldgo,alg:lstm,l1t2mb3sic4slc4"
+    workload = workload_of("log", read_log([f"mkldnn_verbose,exec,{body},0.5"]))
+    assert workload.gaps("log") == ()
+    assert "of an RNN" in workload.omissions("log")[0]
+
+
 @pytest.mark.parametrize(("body", "expected"), CASES.items())
 def test_an_old_line(body, expected):
     workload = workload_of("log", read_log([f"mkldnn_verbose,exec,{body},0.5"]))

@@ -55,11 +55,12 @@ def test_a_line_without_a_time_is_listed_without_one():
     assert result["status"] == "passed"
     assert (result["log"]["count"], result["log"]["mean_ms"]) == (1, None)
     assert "no time ends line 1" in run.err and "total, weighted" not in run.out
+    assert "has no times to show that 1 line ended whole" in run.out
     assert as_stored_run(workload([UNTIMED])).results[0].time_ms is None
 
 
 def test_a_line_without_a_time_leaves_the_mean_alone():
-    (entry,) = workload([matmul("2x3:3x4", 4), UNTIMED]).entries
+    (entry,) = workload([matmul("2x3:3x4", 4), matmul("2x3:3x4", "")]).entries
     assert (entry.count, entry.min_ms, entry.mean_ms) == (2, 4, 4)
 
 
@@ -91,6 +92,7 @@ def test_a_forks_post_op_gets_a_stated_substitute(logged, replayed, told):
     assert f"--attr-post-ops={replayed} " in str(found.entries[0].problem)
     (warning,) = found.warnings()
     assert told in warning
+    assert told in found.omissions("log")[0]
 
 
 @pytest.mark.parametrize(

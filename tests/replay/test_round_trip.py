@@ -12,7 +12,8 @@ from benchpy.model.errors import InputError
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.verbose import read_log
 from benchpy.replay.emit import emit
-from benchpy.replay.workload import driver_of, translate, workload_of
+from benchpy.replay.translation import driver_of, translate
+from benchpy.replay.workload import workload_of
 from tests.support import GRAPH_DRIVERS, recorded
 
 # What steers the choice of implementation, but is absent from that version's log.
@@ -24,7 +25,7 @@ UNLOGGED = {
 # Every log says that a tensor has an offset, but none says how large it is.
 NEVER_LOGGED = "--offset="
 # Reorders into an RNN's private formats, and sizes that older versions log as `*`.
-NOT_REPLAYABLE = r"quantizes for an RNN|(rnn_packed|opaque|wino|sparse) format|run-time sizes"
+NOT_REPLAYABLE = r"quantize for an RNN|(rnn_packed|opaque|wino|sparse) format|run-time sizes"
 
 
 def run_verbosely(problems, lib, folder):
@@ -52,6 +53,7 @@ def test_smoke_sets_come_back_from_their_log(lib, tmp_path):
     first, log = run_verbosely(smoke, lib, tmp_path / "smoke")
     workload = workload_of("log", log)
     assert [reason for reason in log.left_out if not re.search(NOT_REPLAYABLE, reason)] == []
+    assert (log.lost.count, log.cut_short.count) == (0, 0)
 
     # The library logs no zero padding on a CPU, and its gemm functions have no implementation.
     ran = {(r["driver"], r["impl"]) for r in first.results if r["status"] == "unchecked"}
