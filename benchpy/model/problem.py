@@ -11,7 +11,8 @@ from benchpy.model.attributes import Attributes
 T = TypeVar("T")
 # Run settings as they were written: (name, parsed value), of which later ones win.
 Controls = tuple[tuple[str, Any], ...]
-_COUNT = re.compile(r"\*(\d{1,9})$")
+MAX_COUNT_DIGITS = 15  # a float holds such a count exactly
+_COUNT = re.compile(rf"\*(\d{{1,{MAX_COUNT_DIGITS}}})$")
 
 
 @dataclass(frozen=True, eq=False)

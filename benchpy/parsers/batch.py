@@ -1,6 +1,7 @@
 """The batch language: options are state, and each descriptor runs under all its combinations."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import product
@@ -14,10 +15,11 @@ from benchpy.parsers.attribute_options import POST_OPS
 from benchpy.parsers.changed_meanings import warnings_for_post_ops
 from benchpy.parsers.file_search import FileSearch
 from benchpy.parsers.grammar import Grammar
-from benchpy.parsers.including import with_batches
+from benchpy.parsers.including import PipedTexts, with_batches
 from benchpy.parsers.options import MATCH, Option, Scope
+from benchpy.parsers.pasted_lines import PastedProblem
 from benchpy.parsers.settings import EXPANSION_OPTIONS, SETTING_OPTIONS
-from benchpy.parsers.words import Word, filled_in
+from benchpy.parsers.words import Word, filled_in, with_pasted_lines_read
 
 MAX_PROBLEMS = 20_000_000
 MAX_WORDS = 5_000_000
@@ -59,10 +61,13 @@ class Batch:
     ):
         self.grammar, self.args, self.defaults = grammar, args, defaults or {}
         self.grammars, self.swept = grammars, swept
+        self._piped: PipedTexts = {}
 
     def at(self, swept: Mapping[str, int]) -> "Batch":
         """The same words at a point of a sweep."""
-        return Batch(self.grammar, self.args, self.defaults, self.grammars, swept)
+        batch = Batch(self.grammar, self.args, self.defaults, self.grammars, swept)
+        batch._piped = self._piped
+        return batch
 
     def survey(self) -> Survey:
         """Checks all the input without running anything. Raises `InputError`."""
@@ -115,13 +120,18 @@ class Batch:
         batch_reads, started = 0, False
         given = (word if isinstance(word, Word) else Word(word) for word in self.args)
         search = FileSearch(survey.files, survey.warnings.append)
-        words = with_batches(given, lambda: state.grammar, search)
+        words = with_batches(
+            with_pasted_lines_read(given), lambda: state.grammar, search, self._piped
+        )
         if self.swept:
             words = filled_in(words, self.swept, survey.swept)
         for count, word in enumerate(words):
             if count > MAX_WORDS:
                 raise word.error(f"the input has more than {MAX_WORDS:,} words")
-            if word.text.startswith("--batch="):
+            if word.pasted:
+                started = True
+                yield self._pasted(word, word.pasted, state, search)
+            elif word.text.startswith("--batch="):
                 if (batch_reads := batch_reads + 1) > MAX_BATCH_READS:
                     raise word.error(f"more than {MAX_BATCH_READS:,} batch files are included")
             elif state.grammar.is_descriptor(word.text):
@@ -133,6 +143,26 @@ class Batch:
                 state.switch(grammar, word)
         survey.unused = list(state.waiting.values())
         survey.final_controls = state.controls
+
+    def _pasted(
+        self, line: Word, pasted: PastedProblem, around: "_State", search: FileSearch
+    ) -> tuple["_Grid", Word]:
+        """A line that benchdnn printed. What it sets holds for no other problem."""
+        grammar = self._named_driver(pasted.driver) if pasted.driver else around.grammar
+        if not grammar:
+            raise line.error(f"benchpy has no {pasted.driver} driver")
+        words = [line._replace(text=text) for text in (*pasted.settings, *pasted.words)]
+        if not words or not grammar.is_descriptor(words[-1].text):
+            raise line.error("this line does not end with a descriptor; it may have been cut")
+        if pasted.target_flags:
+            around.survey.warnings.append(
+                f"{line.place}: passed over {' '.join(pasted.target_flags)}; "
+                "such options of the whole run belong on the command line"
+            )
+        state = around.for_pasted_line(grammar, line)
+        for word in words[:-1]:
+            state.apply(word)
+        return state.grid(words[-1]), grammar.located(words[-1], search)
 
     def _named_driver(self, text: str) -> Grammar | None:
         if text == f"--{self.grammar.name}":
@@ -164,6 +194,15 @@ class _State:
         self._reset(word)
         self.grammar, self._grid = grammar, None
         self.values = {o: self.values.get(o, values) for o, values in self.initial.items()}
+
+    def for_pasted_line(self, grammar: Grammar, line: Word) -> "_State":
+        """A copy with the driver's defaults, from which --match still chooses."""
+        state = copy(self)
+        state.values, state.controls = dict(self.values), dict(self.controls)
+        self.waiting.pop(MATCH, None)
+        state.switch(grammar, line)
+        state.values[MATCH] = self.values[MATCH]
+        return state
 
     def _reset(self, word: Word) -> None:
         for option, values in self.initial.items():
@@ -199,7 +238,7 @@ class _State:
         if unchanged and cause.file:
             return
         overridden = self.waiting.pop(option, None)
-        if overridden and (cause.file or "=" not in cause.text):
+        if overridden and (cause.file or cause.pasted or "=" not in cause.text):
             place = f" at {cause.place}" if cause.file else ""
             self.survey.warnings.append(
                 f"{overridden.text} reached no problem: {cause.text}{place} overrides it"

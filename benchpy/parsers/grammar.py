@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from benchpy.model.attributes import Binary, Depthwise
 from benchpy.model.errors import InputError, closest
-from benchpy.model.problem import Options, OptionValues, Problem
+from benchpy.model.problem import MAX_COUNT_DIGITS, Options, OptionValues, Problem
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS, POST_OPS
 from benchpy.parsers.descriptors import split_name
@@ -180,6 +180,9 @@ class Grammar:
             return shape, text
         if " " in name or not name.isprintable():
             raise InputError("a name is one word, without blanks or control characters")
+        _, star, count = name.rpartition("*")
+        if star and count.isdecimal() and len(count) > MAX_COUNT_DIGITS:
+            raise InputError(f"the count that ends a name has at most {MAX_COUNT_DIGITS} digits")
         separator = "" if text[0].isalpha() else "_"
         return shape, f'{text}{separator}n"{name}"'
 

@@ -1,14 +1,26 @@
 """Puts the words of each batch file after the --batch that names it."""
 
 from collections.abc import Callable, Iterable, Iterator
+from io import StringIO
 from pathlib import Path
 from typing import ClassVar, Protocol
 
-from benchpy.model.errors import suggest
+from benchpy.model.errors import InputError, suggest
 from benchpy.parsers.file_search import FileSearch, named_file
-from benchpy.parsers.words import BUNDLED_INPUTS, Word, file_words, with_values_joined
+from benchpy.parsers.text_files import STANDARD_INPUT, name_of, text_lines
+from benchpy.parsers.words import (
+    BUNDLED_INPUTS,
+    MAX_WORD_LENGTH,
+    Word,
+    file_words,
+    with_repeats_dropped,
+    with_values_joined,
+)
 
 MAX_NESTING = 32
+MAX_PIPED_LINES = 1_000_000
+MAX_PIPED_CHARACTERS = 20_000_000
+PipedTexts = dict[Path, str]  # a pipe can be read only once, and a batch is read several times
 
 
 class BatchReader(Protocol):
@@ -23,6 +35,7 @@ def with_batches(
     words: Iterable[Word],
     driver: Callable[[], BatchReader],
     search: FileSearch,
+    piped: PipedTexts,
     including: tuple[Path, ...] = (),
 ) -> Iterator[Word]:
     """Yields `words`, with the contents of each batch file after the word that names it.
@@ -44,11 +57,24 @@ def with_batches(
             if len(including) >= MAX_NESTING:
                 raise word.error(f"batch files nest more than {MAX_NESTING} deep")
             search.note_opened(word, driver().name, path)
-            yield from with_batches(file_words(path), driver, search, (*including, real))
-        except UnicodeDecodeError:
-            raise word.error("the file is not UTF-8 text; save it as UTF-8") from None
+            inner = with_repeats_dropped(file_words(path, _lines(path, piped)))
+            yield from with_batches(inner, driver, search, piped, (*including, real))
         except OSError as error:
             raise word.error(error.strerror) from None
+
+
+def _lines(path: Path, piped: PipedTexts) -> Iterable[str]:
+    if path != STANDARD_INPUT and path.is_file():
+        return text_lines(path, MAX_WORD_LENGTH)
+    if path not in piped:
+        text = StringIO()
+        for number, line in enumerate(text_lines(path, MAX_WORD_LENGTH), 1):
+            text.write(line)
+            if number > MAX_PIPED_LINES or text.tell() > MAX_PIPED_CHARACTERS:
+                limits = f"{MAX_PIPED_LINES:,} lines and {MAX_PIPED_CHARACTERS:,} characters"
+                raise InputError(f"{name_of(path)}: a batch in a pipe has at most {limits}")
+        piped[path] = text.getvalue()
+    return StringIO(piped[path])
 
 
 def _words_of_folder(word: Word, driver: BatchReader, search: FileSearch) -> list[str]:
@@ -62,10 +88,10 @@ def _words_of_folder(word: Word, driver: BatchReader, search: FileSearch) -> lis
 
 def _locate(word: Word, driver: str, search: FileSearch) -> Path:
     name = named_file(word)
+    if Path(name) == STANDARD_INPUT:
+        return STANDARD_INPUT
     matches = (path for path in search.matches(word, driver, [name]) if not path.is_dir())
     if path := next(matches, None):
-        if not path.is_file():  # it is read twice: once to check it, once to run it
-            raise word.error("a batch must be a regular file, not a pipe or a device")
         search.warn_if_hiding(word, path, matches)
         return path
     bundled = sorted(path.name for path in (BUNDLED_INPUTS / driver).glob("*"))

@@ -4,6 +4,7 @@ import pytest
 
 from benchpy.drivers import get_driver
 from benchpy.model.errors import InputError
+from benchpy.model.problem import repeat_count
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.including import MAX_NESTING
 from benchpy.parsers.words import MAX_WORD_LENGTH
@@ -93,15 +94,30 @@ def test_circular_files(tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (SHAPE.encode("utf-16"), "save it as UTF-8"),
+        (SHAPE.encode("utf-16"), "save the whole file as UTF-8"),
         (b"ic4\0ih5", "control characters"),
-        (b"x" * MAX_WORD_LENGTH, "line of over"),
+        (b"x" * (MAX_WORD_LENGTH + 1), "line of over"),
     ],
     ids=["utf-16", "binary", "endless line"],
 )
 def test_files_that_are_no_batch(tmp_path, content, cause):
     (tmp_path / "f").write_bytes(content)
     assert cause in refusal("--batch=f")
+
+
+def test_a_count_is_honoured_or_refused():
+    (problem,) = Batch(get_driver("conv"), [f"{SHAPE}nlayer*12345678901"])
+    assert repeat_count(problem.name) == 12_345_678_901
+    assert "at most 15 digits" in refusal(f"{SHAPE}nlayer*{10**15}")
+
+
+@pytest.mark.parametrize(
+    "command", ["replay", "replay --window steady", "report", "matmul --batch"]
+)
+def test_an_endless_line_is_refused(command):
+    run = benchpy(f"{command} /dev/zero")
+    assert run.code == 2
+    assert "/dev/zero:1: line of over" in run.err
 
 
 def test_nesting_limit(tmp_path):
