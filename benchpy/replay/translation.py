@@ -72,7 +72,7 @@ def translate(record: LoggedLine) -> tuple[Problem, LoggedCall]:
         raise Mangled
     if not (driver := _drivers_by_log_name().get(primitive)):
         raise InputError(f"of the primitive '{primitive}' (it has no driver)")
-    if "*" in record.problem and " " not in record.problem:
+    if "*" in record.problem and re.fullmatch(r"[\d*x:bmnk]+", record.problem):
         raise InputError("with run-time sizes (the log lacks them)")
     if not _AUXILIARY.fullmatch(record.auxiliary):
         raise Mangled
