@@ -67,6 +67,11 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
         comparison=terms,
         scattered=_are_scattered(pairs),
         gaps=tuple(_gaps(before, after, pairs)),
+        omissions=tuple(
+            f"{stored.name}: {clause}"
+            for stored in (before, after)
+            for clause in stored.info.omissions
+        ),
     )
     yield Stream(info, _comparisons(pairs, terms, are_logs), request.output)
 

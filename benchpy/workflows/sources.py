@@ -88,10 +88,6 @@ def from_log(path: Path, observer: Observer) -> Source:
     return from_workload(read_workload(path), path, observer)
 
 
-def logged_problems(path: Path, observer: Observer) -> list[Problem]:
-    return list(from_log(path, observer))
-
-
 def from_workload(
     workload: "Workload", path: Path, observer: Observer, top: int | None = None
 ) -> Source:
@@ -115,9 +111,12 @@ def from_batches(batches: Sequence[Batch], swept: Sequence[Swept] = ()) -> Sourc
         parts, count = [sweep.problems], len(sweep.problems)
         return replace(from_batches(sweep.batches), parts=parts, count=count, sweep=sweep)
     surveys = [surveyed(batch) for batch in batches]
+    count, written = sum(each.count for each in surveys), sum(each.unfiltered for each in surveys)
+    unmatched = f"--match left out {written - count:,} of {counted(written, 'problem')}"
     return Source(
         parts=batches,
-        count=sum(survey.count for survey in surveys),
+        count=count,
+        omissions=(unmatched,) if count < written else (),
         drivers=list({driver: None for survey in surveys for driver in survey.drivers}),
         controls=list({controls: None for survey in surveys for controls in survey.controls}),
         files=list({path: None for survey in surveys for path in survey.files}),

@@ -12,7 +12,7 @@ from benchpy.parsers.suite import SuiteLog, SuiteRun, bundled_suites, find_suite
 from benchpy.parsers.words import Word
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
-from benchpy.workflows.sources import Source, batch_of, check_batches, from_batches, logged_problems
+from benchpy.workflows.sources import Source, batch_of, check_batches, from_batches, from_log
 
 
 def from_suite(
@@ -29,13 +29,19 @@ def from_suite(
             find_library(spec)
         except InputError as error:
             raise InputError(f"{suite.lib_place}: {error}") from None
-    batches = []
+    batches: list[Batch] = []
+    gaps: list[str] = []
+    omissions: list[str] = []
     for run in suite.runs:
         if isinstance(run, SuiteLog):
-            batches += _logged(run, observer)
+            logged = _logged(run, observer)
+            batches += _as_batches(logged, run.place)
+            gaps += logged.gaps
+            omissions += logged.omissions
         else:
             batches += _batches(run, request.sweep, observer)
     source = from_batches(batches, request.sweep)
+    source = replace(source, gaps=tuple(gaps), omissions=(*source.omissions, *omissions))
     for pattern in suite.rules.patterns:
         if not any(pattern.is_in(str(problem)) for problem in source):
             observer.warn(f"{pattern.place}: the pattern matches no problem")
@@ -56,15 +62,16 @@ def _as_one_batch(run: SuiteRun) -> Batch:
     return batch_of(run.driver, words)
 
 
-def _logged(run: SuiteLog, observer: Observer) -> list[Batch]:
+def _logged(run: SuiteLog, observer: Observer) -> Source:
     try:
-        problems = logged_problems(run.path.absolute(), observer)  # so that `-` is a file too
+        return from_log(run.path.absolute(), observer)  # so that `-` is a file too
     except InputError as error:
         raise InputError(f"{run.place}: {error}") from None
-    lines = (str(problem).split() for problem in problems)
-    return [
-        batch_of(line[0], [Word(text, origin=run.place) for text in line[1:]]) for line in lines
-    ]
+
+
+def _as_batches(source: Source, place: str) -> list[Batch]:
+    lines = (str(problem).split() for problem in source)
+    return [batch_of(line[0], [Word(text, origin=place) for text in line[1:]]) for line in lines]
 
 
 def _batches(run: SuiteRun, swept: Sequence[Swept], observer: Observer) -> list[Batch]:

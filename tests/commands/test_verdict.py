@@ -161,6 +161,11 @@ def test_the_verdict_says_how_much_did_not_run_and_why(words, cause):
     assert verdict == f"FAILED: nothing could run; 1 of 1 did not run ({cause})"
 
 
+def test_the_verdict_counts_what_a_pattern_left_out():
+    verdict = agreed("matmul --mode=C --match=3x4 1x2:2x3 2x3:3x4")
+    assert verdict == "PASSED, but --match left out 1 of 2 problems"
+
+
 def test_the_verdict_names_an_absent_isa():
     absent = next(isa for isa in ISAS if isa not in usable_isas("bundled"))
     verdict = agreed(f"matmul --mode=C --isa=avx,{absent} 1x2:2x3")

@@ -144,6 +144,8 @@ def test_a_loss_is_in_the_verdict_of_every_format(tmp_path):
         "compare cut.log whole.log",
         "report cut.log",
         "shrink cut.log",
+        "run --mode=C suite.yaml",
+        "gate --base bundled --new 3.13 --mode=C suite.yaml",
         "replay --mode=C --top 1 cut.log",
         "replay --mode=C --window steady cut.log",
         "replay --mode=C --window ..2 cut.log",
@@ -152,6 +154,7 @@ def test_a_loss_is_in_the_verdict_of_every_format(tmp_path):
 def test_a_loss_fails_every_command_with_a_verdict(command, tmp_path):
     (tmp_path / "cut.log").write_text(CUT + OTHER * 5)
     (tmp_path / "whole.log").write_text(OTHER + CONV)
+    (tmp_path / "suite.yaml").write_text("runs: [{log: cut.log}]")
     run = benchpy(command, cwd=tmp_path)
     assert run.code == 1
     assert LOSS in run.out.partition("FAILED: ")[2]

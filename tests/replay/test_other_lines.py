@@ -33,7 +33,8 @@ def test_what_cannot_be_a_problem_is_stated_and_does_not_fail(tmp_path):
     (log := tmp_path / "model.log").write_text("".join([*LEFT_OUT.values(), RAN]))
     replayed = benchpy("replay --mode=C", log, "-o", tmp_path / "out.jsonl")
     gated = benchpy("gate --base bundled --new 3.13 --mode=C", log)
-    for run in (replayed, gated, benchpy("report --check", tmp_path / "out.jsonl")):
+    reported = benchpy("report --check", tmp_path / "out.jsonl")
+    for run in (replayed, gated, reported, benchpy("compare", log, log)):
         verdict = run.out.partition("PASSED, but ")[2]
         assert (run.code, [clause for clause in LEFT_OUT if clause not in verdict]) == (0, [])
 
