@@ -1,9 +1,11 @@
 """What went wrong with a problem, as data. Its text is rendered from that, and never read back."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 
 from msgspec import Struct
 
+from benchpy.model.records import replace
 from benchpy.model.status import Status
 
 
@@ -105,6 +107,29 @@ _STATUSES = {
     FaultKind.WRAPPER_ENDED: Status.ERROR,
     FaultKind.BENCHPY_BUG: Status.ERROR,
 }
+# Each of these says that a tensor's elements are wrong, and tells how.
+_KINDS_OF_WRONG_VALUES = {
+    FaultKind.WRONG_RESULT,
+    FaultKind.NAN,
+    FaultKind.SATURATION,
+    FaultKind.HALVED_WEIGHTS,
+    FaultKind.LOST_PRECISION,
+    FaultKind.ERROR_NORM,
+    FaultKind.UNWRITTEN,
+    FaultKind.READS_OLD_OUTPUT,
+    FaultKind.READS_OLD_SCRATCHPAD,
+    FaultKind.READS_OLD_REGISTERS,
+    FaultKind.NOT_REPEATABLE,
+    FaultKind.STALE_CACHE,
+}
+
+
+def general_kind(kind: FaultKind) -> FaultKind:
+    """The kind of fault, with a NaN taken as a wrong result.
+
+    Stray data is a NaN in one problem and a wrong number in the next.
+    """
+    return FaultKind.WRONG_RESULT if kind is FaultKind.NAN else kind
 
 
 class Fault(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
@@ -117,14 +142,50 @@ class Fault(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     evidence: str = ""  # what tells this kind from a similar one, for people
     detail: str = ""  # the particulars, for people
     unpromised: str = ""  # what oneDNN's guide leaves open, if that alone is wrong
+    also: tuple["Fault", ...] = ()  # the problem's other faults, if this is its first
 
     @property
     def status(self) -> Status:
         return _STATUSES.get(self.kind, Status.FAILED)
 
+    @property
+    def all_faults(self) -> tuple["Fault", ...]:
+        """This fault alone, and then the problem's others."""
+        return replace(self, also=()), *self.also
+
+    @property
+    def signature(self) -> frozenset[tuple[FaultKind, str]]:
+        """The general kind and the tensor of each of the problem's faults."""
+        return frozenset((general_kind(each.kind), each.tensor) for each in self.all_faults)
+
     def __str__(self) -> str:
         values = {name: getattr(self, name) for name in self.__struct_fields__}
         text = _TEXTS[self.kind].format_map(values).rstrip(":, ")  # the detail may be empty
-        if self.unpromised:
+        if self.also:
+            text += f"; also {_in_brief(self.also)}"
+        if all(each.unpromised for each in self.all_faults):
             return f"{text}; but oneDNN's guide does not promise {self.unpromised}"
         return text
+
+
+def _in_brief(faults: Iterable[Fault]) -> str:
+    places: dict[FaultKind, list[str]] = {}
+    for fault in faults:
+        places.setdefault(fault.kind, []).append(fault.tensor or fault.call)
+    clauses = (f"{kind.replace('_', ' ')} in {', '.join(names)}" for kind, names in places.items())
+    return ", and ".join(clauses)
+
+
+def combined(faults: Iterable[Fault]) -> Fault:
+    """The first of a problem's faults, with the others as its `also`.
+
+    A tensor's wrong elements count once, as the first check described them. Unwritten ones, for
+    example, are sure to differ from the reference too.
+    """
+    distinct: dict[tuple[FaultKind, str, str], Fault] = {}
+    for fault in faults:
+        for each in fault.all_faults:
+            kind = FaultKind.WRONG_RESULT if each.kind in _KINDS_OF_WRONG_VALUES else each.kind
+            distinct.setdefault((kind, each.tensor, each.call), each)
+    first, *others = distinct.values()
+    return replace(first, also=tuple(others))

@@ -6,8 +6,8 @@ from math import prod
 
 import numpy as np
 
-from benchpy.model.errors import FaultFound, Refused, RunError
-from benchpy.model.fault import Fault
+from benchpy.model.errors import FaultFound, ProblemEnded, RunError
+from benchpy.model.fault import Fault, combined
 from benchpy.model.outcome import Outcome
 from benchpy.model.plan import Plan
 from benchpy.model.records import replace
@@ -18,7 +18,7 @@ from benchpy.verify import real_data
 from benchpy.verify.buffers import Allocator
 from benchpy.verify.case import Case
 from benchpy.verify.compare import OutputCheck
-from benchpy.verify.diagnosis import diagnose
+from benchpy.verify.diagnosis import diagnose, undiagnosed
 from benchpy.verify.execution import ExecutionCheck
 from benchpy.verify.expectation import expected_parts, judged_outputs
 from benchpy.verify.loading import Loaded, load
@@ -32,21 +32,32 @@ def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
     """Runs and judges a case, and adds what that finds to `outcome`."""
     with np.errstate(all="ignore"):
         loaded = load(case, allocator)
-        try:
-            ExecutionCheck(loaded).check()
-        except Refused:
-            raise
-        except FaultFound as found:
-            return _failed(outcome, found.fault, _dump(loaded))
+        if faults := ExecutionCheck(loaded).faults():
+            return _failed_in_execution(outcome, loaded, faults)
         if case.settings.mode is Mode.BITWISE:
             return replace(outcome, reason="a second execution was bitwise equal")
         checks = compare_outputs(loaded)
         if measured := {check.name: check.accuracy.figures() for check in checks if check.accuracy}:
             outcome = replace(outcome, error=measured)
-        if wrong := next((check for check in checks if check.fails), None):
-            dump = _dump(loaded)  # the diagnosis changes the inputs
-            return _failed(outcome, diagnose(loaded, wrong, lambda: _is_right_again(loaded)), dump)
+        if wrong := [check for check in checks if check.fails]:
+            # These come first, since the diagnosis changes the inputs.
+            dump, others = _dump(loaded), [undiagnosed(loaded, check) for check in wrong[1:]]
+            first = diagnose(loaded, wrong[0], lambda: _is_right_again(loaded))
+            return _failed(outcome, [first, *others], dump)
     return _as_far_as_trusted(outcome, checks, case.plan)
+
+
+def _failed_in_execution(outcome: Outcome, loaded: Loaded, faults: list[Fault]) -> Outcome:
+    """Judges the values too, or a known bug among `faults` would excuse wrong ones."""
+    if loaded.case.settings.mode is Mode.BITWISE:
+        return _failed(outcome, faults, _dump(loaded))
+    try:
+        wrong = [undiagnosed(loaded, check) for check in compare_outputs(loaded) if check.fails]
+    except FaultFound as found:  # the reference objects to a layout that the library gave
+        return _failed(outcome, [*faults, found.fault], dump=None)
+    except (ProblemEnded, MemoryError):  # the failure stands, even without a reference
+        return _failed(outcome, faults, dump=None)
+    return _failed(outcome, faults + wrong, _dump(loaded))
 
 
 def compare_outputs(loaded: Loaded) -> list[OutputCheck]:
@@ -84,7 +95,8 @@ def _as_far_as_trusted(outcome: Outcome, checks: Sequence[OutputCheck], plan: Pl
     return replace(outcome, status=Status.PASSED, tightness=tightness)
 
 
-def _failed(outcome: Outcome, fault: Fault, dump: str | None) -> Outcome:
+def _failed(outcome: Outcome, faults: Sequence[Fault], dump: str | None) -> Outcome:
+    fault = combined(faults)
     outcome = outcome.failed_with(fault)
     return replace(outcome, reason=f"{fault}; dump: {dump}", dump=dump) if dump else outcome
 
@@ -92,8 +104,8 @@ def _failed(outcome: Outcome, fault: Fault, dump: str | None) -> Outcome:
 def _is_right_again(loaded: Loaded) -> bool:
     loaded.store_inputs()
     with suppress(FaultFound):
-        ExecutionCheck(loaded).check()
-        return not any(check.fails for check in compare_outputs(loaded))
+        if not ExecutionCheck(loaded).faults():
+            return not any(check.fails for check in compare_outputs(loaded))
     return False
 
 

@@ -30,6 +30,12 @@ def diagnose(loaded: Loaded, check: OutputCheck, is_right_again: Retrial) -> Fau
     return replace(_fault(loaded, check, is_right_again), unpromised=left_open)
 
 
+def undiagnosed(loaded: Loaded, check: OutputCheck) -> Fault:
+    """The fault of a wrong output, as far as it shows without running the kernel again."""
+    fault = check.fault(FaultKind.NAN if check.nans else FaultKind.WRONG_RESULT)
+    return replace(fault, unpromised=unpromised(loaded, check.name))
+
+
 def _fault(loaded: Loaded, check: OutputCheck, is_right_again: Retrial) -> Fault:
     if check.nans:
         return check.fault(FaultKind.NAN)

@@ -8,7 +8,6 @@ from xxhash import xxh3_64
 from xxhash import xxh3_64_intdigest as digest
 
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.errors import FaultFound
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Role
@@ -43,17 +42,28 @@ class ExecutionCheck:
             if t.role is Role.IN and t.name not in self._consumed
         }
         self._is_first_run = True
+        self._faults: list[Fault] = []
+        self._with_dirty_padding: set[str] = set()
 
     def _raw(self, name: str) -> Array:
         return self.loaded.buffers[name].raw
 
-    def check(self) -> None:
-        """Runs and checks the kernel. Raises `FaultFound`, or leaves its result in the buffers."""
+    def faults(self) -> list[Fault]:
+        """Runs and checks the kernel, and leaves its result in the buffers.
+
+        No fault ends the check, so that none hides another. One may be listed for each run.
+        """
         first, second = self._run(POISON), self._run(OTHER_POISON)
         for name in self.outputs:
             self._check_padding(name)
+        if first != second and self._with_dirty_padding:
+            # The padding may be all that differs, so compare those outputs again without it.
+            for digests, poison in ((first, POISON), (second, OTHER_POISON)):
+                again = self._run(poison)
+                digests.update({name: again[name] for name in self._with_dirty_padding})
         if first != second:
-            raise FaultFound(self._why_they_differ(first, second))
+            self._explain_differences(first, second)
+        return self._faults
 
     def _run(self, poison: int, scratchpad: int = 0, registers: int = 0) -> dict[str, int]:
         """Runs the kernel over `poison`, checks its buffers, and gives each output's digest.
@@ -67,18 +77,8 @@ class ExecutionCheck:
                 self.loaded.store(name)
         self._is_first_run = False
         self.loaded.run(registers or poison)
-        for name, buffer in self.loaded.buffers.items():
-            if distance := buffer.underrun():
-                detail = f"{distance} bytes from it"
-                if distance <= len(buffer.before):
-                    detail += f", inside its offset of {self.layouts[name].offset} elements"
-                raise FaultFound(Fault(FaultKind.WRITE_BEFORE_START, name, detail=detail))
-            if distance := buffer.overrun():
-                detail = f"{counted(distance, 'byte')} from it"
-                raise FaultFound(Fault(FaultKind.WRITE_PAST_END, name, detail=detail))
-        for name, before in self._inputs.items():
-            if digest(self._raw(name).data) != before:
-                raise FaultFound(Fault(FaultKind.CHANGED_INPUT, name))
+        self._check_surroundings()
+        self._check_inputs()
         for name in self.outputs:
             if not geometry(layout := self.layouts[name]).is_plain and layout.strides:
                 end = layout.element_bytes  # compensation sums follow, aligned to 4 bytes
@@ -91,11 +91,32 @@ class ExecutionCheck:
                 self._check_gaps(name, poison if name in self._poisoned else POISON)
         return {name: self._digest(name) for name in self.outputs}
 
+    def _check_surroundings(self) -> None:
+        for name, buffer in self.loaded.buffers.items():
+            tensor = self.loaded.kernel.tensors[name]
+            if tensor.shares or tensor.within:  # it lies in another tensor's buffer
+                continue
+            if distance := buffer.underrun():
+                detail = f"{distance} bytes from it"
+                if distance <= len(buffer.before):
+                    detail += f", inside its offset of {self.layouts[name].offset} elements"
+                self._faults.append(Fault(FaultKind.WRITE_BEFORE_START, name, detail=detail))
+            if distance := buffer.overrun():
+                detail = f"{counted(distance, 'byte')} from it"
+                self._faults.append(Fault(FaultKind.WRITE_PAST_END, name, detail=detail))
+
+    def _check_inputs(self) -> None:
+        for name, before in self._inputs.items():
+            if digest(self._raw(name).data) != before:
+                self._faults.append(Fault(FaultKind.CHANGED_INPUT, name))
+                self.loaded.store(name)  # or the next run would give another result
+
     def _digest(self, name: str) -> int:
         layout = self.layouts[name]
-        if DTYPES[layout.dtype].bits > 4:
+        if DTYPES[layout.dtype].bits > 4 and name not in self._with_dirty_padding:
             return digest(self._raw(name).data)
-        # The other half of an element's byte may belong to nothing, and keep its garbage.
+        # Only the elements count. With four bits, the other half of an element's byte may belong to
+        # nothing, and keep its garbage.
         total, unpacker = xxh3_64(), self.loaded.unpacker(name)
         for region in regions_of(layout):
             total.update(unpacker.stored(region).tobytes())
@@ -106,7 +127,7 @@ class ExecutionCheck:
             raw = self._raw(name)[run]
             if len(written := np.flatnonzero(is_gap & (raw != poison))):
                 detail = f"first at byte {run.start + written[0]}"
-                raise FaultFound(Fault(FaultKind.WRITE_INTO_GAPS, name, detail=detail))
+                self._faults.append(Fault(FaultKind.WRITE_INTO_GAPS, name, detail=detail))
             raw[is_gap] = 0  # so that runs over different poisons compare equal
 
     def _check_padding(self, name: str) -> None:
@@ -119,19 +140,30 @@ class ExecutionCheck:
             fault = Fault(FaultKind.DIRTY_PADDING, name, wrong=count, detail=f"as {list(example)}")
             if not data.is_own and has_nan(data) and not unpacker.dirty_padding(may_be_nan=True)[0]:
                 fault = replace(fault, unpromised=NAN_INPUTS)
-            raise FaultFound(fault)
+            self._faults.append(fault)
+            self._with_dirty_padding.add(name)
 
-    def _why_they_differ(self, first: dict[str, int], second: dict[str, int]) -> Fault:
-        name = next(name for name in first if first[name] != second[name])
+    def _explain_differences(self, first: dict[str, int], second: dict[str, int]) -> None:
+        """Finds what each output that differs between the two runs depends on."""
+        names = [name for name in first if first[name] != second[name]]
         if self._run(POISON) != first or self._run(OTHER_POISON) != second:
-            return Fault(FaultKind.NOT_REPEATABLE, name)
-        over_other = self._raw(name).copy()
-        if "scratchpad" in self._poisoned and self._run(POISON, scratchpad=OTHER_POISON) != first:
-            return Fault(FaultKind.READS_OLD_SCRATCHPAD, name)
-        if self._run(POISON, registers=OTHER_POISON) != first:
-            return Fault(FaultKind.READS_OLD_REGISTERS, name)
-        self._check_padding(name)  # the last run was over `POISON`, and gave the first result
-        return _dependence_on_old_output(name, self.layouts[name], self._raw(name), over_other)
+            self._faults += [Fault(FaultKind.NOT_REPEATABLE, name) for name in names]
+            return
+        over_other = {name: self._raw(name).copy() for name in names}
+        trials = {
+            FaultKind.READS_OLD_SCRATCHPAD: {"scratchpad": OTHER_POISON},
+            FaultKind.READS_OLD_REGISTERS: {"registers": OTHER_POISON},
+        }
+        for kind, garbage in trials.items():
+            digests = self._run(POISON, **garbage)
+            self._faults += [Fault(kind, name) for name in names if digests[name] != first[name]]
+            names = [name for name in names if digests[name] == first[name]]
+        for name in names:  # the last run was over `POISON`, and gave their first result
+            self._check_padding(name)
+            layout, over_poison = self.layouts[name], self._raw(name)
+            fault = _dependence_on_old_output(name, layout, over_poison, over_other[name])
+            if fault.wrong or name not in self._with_dirty_padding:
+                self._faults.append(fault)
 
 
 def _dependence_on_old_output(

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchpy.drivers.common.neighbours import neighbours
-from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.fault import Fault, FaultKind, combined
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.status import FAILURES, Status
 
-_VERIFIED = (Status.PASSED, Status.MISTRUSTED, Status.UNCHECKED)
+_RAN = (Status.PASSED, Status.MISTRUSTED, Status.UNCHECKED, Status.FAILED)
 
 
 class Conditions(NamedTuple):
@@ -28,11 +28,32 @@ Attempt = Callable[[Conditions], Outcome]
 def with_further_checks(
     checks: tuple[str, ...], problem: Problem, usual: Outcome, attempt: Attempt
 ) -> Outcome:
-    """The usual outcome, unless one of the checks fails."""
-    if "cache" in checks and usual.status is Status.FAILED:
-        return _with_what_hides_it(problem, usual, attempt)
-    if usual.status not in _VERIFIED:
+    """The usual outcome, with the faults that the checks add.
+
+    A problem that has failed gets them too, or a known bug would excuse what they find.
+    """
+    if usual.status not in _RAN:
         return usual
+    so_far, hiding_neighbour = usual, None
+    for conditions in _conditions_of(checks, problem):
+        outcome, neighbour = attempt(conditions), conditions.after
+        if outcome.status is Status.FAILED and neighbour:
+            outcome = outcome.failed_with(_stale(neighbour, outcome))
+        if outcome.status in FAILURES:
+            so_far = _with_faults_of(so_far, outcome)
+            if outcome.status is not Status.FAILED:  # the library may be unfit for more
+                return so_far
+        elif outcome.skip_cause and not neighbour and not so_far.fault:
+            return outcome
+        elif outcome.status is Status.PASSED and usual.fault:
+            hiding_neighbour = hiding_neighbour or neighbour
+    if hiding_neighbour:  # the two share a kernel
+        remark = f"the primitive cache confuses it with {hiding_neighbour}, after which it passes"
+        return replace(so_far, reason=f"{so_far.reason}; {remark}")
+    return so_far
+
+
+def _conditions_of(checks: tuple[str, ...], problem: Problem) -> list[Conditions]:
     further = []
     if "own-scratchpad" in checks:
         further.append(Conditions(guards_scratchpad=False))
@@ -40,30 +61,22 @@ def with_further_checks(
         further += [Conditions(after=other) for other in neighbours(problem)]
     if "leaks" in checks:
         further.append(Conditions(guards_scratchpad=False, looks_for_leaks=True))
-    for conditions in further:
-        outcome = attempt(conditions)
-        if outcome.status is Status.FAILED and conditions.after:
-            return outcome.failed_with(_stale(conditions.after, outcome))
-        if outcome.status in FAILURES or (outcome.skip_cause and not conditions.after):
-            return outcome
-    return usual
+    return further
+
+
+def _with_faults_of(earlier: Outcome, failure: Outcome) -> Outcome:
+    if not (earlier.fault and failure.fault):
+        return failure
+    if failure.status is not Status.FAILED:  # it comes first, as it tells if the worker is broken
+        return failure.failed_with(combined([failure.fault, earlier.fault]))
+    fault = combined([earlier.fault, failure.fault])
+    return earlier if fault == earlier.fault else earlier.failed_with(fault)
 
 
 def _stale(neighbour: Problem, outcome: Outcome) -> Fault:
+    """The first fault alone stands for all that another problem's kernel gets wrong."""
     fault = outcome.fault or Fault(FaultKind.WRONG_RESULT)
     evidence, detail = str(neighbour), outcome.reason
     return replace(
-        fault, kind=FaultKind.STALE_CACHE, evidence=evidence, detail=detail, unpromised=""
+        fault, kind=FaultKind.STALE_CACHE, evidence=evidence, detail=detail, unpromised="", also=()
     )
-
-
-def _with_what_hides_it(problem: Problem, failure: Outcome, attempt: Attempt) -> Outcome:
-    """Names a neighbour after which the failure goes away, since the two share a kernel."""
-    for other in neighbours(problem):
-        outcome = attempt(Conditions(after=other))
-        if outcome.breaks_worker:
-            return outcome
-        if outcome.status is Status.PASSED:
-            remark = f"the primitive cache confuses it with {other}, after which it passes"
-            return replace(failure, reason=f"{failure.reason}; {remark}")
-    return failure
