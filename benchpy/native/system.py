@@ -67,7 +67,8 @@ def dirty_heap() -> Iterator[None]:
 
 class _MallocInfo(ctypes.Structure):
     _fields_ = (
-        ("first", ctypes.c_int * 4),
+        ("arenas", ctypes.c_uint),
+        ("first", ctypes.c_int * 3),
         ("mapped", ctypes.c_uint),
         ("middle", ctypes.c_int * 2),
         ("in_use", ctypes.c_uint),
@@ -75,13 +76,13 @@ class _MallocInfo(ctypes.Structure):
     )
 
 
-def heap_in_use() -> int:
-    """The bytes that glibc's malloc has given out, modulo 2**32."""
+def heap_bytes() -> tuple[int, int]:
+    """The bytes that glibc's malloc has given out, and all that it holds, each modulo 2**32."""
     if not hasattr(_libc, "mallinfo"):
         raise Skipped("looking for leaks needs glibc")
     _libc.mallinfo.restype = _MallocInfo
     info = _libc.mallinfo()
-    return int(info.mapped + info.in_use) % 2**32
+    return int(info.mapped + info.in_use) % 2**32, int(info.mapped + info.arenas) % 2**32
 
 
 def die_with_parent() -> None:

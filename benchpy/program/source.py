@@ -15,6 +15,7 @@ from benchpy.program.expectations import Expectation
 from benchpy.program.graph import graph_settings
 from benchpy.program.steps import Scenario, write_steps
 from benchpy.program.tensors import Tensors, WrittenTensors
+from benchpy.verify import leak_rule
 from benchpy.verify.case import Case
 from benchpy.verify.expectation import InputData
 
@@ -133,6 +134,10 @@ def _settings_of_parts(
         settings["REGISTER_CODE"] = c_text.braced(
             f"{byte:#04x}" for byte in machine_code(scenario.isa)
         )
+    if "leak" in parts:
+        settings["LEAK_ROUNDS"] = c_text.braced(leak_rule.ROUNDS)
+        settings["LEAST_LEAK"] = leak_rule.LEAST_LEAK
+        settings["TRIES_OF_A_ROUND"] = leak_rule.TRIES_OF_A_ROUND
     if "data_file" in parts:
         settings["DATA_MARK"] = f"{arrays.mark:#x}u"
     return settings
