@@ -2,6 +2,9 @@
 
 FOLDER holds `inputs/DRIVER/*`, `counts.tsv` (driver, file, problems) and `verdicts/FILE.tsv.gz`
 (status, implementation, repro line). NAMES are drivers or file names, with wildcards.
+
+A failure is a `known bug` if the catalogue explains all of its faults, and otherwise an alarm.
+`bug absent` counts problems that pass although the catalogue would excuse a failure of theirs.
 """
 
 import argparse
@@ -18,13 +21,16 @@ from pathlib import Path
 from benchpy import Session
 from benchpy.drivers import find_driver, get_driver, parse_problem
 from benchpy.model.errors import InputError
+from benchpy.model.settings import Settings
 from benchpy.model.status import FAILURES, Status
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.words import Word
+from benchpy.runner.recognition import applying_cases
 
 MISTRUSTED_SHARE = 0.01
 COLUMNS = ("problems", "benchdnn passes", "passed", "mistrusted", "type absent", "not passed")
-COLUMNS += ("also passed", "alarms", "errors", "other impl", "seconds")
+COLUMNS += ("also passed", "known bugs", "alarms", "errors", "bug absent", "other impl", "seconds")
+WITH_EXAMPLES = ("mistrusted", "not passed", "alarms", "errors", "bug absent", "other impl")
 
 
 def is_chosen(names, driver, file):
@@ -65,8 +71,8 @@ def read_repro(line):
 
 
 def check_file(arguments, session, file, rows):
-    """The tally of one verdict file, and examples of each kind of disagreement."""
-    tally, examples = Counter(), defaultdict(list)
+    """The tally of one verdict file, its known bugs, and examples of each disagreement."""
+    tally, known_bugs, examples = Counter(), Counter(), defaultdict(list)
     problems = [read_repro(line) for _, _, line in rows]
     driver = problems[0].driver
     if (arguments.folder / "inputs" / driver / file).exists():
@@ -79,20 +85,29 @@ def check_file(arguments, session, file, rows):
     ]
     start = time.monotonic()
     results = session.run([problems[i] for i in chosen], mode="C") if chosen else ()
+    targets = {target.isa: target for target in session.targets()}
     for result in results:
         verdict, impl, _ = rows[chosen[result.index]]
-        for column in classify(verdict, impl, result, arguments.other_cpu):
+        columns = list(classify(verdict, impl, result, arguments.other_cpu))
+        job = problems[chosen[result.index]], targets[result.isa], Settings()
+        if result.status is Status.PASSED and applying_cases(*job, result.impl):
+            columns.append("bug absent")
+        if result.known_bug:
+            known_bugs[result.known_bug] += 1
+        for column in columns:
             tally[column] += 1
-            if column in ("mistrusted", "not passed", "alarms", "errors", "other impl"):
+            if column in WITH_EXAMPLES:
                 detail = f"{result.status} {result.impl} ({verdict} {impl}) {result.reason}"
                 examples[column].append(f"{result.problem}\n    {detail}")
     tally["seconds"] = round(time.monotonic() - start)
-    return tally, examples
+    return tally, known_bugs, examples
 
 
 def classify(verdict, impl, result, other_cpu):
     yield "problems"
-    if result.status in FAILURES:
+    if result.known_bug:
+        yield "known bugs"
+    elif result.status in FAILURES:
         yield "errors" if result.status is Status.ERROR else "alarms"
     if verdict != "PASSED":
         if result.status is Status.PASSED:
@@ -111,7 +126,7 @@ def classify(verdict, impl, result, other_cpu):
 
 def check_verdicts(arguments):
     session = Session(arguments.lib, arguments.isa, jobs=arguments.jobs)
-    by_driver, conforming = defaultdict(Counter), True
+    by_driver, by_bug, conforming = defaultdict(Counter), Counter(), True
     for path in sorted((arguments.folder / "verdicts").glob("*.tsv.gz")):
         with gzip.open(path, "rt") as table:
             rows = [line.rstrip("\n").split("\t") for line in table]
@@ -119,11 +134,12 @@ def check_verdicts(arguments):
         driver = next(word for word in rows[0][2].split() if "=" not in word)[2:]
         if not (find_driver(driver) and is_chosen(arguments.names, driver, file)):
             continue
-        tally, examples = check_file(arguments, session, file, rows)
+        tally, known_bugs, examples = check_file(arguments, session, file, rows)
         conforms = not (tally["not passed"] or tally["alarms"] or tally["errors"])
         conforms &= tally["mistrusted"] <= MISTRUSTED_SHARE * tally["benchdnn passes"]
         conforming &= conforms
         by_driver[driver] += tally
+        by_bug += known_bugs
         figures = ", ".join(f"{column} {tally[column]}" for column in COLUMNS if tally[column])
         print(f"{file}: {'conforms' if conforms else 'DOES NOT CONFORM'}: {figures}", flush=True)
         for kind, lines in examples.items():
@@ -132,6 +148,11 @@ def check_verdicts(arguments):
     print("\n| driver | " + " | ".join(COLUMNS) + " |\n|" + " --- |" * (1 + len(COLUMNS)))
     for driver, tally in sorted(by_driver.items()):
         print(f"| {driver} | " + " | ".join(f"{tally[column]:,}" for column in COLUMNS) + " |")
+    total = sum(by_driver.values(), Counter())
+    failures = total["known bugs"] + total["alarms"]
+    print(f"\n{total['known bugs']:,} of {failures:,} failures were recognised as known bugs")
+    for bug_id, count in by_bug.most_common():
+        print(f"{count:7,} {bug_id}")
     return bool(by_driver) and conforming
 
 

@@ -92,7 +92,8 @@ class Checker:
             if differences := list(recognition.differences(case, *seen)):
                 yield f"on {version} it differs in {', '.join(differences)}: {_described(outcome)}"
             elif (taken_for := recognition.recognised(*seen, self._bugs)) is not bug:
-                yield f"on {version} it is taken for {taken_for and taken_for.id}"
+                other = taken_for.id if taken_for else "a new fault"
+                yield f"on {version} it is taken for {other}: {_described(outcome)}"
             elif (fault := outcome.fault) and fault.kind in _SITES and not case.call:
                 yield f'on {version} it lacks: call = "{fault.call}", answer = "{fault.answer}"'
 
@@ -109,7 +110,7 @@ class Checker:
                 return
 
     def complaints_about_reach(self, case: BugCase, draws: int, seed: int) -> Iterator[str]:
-        """Names problems that pass although a failure of theirs would be taken for the case."""
+        """Names problems that match the case but pass, or have faults that no entry lists."""
         spent = complaints = 0
         for job in self._jobs_near(case, seed):
             if spent >= draws or complaints >= _MOST_COMPLAINTS:
@@ -121,13 +122,19 @@ class Checker:
             self.counts["nearby problems in the case's implementation"] += 1 if is_in_reach else 0
             if is_in_reach and outcome.status is Status.PASSED:
                 complaints += 1
-                target = job.target
-                words = f"--lib={target.library.version} --isa={target.isa}"
-                words += f" --threads={target.threads} --seed={job.settings.seed}"
-                yield f"this matches, but passes: {words} {' '.join(job.check_words)} {job.problem}"
+                yield f"this matches, but passes: {_words_of(job)}"
                 if remedy := self._remedy(case, job):
                     yield f"  {remedy}"
                     return
+            elif self._has_unknown_further_faults(case, job, outcome):
+                complaints += 1
+                yield f"this has further faults: {_words_of(job)}: {_described(outcome)}"
+
+    def _has_unknown_further_faults(self, case: BugCase, job: Job, outcome: Outcome) -> bool:
+        seen = job.problem, job.target, job.settings, outcome
+        if any(recognition.differences(case, *seen)):
+            return False
+        return recognition.recognised(*seen, self._bugs) is None
 
     def _remedy(self, case: BugCase, passing: Job) -> str:
         """Finds whether the seed, the threads or the ISA alone let the job pass."""
@@ -187,12 +194,21 @@ def _fits(case: BugCase, job: Job) -> bool:
     return not any(recognition.differences_of_job(case, job.problem, job.target, job.settings))
 
 
+def _words_of(job: Job) -> str:
+    target = job.target
+    words = f"--lib={target.library.version} --isa={target.isa} --threads={target.threads}"
+    return " ".join([words, f"--seed={job.settings.seed}", *job.check_words, str(job.problem)])
+
+
 def _described(outcome: Outcome) -> str:
     fault = outcome.fault
     if not fault:
         return f"{outcome.status} in '{outcome.impl}' {outcome.reason}"
-    parts = {key: getattr(fault, key) for key in ("kind", "tensor", "call", "answer")}
-    return f"impl '{outcome.impl}', " + ", ".join(f"{k} {v}" for k, v in parts.items() if v)
+    faults = []
+    for each in fault.all_faults:
+        parts = {key: getattr(each, key) for key in ("kind", "tensor", "call", "answer")}
+        faults.append(", ".join(f"{key} {value}" for key, value in parts.items() if value))
+    return f"impl '{outcome.impl}', " + "; also ".join(faults)
 
 
 def print_counts(bugs: Sequence[Bug]) -> None:

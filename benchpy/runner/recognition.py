@@ -10,7 +10,7 @@ from typing import Any
 
 from benchpy.drivers import get_driver
 from benchpy.libraries.builds import version_numbers
-from benchpy.model.fault import FaultKind
+from benchpy.model.fault import Fault, general_kind
 from benchpy.model.isas import ISAS, is_x86, isas_under
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem, without_name
@@ -32,19 +32,43 @@ def recognised(
     outcome: Outcome,
     bugs: Iterable[Bug] | None = None,
 ) -> Bug | None:
-    """The known bug that this outcome shows. Of several, it is the one with this very problem."""
-    if outcome.fault is None or _is_users_graph(problem):
+    """The known bug behind an outcome's first fault, if known bugs explain all of its faults.
+
+    Of several, it is the one with this very problem.
+    """
+    if outcome.fault is None:
         return None
+    applying = applying_cases(problem, target, settings, outcome.impl, bugs)
+    for further in outcome.fault.also:
+        if not any(_explains_further_fault(case, further) for _, case in applying):
+            return None
     first = None
-    for bug in known_bugs() if bugs is None else bugs:
-        for case in bug.cases:
-            if case.driver != problem.driver:
-                continue
-            if not any(differences(case, problem, target, settings, outcome)):
-                if str(case.problem) == without_name(str(problem)):
-                    return bug
-                first = first or bug
+    for bug, case in applying:
+        if not any(_differences_of_fault(case, outcome.fault)):
+            if str(case.problem) == without_name(str(problem)):
+                return bug
+            first = first or bug
     return first
+
+
+def applying_cases(
+    problem: Problem,
+    target: Target,
+    settings: Settings,
+    impl: str,
+    bugs: Iterable[Bug] | None = None,
+) -> list[tuple[Bug, BugCase]]:
+    """The cases by which this problem should fail in this implementation, with their bugs."""
+    if _is_users_graph(problem):
+        return []
+    return [
+        (bug, case)
+        for bug in (known_bugs() if bugs is None else bugs)
+        for case in bug.cases
+        if case.driver == problem.driver
+        and has_impl(case, impl)
+        and not any(differences_of_job(case, problem, target, settings))
+    ]
 
 
 def _is_users_graph(problem: Problem) -> bool:
@@ -58,8 +82,8 @@ def _is_users_graph(problem: Problem) -> bool:
 def differences(
     case: BugCase, problem: Problem, target: Target, settings: Settings, outcome: Outcome
 ) -> Iterator[str]:
-    """Names all that keeps an outcome of the case's driver from being taken for the case."""
-    yield from _differences_of_fault(case, outcome)
+    """Names all that keeps an outcome's first fault from being taken for a case of its driver."""
+    yield from _differences_of_fault(case, outcome.fault)
     if not has_impl(case, outcome.impl):
         yield "impl"
     yield from differences_of_job(case, problem, target, settings)
@@ -73,16 +97,16 @@ def without_isa(impl: str) -> str:
     return _ISA_IN_NAME.sub("", impl)
 
 
-def general_kind(kind: FaultKind) -> FaultKind:
-    """The kind of fault, with a NaN taken as a wrong result.
+def _explains_further_fault(case: BugCase, fault: Fault) -> bool:
+    for kind, tensors in case.also.items():
+        if general_kind(kind) is general_kind(fault.kind) and fault.tensor in _all_of(tensors):
+            return True
+    if fault.tensor and not case.tensor:  # "any tensor" does not mean all of them
+        return False
+    return not any(_differences_of_fault(case, fault))
 
-    Stray data is a NaN in one problem and a wrong number in the next.
-    """
-    return FaultKind.WRONG_RESULT if kind is FaultKind.NAN else kind
 
-
-def _differences_of_fault(case: BugCase, outcome: Outcome) -> Iterator[str]:
-    fault = outcome.fault
+def _differences_of_fault(case: BugCase, fault: Fault | None) -> Iterator[str]:
     if fault is None or general_kind(fault.kind) not in map(general_kind, case.faults):
         yield "faults"
         return

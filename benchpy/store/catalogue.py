@@ -57,6 +57,8 @@ class BugCase(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, dic
     tensor: _OneOrMore = ()  # empty: any, as with the next two
     call: _OneOrMore = ()
     answer: _OneOrMore = ()
+    # The tensors of the further faults that the bug may bring, by their kinds.
+    also: dict[FaultKind, _OneOrMore] = field(default_factory=dict)
     varies: dict[str, str] = field(default_factory=dict)
     isas: str = ""
     only_default_seed: bool = False  # it is so small that other data may hide the fault
@@ -157,7 +159,7 @@ def _check_case(case: BugCase) -> None:
         raise InputError(f"no ISA '{case.isa}'; {suggest(case.isa, ISAS)}")
     if both := sorted(set(case.fails) & set(case.passes)):
         raise InputError(f"{both[0]} stands in both `fails` and `passes`")
-    if foreign := _FOREIGN_FAULTS.intersection(case.faults):
+    if foreign := _FOREIGN_FAULTS.intersection((*case.faults, *case.also)):
         raise InputError(f"{min(foreign)} is no fault of the library")
     if not (case.min_threads or 1) <= case.threads <= (case.max_threads or case.threads):
         raise InputError("`threads` must lie between `min_threads` and `max_threads`")

@@ -14,6 +14,7 @@ from benchpy.model.operation import Role
 from benchpy.model.records import replace
 from benchpy.model.tensor_names import is_private
 from benchpy.model.wording import counted
+from benchpy.native.registers import machine_code
 from benchpy.ref.storage import Array
 from benchpy.verify.expectation import judged_outputs
 from benchpy.verify.loading import Loaded
@@ -150,11 +151,14 @@ class ExecutionCheck:
             self._faults += [Fault(FaultKind.NOT_REPEATABLE, name) for name in names]
             return
         over_other = {name: self._raw(name).copy() for name in names}
-        trials = {
-            FaultKind.READS_OLD_SCRATCHPAD: {"scratchpad": OTHER_POISON},
-            FaultKind.READS_OLD_REGISTERS: {"registers": OTHER_POISON},
-        }
-        for kind, garbage in trials.items():
+        trials = []
+        if "scratchpad" in self._poisoned:
+            trials.append((FaultKind.READS_OLD_SCRATCHPAD, {"scratchpad": OTHER_POISON}))
+        if machine_code(self.loaded.case.isa):
+            trials.append((FaultKind.READS_OLD_REGISTERS, {"registers": OTHER_POISON}))
+        else:  # the registers get no garbage, so only a race can change the result
+            trials.append((FaultKind.NOT_REPEATABLE, {}))
+        for kind, garbage in trials:
             digests = self._run(POISON, **garbage)
             self._faults += [Fault(kind, name) for name in names if digests[name] != first[name]]
             names = [name for name in names if digests[name] == first[name]]

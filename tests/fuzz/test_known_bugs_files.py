@@ -21,6 +21,12 @@ UNSTEADY = {FaultKind.NOT_REPEATABLE, FaultKind.DAMAGED_HEAP, FaultKind.TIMEOUT}
 DEADLY_CASES = 3  # each takes two new processes
 
 
+@pytest.fixture(scope="module")
+def on_avx2():
+    with Session("3.13", "avx2", 2, jobs=1) as session:
+        yield session
+
+
 def test_every_entry_is_well_formed():
     bugs = read_catalogue(sorted(CATALOGUE.glob("*.toml")), thorough=True)
     assert len({bug.id for bug in bugs}) == len(bugs) > 50
@@ -69,6 +75,39 @@ def test_cases_fail_and_are_recognised(lib, version):
             run = session.run([problem for _, problem in expected], isa=isa, mode="C")
             found = [(result.known_bug, result.problem) for result in run]
             assert found == [(bug_id, str(problem)) for bug_id, problem in expected]
+
+
+@pytest.mark.parametrize(
+    ("bug", "line"),
+    [
+        ("lnorm-rms-backward", "--lnorm --dir=BWD_DW --flags=M --inplace=true 3x2x5x70"),
+        ("lnorm-rms-backward", "--lnorm --dir=BWD_DW --tag=axb --stat_tag=abx --flags=CM 3x2x5x70"),
+        ("lnorm-rms-backward", "--lnorm --dir=BWD_D --tag=axb --stat_tag=undef --flags=M 9x70"),
+        (
+            "lnorm-operand-unit-axis",
+            "--lnorm --dt=u8:f32 --tag=axb --flags=CH --attr-post-ops=mul:f32:per_oc 5x1x70",
+        ),
+        (
+            "post-op-select-negative-condition",
+            "--matmul --stag=ab --wtag=ab --dtag=ab --attr-post-ops=select:s8.per_tensor 9x7:7x11",
+        ),
+        ("matmul-sparse-f16-sum", "--matmul --dt=f16 --dtag=ab --encoding=:coo+0.8: 9x400:400x40"),
+        (
+            "rnn-augru-backward",
+            "--rnn --prop=BWD_DW --alg=LBR_AUGRU --tag=abc:any:bac --flags=O t3mb5sic9",
+        ),
+        (
+            "rnn-s8-lstm-without-amx",
+            "--rnn --cfg=f32s8f32s8 --alg=VANILLA_LSTM --direction=sum l2t2mb3sic24",
+        ),
+        (
+            "binary-blocked-per-width-post-op",
+            "--binary --stag=aBx8b:any --attr-post-ops=mul:f32:8 1x8x3x3:1x8x3x3",
+        ),
+    ],
+)
+def test_a_bug_is_recognised_beyond_its_own_problem(on_avx2, bug, line):
+    assert on_avx2.run(line, mode="C")[0].known_bug == bug
 
 
 def test_a_run_of_an_earlier_batch_file_resumes(tmp_path):

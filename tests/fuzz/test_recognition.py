@@ -53,10 +53,12 @@ def taken_for(
     tensor="diff_src",
     call="",
     answer="",
+    also=(),
     **settings,
 ):
     target = Target(LibraryInfo(version, "libdnnl.so", version), isa, threads)
-    fault = Fault(FaultKind(kind), tensor, call=call, answer=answer)
+    others = tuple(Fault(FaultKind(kind), name) for kind, name in also)
+    fault = Fault(FaultKind(kind), tensor, call=call, answer=answer, also=others)
     outcome = Outcome(impl=impl).failed_with(fault)
     bug = recognised(parse_problem(line), target, Settings(**settings), outcome, bugs)
     return bug and bug.id
@@ -92,6 +94,8 @@ def test_what_does_not_matter(catalogue, change):
         {"impl": ""},
         {"kind": "unwritten"},
         {"tensor": "diff_scale"},
+        {"also": [("wrong_result", "diff_scale")]},
+        {"also": [("dirty_padding", "diff_src")]},
         {"fill": "special"},
         {"data": "mine.npz"},
         {"nth_impl": 2},
@@ -99,6 +103,40 @@ def test_what_does_not_matter(catalogue, change):
 )
 def test_any_other_difference_makes_a_failure_new(catalogue, change):
     assert taken_for(catalogue(ENTRY), **change) is None
+
+
+def test_each_further_fault_must_be_listed(catalogue):
+    bugs = catalogue(ENTRY + 'also = { wrong_result = ["diff_scale", "diff_shift"] }')
+    assert taken_for(bugs) and taken_for(bugs, also=[("nan", "diff_shift")])
+    assert not taken_for(bugs, also=[("nan", "diff_shift"), ("unwritten", "diff_scale")])
+    assert not taken_for(bugs, tensor="diff_scale")
+    of_any_tensor = catalogue(ENTRY.replace('tensor = "diff_src"', ""))
+    assert not taken_for(of_any_tensor, also=[("wrong_result", "diff_scale")])
+
+
+def test_two_bugs_may_share_a_problem(catalogue):
+    second = ENTRY.replace("one", "two").replace("diff_src", "diff_scale")
+    also = [("wrong_result", "diff_scale")]
+    assert taken_for(catalogue(second + ENTRY), also=also) == "lnorm-one"
+    assert not taken_for(catalogue(second.replace("2x3", "2x4") + ENTRY), also=also)
+
+
+@pytest.mark.parametrize(
+    ("line", "impl", "tensor", "bug"),
+    [
+        ("--lrn --dir=BWD_D --dt=bf16 --tag=axb ic40ih3", "lrn_jit", "diff_src", "lrn-bf16"),
+        ("--lrn --dir=BWD_D --dt=bf16 --tag=axb ic48ih3", "lrn_jit", "diff_src", None),
+        ("--lrn --dir=BWD_D --dt=bf16 --tag=axb ic9ih3", "lrn_jit", "diff_src", None),
+        ("--rnn --cfg=bf16 --alg=VANILLA_GRU l2t2mb3sic50", "ref", "dst_layer", "rnn-gru-bf16"),
+        ("--rnn --cfg=bf16 --alg=VANILLA_GRU l2t2mb3sic80", "ref", "dst_layer", None),
+        ("--rnn --cfg=bf16f32 --alg=VANILLA_GRU l2t2mb3sic50", "ref", "dst_layer", None),
+        ("--lnorm --dir=BWD_D --dt=bf16 --flags=M 9x70", "jit:uni", "diff_src", "lnorm-rms"),
+        ("--lnorm --dir=BWD_D --dt=bf16 --flags=GM 9x70", "jit:uni", "diff_src", None),
+    ],
+)
+def test_the_bundled_entries_for_bf16_end_where_their_bugs_do(line, impl, tensor, bug):
+    found = taken_for(None, line, isa="avx512_core_amx", threads=8, impl=impl, tensor=tensor)
+    assert found.startswith(bug) if bug else found is None
 
 
 def test_versions_between_two_that_fail_are_covered_and_no_others(catalogue):

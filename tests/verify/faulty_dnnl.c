@@ -1,4 +1,5 @@
-/* Forwards to the real oneDNN 3 library, and plants the fault that FAULT names. */
+/* Forwards to the real oneDNN 3 library, and plants the fault that FAULT names.
+ * Besides, it spoils the first element of the f32 argument whose number is in WRONG_ARGUMENT. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <math.h>
@@ -95,7 +96,7 @@ static void abort_soon(void) {
     timer_settime(timer, 0, &soon, NULL);
 }
 
-int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_arg *args) {
+static int execute_with_fault(void *primitive, void *stream, int count, const exec_arg *args) {
     uint32_t stale = 0;
 #ifdef __x86_64__
     if (is("stale_register")) __asm__ volatile("vmovd %%xmm14, %0" : "=r"(stale));
@@ -158,6 +159,15 @@ int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_
     if (is("killed")) raise(SIGKILL);
     if (is("hangs")) for (;;) pause();
     return is("refuses") ? 5 : status;
+}
+
+int dnnl_primitive_execute(void *primitive, void *stream, int count, const exec_arg *args) {
+    int status = execute_with_fault(primitive, stream, count, args);
+    if (primitive && getenv("WRONG_ARGUMENT")) {
+        buffer wrong = find(atoi(getenv("WRONG_ARGUMENT")), count, args);
+        if (wrong.size) *(float *)wrong.bytes += 1;
+    }
+    return status;
 }
 
 typedef struct { size_t id; char rest[216]; } logical_tensor;
