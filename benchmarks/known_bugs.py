@@ -22,14 +22,13 @@ from random import Random
 import click
 from nearby_problems import nearby
 
-from benchpy.libraries.builds import version_numbers
 from benchpy.model.errors import InputError
 from benchpy.model.fault import FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.status import FAILURES, Status
-from benchpy.model.target import Selection, Target
+from benchpy.model.target import Selection, Target, version_numbers
 from benchpy.runner import recognition
 from benchpy.runner.engine import Engine
 from benchpy.runner.jobs import Job

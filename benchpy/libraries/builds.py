@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchpy.model.files import cache_root
+from benchpy.model.target import version_numbers
 
 _THREADPOOL = "-threadpool"
 
@@ -60,7 +61,3 @@ def starts_with(version: str, prefix: str) -> bool:
     3.1.1 starts with 3.1, and 3.13 does not. A missing last part is 0.
     """
     return f"{version}.0.".startswith(f"{prefix}.")
-
-
-def version_numbers(version: str) -> list[int]:
-    return [int(number) for number in re.findall(r"\d+", version)]

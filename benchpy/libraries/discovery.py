@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from benchpy.libraries.builds import Build, cached_builds, is_version, starts_with, version_numbers
+from benchpy.libraries.builds import Build, cached_builds, is_version, starts_with
 from benchpy.libraries.frameworks import (
     FRAMEWORKS,
     frameworks_at_hand,
@@ -18,7 +18,7 @@ from benchpy.libraries.frameworks import (
     package_folders,
 )
 from benchpy.model.errors import InputError
-from benchpy.model.target import minor_version
+from benchpy.model.target import minor_version, version_numbers
 
 _FILE = re.compile(r"lib(?:dnnl|mkldnn)(?:\.so([.\d]*)|([.\d]*)\.dylib)|(?:dnnl|mkldnn)\.dll")
 _SUBFOLDERS = (

@@ -4,8 +4,8 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from benchpy.libraries.builds import version_numbers
 from benchpy.libraries.discovery import header_version, known_libraries
+from benchpy.model.target import version_numbers
 
 
 def include_folders(library: Path, version: str) -> list[Path]:

@@ -142,6 +142,7 @@ class Fault(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     evidence: str = ""  # what tells this kind from a similar one, for people
     detail: str = ""  # the particulars, for people
     unpromised: str = ""  # what oneDNN's guide leaves open, if that alone is wrong
+    own_scratchpad: bool = False  # it showed only when the library provided the scratchpad
     also: tuple["Fault", ...] = ()  # the problem's other faults, if this is its first
 
     @property
@@ -161,6 +162,8 @@ class Fault(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     def __str__(self) -> str:
         values = {name: getattr(self, name) for name in self.__struct_fields__}
         text = _TEXTS[self.kind].format_map(values).rstrip(":, ")  # the detail may be empty
+        if self.own_scratchpad:
+            text += "; only with the library's own scratchpad"
         if self.also:
             text += f"; also {_in_brief(self.also)}"
         if all(each.unpromised for each in self.all_faults):

@@ -6,13 +6,12 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchpy.libraries.builds import version_numbers
 from benchpy.libraries.discovery import how_to_get
 from benchpy.libraries.headers import include_folders
 from benchpy.model.program import Program
 from benchpy.model.repro import Trial
 from benchpy.model.status import Status
-from benchpy.model.target import LibraryInfo
+from benchpy.model.target import LibraryInfo, version_numbers
 from benchpy.runner.process import run_to_end
 
 # The harness's exit statuses. With any other, the program could not tell.

@@ -8,7 +8,6 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from benchpy.drivers import get_driver, parse_problem
-from benchpy.libraries.builds import version_numbers
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.graph.structure import Graph
 from benchpy.model.operation import Role
@@ -17,7 +16,7 @@ from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Peak, Result
 from benchpy.model.settings import Mode, Settings
-from benchpy.model.target import LibraryInfo, Target
+from benchpy.model.target import LibraryInfo, Target, version_numbers
 from benchpy.runner.jobs import Job
 from benchpy.runner.timer import PairedTimer
 

@@ -18,7 +18,7 @@ from time import monotonic, sleep
 from typing import Any
 
 from benchpy.model.ending import WrapperFailure, describe_exit
-from benchpy.model.errors import InputError, RunError, Unsupported
+from benchpy.model.errors import InputError, NoKernel, RunError
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
@@ -64,7 +64,7 @@ class WorkerDied(Exception):
     @property
     def outcome(self) -> Outcome:
         if self.is_refusal:
-            return Outcome().ended_by(Unsupported(f"the library {self.fault.detail}"))
+            return Outcome().ended_by(NoKernel(f"the library {self.fault.detail}"))
         return Outcome(impl=self.impl).failed_with(self.fault)
 
     def after_retry(self, second: Outcome) -> Outcome:
@@ -140,6 +140,8 @@ class Worker:
             except (EOFError, OSError):
                 fault = self._cause_of_death()
                 self._has_died_in_library = fault.status is not Status.ERROR
+                if self._has_died_in_library and self._page.own_scratchpad:
+                    fault = replace(fault, own_scratchpad=True)
                 raise WorkerDied(self._page.position, fault, self._page.note.impl) from None
             self._unanswered -= 1
             if isinstance(answer, Exception):

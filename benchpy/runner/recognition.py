@@ -9,13 +9,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from benchpy.drivers import get_driver
-from benchpy.libraries.builds import version_numbers
 from benchpy.model.fault import Fault, general_kind
 from benchpy.model.isas import ISAS, is_x86, isas_under
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem, without_name
 from benchpy.model.settings import Settings
-from benchpy.model.target import Target
+from benchpy.model.target import Target, version_numbers
 from benchpy.parsers.attribute_options import SCRATCHPAD
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, Option
 from benchpy.parsers.settings import settings_from

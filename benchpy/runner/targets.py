@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
-from benchpy.libraries.builds import is_version, starts_with, version_numbers
+from benchpy.libraries.builds import is_version, starts_with
 from benchpy.libraries.discovery import find_library
 from benchpy.libraries.hashing import content_hash
 from benchpy.model.errors import InputError, UnusableLibrary, suggest
 from benchpy.model.isas import ISAS, cap_spelling, is_in_version, isas_of_architecture, isas_under
-from benchpy.model.target import LibraryInfo, Selection, Target
+from benchpy.model.target import LibraryInfo, Selection, Target, version_numbers
 from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.values import ISA, THREADS, Kind, T
 from benchpy.runner.environment import OLD_PREFIXES, PREFIXES, Launch, Purpose, library_variable

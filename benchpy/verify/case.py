@@ -1,6 +1,6 @@
 """A problem that is ready to be loaded and run."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +25,8 @@ class Case:
     isa: str
     cores: int = 1  # for the fills and the reference, each with a worker's share of the memory
     reference_key: Hashable = None  # see `Driver.reference_key`
+    # Creates the kernel anew with the library's own scratchpad, where that is to be tried too.
+    with_own_scratchpad: Callable[[], Kernel] | None = None
 
 
 def runs_forward_pass(kernel: Kernel) -> bool:

@@ -7,13 +7,14 @@ from math import prod
 import numpy as np
 
 from benchpy.model.errors import FaultFound, ProblemEnded, RunError
-from benchpy.model.fault import Fault, combined
+from benchpy.model.fault import Fault, FaultKind, combined
 from benchpy.model.outcome import Outcome
 from benchpy.model.plan import Plan
 from benchpy.model.records import replace
 from benchpy.model.settings import Mode
 from benchpy.model.status import Status
 from benchpy.model.tensor_names import is_private
+from benchpy.native.kernel import Kernel
 from benchpy.verify import real_data
 from benchpy.verify.buffers import Allocator
 from benchpy.verify.case import Case
@@ -32,7 +33,8 @@ def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
     """Runs and judges a case, and adds what that finds to `outcome`."""
     with np.errstate(all="ignore"):
         loaded = load(case, allocator)
-        if faults := ExecutionCheck(loaded).faults():
+        execution = ExecutionCheck(loaded)
+        if faults := execution.faults():
             return _failed_in_execution(outcome, loaded, faults)
         if case.settings.mode is Mode.BITWISE:
             return replace(outcome, reason="a second execution was bitwise equal")
@@ -44,7 +46,24 @@ def verify(case: Case, allocator: Allocator, outcome: Outcome) -> Outcome:
             dump, others = _dump(loaded), [undiagnosed(loaded, check) for check in wrong[1:]]
             first = diagnose(loaded, wrong[0], lambda: _is_right_again(loaded))
             return _failed(outcome, [first, *others], dump)
+        if case.with_own_scratchpad and (
+            faults := _faults_of_twin(execution, case.with_own_scratchpad())
+        ):
+            marked = [replace(fault, own_scratchpad=True) for fault in faults]
+            return _failed(outcome, marked, _dump(loaded))
     return _as_far_as_trusted(outcome, checks, case.plan)
+
+
+def _faults_of_twin(execution: ExecutionCheck, twin: Kernel) -> list[Fault]:
+    """Runs a kernel that differs only in its scratchpad. The same bits need no second judging."""
+    loaded = execution.loaded
+    for name, layout in twin.layouts.items():
+        if layout != loaded.kernel.layouts.get(name):
+            return [Fault(FaultKind.WRONG_DESCRIPTOR, name, detail="another layout")]
+    faults, is_same = execution.run_instead(twin)
+    if is_same:
+        return faults
+    return faults + [undiagnosed(loaded, check) for check in compare_outputs(loaded) if check.fails]
 
 
 def _failed_in_execution(outcome: Outcome, loaded: Loaded, faults: list[Fault]) -> Outcome:

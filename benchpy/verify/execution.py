@@ -14,6 +14,7 @@ from benchpy.model.operation import Role
 from benchpy.model.records import replace
 from benchpy.model.tensor_names import is_private
 from benchpy.model.wording import counted
+from benchpy.native.kernel import Kernel
 from benchpy.native.registers import machine_code
 from benchpy.ref.storage import Array
 from benchpy.verify.expectation import judged_outputs
@@ -43,6 +44,7 @@ class ExecutionCheck:
             if t.role is Role.IN and t.name not in self._consumed
         }
         self._is_first_run = True
+        self._digests: dict[str, int] = {}  # of the outputs, once `faults` has run
         self._faults: list[Fault] = []
         self._with_dirty_padding: set[str] = set()
 
@@ -55,6 +57,7 @@ class ExecutionCheck:
         No fault ends the check, so that none hides another. One may be listed for each run.
         """
         first, second = self._run(POISON), self._run(OTHER_POISON)
+        self._digests = second
         for name in self.outputs:
             self._check_padding(name)
         if first != second and self._with_dirty_padding:
@@ -65,6 +68,15 @@ class ExecutionCheck:
         if first != second:
             self._explain_differences(first, second)
         return self._faults
+
+    def run_instead(self, kernel: Kernel) -> tuple[list[Fault], bool]:
+        """Runs another kernel once on the buffers, after one without faults.
+
+        Gives the faults of that run, and whether it wrote the same bits.
+        """
+        self.loaded.bind(kernel)
+        is_same = self._run(OTHER_POISON) == self._digests
+        return self._faults, is_same
 
     def _run(self, poison: int, scratchpad: int = 0, registers: int = 0) -> dict[str, int]:
         """Runs the kernel over `poison`, checks its buffers, and gives each output's digest.

@@ -40,9 +40,13 @@ class Loaded:
                 host, offset = tensor.within
                 self.buffers[name] = self.buffers[host].part(offset, tensor.nbytes)
         self.store_inputs()
+        self.bind(kernel)
+
+    def bind(self, kernel: Kernel) -> None:
+        """Makes `run` execute this kernel, which has the same layouts, on the buffers."""
         addresses = {name: buffer.address for name, buffer in self.buffers.items()}
-        with case.in_library:
-            self.execution = kernel.bind(case.owner, addresses)
+        with self.case.in_library:
+            self.execution = kernel.bind(self.case.owner, addresses)
 
     def store_inputs(self) -> None:
         for name, tensor in self.kernel.tensors.items():

@@ -1,5 +1,6 @@
 """What a worker does for each message."""
 
+import dataclasses
 import errno
 import os
 import signal
@@ -48,6 +49,7 @@ from benchpy.worker.declining import with_cause
 from benchpy.worker.further_checks import USUAL, Conditions, with_further_checks
 from benchpy.worker.leaks import check_for_leak
 from benchpy.worker.messages import Allowance, Message, Task
+from benchpy.worker.own_scratchpad import ScratchpadTrials, with_own_scratchpad
 from benchpy.worker.packing_cost import with_packing_cost
 from benchpy.worker.partition_times import with_partition_times
 from benchpy.worker.status_page import Phase, StatusPage
@@ -87,7 +89,7 @@ class Service:
         self._spread = FirstTouch(api.library, api.threads).spread
         self._owner = ExitStack()
         self._prepared: Loaded | None = None
-        self._stolen = StolenTime()
+        self._stolen, self._scratchpad_trials = StolenTime(), ScratchpadTrials()
         self._so_far = Outcome()  # what is known of the running task, should a step end it
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         on_segfault(self._note_fault)
@@ -280,10 +282,29 @@ class Service:
 
     def _run_untimed(self, case: Case) -> Outcome:
         if case.settings.mode.verifies:
-            return verify(case, self._guarded, self._so_far)
+            return self._verify(case)
         if case.settings.mode is Mode.RUN:
             load(case, self._guarded).run()
         return self._so_far
+
+    def _verify(self, case: Case) -> Outcome:
+        """Verifies with a guarded scratchpad, and where it is due with the library's own too."""
+        problem = parse_problem(case.problem)
+        if not self._scratchpad_trials.is_due(problem, case):
+            return verify(case, self._guarded, self._so_far)
+
+        def create() -> Kernel:
+            self._page.begin(case.kernel.impl, own_scratchpad=True)
+            self._clock.remaining, self._clock.phase = case.settings.timeout, "creation"
+            with self._clock:
+                kernel = with_own_scratchpad(self._api, problem, case)
+            self._clock.phase = "execution"
+            return kernel
+
+        with_twin = dataclasses.replace(case, with_own_scratchpad=create)
+        outcome = verify(with_twin, self._guarded, self._so_far)
+        self._scratchpad_trials.note(case, outcome)
+        return outcome
 
     def _look_for_leaks(self, case: Case) -> Outcome:
         loaded, problem = load(case, self._guarded), parse_problem(case.problem)

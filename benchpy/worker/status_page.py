@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 SIZE = 4096
 Phase = Literal["benchpy", "creation", "execution", "destruction"]
 _PHASES: tuple[Phase, ...] = ("benchpy", "creation", "execution", "destruction")
-_POSITION, _PHASE, _HAS_EXECUTED, _NOTE = 0, 1, 2, 3
+_POSITION, _PHASE, _HAS_EXECUTED, _OWN_SCRATCHPAD, _NOTE = range(5)
 
 
 class Note(NamedTuple):
@@ -45,8 +45,14 @@ class StatusPage:
         """Whether the library has ever run a kernel in this worker."""
         return bool(self._page[_HAS_EXECUTED])
 
-    def begin(self, impl: str) -> None:
+    @property
+    def own_scratchpad(self) -> bool:
+        """Whether the problem has passed, and is now tried with the library's own scratchpad."""
+        return bool(self._page[_OWN_SCRATCHPAD])
+
+    def begin(self, impl: str, own_scratchpad: bool = False) -> None:
         """Names the implementation that is running, if any, and forgets the last one's note."""
+        self._page[_OWN_SCRATCHPAD] = own_scratchpad
         self._write_note(impl)
 
     def add_bad_access(self, description: str) -> None:

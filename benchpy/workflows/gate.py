@@ -92,6 +92,17 @@ def _target_pairs(targets: Sequence[Target]) -> list[_TargetPair]:
     return pairs
 
 
+def _checked_alike(job: Job) -> Job:
+    """The job with the checks of mode CP.
+
+    Mode C tries the library's own scratchpad on some problems only, and a fault that both sides
+    have would look new if it were another problem on each.
+    """
+    if job.settings.mode is not Mode.VERIFY:
+        return job
+    return job._replace(settings=replace(job.settings, mode=Mode.VERIFY_AND_TIME))
+
+
 def _records(
     context: Context, source: Source, pairs: Sequence[_TargetPair], info: RunInfo
 ) -> Iterator[Record]:
@@ -102,7 +113,8 @@ def _records(
         for pair in pairs
         for target in pair
     ]
-    sides = list(map(Side, jobs, verified(engine.verifier(), jobs, observer.progress)))
+    outcomes = verified(engine.verifier(), list(map(_checked_alike, jobs)), observer.progress)
+    sides = list(map(Side, jobs, outcomes))
     cases = list(zip(sides[::2], sides[1::2], strict=True))
     thresholds = {
         number: source.rules.threshold_for(str(case[0].job.problem))

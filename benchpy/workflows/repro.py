@@ -7,7 +7,6 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from benchpy.fuzz.findings import JobFinding, Symptom
-from benchpy.libraries.builds import version_numbers
 from benchpy.libraries.discovery import known_libraries
 from benchpy.model.errors import InputError, ProblemEnded, RunError
 from benchpy.model.fault import FaultKind
@@ -18,7 +17,7 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import Mode
 from benchpy.model.status import FAILURES, SUCCESSES, Status
-from benchpy.model.target import Selection, Target
+from benchpy.model.target import Selection, Target, version_numbers
 from benchpy.model.verdict import Tally
 from benchpy.runner.compiling import try_program
 from benchpy.runner.jobs import Job
@@ -169,14 +168,17 @@ def _program(
 
 
 def _shows_with_guarded_scratchpad(context: Context, job: Job, result: Result) -> bool:
-    """Whether the usual verification finds it. Two further checks use the library's own."""
-    if result.fault and result.fault.kind is FaultKind.LEAK:
+    """Whether it shows with benchpy's scratchpad. The search for leaks uses the library's own."""
+    if result.fault and (result.fault.kind is FaultKind.LEAK or result.fault.own_scratchpad):
         return False
     if not result.fault or "own-scratchpad" not in job.settings.check:
         return True
     others = tuple(check for check in job.settings.check if check != "own-scratchpad")
     without = job._replace(settings=replace(job.settings, check=others))
-    return Symptom.of(_afresh(context, without)) == Symptom.of(result)
+    again = _afresh(context, without)
+    if again.fault and again.fault.own_scratchpad:
+        return False
+    return Symptom.of(again) == Symptom.of(result)
 
 
 def _last_safe_step(result: Result) -> LastStep:

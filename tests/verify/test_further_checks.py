@@ -28,8 +28,23 @@ def test_a_real_overrun_of_the_scratchpad():
     assert_caught(run, "crashed", "write past the end of scratchpad")
 
 
-def test_the_librarys_own_scratchpad_can_be_checked_too(faulty):
-    assert run_with(faulty, "wrong_with_own_scratchpad", WITH_SCRATCHPAD).statuses == ["passed"]
+@pytest.mark.parametrize("mode", ["C", "CP"])
+def test_the_librarys_own_scratchpad_is_tried_by_default(faulty, mode):
+    users = WITH_SCRATCHPAD.replace(" ", " --attr-scratchpad=user ", 1)
+    for problem, status in ((WITH_SCRATCHPAD, "failed"), (users, "passed")):
+        run = recorded(problem, f"--mode={mode} --lib", faulty, FAULT="wrong_with_own_scratchpad")
+        assert run.statuses == [status]
+        assert ("the library's own scratchpad" in run.out) == (status == "failed")
+
+
+def test_all_that_is_timed_was_verified_with_the_librarys_own_scratchpad(faulty):
+    """The first problem is sound, and so in mode C stands for its implementation."""
+    words = "matmul --jobs=1 --fix-times-per-prb=1 8x32:32x8 16x32:32x16 --lib"
+    variables = {"FAULT": "wrong_with_own_scratchpad", "SPARED_SIZE": "256"}
+    assert recorded(words, faulty, **variables).statuses == ["passed", "failed"]
+
+
+def test_the_librarys_own_scratchpad_can_be_checked_fully(faulty):
     run = run_with(faulty, "wrong_with_own_scratchpad", WITH_SCRATCHPAD, "--check=own-scratchpad")
     assert_caught(run, "failed", "wrong result in dst")
 
