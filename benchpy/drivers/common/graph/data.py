@@ -9,6 +9,7 @@ from math import inf, log, prod, sqrt
 
 from benchpy.drivers.common.graph import recipes
 from benchpy.drivers.common.graph.input_fills import InputFill, InputFills, converts
+from benchpy.drivers.common.graph.narrow_layers import RECTIFIERS
 from benchpy.drivers.common.graph.product_fills import FEW_TERMS, fill_product, meets_s8_source
 from benchpy.drivers.common.graph.recipes import Mask, ValuesWanted, power_of_two
 from benchpy.drivers.common.graph.wishes import QUANTIZED_SIZE, root_mean_square
@@ -82,6 +83,8 @@ def _for_other_ops(fills: InputFills, op: Op) -> float:
     size = fills.fill_as_wished(first, is_lopsided=op.kind == "AvgPool")
     if op.kind == "SoftMax":
         return 1 / sqrt(8 * max(fills.graph.dims(first)[op["axis"]], 1))
+    if op.kind in RECTIFIERS and first in fills.alternating:
+        return size / 2  # every other term of the next sum is 0
     sizes = {"Square": size**2, "Sqrt": sqrt(size), "Sigmoid": 0.5, "Tanh": 0.8}
     return sizes.get(op.kind, size)
 
@@ -100,7 +103,8 @@ def _for_factors(fills: InputFills, op: Op) -> float:
     elif is_first and op.kind == "Multiply":
         fills.fill_as_wished(factor, wanted)
     else:
-        drawn = recipes.factors(wanted, wish.is_positive or wish.is_logit)
+        is_positive = wish.is_positive or wish.is_logit or factor in fills.alternating
+        drawn = recipes.factors(wanted, is_positive)
         fills.set(factor, drawn.fill, drawn.size)
     return size / fills.size(factor) if op.kind == "Divide" else size * fills.size(factor)
 
@@ -124,7 +128,8 @@ def _for_terms(fills: InputFills, op: Op) -> float:
         # What the forward pass would have kept: the logarithm of the sum of the powers.
         center = round(log(max(dims[-1], 1)) + 2)
         fills.set(other, Integers(-4, 4, 0.25, center=center), is_data=False)
-    fills.fill_as_wished(other, size if op.kind != "Add" or not is_computed else size / 2)
+    usual = size / 2 if op.kind == "Add" and is_computed else size
+    fills.fill_as_wished(other, fills.size_of_addend(other, usual))
     return size
 
 
@@ -154,8 +159,11 @@ def _for_normalization(fills: InputFills, op: Op) -> float:
             # The bounds of the parameters' gradients grow with the terms that are not zero.
             rows = prod(fills.graph.dims(tensor)) / max(prod(fills.graph.dims(op.outputs[-1])), 1)
             fills.draw(tensor, ValuesWanted(density=max(_MANY_TERMS / max(rows, 1), 1 / 16)))
-        elif role in ("mean", "scale", "shift"):
-            fills.draw(tensor, ValuesWanted(size / 4 if role == "mean" else result, levels=15))
+        elif role == "scale":
+            fills.draw(tensor, ValuesWanted(result, levels=15))
+        elif role in ("mean", "shift"):
+            usual = size / 4 if role == "mean" else result
+            fills.draw(tensor, ValuesWanted(fills.size_of_addend(tensor, usual), levels=15))
     return result
 
 

@@ -4,6 +4,7 @@ from math import inf, prod
 from typing import NamedTuple
 
 from benchpy.drivers.common.graph import recipes
+from benchpy.drivers.common.graph.narrow_layers import alternating_axes
 from benchpy.drivers.common.graph.recipes import Drawn, ValuesWanted, ZeroPoints
 from benchpy.drivers.common.graph.wishes import root_mean_square, wishes
 from benchpy.model.dtypes import DTYPES, is_integer
@@ -30,6 +31,9 @@ class InputFills:
 
     def __init__(self, graph: Graph):
         self.graph, self.wishes = graph, wishes(graph)
+        self.alternating = alternating_axes(graph)
+        for tensor in self.alternating:  # their sizes are much alike, so all could saturate at once
+            self.wishes[tensor] = self.wishes[tensor]._replace(size=self.wishes[tensor].size / 2)
         self.fills: dict[int, InputFill] = {}
         self.sizes: dict[int, float] = {}  # the root mean square of each tensor that is decided
         self.drawn: set[int] = set()  # those whose values are multiples of one step
@@ -44,6 +48,10 @@ class InputFills:
     def size(self, tensor: int) -> float:
         op = self.graph.producers.get(tensor)
         return self.sizes[tensor] if tensor in self.sizes or not op else self.size(op.inputs[0])
+
+    def size_of_addend(self, tensor: int, usual: float) -> float:
+        """A bias must not outweigh the rows whose alternating signs are opposite to its own."""
+        return usual / 8 if tensor in self.alternating else usual
 
     def set(self, tensor: int, fill: Fill, size: float = 1, is_data: bool = True) -> None:
         """Gives an open tensor this very fill, unless it is quantized."""
@@ -67,6 +75,9 @@ class InputFills:
     def draw(self, tensor: int, request: ValuesWanted) -> float:
         """Fills an open tensor, through the conversions that lead to it, and gives its size."""
         if self.is_open(tensor):
+            if (axes := self.alternating.get(tensor)) is not None:
+                signs_by = None if axes else ()
+                request = request._replace(alternates=axes, signs_by=signs_by, opens_ends_of=None)
             self._drawn(tensor, request)
             self.drawn.add(tensor)
         return self.size(tensor)
@@ -130,6 +141,7 @@ def _before(graph: Graph, op: Op, request: ValuesWanted) -> ValuesWanted:
     return request._replace(
         summed=moved(request.summed),
         signs_by=request.signs_by and moved(request.signs_by),
+        alternates=moved(request.alternates),
         doubles_ends_of=moved(request.doubles_ends_of),
         opens_ends_of=None,
     )

@@ -42,7 +42,7 @@ def fill_product(fills: InputFills, op: Op, after_softmax: Collection[int]) -> f
         _fill_first(fills, given, adapted, terms, wish)
         size = _fill_second(fills, given, adapted, terms, wish, request)
     for bias in op.inputs[2:]:
-        fills.draw(bias, ValuesWanted(size / 2, levels=15))
+        fills.draw(bias, ValuesWanted(fills.size_of_addend(bias, size / 2), levels=15))
     return size
 
 
@@ -78,7 +78,9 @@ def _fill_second(
     """
     graph, is_drawn = fills.graph, first.tensor in fills.drawn
     is_dense = is_drawn and not any(_has_rough_scales(graph, t.tensor) for t in (first, second))
-    if not is_drawn:
+    if second.tensor in fills.alternating:  # all terms of a sum then have one sign
+        request, is_dense = request._replace(signs_by=second.summed), False
+    elif not is_drawn:
         request = request._replace(signs_by=second.others)
     elif _is_hidden_layer(wish) and not wish.meets_activation:
         # With the first operand's signs, the result is positive, and the next sums do not cancel.

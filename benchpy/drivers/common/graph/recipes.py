@@ -24,10 +24,15 @@ class ValuesWanted(NamedTuple):
     density: float = 1
     summed: Dims = ()  # the axes along which they are terms, of which the ends must count
     signs_by: Dims | None = None  # the axes that alone decide the sign; () for positive values
+    alternates: Dims = ()  # the axes along which the signs alternate, in place of `signs_by`
     is_lopsided: bool = False  # so that their mean is not 0
     doubles_ends_of: Dims = ()  # as keys, so that the first and the last get attention
     opens_ends_of: int | None = None  # as a gate, so that its first and last unit let values pass
     is_even: bool = False  # kernels without VNNI halve the weights of an s8 source
+
+    @property
+    def places_signs(self) -> bool:
+        return bool(self.signs_by or self.alternates) or self.opens_ends_of is not None
 
 
 class Drawn(NamedTuple):
@@ -65,7 +70,10 @@ class _Placed:
     def __call__(self, patch: Patch) -> Any:
         values = patch.values - self.center if self.center else patch.values
         request = self.request
-        if request.signs_by:
+        if request.alternates:
+            steps = sum(patch.flat([axis]) for axis in request.alternates)
+            values = np.abs(values) * np.where(steps % 2, np.float32(-1), np.float32(1))
+        elif request.signs_by:
             values = np.abs(values) * _signs(patch, request.signs_by)
         if request.doubles_ends_of:
             values = values * (1 + _is_end(patch, request.doubles_ends_of)).astype(np.float32)
@@ -133,11 +141,11 @@ def integers(request: ValuesWanted, dtype: str, zero_points: ZeroPoints | None) 
     request = request._replace(doubles_ends_of=())
     if request.signs_by == () and above:
         below = 0
-    elif request.signs_by or request.opens_ends_of is not None:
+    elif request.places_signs:
         if min(below, above):
             below = above = min(below, above)
         else:
-            request = request._replace(signs_by=None, opens_ends_of=None)
+            request = request._replace(signs_by=None, alternates=(), opens_ends_of=None)
     center = int(min(max(min(centers), info.lowest), info.highest))
     base = _integers(request, -below, above, step, center)
     varying = zero_points if len(set(centers)) > 1 else None
@@ -153,8 +161,7 @@ def _integers(request: ValuesWanted, low: int, high: int, step: float, center: i
 
 
 def _placed(base: Integers, request: ValuesWanted, zero_points: ZeroPoints | None) -> Fill:
-    is_placed = request.signs_by or request.doubles_ends_of or request.opens_ends_of is not None
-    if is_placed or zero_points:
+    if request.places_signs or request.doubles_ends_of or zero_points:
         return Shaped(base, _Placed(base.center, request, zero_points))
     return base
 
