@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +13,7 @@ from benchpy.drivers.common.base import Driver
 from benchpy.drivers.common.graph import rewriting
 from benchpy.drivers.common.graph.planning import FUSION, plan_of_graph
 from benchpy.model.edge_random import EdgeRandom
-from benchpy.model.errors import InputError, suggest
+from benchpy.model.errors import InputError, ProblemEnded, suggest
 from benchpy.model.graph.structure import Graph
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, OptionValues, Problem
@@ -132,16 +133,18 @@ class GraphDriver(Driver):
     def as_in_a_file(
         self, options: Options, shape: CaseFile, warn: Callable[[str], None]
     ) -> Options:
-        """Drops shapes for tensors that are no inputs, which benchdnn's own batch files give."""
-        inputs, shapes = read_graph(shape.path).inputs, options[rewriting.IN_SHAPES]
-        if not (unknown := [str(tensor) for tensor, _ in shapes if tensor not in inputs]):
+        """Drops shapes for tensors that are no ports, which benchdnn's own batch files give."""
+        ports, shapes = read_graph(shape.path).ports, options[rewriting.IN_SHAPES]
+        if not (unknown := [str(tensor) for tensor, _ in shapes if tensor not in ports]):
             return options
-        warn(f"--in-shapes: the graph has no input {' or '.join(unknown)}; that is passed over")
-        kept = tuple(entry for entry in shapes if entry[0] in inputs)
+        ids = " or ".join(unknown)
+        warn(f"--in-shapes: the graph has no input or output {ids}; that is passed over")
+        kept = tuple(entry for entry in shapes if entry[0] in ports)
         return self.changed(options, shape, {rewriting.IN_SHAPES.name: kept})[0]
 
     def check(self, options: Options, shape: CaseFile) -> None:
-        graph_of(options, shape)
+        with suppress(ProblemEnded):  # that is this case's result, and the others still run
+            graph_of(options, shape)
 
     def plan(self, problem: Problem) -> Plan:
         graph = graph_of(problem.options, problem.shape)
@@ -152,7 +155,7 @@ class GraphDriver(Driver):
 
 
 def graph_of(options: Options, case: CaseFile) -> Graph:
-    """The graph of a file under a problem's options. Raises `InputError`."""
+    """The graph of a file under a problem's options. Raises `InputError` or `ProblemEnded`."""
     return _rewritten(read_graph(case.path), options)
 
 

@@ -23,6 +23,7 @@ _SHAPE_ATTRIBUTES = ("shape", "src_shape", "dst_shape", "weights_shape")  # each
 
 
 def graph_in_file(problem: Problem) -> Graph | None:
+    """The graph of a --case, and None for any other problem. Raises `ProblemEnded`."""
     is_file = isinstance(problem.shape, CaseFile)
     return graph_of(problem.options, problem.shape) if is_file else None
 
@@ -57,8 +58,6 @@ def _computed_places(graph: Graph) -> set[Place]:
 
 
 def _free_axes(graph: Graph) -> list[Axis]:
-    if any(op.kind == "Wildcard" for op in graph.ops):
-        return []
     computed = _computed_places(graph)
     return [
         axis
@@ -87,6 +86,11 @@ def _resized(problem: Problem, graph: Graph, parts: list[tuple[Axis, int]]) -> P
     return problem.replace(_options(problem, graph, sizes))
 
 
+def _tag(graph: Graph, tensor: int) -> str:
+    order = memory_order(graph.dims(tensor), graph.tensors[tensor].strides)
+    return "".join(chr(ord("a") + axis) for axis in order)
+
+
 def _options(problem: Problem, graph: Graph, sizes: Mapping[Place, int]) -> dict[str, Any]:
     def dims_of(tensor: int) -> Dims:
         return tuple(sizes.get((tensor, axis), old) for axis, old in enumerate(graph.dims(tensor)))
@@ -94,10 +98,12 @@ def _options(problem: Problem, graph: Graph, sizes: Mapping[Place, int]) -> dict
     shapes = dict(problem[IN_SHAPES])
     for tensor in graph.inputs:
         if dims_of(tensor) != graph.dims(tensor) or (problem[BATCH] and prod(dims_of(tensor)) > 1):
-            order = memory_order(graph.dims(tensor), graph.tensors[tensor].strides)
-            tag = "".join(chr(ord("a") + axis) for axis in order)
-            is_row_major = list(order) == sorted(order)
+            tag = _tag(graph, tensor)
+            is_row_major = list(tag) == sorted(tag)
             shapes[tensor] = NewShape(dims_of(tensor), tag="" if is_row_major else tag)
+    for tensor in shapes.keys() & graph.outputs:
+        if graph.dims(tensor):  # only its layout is kept, since its shape follows the inputs
+            shapes[tensor] = NewShape(None, tag=_tag(graph, tensor))
     attributes = {op_id: dict(texts) for op_id, texts in problem[OP_ATTRS]}
     for op in graph.ops:
         for name in filter(op.has, _SHAPE_ATTRIBUTES):

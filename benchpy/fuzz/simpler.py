@@ -10,7 +10,7 @@ from benchpy.drivers import get_driver
 from benchpy.drivers.common.streaming import AXIS
 from benchpy.fuzz.graphs import SIZE_OPTIONS, graph_in_file, input_sizes, with_smaller_sizes
 from benchpy.model.attributes import Binary, Eltwise, PostOp, Prelu, Sum
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.problem import Problem
 from benchpy.parsers.attribute_options import PostOps, Quantizations
 from benchpy.parsers.options import Option
@@ -41,7 +41,7 @@ def simpler(problem: Problem) -> Iterator[Problem]:
         steps.append(({o.name: _without_axis(o, problem[o], axis) for o in options}, descriptor))
     bound = complexity(problem)
     for changes, new_shape in steps:
-        with suppress(InputError):
+        with suppress(InputError, ProblemEnded):
             candidate = problem.replace(changes, shape=new_shape, name="")
             if complexity(candidate) < bound:
                 yield candidate

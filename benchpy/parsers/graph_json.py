@@ -1,6 +1,7 @@
 """The JSON files that oneDNN dumps for its graphs."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
@@ -13,7 +14,7 @@ from xxhash import xxh3_64_hexdigest
 
 from benchpy.model.attributes import FpMath
 from benchpy.model.dtypes import DTYPES
-from benchpy.model.errors import InputError, suggest
+from benchpy.model.errors import InputError, closest, suggest
 from benchpy.model.files import file_stamp
 from benchpy.model.graph.kinds import (
     ATTRIBUTE_CHOICES,
@@ -22,7 +23,7 @@ from benchpy.model.graph.kinds import (
     KINDS,
     MODES,
 )
-from benchpy.model.graph.structure import BOOLEAN, PROPERTIES, Graph, GraphTensor, Op
+from benchpy.model.graph.structure import BOOLEAN, PROPERTIES, UNKNOWN_TYPE, Graph, GraphTensor, Op
 from benchpy.model.shapes import MAX_RANK
 from benchpy.parsers import values
 from benchpy.parsers.attribute_options import FPMATH_MODE
@@ -30,9 +31,15 @@ from benchpy.parsers.values import Choice
 
 MAX_FILE_BYTES = 64 << 20
 MAX_OPS = 2000
+MAX_WINDOW_NUMBER = 2**24  # a kernel's size, or its stride, dilation or padding
 GRAPH_DTYPE = Choice("data type", (*DTYPES, BOOLEAN))
 OP_KIND = Choice("op kind", KINDS, KIND_ALIASES)
 PROPERTY = Choice("tensor property", PROPERTIES)
+_LAYOUT_TYPE = Choice("layout type", ("strided", "undef", "any", "opaque"))
+# The library writes these as C++ prints them, and JSON has no such numbers.
+_BARE_INFINITY = re.compile(r"inf(?=\s*[,\]}])")
+_BARE_NAN = re.compile(r"(?<!\\)-?nan(?=\s*[,\]}])")
+_WINDOW_ATTRIBUTES = ("kernel", "strides", "dilations", "pads_begin", "pads_end", "output_padding")
 _NOTES_OF_A_DUMP = ("backend", "partition_id")  # written as if they were attributes
 _Id = Annotated[int, Meta(ge=0)]
 _Int64 = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
@@ -98,10 +105,13 @@ def _read(path: Path, _stamp: object) -> tuple[Graph, str]:
 
 
 def parse_graph(text: str) -> Graph:
+    text = _BARE_NAN.sub("NaN", _BARE_INFINITY.sub("Infinity", text))
     try:
-        file = msgspec.convert(json.loads(text), _File)
+        document = json.loads(text)
+        file = msgspec.convert(document, _File)
     except (ValueError, RecursionError) as error:
         raise InputError(f"this is no JSON of a graph: {error}") from None
+    _refuse_misspelt_keys(document, _File)
     if not 0 < len(file.graph) <= MAX_OPS:
         raise InputError(f"it has {len(file.graph):,} ops; a graph may have 1 to {MAX_OPS:,}")
     ops: list[Op] = []
@@ -109,10 +119,13 @@ def parse_graph(text: str) -> Graph:
     conflicts: dict[int, str] = {}
     for position, entry in enumerate(file.graph):
         try:
-            ops.append(_op(msgspec.convert(entry, _Op), tensors, conflicts))
+            ops.append(_op(_written_op(entry), tensors, conflicts))
         except (InputError, msgspec.ValidationError) as error:
             place = f"op {entry['id']}" if "id" in entry else f"entry {position + 1} of the graph"
             raise InputError(f"{place}: {error}") from None
+        except UnicodeEncodeError as error:
+            invalid = f"{error.object!a} is no valid text"
+            raise InputError(f"entry {position + 1} of the graph: {invalid}") from None
     # Only an input must have one shape. The others are inferred, and one of benchdnn's own files
     # gives two shapes to a tensor between ops.
     if ambiguous_inputs := conflicts.keys() - {tensor for op in ops for tensor in op.outputs}:
@@ -121,6 +134,22 @@ def parse_graph(text: str) -> Graph:
     return Graph(
         _ordered(ops), tensors, FpMath(FPMATH_MODE.parse(file.fpmath_mode), applies_to_integers)
     )
+
+
+def _written_op(entry: dict[str, Any]) -> _Op:
+    written = msgspec.convert(entry, _Op)
+    _refuse_misspelt_keys(entry, _Op)
+    for tensor in (*entry["inputs"], *entry["outputs"]):
+        _refuse_misspelt_keys(tensor, _Tensor)
+    return written
+
+
+def _refuse_misspelt_keys(entry: dict[str, Any], form: type[Struct]) -> None:
+    """Other keys are passed over, but the graph must not run without what `strides` meant."""
+    absent = [key for key in form.__struct_fields__ if key not in entry]
+    for key in entry:
+        if key not in form.__struct_fields__ and (meant := closest(key, absent)):
+            raise InputError(f"unknown key '{key}'; did you mean {meant}?")
 
 
 def _op(written: _Op, tensors: dict[int, GraphTensor], conflicts: dict[int, str]) -> Op:
@@ -163,15 +192,15 @@ def _tensor(written: _Tensor) -> GraphTensor:
     dims, strides = written.shape, written.stride
     if dims is not None and min(dims, default=0) < 0:
         dims = None
-    is_strided = written.layout_type == "strided" and min(strides, default=0) >= 0
-    if dims is None or not is_strided:
+    is_strided = _LAYOUT_TYPE.parse(written.layout_type) in ("strided", "undef")
+    if dims is None or not is_strided or min(strides, default=0) < 0:
         strides = ()
     elif strides and len(strides) != len(dims):
         raise InputError(
             f"tensor {written.id} has {len(dims)} dimensions, but {len(strides)} strides"
         )
-    dtype, role = GRAPH_DTYPE.parse(written.dtype), PROPERTY.parse(written.property_type)
-    return GraphTensor(dtype, dims, strides, role)
+    dtype = UNKNOWN_TYPE if written.dtype == UNKNOWN_TYPE else GRAPH_DTYPE.parse(written.dtype)
+    return GraphTensor(dtype, dims, strides, PROPERTY.parse(written.property_type))
 
 
 def checked_attribute(kind: str, name: str, value: Any) -> Any:
@@ -189,6 +218,8 @@ def checked_attribute(kind: str, name: str, value: Any) -> Any:
             return reals[0] if type_name == "f32" else tuple(reals)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"attribute {name}: {error}") from None
+    if name in _WINDOW_ATTRIBUTES and any(abs(number) > MAX_WINDOW_NUMBER for number in value):
+        raise InputError(f"attribute {name}: its numbers may be at most {MAX_WINDOW_NUMBER:,}")
     choices = MODES.get(kind) if name == "mode" else ATTRIBUTE_CHOICES.get(name)
     if choices:
         return Choice(name, choices).parse(value)

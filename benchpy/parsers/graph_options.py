@@ -4,12 +4,15 @@ import re
 from typing import Any, Generic, NamedTuple
 
 from benchpy.model.errors import InputError, suggest
-from benchpy.model.graph.kinds import ATTRIBUTE_TYPES
+from benchpy.model.graph.kinds import ATTRIBUTE_TYPES, KIND_ALIASES, KINDS
 from benchpy.model.shapes import Dims
 from benchpy.parsers.graph_json import GRAPH_DTYPE
 from benchpy.parsers.values import DIMS, Choice, Integer, Kind, T
 
 FLOAT_TYPE = Choice("data type", ("f32", "bf16", "f16"))
+REMOVED = "undef"  # the kind that takes an op out of its graph
+NEW_KIND = Choice("op kind", (*KINDS, REMOVED), KIND_ALIASES)
+_SCALAR = ("-", "scalar")
 _ID = Integer(0, 2**64 - 1)
 Entries = tuple[tuple[int, T], ...]
 
@@ -51,9 +54,11 @@ class NewShapes:
         shape, star, layout = text.partition("*")
         if star and not layout:
             raise InputError("expected strides or a tag after '*'")
+        if not star and re.fullmatch("[a-l]+", shape):  # benchdnn 3.4 to 3.8 write a tag so
+            shape, layout = "", shape
         dims: Dims | None = None
         if shape:
-            dims = () if shape == "-" else DIMS.parse(shape)
+            dims = () if shape in _SCALAR else DIMS.parse(shape)
         if not re.fullmatch("[a-z]+", layout):
             return NewShape(dims, DIMS.parse(layout))
         if sorted(layout) != list("abcdefghijkl"[: len(layout)]):

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from benchpy.drivers import get_driver, parse_problem
 from benchpy.drivers.graph import graph_of
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, Skipped
 from benchpy.parsers import graph_json
 from benchpy.parsers.batch import Batch
 from tests.graphs import convolution, document, op, write
@@ -28,6 +28,11 @@ def changed(change):
     return json.dumps(written)
 
 
+def strided(**attributes):
+    tensors = "0:f32:1x4x8x8 1:f32:4x4x3x3", "2"
+    return json.dumps(document(op("Convolution", *tensors, **convolution(**attributes))))
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
@@ -40,7 +45,15 @@ def changed(change):
             changed(lambda ops: ops[1].update(kind="Relu6")),
             "op 1: unknown op kind 'Relu6'; did you",
         ),
-        (changed(lambda ops: ops[1]["outputs"][0].update(shape=[5, 9], stride=[])), "not [5, 9]"),
+        (r'{"graph": [{"\ud800": 1}]}', r"entry 1 of the graph: '\ud800' is no valid text"),
+        (changed(lambda ops: ops[0]["inputs"][0].update(layout_type="strid")), "mean strided?"),
+        (changed(lambda ops: ops[1].update(attributes=ops[1].pop("attrs"))), "mean attrs?"),
+        (json.dumps(document(*PRODUCT)).replace('"stride"', '"strides"'), "mean stride?"),
+        (json.dumps(document(*PRODUCT)).replace('"fpmath_mode"', '"fpmath"'), "mean fpmath_mode?"),
+        (json.dumps(document(op("Clamp", "0:f32:3", "1", min=2, max=1))), "min of 2, above its"),
+        (strided(stride=2**62), "op 0: attribute strides: its numbers may be at most 16,777,216"),
+        (strided(stride=2, pads_end=[-2, -2]), "pads_end needs 2 numbers, each above minus its"),
+        (strided(stride=2, pads_begin=[-1, -1]), "pads_begin needs 2 numbers, each at least 0"),
         (changed(lambda ops: ops[0]["inputs"][0].update(stride=[1])), "but 1 strides"),
         (changed(lambda ops: ops[0]["inputs"][1].update(id=0)), "but elsewhere (2, 3)"),
         (json.dumps(document(op("MatMul", "0:f32:2x3 1:f32:3x4 2:f32:1x1x4", "3"))), "the bias"),
@@ -50,11 +63,7 @@ def changed(change):
         (changed(lambda ops: ops[1].pop("inputs")), "op 1: Object missing required field `inputs`"),
         (changed(lambda ops: ops[0]["inputs"].pop()), "op 0: MatMul needs 2 or 3 inputs"),
         (changed(lambda ops: ops[0]["inputs"][0].update(dtype="f128")), "op 0: unknown data type"),
-        (changed(lambda ops: ops[0]["inputs"][0].update(stride=[1, 1])), "elements overlap"),
-        (
-            changed(lambda ops: ops[0]["inputs"][0].update(shape=[-1])),
-            "op 0 (MatMul) reads tensor 0",
-        ),
+        (changed(lambda ops: ops[0]["inputs"][0].update(stride=[2**62, 1])), "for any memory"),
         (
             changed(lambda ops: ops[0]["inputs"][1].update(shape=[5, 4])),
             "op 0 (MatMul) cannot take",
@@ -78,8 +87,12 @@ def test_a_bad_file_is_refused_with_its_name_and_the_op(tmp_path, text, message)
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--in-shapes=7:2x3", "the graph has no input 7; it has 0, 1"),
-        ("--in-shapes=2:2x4", "the graph has no input 2"),
+        ("--in-shapes=7:2x3", "the graph has no input or output 7; it has 0, 1, 3"),
+        ("--in-shapes=2:2x4", "the graph has no input or output 2"),
+        ("--in-shapes=3:2x5", "op 1 (ReLU) gives tensor 3 the shape [2, 4], and not [2, 5]"),
+        ("--in-shapes=0:*1x1", "the strides of tensor 0 make its elements overlap"),
+        ("--in-shapes=3:*0x1", "the strides of tensor 3 make its elements overlap"),
+        ("--op-kind=0:undef", "op 0 (MatMul) cannot be removed"),
         ("--in-shapes=0:2x5", "op 0 (MatMul) cannot take 2x5, 3x4: K is 5"),
         ("--in-shapes=0:*abc", "does not fit its shape"),
         ("--op-attrs=9:axis:1", "the graph has no op 9"),
@@ -100,7 +113,7 @@ def test_a_batch_file_may_shape_a_tensor_that_is_no_input(tmp_path):
     (batch := tmp_path / "batches/all").write_text("--in-shapes=0:5x3+7:2 --case=product.json")
     run = benchpy("graph --mode=L --batch", batch)
     assert run.out == f"--graph --in-shapes=0:5x3 --case={tmp_path}/product.json\n"
-    assert "all:1: --in-shapes: the graph has no input 7" in run.err
+    assert "all:1: --in-shapes: the graph has no input or output 7" in run.err
 
 
 def test_the_limits(tmp_path, monkeypatch):
@@ -134,6 +147,55 @@ def test_shapes_and_layouts_follow_a_rewrite(tmp_path):
     assert rewritten("--op-kind=1:Tanh --attr-fpmath=bf16", case).fpmath.mode == "bf16"
 
 
+def test_an_output_takes_the_layout_that_it_is_given(tmp_path):
+    case = write(tmp_path / "product.json", *PRODUCT)
+    for words in ("3:*ba", "3:2x4*ba", "3:*1x2", "3:ba"):
+        assert rewritten(f"--in-shapes={words}", case).tensors[3].strides == (1, 2)
+    assert rewritten("--mb=5 --in-shapes=3:2x4*ba", case).tensors[3][1:3] == ((5, 4), (1, 5))
+    (batch := tmp_path / "all").write_text("--in-shapes=0:5x3+3:5x4*ba --case=product.json")
+    (result,) = recorded("graph --lib=3.13 --mode=C --batch", batch).results
+    assert result["status"] == "passed" and "+3:5x4*ba " in result["problem"]
+    drawn = benchpy("fuzz graph --count=5 --mode=L --in-shapes=3:2x4*ba --case", case)
+    assert drawn.out.count("3:*ba ") == 5
+
+
+def test_a_scalar_has_two_spellings(tmp_path):
+    case = write(tmp_path / "sum.json", op("Add", "0:f32:5x7 1:f32:5x7", "2"))
+    assert rewritten("--in-shapes=1:scalar", case).dims(1) == ()
+    assert rewritten("--in-shapes=1:-", case).dims(1) == ()
+
+
+def test_an_op_can_be_removed(tmp_path):
+    ops = PRODUCT[0], op("Add", "3:f32:2x4 2", "4"), op("ReLU", "4", "5")
+    case = write(tmp_path / "chain.json", *ops)
+    without_sum = rewritten("--op-kind=1:undef --in-shapes=3:1x4 --dt=3:bf16", case)
+    assert [(each.kind, each.inputs) for each in without_sum.ops] == [
+        ("MatMul", (0, 1)),
+        ("ReLU", (2,)),
+    ]
+    assert without_sum.ports == [0, 1, 5]
+    assert rewritten("--op-kind=2:undef", case).outputs == [4]
+    assert rewritten("--op-kind=1:undef+2:undef", case).ports == [0, 1, 2]
+    run = recorded("graph --lib=3.13 --mode=C --op-kind=1:undef,2:undef --case", case)
+    assert [r["partitions"][0]["ops"] for r in run.results] == [
+        ["0:MatMul", "2:ReLU"],
+        ["0:MatMul", "1:Add"],
+    ]
+    assert run.statuses == ["passed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("ops", "message"),
+    [
+        ([op("Add", "0:f32:3 1:f32:3", "2"), op("ReLU", "2", "3")], "exactly one input that"),
+        ([op("ReLU", "0:f32:3", "1")], "would compute nothing"),
+    ],
+)
+def test_a_removal_must_leave_one_clear_graph(tmp_path, ops, message):
+    with pytest.raises(InputError, match=message):
+        rewritten("--op-kind=0:undef", write(tmp_path / "a.json", *ops))
+
+
 def test_only_what_has_a_batch_gets_another(tmp_path):
     ops = op("ReLU", "0:f32:4x8", "1"), op("Add", "1 2:f32:8", "3")
     graph = rewritten("--mb=3", write(tmp_path / "a.json", *ops))
@@ -154,7 +216,7 @@ def test_scales_and_groups_follow_a_rewrite(tmp_path):
 
 def test_a_file_as_people_save_it_is_the_same_graph(tmp_path):
     clean = write(tmp_path / "clean.json", *PRODUCT)
-    written = document(*PRODUCT, engine_kind="gpu")
+    written = document(*PRODUCT, engine_kind="gpu", remarks="from the nightly run")
     written["graph"].reverse()
     saved = tmp_path / "my graphs" / "100% ünusual, name.json"
     saved.parent.mkdir()
@@ -175,7 +237,11 @@ def test_an_input_may_repeat_itself_with_a_stride_of_0(tmp_path):
 
 
 _NUMBERS = st.integers(-3, 9)
-_ANYTHING = st.one_of(_NUMBERS, st.lists(_NUMBERS, max_size=5), st.sampled_from(["NCX", "", None]))
+_ANYTHING = st.one_of(
+    _NUMBERS,
+    st.lists(_NUMBERS, max_size=5),
+    st.sampled_from(["NCX", "", None, 2**62, [2**62] * 2, "undef", "\ud800"]),
+)
 
 
 @given(st.data())
@@ -191,6 +257,9 @@ def test_any_damage_to_a_file_is_bad_input_or_still_a_graph(tmp_path_factory, da
     try:
         problem = parse_problem(f"--graph --case={path}")
     except InputError as error:
-        assert "op 0" in str(error) or "tensor" in str(error)
+        assert any(place in str(error) for place in ("op 0", "entry 1", "tensor"))
     else:
-        assert get_driver("graph").plan(problem).tensors
+        try:
+            assert get_driver("graph").plan(problem).tensors
+        except Skipped as skipped:
+            assert "tensor" in str(skipped) or "input" in str(skipped)

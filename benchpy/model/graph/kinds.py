@@ -146,7 +146,7 @@ KINDS = {
     **_kinds(Family.SELECT, "Select", (3,), (1,), **_BROADCAST),
     **_kinds(Family.COPY, "Reorder TypeCast", (1,), (1,)),
     **_kinds(Family.INDEX, "GenIndex", (1,), (1,), axis=None),
-    **_kinds(Family.DROPOUT, "Dropout", (4,), (1,)),
+    **_kinds(Family.DROPOUT, "Dropout", (4,), (1, 2)),
     **_kinds(Family.BY_CHANNEL, "BiasAdd", (2,), (1,), **_FORMAT),
     **_kinds(Family.BY_CHANNEL, "PReLU", (2,), (1,), per_channel_broadcast=True, **_FORMAT),
     **_kinds(Family.BIAS_GRADIENT, "BiasAddBackprop", (1,), (1,), **_FORMAT),
@@ -213,6 +213,16 @@ KINDS |= {
     name: KINDS[name]._replace(since=version)
     for version, names in _LATER_KINDS.items()
     for name in names.split()
+}
+# The position of a last, optional input, whose values stand for an attribute such as the axes.
+ATTRIBUTE_INPUTS = {
+    **dict.fromkeys((*_REDUCTIONS.split(), "AvgPoolBackward", "Interpolate"), 1),
+    **dict.fromkeys(("ConvolutionBackwardData", "ConvolutionBackwardWeights"), 2),
+    **dict.fromkeys(("ConvTransposeBackwardWeights", "InterpolateBackward"), 2),
+}
+KINDS |= {
+    name: KINDS[name]._replace(inputs=(position, position + 1))
+    for name, position in ATTRIBUTE_INPUTS.items()
 }
 # The guide's spellings, where those of the JSON differ.
 KIND_ALIASES = {"BiasAddBackward": "BiasAddBackprop", "LogSoftMax": "LogSoftmax"}

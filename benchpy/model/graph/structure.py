@@ -12,6 +12,7 @@ from benchpy.model.shapes import Dims
 
 PROPERTIES = ("undef", "variable", "constant", "host_scalar")
 BOOLEAN = "boolean"  # the one type that only graphs have
+UNKNOWN_TYPE = "undef"  # a framework may leave a type open until it compiles
 
 
 class GraphTensor(NamedTuple):
@@ -80,6 +81,10 @@ class Graph:
             if not self.consumers[tensor] or any(op.kind == "End" for op in self.consumers[tensor])
         ]
 
+    @property
+    def ports(self) -> list[int]:
+        return [*self.inputs, *self.outputs]
+
     def dims(self, tensor: int) -> Dims:
         dims = self.tensors[tensor].dims
         assert dims is not None
@@ -92,6 +97,19 @@ class Graph:
     def storage_type(self, tensor: int) -> str:
         dtype = self.tensors[tensor].dtype
         return "u8" if dtype == BOOLEAN else dtype
+
+
+def overlaps(dims: Dims, strides: Dims, may_repeat: bool) -> bool:
+    """Whether the strides give two elements one address. `may_repeat` allows a stride of 0."""
+    if 0 in dims:
+        return False
+    reach = 1
+    for stride, size in sorted(zip(strides, dims, strict=False)):
+        if size > 1 and not (may_repeat and stride == 0):
+            if stride < reach:
+                return True
+            reach = stride * size
+    return False
 
 
 def axis_of(given: int, rank: int) -> int:

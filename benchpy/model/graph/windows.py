@@ -84,6 +84,15 @@ def _per_axis(op: Op, name: str, count: int, least: int) -> Dims:
     return values
 
 
+def _end_padding(op: Op, strides: Dims) -> Dims:
+    """Until oneDNN 3.3 it could be negative, to leave out what the last step does not reach."""
+    values: Dims = op["pads_end"] or (0,) * len(strides)
+    pairs = zip(values, strides, strict=False)
+    if len(values) != len(strides) or any(end <= -stride for end, stride in pairs):
+        raise InputError(f"pads_end needs {len(strides)} numbers, each above minus its stride")
+    return values
+
+
 def _slides(op: Op, sizes: Dims, kernel: Dims, is_transposed: bool) -> list[tuple[Slide, int]]:
     """Each axis's window, with `sizes` as its source and no result yet, and its end padding."""
     count, slides = len(sizes), []
@@ -102,7 +111,7 @@ def _slides(op: Op, sizes: Dims, kernel: Dims, is_transposed: bool) -> list[tupl
         )
         if op["auto_pad"] == "None":
             begin = _per_axis(op, "pads_begin", count, least=0)[axis]
-            end = _per_axis(op, "pads_end", count, least=0)[axis]
+            end = _end_padding(op, strides)[axis]
         elif op["auto_pad"] == "VALID":
             begin = end = 0
         else:

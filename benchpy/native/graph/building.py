@@ -144,6 +144,10 @@ def _add_op(api: Api, graph_handle: int, graph: Graph, op: Op) -> None:
         try:
             library.call("graph_add_op", graph_handle, handle)
         except Refused as refusal:
+            if any(pad < 0 for pad in op.attributes.get("pads_end", ())):
+                raise Unsupported(
+                    f"{op} has a negative padding, refused since oneDNN 3.4"
+                ) from None
             reason = f"refuses {op} with {_types(graph, op)}, or its attributes"
             raise unsupported(api, f"{reason} ({refusal.fault.answer})") from None
 

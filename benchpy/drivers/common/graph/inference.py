@@ -4,10 +4,17 @@ from collections.abc import Callable, Collection
 from dataclasses import replace
 from math import prod
 
-from benchpy.model.errors import InputError, suggest
-from benchpy.model.graph.kinds import CONVERSIONS, KINDS, Family
+from benchpy.model.errors import InputError, Skipped, Unsupported, suggest
+from benchpy.model.graph.kinds import ATTRIBUTE_INPUTS, CONVERSIONS, KINDS, Family
 from benchpy.model.graph.shapes import output_shapes
-from benchpy.model.graph.structure import Graph, GraphTensor, Op, dense_strides, memory_order
+from benchpy.model.graph.structure import (
+    UNKNOWN_TYPE,
+    Graph,
+    GraphTensor,
+    Op,
+    dense_strides,
+    memory_order,
+)
 from benchpy.model.shapes import MAX_RANK, Dims
 
 _MOST_ELEMENTS = 2**60
@@ -17,17 +24,18 @@ MAX_CONVERSIONS = 100  # in a row; the choice of data follows them by recursion
 def inferred(
     graph: Graph, relaid: Collection[int] = (), fit: Callable[[Op, Dims], Op] | None = None
 ) -> Graph:
-    """The graph with all its shapes. Raises `InputError`.
+    """The graph with all its shapes. Those that a file states for the ops' results do not count.
 
+    Raises `InputError`, or `ProblemEnded` for a graph that the library may dump but cannot be run.
     `relaid` are the inputs that got a new layout, which their results then take too. `fit` may
     adapt an op to the shape of its first input.
     """
     ops, tensors, relaid = list(graph.ops), dict(graph.tensors), set(relaid)
-    if any(op.family is Family.WILDCARD for op in ops):
-        return graph  # no library runs it, and nothing tells what such an op gives
+    _require_known_ops(graph)
+    _require_known_tensors(graph)
     for position, op in enumerate(graph.ops):
         _check_attributes(op)
-        inputs = [_known_dims(op, tensor, tensors[tensor]) for tensor in op.inputs]
+        inputs = [_checked_dims(op, tensor, tensors[tensor]) for tensor in op.inputs]
         if fit:
             op = ops[position] = fit(op, inputs[0])
         written = tensors[op.outputs[0]].dims if op.outputs else None
@@ -39,11 +47,31 @@ def inferred(
                 model = first._replace(strides=_without_gaps(first))
                 relaid.add(tensor)
             tensors[tensor] = tensors[tensor]._replace(dims=dims, strides=_strides(model, dims))
-            _known_dims(op, tensor, tensors[tensor])
+            _checked_dims(op, tensor, tensors[tensor])
     _check_conversions(graph)
-    for tensor in (*graph.inputs, *graph.outputs):
-        _check_strides(tensor, tensors[tensor], is_input=tensor not in graph.producers)
     return replace(graph, ops=tuple(ops), tensors=tensors)
+
+
+def _require_known_ops(graph: Graph) -> None:
+    for op in graph.ops:
+        if op.family is Family.WILDCARD:
+            raise Unsupported(f"{op} stands for an op of a framework, which oneDNN does not run")
+        if op.kind in ATTRIBUTE_INPUTS and len(op.inputs) > ATTRIBUTE_INPUTS[op.kind]:
+            source = f"tensor {op.inputs[-1]}, whose values no file holds"
+            raise Unsupported(f"{op} takes its sizes or axes from {source}")
+        if op.family is Family.DROPOUT and len(op.outputs) > 1:
+            raise Unsupported(
+                f"{op} has a mask as its second output, which oneDNN does not compute"
+            )
+
+
+def _require_known_tensors(graph: Graph) -> None:
+    for tensor in graph.inputs:
+        if graph.tensors[tensor].dims is None:
+            raise Skipped(f"the file has no shape for input {tensor}; --in-shapes can give one")
+    for tensor, written in graph.tensors.items():
+        if written.dtype == UNKNOWN_TYPE:
+            raise Skipped(f"the file has no type for tensor {tensor}; --dt can give one")
 
 
 def _check_attributes(op: Op) -> None:
@@ -55,6 +83,8 @@ def _check_attributes(op: Op) -> None:
     for name in kind.defaults:
         if op[name] is None:
             raise InputError(f"{op} needs the attribute {name}")
+    if op.has("min") and op["min"] > op["max"]:
+        raise InputError(f"{op} has a min of {op['min']:g}, above its max of {op['max']:g}")
     for name, tensors in (("use_affine", op.inputs), ("keep_stats", op.outputs)):
         if op.has(name) and not op.is_backward and op[name] != (len(tensors) > 1):
             raise InputError(f"{op} has {name}={int(op[name])}, which does not fit its tensors")
@@ -70,12 +100,18 @@ def _check_conversions(graph: Graph) -> None:
             )
 
 
-def _known_dims(op: Op, tensor_id: int, tensor: GraphTensor) -> Dims:
-    if tensor.dims is None:
-        raise InputError(f"{op} reads tensor {tensor_id}, whose shape is unknown; see --in-shapes")
+def _checked_dims(op: Op, tensor_id: int, tensor: GraphTensor) -> Dims:
+    assert tensor.dims is not None
     if len(tensor.dims) > MAX_RANK or prod(filter(None, tensor.dims)) > _MOST_ELEMENTS:
         raise InputError(f"tensor {tensor_id} of {op} has more dimensions or elements than can be")
+    check_extent(tensor_id, tensor)
     return tensor.dims
+
+
+def check_extent(tensor_id: int, tensor: GraphTensor) -> None:
+    pairs = zip(tensor.dims or (), tensor.strides, strict=False)
+    if any(size > 1 and size * stride > _MOST_ELEMENTS for size, stride in pairs):
+        raise InputError(f"the strides of tensor {tensor_id} are too large for any memory")
 
 
 def _without_gaps(tensor: GraphTensor) -> Dims:
@@ -90,17 +126,3 @@ def _strides(model: GraphTensor, dims: Dims) -> Dims:
     if model.dims is None or len(model.dims) != len(dims):
         return ()
     return dense_strides(dims, memory_order(model.dims, model.strides))
-
-
-def _check_strides(tensor_id: int, tensor: GraphTensor, is_input: bool) -> None:
-    """Refuses strides that make elements overlap. An input may repeat them with a stride of 0."""
-    if not tensor.dims or 0 in tensor.dims:
-        return
-    reach = 1
-    for stride, size in sorted(zip(tensor.strides, tensor.dims, strict=False)):
-        if size > 1 and not (is_input and stride == 0):
-            if stride < reach:
-                raise InputError(f"the strides of tensor {tensor_id} make its elements overlap")
-            reach = stride * size
-    if reach > _MOST_ELEMENTS:
-        raise InputError(f"the strides of tensor {tensor_id} are too large for any memory")

@@ -4,11 +4,11 @@ from functools import partial
 from math import prod
 
 from benchpy.drivers.common.graph.data import input_fills
-from benchpy.model.errors import Skipped, Unsupported
+from benchpy.model.errors import Skipped
 from benchpy.model.graph.axes import Freedom, axes_of_graph
 from benchpy.model.graph.kinds import CONVERSIONS, PRODUCTS, Family
 from benchpy.model.graph.shapes import matrix_orders
-from benchpy.model.graph.structure import Graph, Op
+from benchpy.model.graph.structure import Graph, Op, overlaps
 from benchpy.model.graph.windows import OPERANDS, convolution, operand_order
 from benchpy.model.operation import Operation, Passing, Role, Tensor
 from benchpy.model.plan import Plan, Split
@@ -32,9 +32,10 @@ FUSION = Option(
 def plan_of_graph(problem: Problem, graph: Graph, expected_partitions: int = 0) -> Plan:
     if problem[OFFSET]:
         raise Skipped("the Graph API has no sub-memories")
-    for op in graph.ops:
-        if op.family is Family.WILDCARD:
-            raise Unsupported(f"{op} stands for an op of a framework, which oneDNN does not run")
+    for tensor in graph.ports:
+        is_input = tensor not in graph.producers
+        if overlaps(graph.dims(tensor), graph.tensors[tensor].strides, may_repeat=is_input):
+            raise Skipped(f"the strides of tensor {tensor} make its elements overlap")
     fills, fuses = input_fills(graph), problem[FUSION] == "on"
     tensors = [
         _tensor(graph, tensor)._replace(fill=fill, is_data=is_data)

@@ -1,30 +1,50 @@
 """benchdnn's options that rewrite a graph: its shapes, attributes, types and kinds of op."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from itertools import cycle, islice
 from typing import Any
 
-from benchpy.drivers.common.graph.inference import inferred
+from benchpy.drivers.common.graph.inference import check_extent, inferred
 from benchpy.model.dtypes import is_integer
 from benchpy.model.errors import InputError
 from benchpy.model.graph.kinds import ATTRIBUTE_TYPES, KINDS, Family
 from benchpy.model.graph.shapes import normalization_roles
-from benchpy.model.graph.structure import Graph, GraphTensor, Op, dense_strides, memory_order
+from benchpy.model.graph.structure import (
+    UNKNOWN_TYPE,
+    Graph,
+    GraphTensor,
+    Op,
+    dense_strides,
+    memory_order,
+    overlaps,
+)
 from benchpy.model.problem import Options
 from benchpy.model.shapes import Dims
 from benchpy.parsers.attribute_options import FPMATH
-from benchpy.parsers.graph_json import OP_KIND, PROPERTY, checked_attribute
-from benchpy.parsers.graph_options import ById, NewAttributes, NewShape, NewShapes, NewTypes
+from benchpy.parsers.graph_json import PROPERTY, checked_attribute
+from benchpy.parsers.graph_options import (
+    NEW_KIND,
+    REMOVED,
+    ById,
+    NewAttributes,
+    NewShape,
+    NewShapes,
+    NewTypes,
+)
 from benchpy.parsers.options import Option
 from benchpy.parsers.settings import Unset
 from benchpy.parsers.values import COUNT
 
-IN_SHAPES = Option("in-shapes", ById(NewShapes()), "", "New shapes or layouts of inputs.")
+IN_SHAPES = Option(
+    "in-shapes", ById(NewShapes()), "", "New shapes of inputs, or layouts of inputs and outputs."
+)
 OP_ATTRS = Option("op-attrs", ById(NewAttributes()), "", "New attributes of ops.")
-OP_KINDS = Option("op-kind", ById(OP_KIND, "KIND"), "", "Other kinds for unary or binary ops.")
+OP_KINDS = Option(
+    "op-kind", ById(NEW_KIND, "KIND"), "", "Other kinds for unary or binary ops; undef removes one."
+)
 PROPERTIES = Option("tensor-property", ById(PROPERTY), "", "New properties of tensors.")
 TYPES = Option("dt", NewTypes(), "", "A type for all floating-point data, or for some tensors.")
 BATCH = Option("mb", COUNT, "0", "Minibatch of the inputs that have one.")
@@ -34,15 +54,18 @@ _MOST_SCALES = 1 << 22
 
 
 def rewritten(graph: Graph, options: Options) -> Graph:
-    """The graph under a problem's options, with all shapes inferred. Raises `InputError`."""
+    """The graph under a problem's options, with all shapes inferred. Raises as `inferred` does."""
     ops, tensors = {op.id: op for op in graph.ops}, dict(graph.tensors)
-    for op_id, kind in _checked(OP_KINDS, options[OP_KINDS], ops, "op"):
-        ops[op_id] = _as_kind(ops[op_id], kind)
+    kinds = dict(_checked(OP_KINDS, options[OP_KINDS], ops, "op"))
+    for op_id, kind in kinds.items():
+        if kind != REMOVED:
+            ops[op_id] = _as_kind(ops[op_id], kind)
     for op_id, texts in _checked(OP_ATTRS, options[OP_ATTRS], ops, "op"):
         ops[op_id] = _with_attributes(ops[op_id], texts)
+    shapes = dict(_checked(IN_SHAPES, options[IN_SHAPES], graph.ports, "input or output"))
     relaid = []
-    for tensor, shape in _checked(IN_SHAPES, options[IN_SHAPES], graph.inputs, "input"):
-        tensors[tensor] = _reshaped(tensor, tensors[tensor], shape)
+    for tensor in shapes.keys() & graph.inputs:
+        tensors[tensor] = _reshaped(tensor, tensors[tensor], shapes[tensor], is_input=True)
         if _order(tensors[tensor]) != _order(graph.tensors[tensor]):
             relaid.append(tensor)
     for tensor, name in _checked(PROPERTIES, options[PROPERTIES], tensors, "tensor"):
@@ -52,9 +75,13 @@ def rewritten(graph: Graph, options: Options) -> Graph:
         types = tuple((tensor, types) for tensor in _floating_data(graph))
     for tensor, dtype in _checked(TYPES, types, tensors, "tensor"):
         tensors[tensor] = tensors[tensor]._replace(dtype=dtype)
+    # Removing comes after all that names an id, so that one line's options fit with and without it.
+    for op_id, kind in kinds.items():
+        if kind == REMOVED:
+            ops, tensors = _without(ops[op_id], ops, tensors)
     if batch := options[BATCH]:
         before = Graph(tuple(ops.values()), dict(tensors))
-        with suppress(InputError):  # a file may leave out the shapes of intermediates
+        with suppress(InputError):  # the shapes may fit each other only with the new batch
             before = inferred(before)
         _set_batch(before, batch, ops, tensors)
     given_groups = {op_id for op_id, texts in options[OP_ATTRS] if "group_shape" in dict(texts)}
@@ -62,19 +89,25 @@ def rewritten(graph: Graph, options: Options) -> Graph:
         if op.has("group_shape") and op["qtype"] == "per_group":
             ops[op.id] = _with_fitting_groups(op, tensors, keeps_groups=op.id in given_groups)
     changed = Graph(tuple(ops.values()), tensors, options[GRAPH_FPMATH] or graph.fpmath)
-    is_resized = bool(options[IN_SHAPES]) or bool(options[OP_ATTRS]) or batch > 0
+    is_resized = bool(shapes) or bool(options[OP_ATTRS]) or batch > 0
     result = inferred(changed, relaid, _with_fitting_scales if is_resized else None)
-    if not is_resized:
-        _check_written_shapes(graph, result)
-    return result
+    return _with_output_layouts(result, shapes, has_new_batch=batch > 0)
 
 
-def _check_written_shapes(written: Graph, result: Graph) -> None:
-    for tensor, op in written.producers.items():
-        stated, inferred_dims = written.tensors[tensor].dims, result.tensors[tensor].dims
-        if stated is not None and stated != inferred_dims:
-            shapes = f"the shape {list(inferred_dims or ())}, and not {list(stated)}"
-            raise InputError(f"{op} gives tensor {tensor} {shapes}")
+def _with_output_layouts(
+    graph: Graph, shapes: Mapping[int, NewShape], has_new_batch: bool
+) -> Graph:
+    """The graph with what --in-shapes says of its outputs, whose shapes it can only confirm."""
+    tensors = dict(graph.tensors)
+    for tensor in shapes.keys() & graph.outputs:
+        shape, dims = shapes[tensor], graph.dims(tensor)
+        first = 1 if has_new_batch else 0
+        if shape.dims is not None and shape.dims[first:] != dims[first:]:
+            both = f"the shape {list(dims)}, and not {list(shape.dims)}"
+            raise InputError(f"--in-shapes: {graph.producers[tensor]} gives tensor {tensor} {both}")
+        shape = shape._replace(dims=dims)
+        tensors[tensor] = _reshaped(tensor, tensors[tensor], shape, is_input=False)
+    return replace(graph, tensors=tensors)
 
 
 def _checked(option: Option[Any], entries: Any, known: Collection[int], what: str) -> Any:
@@ -97,6 +130,33 @@ def _as_kind(op: Op, kind: str) -> Op:
     return replace(op, kind=kind, attributes=kept)
 
 
+def _without(
+    removed: Op, ops: Mapping[int, Op], tensors: Mapping[int, GraphTensor]
+) -> tuple[dict[int, Op], dict[int, GraphTensor]]:
+    """The ops and tensors that are left when an op's readers get its operand instead."""
+    operand, kept = _operand_to_hand_on(removed, ops.values()), {}
+    for op in ops.values():
+        if op is not removed:
+            inputs = (operand if tensor in removed.outputs else tensor for tensor in op.inputs)
+            kept[op.id] = replace(op, inputs=tuple(inputs))
+    if not any(op.outputs for op in kept.values()):
+        raise InputError(f"--op-kind: without {removed} the graph would compute nothing")
+    used = {tensor for op in kept.values() for tensor in (*op.inputs, *op.outputs)}
+    return kept, {tensor: tensors[tensor] for tensor in tensors if tensor in used}
+
+
+def _operand_to_hand_on(removed: Op, ops: Iterable[Op]) -> int:
+    if removed.family is Family.UNARY:
+        return removed.inputs[0]
+    refusal = f"--op-kind: {removed} cannot be removed"
+    if removed.family is not Family.BINARY and removed.kind != "BiasAdd":
+        raise InputError(f"{refusal}; only unary and binary ops can")
+    computed = [tensor for op in ops for tensor in op.outputs if tensor in removed.inputs]
+    if len(computed) != 1:
+        raise InputError(f"{refusal}; that needs exactly one input that another op computes")
+    return computed[0]
+
+
 def _with_attributes(op: Op, texts: tuple[tuple[str, str], ...]) -> Op:
     attributes = dict(op.attributes)
     for name, text in texts:
@@ -113,13 +173,19 @@ def _with_attributes(op: Op, texts: tuple[tuple[str, str], ...]) -> Op:
     return replace(op, attributes=attributes)
 
 
-def _reshaped(tensor_id: int, tensor: GraphTensor, shape: NewShape) -> GraphTensor:
+def _reshaped(tensor_id: int, tensor: GraphTensor, shape: NewShape, is_input: bool) -> GraphTensor:
     dims = tensor.dims if shape.dims is None else shape.dims
     count = len(shape.tag or shape.strides)
     if dims is None or count not in (0, len(dims)):
         raise InputError(f"--in-shapes: the layout of tensor {tensor_id} does not fit its shape")
+    if overlaps(dims, shape.strides, may_repeat=is_input):
+        raise InputError(
+            f"--in-shapes: the strides of tensor {tensor_id} make its elements overlap"
+        )
     order = tuple(ord(letter) - ord("a") for letter in shape.tag)
-    return tensor._replace(dims=dims, strides=shape.strides or dense_strides(dims, order))
+    tensor = tensor._replace(dims=dims, strides=shape.strides or dense_strides(dims, order))
+    check_extent(tensor_id, tensor)
+    return tensor
 
 
 def _order(tensor: GraphTensor) -> Dims:
@@ -140,7 +206,8 @@ def _floating_data(graph: Graph) -> list[int]:
             kept |= set(op.outputs[1:])
         elif op.kind == "Dropout":
             kept |= set(op.inputs[1:])
-    return [t for t in graph.tensors if t not in kept and not is_integer(graph.storage_type(t))]
+    types = {tensor: graph.storage_type(tensor) for tensor in graph.tensors if tensor not in kept}
+    return [t for t, dtype in types.items() if dtype == UNKNOWN_TYPE or not is_integer(dtype)]
 
 
 def _set_batch(
