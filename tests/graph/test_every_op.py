@@ -87,3 +87,9 @@ def test_only_the_scores_of_an_attention_are_masked(tmp_path):
 def test_slices_may_lie_within_one_group_of_scales():
     run = recorded("mlp --lib=3.13 --mode=C --dt=f32:u4:f32 --group=0,512 1x512:512x1024")
     assert run.statuses == ["passed"] * 2
+
+
+def test_a_kernel_that_starts_its_sum_from_the_residual_passes():
+    words = "--isa=sse41 --threads=1 --seed=5 --expected-n-partitions=0"
+    run = recorded("graph --lib=3.13 --mode=C", words, "--case=graphs/residual_block.json")
+    assert run.statuses == ["passed"] and run.results[0]["tightness"] < 1e-5

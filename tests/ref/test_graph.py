@@ -93,3 +93,17 @@ def test_a_value_that_is_perhaps_rounded_has_room_for_that(seed, form):
     kept = perhaps_rounded(Bounded(values), digits, least)
     assert (np.abs(round_to(values, dtype) - values) <= kept.error).all()
     assert perhaps_rounded(Bounded(round_to(values[abs(values) > 1], dtype)), digits, least).exact
+
+
+@given(SEEDS, st.booleans())
+def test_a_fused_sum_may_start_from_the_other_operand(tmp_path_factory, seed, has_signs):
+    ops = op("MatMul", "0:f32:8x24 1:f32:24x16", "2"), op("Add", "2 3:f32:8x16", "4")
+    case, rng = write(tmp_path_factory.mktemp("sum") / "a.json", *ops), np.random.default_rng(seed)
+    source = rng.integers(-63 if has_signs else 1, 64, (8, 24)).astype("f")
+    weights = rng.integers(1, 16, (24, 16)).astype("f")
+    total = start = (rng.standard_normal((8, 16)) * 300).astype("f")
+    for term in range(24):
+        total = total + np.outer(source[:, term], weights[term])
+    expected = evaluated(f"--graph --case={case}", t0=source, t1=weights, t3=start)["t4"]
+    assert (np.abs(total - expected.value) <= expected.error).all()
+    assert expected.error.max() < 1e-6 * np.abs(expected.value).max()

@@ -12,6 +12,7 @@ from benchpy.ref.eltwise import eltwise, leaky, unspecified
 from benchpy.ref.eltwise_backward import eltwise_backward
 from benchpy.ref.epilogue import spread
 from benchpy.ref.graph.node import Node, errors_of, reshaped, widened
+from benchpy.ref.graph.products import added
 from benchpy.ref.prelu import prelu_backward
 from benchpy.ref.randomized import dropped_out
 from benchpy.ref.reduction import reduced_axes
@@ -80,7 +81,8 @@ def unary_gradient(node: Node, data: Bounded, gradient: Bounded) -> Bounded:
 def binary_of(node: Node, a: Bounded, b: Bounded) -> Bounded:
     if node.op.kind == "SquaredDifference":
         return eltwise("square", a - b)
-    return binary(_BINARY[node.op.kind], a, b)
+    result = binary(_BINARY[node.op.kind], a, b)
+    return added(node, a, b, result) if node.op.kind == "Add" else result
 
 
 def select(node: Node, condition: Bounded, a: Bounded, b: Bounded) -> Bounded:

@@ -7,12 +7,12 @@ import numpy as np
 
 from benchpy.model.dtypes import accumulator_digits
 from benchpy.model.graph.shapes import matrix_orders
-from benchpy.model.graph.structure import inverse
+from benchpy.model.graph.structure import Graph, inverse
 from benchpy.model.graph.windows import OPERANDS, convolution, operand_order
 from benchpy.model.shapes import Window
-from benchpy.ref.bounded import Bounded, sum_error
+from benchpy.ref.bounded import ULP, Bounded, sum_error
 from benchpy.ref.conv import convolve, convolve_transposed, correlate
-from benchpy.ref.graph.node import Node, reshaped, transposed
+from benchpy.ref.graph.node import Node, reshaped, transposed, widened
 from benchpy.ref.product import Bilinear, of_bounded
 
 
@@ -103,3 +103,31 @@ def _product(
         return total
     share = sum_error(terms + 1, 2.0 ** (1 - digits))
     return Bounded(total.value, total.error + share * np.abs(bias.value))
+
+
+def added(node: Node, a: Bounded, b: Bounded, total: Bounded) -> Bounded:
+    """The `total` of an Add. Fused with a product, its other operand may start the kernel's sum."""
+    graph, (first, second) = node.graph, node.op.inputs
+    if total.exact or graph.dims(first) != graph.dims(second):
+        return total
+    for tensor, product, start in ((first, a, b), (second, b, a)):
+        if terms := _terms_of_product(graph, tensor):
+            # A partial sum rounds the start's last digits away, even if the product is exact. The
+            # largest result stands in for it, since this element's own terms may have cancelled.
+            partial_sum = np.abs(product.value).max(where=np.isfinite(product.value), initial=0)
+            of_start = sum_error(terms + 1, ULP) * np.abs(start.value)
+            total = widened(total, of_start + ULP * partial_sum)
+    return total
+
+
+def _terms_of_product(graph: Graph, tensor: int) -> int:
+    """The terms of each sum, if a forward product gives the tensor, and else 0."""
+    op = graph.producers.get(tensor)
+    if op and op.kind == "BiasAdd":
+        op = graph.producers.get(op.inputs[0])
+    if not op or op.kind not in ("MatMul", "Convolution"):
+        return 0
+    source, weights = (graph.dims(operand) for operand in op.inputs[:2])
+    if op.kind == "MatMul":
+        return source[matrix_orders(op, source, weights)[0][-1]]
+    return prod(weights[axis] for axis in operand_order(op, "weights", len(weights))[1:])
