@@ -11,8 +11,9 @@ _PHRASES = {
     SkipCause.FILTER: "the implementation filter left none",
     SkipCause.MEMORY: "there is too little memory",
     SkipCause.BEFORE_START: "they come before --start",
+    SkipCause.UNUSABLE_GRAPH: "the graph's tensors are not fully or rightly described",
     SkipCause.OLD_LIBRARY: "the library is too old",
-    SkipCause.FEATURE: "the library lacks a feature",
+    SkipCause.FEATURE: "this build or benchpy lacks a feature",
     SkipCause.NO_KERNEL: "the library has no kernel",
     SkipCause.DECLINED: "the library declined what it should run",
 }

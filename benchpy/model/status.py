@@ -31,9 +31,10 @@ class SkipCause(StrEnum):
     MEMORY = "memory"
     ABSENT_ISA = "absent_isa"
     BEFORE_START = "before_start"
+    UNUSABLE_GRAPH = "unusable_graph"  # its file lacks a shape or a type, or its strides overlap
     # It was `unsupported`:
     DATA_TYPE = "data_type"  # the ISA cannot compute in one of its types
     OLD_LIBRARY = "old_library"
-    FEATURE = "feature"  # this build or its API lacks something, as a framework's does
+    FEATURE = "feature"  # this build, its API or benchpy lacks something that it needs
     NO_KERNEL = "no_kernel"  # the library answered `unimplemented`, as it may
     DECLINED = "declined"  # the same answer to a problem that it must run, which is a failure

@@ -31,8 +31,9 @@ def windows(x: Array, window: Window, padding: float = 0) -> Array:
     shape = len(x), *(s.result for s in window), *(s.kernel for s in window), *x.shape[1 + rank :]
     strides = (
         x.strides[0],
-        *(slide.stride * step for slide, step in steps),
-        *((slide.dilation + 1) * step for slide, step in steps),
+        # A step that is never taken may be too large for numpy.
+        *(slide.stride * step if slide.result > 1 else 0 for slide, step in steps),
+        *((slide.dilation + 1) * step if slide.kernel > 1 else 0 for slide, step in steps),
         *x.strides[1 + rank :],
     )
     return as_strided(x, shape, strides, writeable=False)

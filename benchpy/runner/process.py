@@ -18,11 +18,11 @@ from time import monotonic, sleep
 from typing import Any
 
 from benchpy.model.ending import WrapperFailure, describe_exit
-from benchpy.model.errors import InputError, NoKernel, RunError
+from benchpy.model.errors import InputError, NoKernel, RunError, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
-from benchpy.model.status import Status
+from benchpy.model.status import SkipCause, Status
 from benchpy.worker import status_page
 from benchpy.worker.channel import Channel
 from benchpy.worker.messages import Answer, Message, Preload
@@ -50,9 +50,10 @@ _SIGNS_OF_DAMAGE = ("SIGABRT", "SIGSEGV", "SIGBUS")
 class WorkerDied(Exception):
     """A worker ended before it answered. `position` is the task in the batch that was running."""
 
-    def __init__(self, position: int, fault: Fault, impl: str = ""):
+    def __init__(self, position: int, fault: Fault, impl: str = "", lack_of_type: str = ""):
         super().__init__(fault)
         self.position, self.fault, self.impl = position, fault, impl
+        self._lack_of_type = lack_of_type
 
     @property
     def is_refusal(self) -> bool:
@@ -63,6 +64,8 @@ class WorkerDied(Exception):
 
     @property
     def outcome(self) -> Outcome:
+        if self.is_refusal and self._lack_of_type:
+            return Outcome().ended_by(Unsupported(self._lack_of_type, SkipCause.DATA_TYPE))
         if self.is_refusal:
             return Outcome().ended_by(NoKernel(f"the library {self.fault.detail}"))
         return Outcome(impl=self.impl).failed_with(self.fault)
@@ -142,7 +145,8 @@ class Worker:
                 self._has_died_in_library = fault.status is not Status.ERROR
                 if self._has_died_in_library and self._page.own_scratchpad:
                     fault = replace(fault, own_scratchpad=True)
-                raise WorkerDied(self._page.position, fault, self._page.note.impl) from None
+                page = self._page
+                raise WorkerDied(page.position, fault, page.note.impl, page.lack_of_type) from None
             self._unanswered -= 1
             if isinstance(answer, Exception):
                 raise answer

@@ -12,13 +12,24 @@ from benchpy.model.problem import Problem
 from benchpy.model.status import SkipCause
 from benchpy.native.api import Api
 from benchpy.native.backend import make_kernel
+from benchpy.native.signatures import GRAPH
+
+
+def lack_of_type(isa: str, plan: Plan) -> str:
+    """Says which type of a problem the ISA lacks, if there is one. The library may still run it."""
+    tensors = plan.operation.tensors
+    if plan.operation.kind == GRAPH:  # those between its ops count too
+        tensors = plan.operation.arguments["graph"].tensors.values()
+    if not (dtype := lacking_type(isa, {tensor.dtype for tensor in tensors})):
+        return ""
+    subject = "the chosen ISA" if os.environ.get("DNNL_MAX_CPU_ISA") else "this CPU"
+    return f"{subject} has no {dtype}"
 
 
 def with_cause(answer: NoKernel, api: Api, isa: str, problem: Problem, plan: Plan) -> Unsupported:
     """The library's answer, with the cause that a user should hear."""
-    if dtype := lacking_type(isa, {tensor.dtype for tensor in plan.operation.tensors}):
-        subject = "the chosen ISA" if os.environ.get("DNNL_MAX_CPU_ISA") else "this CPU"
-        return Unsupported(f"{subject} has no {dtype}", SkipCause.DATA_TYPE)
+    if reason := lack_of_type(isa, plan):
+        return Unsupported(reason, SkipCause.DATA_TYPE)
     if not (plain := plain_form(problem, isa, api.library.version)):
         return answer
     if plain == problem:

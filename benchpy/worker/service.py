@@ -27,6 +27,7 @@ from benchpy.native.effective_isa import effective_isa
 from benchpy.native.exceptions import on_uncaught_error
 from benchpy.native.first_touch import FirstTouch
 from benchpy.native.kernel import Kernel
+from benchpy.native.signatures import GRAPH
 from benchpy.native.system import dirty_heap, on_segfault
 from benchpy.parsers.options import CHECK_REF_IMPL, impl_filter
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
@@ -45,7 +46,7 @@ from benchpy.worker.creation import (
     planned,
     time_creation,
 )
-from benchpy.worker.declining import with_cause
+from benchpy.worker.declining import lack_of_type, with_cause
 from benchpy.worker.further_checks import USUAL, Conditions, with_further_checks
 from benchpy.worker.leaks import check_for_leak
 from benchpy.worker.messages import Allowance, Message, Task
@@ -214,6 +215,8 @@ class Service:
             plan = planned(problem, guards_scratchpad=checked and conditions.guards_scratchpad)
             if settings.mem_check and settings.mode is not Mode.CREATE:
                 self._check_memory(least_bytes(plan))
+            is_graph = plan.operation.kind == GRAPH
+            self._page.lack_of_type = lack_of_type(self._isa, plan) if is_graph else ""
             try:
                 return finish(self._create(problem, plan, settings, checked, conditions.after))
             except NoKernel as answer:

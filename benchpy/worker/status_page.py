@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 SIZE = 4096
 Phase = Literal["benchpy", "creation", "execution", "destruction"]
 _PHASES: tuple[Phase, ...] = ("benchpy", "creation", "execution", "destruction")
-_POSITION, _PHASE, _HAS_EXECUTED, _OWN_SCRATCHPAD, _NOTE = range(5)
+_POSITION, _PHASE, _HAS_EXECUTED, _OWN_SCRATCHPAD = range(4)
+_LACK_OF_TYPE, _NOTE = 4, 128  # where these two texts start
 
 
 class Note(NamedTuple):
@@ -44,6 +45,15 @@ class StatusPage:
     def has_executed(self) -> bool:
         """Whether the library has ever run a kernel in this worker."""
         return bool(self._page[_HAS_EXECUTED])
+
+    @property
+    def lack_of_type(self) -> str:
+        """Why the library may have no kernel for the running graph. It then ends the process."""
+        return self._page[_LACK_OF_TYPE:_NOTE].rstrip(b"\0").decode()
+
+    @lack_of_type.setter
+    def lack_of_type(self, reason: str) -> None:
+        self._page[_LACK_OF_TYPE:_NOTE] = reason.encode().ljust(_NOTE - _LACK_OF_TYPE, b"\0")
 
     @property
     def own_scratchpad(self) -> bool:

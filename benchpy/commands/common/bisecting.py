@@ -22,7 +22,7 @@ from benchpy.model.status import SUCCESSES, SkipCause, Status
 from benchpy.model.verdict import fails
 from benchpy.model.wording import counted, printable
 
-_SKIPPED_ON_EVERY_BUILD = (SkipCause.MEANINGLESS, SkipCause.BEFORE_START)
+_SKIPPED_ON_EVERY_BUILD = (SkipCause.MEANINGLESS, SkipCause.BEFORE_START, SkipCause.UNUSABLE_GRAPH)
 # Whoever gives one of these looks for a crash or a race. But no driver's run judges times.
 _MODES_FOR_OTHER_FAULTS = (Mode.RUN, Mode.CREATE, Mode.BITWISE)
 

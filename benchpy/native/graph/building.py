@@ -4,7 +4,7 @@ import ctypes
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from benchpy.model.errors import LibraryTooOld, Refused, Unsupported
+from benchpy.model.errors import LibraryTooOld, NoKernel, Refused, Unsupported
 from benchpy.model.graph.kinds import ATTRIBUTE_TYPES, KINDS
 from benchpy.model.graph.structure import Graph, Op, dense_strides
 from benchpy.native.api import CPU_ENGINE, Api
@@ -92,7 +92,7 @@ def logical_tensor(
 def unsupported(api: Api, reason: str) -> Unsupported:
     if api.library.version < _KNOWN_VERSION:
         return LibraryTooOld(f"oneDNN {api.library.version_text} {reason}")
-    return Unsupported(f"the library {reason}")
+    return NoKernel(f"the library {reason}")
 
 
 def partitioned(api: Api, owner: ExitStack, graph: Graph, fuses: bool) -> int:
@@ -145,9 +145,7 @@ def _add_op(api: Api, graph_handle: int, graph: Graph, op: Op) -> None:
             library.call("graph_add_op", graph_handle, handle)
         except Refused as refusal:
             if any(pad < 0 for pad in op.attributes.get("pads_end", ())):
-                raise Unsupported(
-                    f"{op} has a negative padding, refused since oneDNN 3.4"
-                ) from None
+                raise NoKernel(f"{op} has a negative padding, refused since oneDNN 3.4") from None
             reason = f"refuses {op} with {_types(graph, op)}, or its attributes"
             raise unsupported(api, f"{reason} ({refusal.fault.answer})") from None
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from benchpy.model.errors import Refused, Unsupported
+from benchpy.model.errors import NoKernel, Refused, Unsupported
 from benchpy.model.outcome import Partition
 from benchpy.native.api import Api
 from benchpy.native.graph.building import LogicalTensor, NativePartition, unsupported
@@ -41,7 +41,7 @@ def compiled(
     except (Unsupported, Refused) as refusal:
         refused = unsupported(api, f"cannot compile {_named(partition)}: {refusal}")
         # The newest library has accepted these ops, so any answer but `unimplemented` is its fault.
-        if isinstance(refusal, Refused) and type(refused) is Unsupported:
+        if isinstance(refusal, Refused) and isinstance(refused, NoKernel):
             raise
         raise refused from None
     kernels = [found[1] for line in lines if (found := _KERNEL.search(line))]

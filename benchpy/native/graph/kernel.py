@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
-from benchpy.model.errors import FaultFound, Unsupported
+from benchpy.model.errors import FaultFound, NoKernel, Unsupported
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.graph.structure import Graph
 from benchpy.model.layout import Layout, layout_of_strides
@@ -142,7 +142,7 @@ def has_free_layout(graph: Graph, result: int) -> bool:
 
 
 def _require_types(api: Api, graph: Graph) -> None:
-    """Raises `Unsupported` for a type that the CPU can convert but not compute in.
+    """Raises `NoKernel` for a type that the CPU can convert but not compute in.
 
     The library then leaves each conversion a partition of its own, which is no fault.
     """
@@ -153,7 +153,7 @@ def _require_types(api: Api, graph: Graph) -> None:
                 with ExitStack() as owner:
                     Primitive(api, owner, Operation(MATMUL, {}, operands))
             except Unsupported:
-                raise Unsupported(f"the library cannot compute in {dtype} with this ISA") from None
+                raise NoKernel(f"the library cannot compute in {dtype} with this ISA") from None
 
 
 def _in_turn(calls: Sequence[Callable[[], int]]) -> Callable[[], int]:

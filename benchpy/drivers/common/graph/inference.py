@@ -16,6 +16,7 @@ from benchpy.model.graph.structure import (
     memory_order,
 )
 from benchpy.model.shapes import MAX_RANK, Dims
+from benchpy.model.status import SkipCause
 
 _MOST_ELEMENTS = 2**60
 MAX_CONVERSIONS = 100  # in a row; the choice of data follows them by recursion
@@ -68,10 +69,12 @@ def _require_known_ops(graph: Graph) -> None:
 def _require_known_tensors(graph: Graph) -> None:
     for tensor in graph.inputs:
         if graph.tensors[tensor].dims is None:
-            raise Skipped(f"the file has no shape for input {tensor}; --in-shapes can give one")
+            reason = f"the file has no shape for input {tensor}; --in-shapes can give one"
+            raise Skipped(reason, SkipCause.UNUSABLE_GRAPH)
     for tensor, written in graph.tensors.items():
         if written.dtype == UNKNOWN_TYPE:
-            raise Skipped(f"the file has no type for tensor {tensor}; --dt can give one")
+            reason = f"the file has no type for tensor {tensor}; --dt can give one"
+            raise Skipped(reason, SkipCause.UNUSABLE_GRAPH)
 
 
 def _check_attributes(op: Op) -> None:

@@ -14,6 +14,7 @@ from benchpy.model.operation import Operation, Passing, Role, Tensor
 from benchpy.model.plan import Plan, Split
 from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims, real_taps
+from benchpy.model.status import SkipCause
 from benchpy.native import signatures
 from benchpy.parsers.options import OFFSET, Option
 from benchpy.parsers.values import Choice
@@ -35,7 +36,8 @@ def plan_of_graph(problem: Problem, graph: Graph, expected_partitions: int = 0) 
     for tensor in graph.ports:
         is_input = tensor not in graph.producers
         if overlaps(graph.dims(tensor), graph.tensors[tensor].strides, may_repeat=is_input):
-            raise Skipped(f"the strides of tensor {tensor} make its elements overlap")
+            reason = f"the strides of tensor {tensor} make its elements overlap"
+            raise Skipped(reason, SkipCause.UNUSABLE_GRAPH)
     fills, fuses = input_fills(graph), problem[FUSION] == "on"
     tensors = [
         _tensor(graph, tensor)._replace(fill=fill, is_data=is_data)
