@@ -8,7 +8,12 @@ from tests.support import ROOT
 
 README = ROOT / "README.md"
 TUTORIAL = ROOT / "docs" / "tutorial.md"
-PAGES = [README, *sorted((ROOT / "docs").glob("*.md")), ROOT / "inputs/bugs/README.md"]
+PAGES = [
+    README,
+    ROOT / "CHANGELOG.md",
+    *sorted((ROOT / "docs").glob("*.md")),
+    ROOT / "inputs/bugs/README.md",
+]
 
 
 @cache
