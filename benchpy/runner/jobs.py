@@ -74,7 +74,9 @@ class Job(NamedTuple):
 
     def result(self, outcome: Outcome) -> Result:
         problem, target, line, repro = self.problem, self.target, str(self.problem), None
+        known_bug = None
         if outcome.status in FAILURES:
+            outcome, known_bug = self._matched_with_known_bugs(outcome)
             words = [*target.flags, *repro_flags(self.settings), *line.split()[1:]]
             repro = shlex.join(["benchpy", problem.driver, *words])
         is_on_qemu = "qemu" in target.library.wrap
@@ -91,17 +93,18 @@ class Job(NamedTuple):
             name=problem.name,
             mode=self.settings.mode,
             repro=repro,
-            known_bug=self._known_bug(outcome),
+            known_bug=known_bug,
             nth_impl=self.settings.nth_impl if self.settings.nth_impl > 1 else None,
             default_index=self.first_rival,
             variant=self.variant,
             adjustments=self.adjustments or None,
         )
 
-    def _known_bug(self, outcome: Outcome) -> str | None:
-        if outcome.status not in FAILURES:
-            return None
-        from benchpy.runner.recognition import recognised  # a run without failures is spared it
+    def _matched_with_known_bugs(self, failure: Outcome) -> tuple[Outcome, str | None]:
+        """The failure as it is to be reported, and the id of the known bug that explains it."""
+        from benchpy.runner import recognition  # a run without failures is spared it
 
-        bug = recognised(self.problem, self.target, self.settings, outcome)
-        return bug.id if bug else None
+        seen = self.problem, self.target, self.settings, failure
+        if bug := recognition.recognised(*seen):
+            return failure, bug.id
+        return recognition.with_new_fault_first(*seen), None

@@ -10,10 +10,11 @@ from typing import Any
 
 from benchpy.drivers import get_driver
 from benchpy.libraries.builds import version_numbers
-from benchpy.model.fault import Fault, general_kind
+from benchpy.model.fault import Fault, combined, general_kind
 from benchpy.model.isas import ISAS, is_x86, isas_under
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem, without_name
+from benchpy.model.records import replace
 from benchpy.model.settings import Settings
 from benchpy.model.target import Target
 from benchpy.parsers.attribute_options import SCRATCHPAD
@@ -39,9 +40,8 @@ def recognised(
     if outcome.fault is None:
         return None
     applying = applying_cases(problem, target, settings, outcome.impl, bugs)
-    for further in outcome.fault.also:
-        if not any(_explains_further_fault(case, further) for _, case in applying):
-            return None
+    if _new_further_faults(outcome.fault, applying):
+        return None
     first = None
     for bug, case in applying:
         if not any(_differences_of_fault(case, outcome.fault)):
@@ -49,6 +49,23 @@ def recognised(
                 return bug
             first = first or bug
     return first
+
+
+def with_new_fault_first(
+    problem: Problem, target: Target, settings: Settings, outcome: Outcome
+) -> Outcome:
+    """Puts a new fault before a known one, since shrinking and programs follow the first."""
+    fault = outcome.fault
+    if fault is None or not fault.also:
+        return outcome
+    applying = applying_cases(problem, target, settings, outcome.impl)
+    is_first_new = all(any(_differences_of_fault(case, fault)) for _, case in applying)
+    new = [each for each in _new_further_faults(fault, applying) if each.status is fault.status]
+    if is_first_new or not new:
+        return outcome
+    reordered = combined([*new, fault])
+    remarks = outcome.reason.removeprefix(str(fault))
+    return replace(outcome, fault=reordered, reason=f"{reordered}{remarks}")
 
 
 def applying_cases(
@@ -95,6 +112,14 @@ def has_impl(case: BugCase, impl: str) -> bool:
 
 def without_isa(impl: str) -> str:
     return _ISA_IN_NAME.sub("", impl)
+
+
+def _new_further_faults(fault: Fault, applying: list[tuple[Bug, BugCase]]) -> list[Fault]:
+    return [
+        further
+        for further in fault.also
+        if not any(_explains_further_fault(case, further) for _, case in applying)
+    ]
 
 
 def _explains_further_fault(case: BugCase, fault: Fault) -> bool:

@@ -1,6 +1,7 @@
 """The checks of --check, which follow a problem's usual verification."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from benchpy.drivers.common.neighbours import neighbours
@@ -34,34 +35,23 @@ def with_further_checks(
     """
     if usual.status not in _RAN:
         return usual
-    so_far, hiding_neighbour = usual, None
-    for conditions in _conditions_of(checks, problem):
-        outcome, neighbour = attempt(conditions), conditions.after
-        if outcome.status is Status.FAILED and neighbour:
-            outcome = outcome.failed_with(_stale(neighbour, outcome))
+    further: list[Callable[[], Outcome]] = []
+    if "own-scratchpad" in checks:
+        further.append(partial(attempt, Conditions(guards_scratchpad=False)))
+    if "cache" in checks:
+        further.append(partial(_after_neighbours, problem, usual, attempt))
+    if "leaks" in checks:
+        further.append(partial(attempt, Conditions(guards_scratchpad=False, looks_for_leaks=True)))
+    so_far = usual
+    for check in further:
+        outcome = check()
         if outcome.status in FAILURES:
             so_far = _with_faults_of(so_far, outcome)
             if outcome.status is not Status.FAILED:  # the library may be unfit for more
-                return so_far
-        elif outcome.skip_cause and not neighbour and not so_far.fault:
+                break
+        elif outcome.skip_cause and not so_far.fault:
             return outcome
-        elif outcome.status is Status.PASSED and usual.fault:
-            hiding_neighbour = hiding_neighbour or neighbour
-    if hiding_neighbour:  # the two share a kernel
-        remark = f"the primitive cache confuses it with {hiding_neighbour}, after which it passes"
-        return replace(so_far, reason=f"{so_far.reason}; {remark}")
     return so_far
-
-
-def _conditions_of(checks: tuple[str, ...], problem: Problem) -> list[Conditions]:
-    further = []
-    if "own-scratchpad" in checks:
-        further.append(Conditions(guards_scratchpad=False))
-    if "cache" in checks:
-        further += [Conditions(after=other) for other in neighbours(problem)]
-    if "leaks" in checks:
-        further.append(Conditions(guards_scratchpad=False, looks_for_leaks=True))
-    return further
 
 
 def _with_faults_of(earlier: Outcome, failure: Outcome) -> Outcome:
@@ -70,13 +60,39 @@ def _with_faults_of(earlier: Outcome, failure: Outcome) -> Outcome:
     if failure.status is not Status.FAILED:  # it comes first, as it tells if the worker is broken
         return failure.failed_with(combined([failure.fault, earlier.fault]))
     fault = combined([earlier.fault, failure.fault])
-    return earlier if fault == earlier.fault else earlier.failed_with(fault)
+    if fault != earlier.fault:
+        return earlier.failed_with(fault)
+    return failure if failure.fault is earlier.fault else earlier  # it may have gained a remark
 
 
-def _stale(neighbour: Problem, outcome: Outcome) -> Fault:
-    """The first fault alone stands for all that another problem's kernel gets wrong."""
-    fault = outcome.fault or Fault(FaultKind.WRONG_RESULT)
-    evidence, detail = str(neighbour), outcome.reason
+def _after_neighbours(problem: Problem, usual: Outcome, attempt: Attempt) -> Outcome:
+    """The outcome of the problem after the first neighbour that changes it, or else the usual one.
+
+    A neighbour may also make a failure go away, since the two share a kernel.
+    """
+    for other in neighbours(problem):
+        outcome = attempt(Conditions(after=other))
+        if outcome.status is Status.PASSED and usual.fault:
+            remark = f"the primitive cache confuses it with {other}, after which it passes"
+            return replace(usual, reason=f"{usual.reason}; {remark}")
+        if outcome.status is Status.FAILED:
+            if added := _first_added_fault(usual, outcome):
+                return outcome.failed_with(_stale(other, added, outcome.reason))
+        elif outcome.status in FAILURES:
+            return outcome
+    return usual
+
+
+def _first_added_fault(usual: Outcome, failure: Outcome) -> Fault | None:
+    if not (usual.fault and failure.fault):
+        return failure.fault
+    added = combined([usual.fault, failure.fault]).also[len(usual.fault.also) :]
+    return added[0] if added else None
+
+
+def _stale(neighbour: Problem, fault: Fault, reason: str) -> Fault:
+    """One fault stands for all that another problem's kernel gets wrong."""
+    evidence = str(neighbour)
     return replace(
-        fault, kind=FaultKind.STALE_CACHE, evidence=evidence, detail=detail, unpromised="", also=()
+        fault, kind=FaultKind.STALE_CACHE, evidence=evidence, detail=reason, unpromised="", also=()
     )

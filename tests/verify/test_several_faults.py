@@ -55,11 +55,20 @@ def test_a_known_bug_excuses_no_other_output(faulty, tmp_path):
     path = tmp_path / "r.jsonl"
     run = run_with(faulty, RMS_BACKWARD, wrong_argument=DIFF_SCALE, output=path)
     assert not run.verdict.passed and run[0].known_bug is None
-    assert run[0].fault.tensor == "diff_src"
-    assert [(each.tensor, each.wrong) for each in run[0].fault.also] == [("diff_scale", 1)]
-    assert run[0].reason.endswith("; also wrong result in diff_scale")
+    assert (run[0].fault.tensor, run[0].fault.wrong) == ("diff_scale", 1)  # the new one leads
+    assert [each.tensor for each in run[0].fault.also] == ["diff_src"]
+    assert run[0].reason.endswith("; also wrong result in diff_src")
     with Session() as session:
         assert session.report(path)[0].fault == run[0].fault
+
+
+def test_shrinking_keeps_the_new_fault_and_not_the_known_one(faulty, monkeypatch):
+    monkeypatch.setenv("FAULT", "none")
+    monkeypatch.setenv("WRONG_ARGUMENT", DIFF_SCALE)
+    with Session(faulty, "avx2", 1, jobs=1) as session:
+        (finding,) = session.shrink(RMS_BACKWARD, allow_known_bugs=True).findings
+    assert finding.result.fault.signature == {("wrong_result", "diff_scale")}
+    assert (finding.known_bug, finding.resembles) == (None, None)
 
 
 def test_known_dirty_padding_excuses_no_wrong_element(faulty):
@@ -71,7 +80,14 @@ def test_known_dirty_padding_excuses_no_wrong_element(faulty):
 def test_a_known_bug_excuses_nothing_that_a_further_check_finds(faulty):
     assert run_with(faulty, RMS_BACKWARD, check="own-scratchpad,leaks").verdict.passed
     run = run_with(faulty, RMS_BACKWARD, "leaks_in_creation", check="own-scratchpad,leaks")
-    assert not run.verdict.passed and run[0].reason.endswith("; also leak in creation")
+    assert not run.verdict.passed and run[0].reason.startswith("memory leak in creation")
+
+
+@pytest.mark.parametrize("line", [RMS_BACKWARD, PADDED])
+def test_a_fault_that_every_further_check_meets_again_is_still_one(faulty, line):
+    (alone,) = run_with(faulty, line)
+    (checked,) = run_with(faulty, line, check="cache,own-scratchpad")
+    assert (checked.fault, checked.known_bug) == (alone.fault, alone.known_bug)
 
 
 def test_the_guide_excuses_a_failure_only_if_it_leaves_all_its_faults_open():
