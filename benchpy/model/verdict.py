@@ -143,7 +143,7 @@ class Tally:
         # A shard may be empty, and that is no fault.
         if not (ran or gaps or info.may_skip_all) and (info.problems or info.drawn):
             objections.append("nothing could run")
-        if statuses and not statuses[Status.PASSED]:
+        if statuses and not (statuses[Status.PASSED] or self.known_bugs):
             caveats.append(_NOTHING_VERIFIED)
         elif unverified := statuses[Status.UNCHECKED] + statuses[Status.LISTED]:
             caveats.append(f"{unverified:,} of {statuses.total():,} results went unverified")

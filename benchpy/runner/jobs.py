@@ -77,6 +77,7 @@ class Job(NamedTuple):
         known_bug = None
         if outcome.status in FAILURES:
             outcome, known_bug = self._matched_with_known_bugs(outcome)
+        if outcome.is_faulty:
             words = [*target.flags, *repro_flags(self.settings), *line.split()[1:]]
             repro = shlex.join(["benchpy", problem.driver, *words])
         is_on_qemu = "qemu" in target.library.wrap

@@ -19,7 +19,7 @@ from typing import Any
 
 from benchpy.model.ending import WrapperFailure, describe_exit
 from benchpy.model.errors import InputError, NoKernel, RunError, Unsupported
-from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.fault import Fault, FaultKind, combined
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import SkipCause, Status
@@ -75,8 +75,10 @@ class WorkerDied(Exception):
         if self.fault.status is Status.ERROR:  # not the library's doing, and now gone
             return second
         note = f"this did not repeat in a fresh worker, where it was {second.status}"
-        failed = second.failed_with(self.fault)
-        return replace(failed, reason=f"{self.fault}; {note}", impl=self.impl or second.impl)
+        # A known crash must not hide what the second try found.
+        fault = combined([self.fault, second.fault]) if second.fault else self.fault
+        failed = second.failed_with(fault)
+        return replace(failed, reason=f"{fault}; {note}", impl=self.impl or second.impl)
 
 
 class Worker:
