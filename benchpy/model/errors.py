@@ -30,6 +30,7 @@ class ProblemEnded(Exception):
     status: Status
     fault: "Fault | None" = None
     skip_cause: SkipCause | None = None
+    unimplemented_call: str | None = None
 
 
 class Skipped(ProblemEnded):
@@ -44,9 +45,9 @@ class Unsupported(ProblemEnded):
     status = Status.UNSUPPORTED
     skip_cause = SkipCause.FEATURE
 
-    def __init__(self, reason: str, cause: SkipCause | None = None):
+    def __init__(self, reason: str, cause: SkipCause | None = None, call: str | None = None):
         super().__init__(reason)
-        self.skip_cause = cause or self.skip_cause
+        self.skip_cause, self.unimplemented_call = cause or self.skip_cause, call
 
 
 class LibraryTooOld(Unsupported):

@@ -3,9 +3,8 @@
 from collections import Counter
 
 from benchpy.model.outcome import Outcome
-from benchpy.model.status import SkipCause, Status
+from benchpy.model.status import SkipCause
 
-_UNKNOWN = "no cause was recorded"
 _PHRASES = {
     SkipCause.MEANINGLESS: "the options have no meaning together",
     SkipCause.FILTER: "the implementation filter left none",
@@ -20,19 +19,17 @@ _PHRASES = {
 
 
 def why_not_run(outcome: Outcome) -> str | None:
-    """The cause of a `skipped` or `unsupported` outcome. It is None for any other."""
-    if outcome.status not in (Status.SKIPPED, Status.UNSUPPORTED):
+    """The cause of an outcome that did not run. benchdnn's output and older files have none."""
+    if outcome.skip_cause is None:
         return None
-    if outcome.skip_cause is None:  # benchdnn's output, or a file of an earlier release
-        return _UNKNOWN
     return _PHRASES.get(outcome.skip_cause, outcome.reason)  # the others name the type or the ISA
 
 
-def not_run_clause(causes: Counter[str | None], total: int) -> str:
+def not_run_clause(causes: Counter[str], total: int) -> str:
     """A clause of a verdict, as in `48 of 56 did not run (this CPU has no bf16)`."""
     if not causes:
         return ""
-    shown = [(cause or _UNKNOWN, count) for cause, count in causes.most_common()]
+    shown = causes.most_common()
     told = ", ".join(f"{cause}: {count:,}" for cause, count in shown)
     if len(shown) == 1:
         told = shown[0][0]

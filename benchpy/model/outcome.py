@@ -4,7 +4,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from benchpy.model.errors import LibraryTooOld, ProblemEnded
+from benchpy.model.errors import FaultFound, LibraryTooOld, ProblemEnded
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.records import Amount, Count, Positive, replace
 from benchpy.model.status import FAILURES, SkipCause, Status
@@ -100,6 +100,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     note: str | None = None
     partitions: tuple[Partition, ...] | None = None  # of a graph, in the order in which they run
     needs_newer_library: bool | None = None  # the likely cause of an `unsupported`
+    unimplemented_call: str | None = None  # the function that gave that answer
 
     @property
     def is_faulty(self) -> bool:
@@ -131,7 +132,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
         return fault.kind is FaultKind.REFUSED and fault.call in generators
 
     def failed_with(self, fault: Fault) -> Self:
-        return replace(self, status=fault.status, reason=str(fault), fault=fault, skip_cause=None)
+        return self.ended_by(FaultFound(fault))
 
     def ended_by(self, ending: ProblemEnded) -> Self:
         return replace(
@@ -140,6 +141,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
             reason=str(ending),
             fault=ending.fault,
             skip_cause=ending.skip_cause,
+            unimplemented_call=ending.unimplemented_call,
             needs_newer_library=isinstance(ending, LibraryTooOld) or None,
         )
 

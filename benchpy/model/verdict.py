@@ -79,7 +79,7 @@ class Tally:
         self.coverage = Coverage(info)
         self._expected_failures = self._lost_verification = self._declined = 0
         self._timed = self._open = 0  # comparisons with times, and those inconclusive but let pass
-        self._not_run: Counter[str | None] = Counter()  # by cause; none of them fails the run
+        self._not_run: Counter[str] = Counter()  # by cause; none of them fails the run
         self._blocking: Counter[Change] = Counter()
         self._new_statuses: Counter[Status | None] = Counter()
         self._compared = ComparedPlaces()
@@ -113,7 +113,7 @@ class Tally:
             self._blocking[record.verdict] += 1
         elif record.verdict is Change.INCONCLUSIVE:
             self._open += 1
-        elif record.verdict is Change.SKIPPED:
+        elif record.why_not_run:
             self._not_run[record.why_not_run] += 1
         if record.ratio:
             self._timed += 1
@@ -149,6 +149,8 @@ class Tally:
             caveats.append(f"{unverified:,} of {statuses.total():,} results went unverified")
         if weak := statuses[Status.MISTRUSTED]:
             caveats.append(f"{counted(weak, 'check')} could show too little to be trusted")
+        if not self._not_run and (idle := statuses[Status.SKIPPED] + statuses[Status.UNSUPPORTED]):
+            caveats.append(f"{idle:,} of {statuses.total():,} did not run")  # no causes are stored
         caveats += self._unguarded()
         if allowed := self.allowance():
             caveats.append(allowed)
@@ -187,6 +189,8 @@ class Tally:
             caveats.append(_NOTHING_VERIFIED)
         if failing := self.changes[Change.FAILING]:
             caveats.append(f"{failing:,} failed on the base too, or as expected")
+        if not self._not_run and (idle := self.changes[Change.SKIPPED]):
+            caveats.append(f"{idle:,} ran on neither side")  # no causes are stored
         caveats += [*self._unjudged_times(terms), *self._unguarded()]
         not_run = self._what_did_not_run(self.changes.total())
         return Verdict(

@@ -183,7 +183,7 @@ class Library:
             return
         call, answer = symbol_of(name), status_name(status)
         if status == UNIMPLEMENTED:
-            raise NoKernel("the library has no kernel for it")
+            raise NoKernel("the library has no kernel for it", call=call)
         # Without a limit this answer may be a bug, since the memory was checked beforehand.
         if status == OUT_OF_MEMORY and resource.getrlimit(resource.RLIMIT_AS)[0] >= 0:
             raise Skipped(f"{call} ran out of memory under ulimit -v", SkipCause.MEMORY)

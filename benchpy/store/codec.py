@@ -30,7 +30,14 @@ _RESULT_KEYS = (
     *("status", "reason", "impl", "name"),
 )
 # A comparison has all its other keys, even without a value.
-_OPTIONAL_KEYS = ("variant", "create_ratio", "create_interval", "base_create_ms", "new_create_ms")
+_OPTIONAL_KEYS = (
+    "why_not_run",
+    "variant",
+    "create_ratio",
+    "create_interval",
+    "base_create_ms",
+    "new_create_ms",
+)
 _result_values = attrgetter(*_RESULT_KEYS)
 _Extensible = TypeVar("_Extensible", RunInfo, Result)
 _KNOWN_KEYS = {

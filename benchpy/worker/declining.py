@@ -28,22 +28,23 @@ def lack_of_type(isa: str, plan: Plan) -> str:
 
 def with_cause(answer: NoKernel, api: Api, isa: str, problem: Problem, plan: Plan) -> Unsupported:
     """The library's answer, with the cause that a user should hear."""
+    call = answer.unimplemented_call
     if reason := lack_of_type(isa, plan):
-        return Unsupported(reason, SkipCause.DATA_TYPE)
+        return Unsupported(reason, SkipCause.DATA_TYPE, call)
     if not (plain := plain_form(problem, isa, api.library.version)):
         return answer
     if plain == problem:
         reason = "the library declined a plain problem that oneDNN's guide lists"
-        return Unsupported(reason, SkipCause.DECLINED)
+        return Unsupported(reason, SkipCause.DECLINED, call)
     extras = " and ".join(_options_apart(problem, plain))
     try:
         _look_for_kernel(api, plain)
     except NoKernel:
         reason = f"the library declined it even as a plain problem, without {extras}"
-        return Unsupported(reason, SkipCause.DECLINED)
+        return Unsupported(reason, SkipCause.DECLINED, call)
     except ProblemEnded:
         return answer
-    return NoKernel(f"the library has a kernel for it only without {extras}")
+    return NoKernel(f"the library has a kernel for it only without {extras}", call=call)
 
 
 def _look_for_kernel(api: Api, problem: Problem) -> None:

@@ -83,8 +83,8 @@ class BenchdnnWriter(Writer):
             self.write_lines(f"oneDNN implementation: {result.impl}")
         if text[VERBOSE] >= 1 and word != "LISTED":
             self.write_lines(f"run: {repro}")
-        if result.reason and (word in _FAILING_WORDS or text[VERBOSE] >= 2):
-            self.write_lines(f"{'Error' if word in _FAILING_WORDS else 'Note'}: {result.reason}")
+        if (reason := _reason(result)) and (word in _FAILING_WORDS or text[VERBOSE] >= 2):
+            self.write_lines(f"{'Error' if word in _FAILING_WORDS else 'Note'}: {reason}")
         before, self._last = self._last, perf_counter()
         ms = (self._last - before) * 1e3
         line = f"{result.index}:{word}{_remark(word, result)} ({ms:.0f} ms) __REPRO: {repro}"
@@ -163,9 +163,15 @@ class BenchdnnWriter(Writer):
             print(*remarks, sep="\n", file=sys.stderr)
 
 
+def _reason(result: Result) -> str:
+    """As benchdnn does, this names the call. The verdict's causes follow on standard error."""
+    call = result.unimplemented_call
+    return f"{call} answered unimplemented" if call else result.reason
+
+
 def _remark(word: str, result: Result) -> str:
     """What stands in parentheses after the status."""
-    reason = " ".join(result.reason.replace("(", "[").replace(")", "]").split())
+    reason = " ".join(_reason(result).replace("(", "[").replace(")", "]").split())
     if word == "SKIPPED" and result.status is Status.UNSUPPORTED:
         return f" (Case not supported: {reason})"
     if word == "SKIPPED":

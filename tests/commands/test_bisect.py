@@ -258,8 +258,13 @@ def test_a_crash_does_not_pass_for_a_slowdown():
 
 
 def test_a_gate_that_decided_too_little_is_skipped():
+    noisy = ("passed", "passed", {"verdict": Change.INCONCLUSIVE})
+    assert mark_of_gate(Mode.VERIFY_AND_TIME, UNCHANGED, noisy, noisy) is Mark.SKIP
+
+
+def test_what_neither_side_can_run_does_not_keep_a_commit_from_being_good():
     unsupported = ("unsupported", "unsupported", {})
-    assert mark_of_gate(Mode.VERIFY_AND_TIME, UNCHANGED, unsupported, unsupported) is Mark.SKIP
+    assert mark_of_gate(Mode.VERIFY_AND_TIME, UNCHANGED, unsupported, unsupported) is Mark.GOOD
 
 
 def test_a_base_that_fails_is_refused():

@@ -38,7 +38,8 @@ def test_a_lost_primitive_fails_any_run_whatever_its_options(no_matmul):
 def test_in_place_of_benchdnn_it_is_unimplemented(no_matmul):
     run = benchpy("--lib", no_matmul, "--isa=avx2 --matmul 4x8:8x2 --dt=bf16 4x8:8x2")
     assert run.code == 1 and "0:UNIMPLEMENTED" in run.out
-    assert "1:SKIPPED (Case not supported: the chosen ISA has no bf16)" in run.out
+    assert "1:SKIPPED (Case not supported" in run.out
+    assert "1 of 2 did not run (the chosen ISA has no bf16)" in run.err
     assert "skipped:1 mistrusted:0 unimplemented:1" in run.out
 
 
