@@ -97,6 +97,14 @@ class PairedTimer:
 
         Only candidates for the same work on the same target can fall behind each other.
         """
+        if len({job.settings.cold_cache for job in jobs}) > 1:
+            # A cold side empties the caches, and a warm one needs hundreds of runs to refill them.
+            # So each side has one long turn, as if it were timed alone.
+            ms, runs = sum(ms for ms, _ in turns), sum(runs for _, runs in turns)
+            settings = replace(
+                jobs[0].settings, max_ms_per_prb=ms, fix_times_per_prb=0 if ms else runs
+            )
+            return [[collect(sampler, settings)] for sampler in samplers]
         contests = [(job.target, job.row) for job in jobs]
         return interleave(samplers, self._rng, turns, contests)
 

@@ -1,6 +1,7 @@
 """What the schedulers do when workers die. A fake worker follows a script for each problem."""
 
 from collections import defaultdict
+from itertools import groupby
 
 import pytest
 
@@ -8,9 +9,10 @@ from benchpy.drivers import parse_problem
 from benchpy.model.errors import Skipped
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
-from benchpy.model.settings import Settings
+from benchpy.model.settings import WARM, Settings
 from benchpy.model.status import SkipCause, Status
 from benchpy.model.target import LibraryInfo, Target
+from benchpy.parsers.settings import settings_from
 from benchpy.runner.environment import Launch, Purpose
 from benchpy.runner.jobs import Job
 from benchpy.runner.process import WorkerDied
@@ -241,6 +243,27 @@ def test_a_disturbed_time_is_taken_again_and_otherwise_marked(stolen, tries, mar
         (outcome,) = timer.time([job])
     assert len(launcher.tries[1]) == tries
     assert (outcome.stolen, bool(outcome.disturbed)) == (marked, bool(marked))
+
+
+@pytest.mark.parametrize("runs", [0, 30])
+def test_a_warm_side_takes_no_short_turns_with_a_cold_one(runs, monkeypatch):
+    order, receive = [], FakeWorker.receive
+
+    def noted(worker, message):
+        if isinstance(message, Sample):
+            order.append(worker)
+        return receive(worker, message)
+
+    monkeypatch.setattr(FakeWorker, "receive", noted)
+    settings = [
+        settings_from((("fix-times-per-prb", runs), ("cold-cache", cold)))
+        for cold in (WARM, WARM._replace(tensors="wei"))
+    ]
+    sides = [jobs(1)[0]._replace(settings=each) for each in settings]
+    with PairedTimer(Workers(FakeLauncher({})), ALLOWANCE) as timer:
+        warm, _ = timer.time(sides)
+    assert len(list(groupby(order))) == len(set(order)) == 6  # one turn in each process
+    assert warm.runs == runs or not runs
 
 
 def test_nothing_is_timed_beside_a_worker_that_was_started_ahead_and_is_still_importing():
