@@ -18,8 +18,15 @@ from benchpy.model.run_info import RunInfo
 
 SCHEMA = 1
 LaterRecord = Record | Closing | Ending  # all but the first
-# Keys of the settings and of a library that came after the first release, with their defaults.
-_LATER_KEYS = {"check": (), "guard_pages": True, "pool": "", "wrap": "", "core_hash": ""}
+# Keys of the header's parts that came after the first release, with their defaults.
+_LATER_KEYS = {
+    "check": (),
+    "guard_pages": True,
+    "pool": "",
+    "wrap": "",
+    "core_hash": "",
+    "only_times": False,
+}
 # Keys that are written even where they have their default, and first.
 _RUN_KEYS = (
     *("command", "libraries", "targets", "problems"),
@@ -31,12 +38,8 @@ _RESULT_KEYS = (
 )
 # A comparison has all its other keys, even without a value.
 _OPTIONAL_KEYS = (
-    "why_not_run",
-    "variant",
-    "create_ratio",
-    "create_interval",
-    "base_create_ms",
-    "new_create_ms",
+    *("variant", "why_not_run"),
+    *("create_ratio", "create_interval", "base_create_ms", "new_create_ms"),
 )
 _result_values = attrgetter(*_RESULT_KEYS)
 _Extensible = TypeVar("_Extensible", RunInfo, Result)
@@ -61,7 +64,8 @@ def encode(record: RunInfo | LaterRecord) -> str:
     elif isinstance(record, RunInfo):
         first = {key: getattr(record, key) for key in _RUN_KEYS}
         fields = {"type": "run", "schema": SCHEMA, **first, **fields}
-        _drop_unused_later_keys([fields.get("settings") or {}, *fields["libraries"]])
+        parts = [fields.get("settings") or {}, fields.get("comparison") or {}]
+        _drop_unused_later_keys([*parts, *fields["libraries"]])
     fields |= fields.pop("extra", {})
     return json.dumps(fields) + "\n"
 
