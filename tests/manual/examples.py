@@ -17,6 +17,7 @@ _FIGURE = r"[?~]?[-+±]?[\d,.]*\d[x%]?"
 _VARYING = {
     r"(?<![\w.])[-+]?\d+\.\d+(?!\.?\d)": _FIGURE,
     r"[\d,]+ passed, [\d,]+ unsupported": r"[\d,]+ passed, .*unsupported",
+    r"[\d,]+ of 2,129 did not run \(this CPU has no bf16": r"[\d,]+ of 2,129 did not run \(.+",
     r"\bjit\w*:\w+": r"\S+",
     r"\bavx2\b": r"\w+",
     r"--threads=\d+": r"--threads=\d+",

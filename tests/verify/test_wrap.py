@@ -1,5 +1,6 @@
 """--wrap and --guard-pages: workers under an emulator, or under a program that stays."""
 
+import os
 import shlex
 import subprocess
 import time
@@ -23,13 +24,18 @@ def wrapped(command, *words, **keywords):
 
 
 def test_an_emulator_is_an_older_cpu():
-    run = wrapped("qemu-x86_64 -cpu Nehalem", PROBLEM, "--lib=3.13 --mode=C --isa=default,avx2")
+    cpu, newest, absent = "Nehalem", "sse41", "avx2"
+    if "OPENBLAS_CORETYPE" in os.environ:  # numpy is held to kernels that may need AVX2
+        cpu, newest, absent = "Haswell", "avx2", "avx512_core"
+    emulator = f"qemu-x86_64 -cpu {cpu}"
+    options = f"--lib=3.13 --mode=C --guard-pages=false --isa=default,{absent}"
+    run = wrapped(emulator, PROBLEM, options)
     assert [(r["isa"], r["status"]) for r in run.results] == [
-        ("sse41", "passed"),
-        ("avx2", "skipped"),
+        (newest, "passed"),
+        (absent, "skipped"),
     ]
-    assert run.records[0]["libraries"][0]["wrap"] == "qemu-x86_64 -cpu Nehalem"
-    assert "workers run under: qemu-x86_64 -cpu Nehalem" in run.out
+    assert run.records[0]["libraries"][0]["wrap"] == emulator
+    assert f"workers run under: {emulator}" in run.out
 
 
 def test_each_wrapper_finishes_its_work_also_after_timing_in_turns(tmp_path):
