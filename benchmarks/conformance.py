@@ -3,7 +3,8 @@
 FOLDER holds `inputs/DRIVER/*`, `counts.tsv` (driver, file, problems) and `verdicts/FILE.tsv.gz`
 (status, implementation, repro line). NAMES are drivers or file names, with wildcards.
 
-A failure is a `known bug` if the catalogue explains all of its faults, and otherwise an alarm.
+A failure is a `known bug` if the catalogue explains all of its faults, and otherwise an alarm,
+as is a problem that the library declined though it should run it.
 `bug absent` counts problems that pass although the catalogue would excuse a failure of theirs.
 """
 
@@ -22,7 +23,7 @@ from benchpy import Session
 from benchpy.drivers import find_driver, get_driver, parse_problem
 from benchpy.model.errors import InputError
 from benchpy.model.settings import Settings
-from benchpy.model.status import FAILURES, Status
+from benchpy.model.status import Status
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.words import Word
 from benchpy.runner.recognition import applying_cases
@@ -107,7 +108,7 @@ def classify(verdict, impl, result, other_cpu):
     yield "problems"
     if result.known_bug:
         yield "known bugs"
-    elif result.status in FAILURES:
+    elif result.is_faulty:
         yield "errors" if result.status is Status.ERROR else "alarms"
     if verdict != "PASSED":
         if result.status is Status.PASSED:
@@ -120,7 +121,7 @@ def classify(verdict, impl, result, other_cpu):
             yield "other impl"
     elif result.status is Status.UNSUPPORTED and other_cpu:
         yield "type absent"
-    elif result.status not in FAILURES:
+    elif not result.is_faulty:
         yield "not passed"
 
 

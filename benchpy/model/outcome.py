@@ -4,7 +4,7 @@ from typing import Self
 
 from msgspec import Struct
 
-from benchpy.model.errors import FaultFound, LibraryTooOld, ProblemEnded
+from benchpy.model.errors import FaultFound, ProblemEnded
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.records import Amount, Count, Positive, replace
 from benchpy.model.status import FAILURES, SkipCause, Status
@@ -142,7 +142,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
             fault=ending.fault,
             skip_cause=ending.skip_cause,
             unimplemented_call=ending.unimplemented_call,
-            needs_newer_library=isinstance(ending, LibraryTooOld) or None,
+            needs_newer_library=ending.skip_cause is SkipCause.OLD_LIBRARY or None,
         )
 
     def with_timing(self, timed: "Outcome") -> Self:

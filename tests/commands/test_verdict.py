@@ -161,6 +161,12 @@ def test_the_verdict_says_how_much_did_not_run_and_why(words, cause):
     assert verdict == f"FAILED: nothing could run; 1 of 1 did not run ({cause})"
 
 
+@pytest.mark.parametrize("library", ["bundled", "3.11", "3.13"])
+def test_a_graph_of_a_type_that_the_isa_lacks_is_not_blamed_on_the_version(library):
+    run = recorded(f"mlp --lib={library} --mode=C --isa=avx2 --dt=f16 2x8:8x16")
+    assert "(the chosen ISA has no f16)" in run.out and "libs install" not in run.out + run.err
+
+
 def test_the_verdict_counts_what_a_pattern_left_out():
     verdict = agreed("matmul --mode=C --match=3x4 1x2:2x3 2x3:3x4")
     assert verdict == "PASSED, but --match left out 1 of 2 problems"

@@ -4,9 +4,10 @@ import ctypes
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
-from benchpy.model.errors import LibraryTooOld, NoKernel, Refused, Unsupported
+from benchpy.model.errors import NoKernel, Refused
 from benchpy.model.graph.kinds import ATTRIBUTE_TYPES, KINDS
 from benchpy.model.graph.structure import Graph, Op, dense_strides
+from benchpy.model.status import SkipCause
 from benchpy.native.api import CPU_ENGINE, Api
 from benchpy.native.graph import enums
 from benchpy.native.library import Prototype, int64s
@@ -89,9 +90,9 @@ def logical_tensor(
     )
 
 
-def unsupported(api: Api, reason: str) -> Unsupported:
+def unsupported(api: Api, reason: str) -> NoKernel:
     if api.library.version < _KNOWN_VERSION:
-        return LibraryTooOld(f"oneDNN {api.library.version_text} {reason}")
+        return NoKernel(f"oneDNN {api.library.version_text} {reason}", SkipCause.OLD_LIBRARY)
     return NoKernel(f"the library {reason}")
 
 

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from benchpy.model.errors import NoKernel, Refused, Unsupported
+from benchpy.model.errors import Refused, Unsupported
 from benchpy.model.outcome import Partition
+from benchpy.model.status import SkipCause
 from benchpy.native.api import Api
 from benchpy.native.graph.building import LogicalTensor, NativePartition, unsupported
 from benchpy.native.library import Library, Prototype
@@ -41,7 +42,7 @@ def compiled(
     except (Unsupported, Refused) as refusal:
         refused = unsupported(api, f"cannot compile {_named(partition)}: {refusal}")
         # The newest library has accepted these ops, so any answer but `unimplemented` is its fault.
-        if isinstance(refusal, Refused) and isinstance(refused, NoKernel):
+        if isinstance(refusal, Refused) and refused.skip_cause is SkipCause.NO_KERNEL:
             raise
         raise refused from None
     kernels = [found[1] for line in lines if (found := _KERNEL.search(line))]
