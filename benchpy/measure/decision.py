@@ -1,7 +1,7 @@
 """The gate's statistics: screen every problem, then test the suspects on new samples."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from math import exp
+from math import exp, sqrt
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
@@ -86,10 +86,10 @@ def pursue(
     samples = {problem: list(earlier[problem]) for problem in thresholds}
 
     def looks_slower(problem: Key) -> bool:
-        values = samples[problem]
-        if len(values) >= _PATIENCE and estimate(values).low <= 1:
-            return False
-        return exp(fmean(values)) > 1 + thresholds[problem] / 100
+        values, limit = samples[problem], 1 + thresholds[problem] / 100
+        if len(values) < _PATIENCE:  # a few unlucky samples must not let a real slowdown go
+            return exp(fmean(values)) > sqrt(limit)
+        return exp(fmean(values)) > limit and estimate(values).low > 1
 
     def draw_while_slower(problems: Sequence[Key]) -> dict[Key, float]:
         drawn = draw(problems)

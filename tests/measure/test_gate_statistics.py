@@ -117,6 +117,12 @@ def test_slow_calls_are_caught_even_if_not_every_pair_meets_one(seen, least):
     assert sum(verdicts(pursued(sample, 1)[0])["regressed"] for _ in range(100)) >= least
 
 
+def test_a_slower_mean_is_pursued_although_its_first_samples_were_unlucky():
+    earlier = {0: [log(1.1), log(1.1), log(0.92)]}
+    decisions = pursue({0: 5}, earlier, lambda problems: dict.fromkeys(problems, log(1.1)))
+    assert decisions[0].verdict == "regressed"
+
+
 @pytest.mark.parametrize(
     ("ratio", "low", "blocks"), [(1.5, 1.02, True), (1.5, 0.9, False), (1.06, 1.02, False)]
 )
