@@ -4,7 +4,7 @@ import subprocess
 import pytest
 from hypothesis import settings
 
-from benchpy.libraries.builds import cache_folder, starts_with
+from benchpy.libraries.builds import cache_folder, cached_builds, starts_with
 from benchpy.libraries.discovery import installed, known_libraries
 from benchpy.libraries.install import install, staging_folder
 
@@ -39,8 +39,9 @@ def pytest_sessionstart():
     """Fetches every library before any test is even collected, so that none can come too early."""
     if not any(installed(threadpool=True)):
         install("3.13-threadpool")
-    if not has_with_headers("3.13"):
-        install("3.13")
+    for version in ("3.11", "3.13"):
+        if not has_with_headers(version):
+            install(version)
     if not has_with_headers("2.6"):
         try:
             unpack_debian_package()
@@ -49,6 +50,14 @@ def pytest_sessionstart():
                 "The tests need oneDNN 2.6.3 with its headers, and could not get Debian 12's "
                 f"libdnnl2 and libdnnl-dev ({error}). Set DNNLROOT to an install prefix of 2.6.3."
             )
+
+
+@pytest.fixture(autouse=True)
+def libraries_stay_as_they_were_fetched():
+    """If one test could install a library for all, another could come to depend on it."""
+    fetched = cached_builds()
+    yield
+    assert cached_builds() == fetched, "fetch it in pytest_sessionstart, or use another cache"
 
 
 @pytest.fixture(params=["2.6", "bundled", "3.13"])

@@ -2,8 +2,6 @@
 
 import pytest
 
-from benchpy.libraries.discovery import known_libraries
-from benchpy.libraries.install import install
 from tests.support import recorded, usable_isas
 
 BUGS = {
@@ -39,8 +37,6 @@ def test_bug_is_caught(bug):
     if "avx512_core_bf16" not in usable_isas():
         pytest.skip(f"{bug} is in a kernel for AVX-512 with VNNI and bf16")
     bad, good, threads, problem = BUGS[bug]
-    if bad == "3.11" and not any(f.version.startswith(bad) for f in known_libraries()):
-        install(bad)
     target = f"--lib={bad},{good} --isa=avx512_core_bf16 --threads={threads}"
     run = recorded(problem, "--mode=C", target)
     assert run.statuses[0] in ("failed", "crashed"), run.out
