@@ -18,8 +18,6 @@ from benchpy.store.codec import LaterRecord, decode_lines, encode
 from benchpy.store.migration import OlderReading
 from benchpy.store.output_files import locked_output, writing_to
 
-_UNHEARD_WRAPPER = "the exit status of --wrap is unknown for the results from before --resume"
-
 
 def _identity(info: RunInfo) -> dict[str, Any]:
     return {
@@ -67,7 +65,7 @@ class ResumedFile:
         self._whole_bytes, self._is_outdated = 0, False
         self._new_indices: dict[int, int] | None = None  # where the problems have changed
         self._ending: Ending | None = None
-        self.omissions: tuple[str, ...] = ()  # what the verdict is to say of the stored part
+        self._repeats_all = False
         if path.is_file() and path.stat().st_size:
             self._survey(older)
 
@@ -91,25 +89,41 @@ class ResumedFile:
                 + ", ".join(differing)
                 + (f". Its command was: {' '.join(command)}" if command else "")
             )
-        has_results = False
+        if self._info.wrap:
+            self._repeat_unless_wrapper_was_heard(results)
+            results = self._read()[1]
         for result in results:
-            has_results = True
             self.coverage.add(result)
             if self._judge_anew(result) != result:
                 self._is_outdated = True
         today = self._info
-        was_cut = has_results and self._ending is None
-        if today.wrap and (was_cut or _UNHEARD_WRAPPER in stored_info.omissions):
-            self.omissions = (_UNHEARD_WRAPPER,)
         self._info = replace(
             stored_info,
             fail_on=today.fail_on,
             allow_known_bugs=today.allow_known_bugs,
             has_ending=today.has_ending,
             gaps=today.gaps,
-            omissions=(*today.omissions, *self.omissions),
+            omissions=today.omissions,
         )
         self._is_outdated |= self._info != stored_info
+
+    def _repeat_unless_wrapper_was_heard(self, results: Iterable[Result]) -> None:
+        """A wrapper that was cut short may have seen an error in any problem, so all run again.
+
+        Those that failed keep their results, since a fault need not repeat.
+        """
+        faulty = {result.index for result in results if result.is_faulty}
+        if self._ending:
+            return
+        moved = self._new_indices
+        if moved is None:
+            moved = {index: index for index in faulty}
+        self._new_indices = {old: new for old, new in moved.items() if new in faulty}
+        self._repeats_all = self._is_outdated = True
+
+    def is_due(self, index: int) -> bool:
+        """Whether this run has to run that problem."""
+        return self._repeats_all or not self.coverage.is_finished(index)
 
     def _migrated(self, stored: RunInfo, results: Iterable[Result], older: OlderReading) -> RunInfo:
         """Problems whose meaning has changed since the file was written run again."""

@@ -84,9 +84,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if resumed_path:
             older = OlderReading(chain.from_iterable(source.parts_with_leaks), source)
             resumed = ResumedFile(stack, resumed_path, info, judge_anew=mark, older=older)
-            info = replace(info, omissions=(*info.omissions, *resumed.omissions))
-            is_finished = resumed.coverage.is_finished
-            due = (pair for pair in due if not is_finished(pair[0]))
+            due = (pair for pair in due if resumed.is_due(pair[0]))
         running = cluster.run(due, info.problems, targets) if cluster else engine.run(due, lineup)
 
         results: Iterable[Result] = stack.enter_context(closing(running))

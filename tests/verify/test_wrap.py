@@ -118,7 +118,7 @@ def test_a_wrapper_that_ends_its_worker_early_is_not_tried_away(faulty, tmp_path
     assert (run.statuses, run.code) == (["passed"], 1) and "exit status 99" in run.err
 
 
-def test_a_file_without_the_wrappers_last_word_is_unfinished_and_its_resumed_run_says_so(tmp_path):
+def test_a_file_without_the_wrappers_last_word_is_unfinished_until_it_is_resumed(tmp_path):
     path = tmp_path / "run.jsonl"
     words = PROBLEM, "--mode=C --wrap=env --resume -o", path
     assert benchpy(*words).code == 0 and not load(path).verdict.caveats
@@ -126,8 +126,31 @@ def test_a_file_without_the_wrappers_last_word_is_unfinished_and_its_resumed_run
     drop_lines(path)
     assert "before the program of --wrap had ended" in str(load(path).verdict)
     for _ in range(2):
-        assert "PASSED, but the exit status of --wrap is unknown" in benchpy(*words).out
-    assert "is unknown" in str(load(path).verdict)
+        assert benchpy(*words).code == 0
+        assert (str(load(path).verdict), len(load(path))) == ("PASSED", 1)
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_resuming_repeats_the_problems_only_if_their_wrapper_was_not_heard(tmp_path, is_cut):
+    path = tmp_path / "run.jsonl"
+    # It objects only to a worker that has run a kernel.
+    wrapper = """sh -c '"$@" >log.{n} 2>&1; ! grep -qs ,exec, log.{n}' sh"""
+    words = PROBLEM, "--mode=C --resume -o", path, shlex.quote(f"--wrap={wrapper}")
+    assert benchpy(*words, cwd=tmp_path).code == 0
+    if is_cut:
+        drop_lines(path)
+    run = benchpy(*words, cwd=tmp_path, ONEDNN_VERBOSE="1")
+    assert (run.code, "ended with exit status 1" in run.out) == (int(is_cut), is_cut)
+
+
+@pytest.mark.parametrize("faults", [("writes_after", "none"), ("none", "writes_after")])
+def test_a_failure_counts_on_either_side_of_a_wrappers_interruption(faulty, tmp_path, faults):
+    path = tmp_path / "run.jsonl"
+    words = PROBLEM, "--mode=C --guard-pages=false --wrap=env --resume -o", path, "--lib", faulty
+    benchpy(*words, FAULT=faults[0])
+    drop_lines(path)
+    assert benchpy(*words, FAULT=faults[1]).code == 1
+    assert [result.status for result in load(path)] == ["failed"]
 
 
 @pytest.mark.parametrize(
