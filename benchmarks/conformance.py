@@ -21,12 +21,12 @@ from pathlib import Path
 
 from benchpy import Session
 from benchpy.drivers import find_driver, get_driver, parse_problem
+from benchpy.known_bugs.recognition import applying_cases
 from benchpy.model.errors import InputError
 from benchpy.model.settings import Settings
 from benchpy.model.status import Status
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.words import Word
-from benchpy.runner.recognition import applying_cases
 
 MISTRUSTED_SHARE = 0.01
 COLUMNS = ("problems", "benchdnn passes", "passed", "mistrusted", "type absent", "not passed")

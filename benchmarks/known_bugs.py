@@ -22,6 +22,8 @@ from random import Random
 import click
 from nearby_problems import nearby
 
+from benchpy.known_bugs import recognition
+from benchpy.known_bugs.catalogue import CATALOGUE, FILL, Bug, BugCase, BugClass, read_catalogue
 from benchpy.model.errors import InputError
 from benchpy.model.fault import FaultKind
 from benchpy.model.outcome import Outcome
@@ -29,10 +31,8 @@ from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import Selection, Target, version_numbers
-from benchpy.runner import recognition
 from benchpy.runner.engine import Engine
 from benchpy.runner.jobs import Job
-from benchpy.store.catalogue import CATALOGUE, FILL, Bug, BugCase, BugClass, read_catalogue
 
 _NEWEST = "3.13.4"
 _CONTROLS = (("mode", "C"), ("timeout", 30.0))

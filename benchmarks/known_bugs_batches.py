@@ -5,8 +5,8 @@ from collections import defaultdict
 from itertools import chain
 from pathlib import Path
 
+from benchpy.known_bugs.catalogue import Bug, BugCase, known_bugs
 from benchpy.parsers.words import BUNDLED_INPUTS
-from benchpy.store.catalogue import Bug, BugCase, known_bugs
 from benchpy.writers.findings import batch_lines
 
 _HEADING = """\

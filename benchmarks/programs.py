@@ -17,11 +17,11 @@ import click
 
 from benchpy import Repro, Session, Status
 from benchpy.drivers import driver_summaries, get_driver
+from benchpy.known_bugs.catalogue import known_bugs
 from benchpy.model.status import SUCCESSES
 from benchpy.model.target import version_numbers
 from benchpy.parsers.batch import Batch
 from benchpy.runner.compiling import try_program
-from benchpy.store.catalogue import known_bugs
 
 STRICT_COMPILER = "cc -Wall -Wextra -Werror"
 

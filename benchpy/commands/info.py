@@ -5,8 +5,8 @@ import click
 from benchpy import __version__
 from benchpy.commands.common.console import console_session
 from benchpy.commands.common.flags import flags
+from benchpy.machine.resources import cpu_name, free_memory, usable_cores
 from benchpy.runner.environment import recorded_environment
-from benchpy.runner.machine import cpu_name, free_memory, usable_cores
 from benchpy.workflows.keywords import LibKeywords
 
 

@@ -33,7 +33,7 @@ from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import BINARY
-from benchpy.parsers.logged_call import LoggedCall, types_of
+from benchpy.parsers.log.call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, TAG, Each
 from benchpy.ref.binary import COMPARISONS, binary

@@ -39,7 +39,7 @@ from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.descriptors import parse_fields, spatial_keys
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import BOOLEAN, DTYPE, Choice
 

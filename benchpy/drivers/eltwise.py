@@ -39,8 +39,8 @@ from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ELTWISE
 from benchpy.parsers.changed_meanings import HARDSWISH_OF_ZEROS
-from benchpy.parsers.logged_attributes import logged_eltwise
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.attributes import logged_eltwise
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.older import OLDER_ELTWISE, modern_eltwise
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import REAL_OR_INFINITE, Choice

@@ -15,8 +15,8 @@ from benchpy.model.plan import Plan, Split
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
-from benchpy.parsers.logged_attributes import logged_attributes
-from benchpy.parsers.logged_call import LoggedCall, types_of
+from benchpy.parsers.log.attributes import logged_attributes
+from benchpy.parsers.log.call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import BOOLEAN, COUNT, REAL, Choice, Each, Integer
 from benchpy.ref.gemm import gemm

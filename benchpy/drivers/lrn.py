@@ -25,7 +25,7 @@ from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.descriptors import parse_fields, require, spatial_keys
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice
 from benchpy.ref.bounded import Bounded

@@ -44,7 +44,7 @@ from benchpy.model.sparse import is_index
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import POST_OPS
 from benchpy.parsers.descriptors import format_tensors, parse_tensors
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.options import COMMON_OPTIONS, Option
 from benchpy.parsers.values import DTYPE_OR_UNDEF, MASK
 from benchpy.ref.bounded import Bounded

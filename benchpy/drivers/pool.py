@@ -47,7 +47,7 @@ from benchpy.parsers.descriptors import (
     parse_window,
     require,
 )
-from benchpy.parsers.logged_call import LoggedCall, types_of
+from benchpy.parsers.log.call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice, Each
 from benchpy.ref.bounded import ULP, Bounded

@@ -28,7 +28,7 @@ from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
-from benchpy.parsers.logged_call import LoggedCall, types_of
+from benchpy.parsers.log.call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, TAG, Each
 from benchpy.ref.bounded import Bounded

@@ -24,7 +24,7 @@ from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import REAL, REAL_OR_INFINITE, Choice
 from benchpy.ref.epilogue import finish

@@ -42,7 +42,7 @@ from benchpy.model.shapes import Dims, masked
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.older_options import OlderOption
 from benchpy.parsers.options import OLD_OUTPUT_SCALE, Option
 from benchpy.parsers.values import DTYPE, MASK, Choice

@@ -38,7 +38,7 @@ from benchpy.parsers.descriptors import (
     spatial_axes,
     spatial_keys,
 )
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.older_options import for_both_ends
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Choice

@@ -49,10 +49,10 @@ from benchpy.model.problem import Options, Problem
 from benchpy.model.rnn import RnnQuantization
 from benchpy.parsers.attribute_options import DETERMINISTIC, FPMATH, SCRATCHPAD
 from benchpy.parsers.descriptors import parse_fields, require
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
+from benchpy.parsers.log.tensors import LoggedTensor
 from benchpy.parsers.options import Option, Scope
 from benchpy.parsers.values import COUNT
-from benchpy.parsers.verbose_tensors import LoggedTensor
 from benchpy.ref.rnn import BATCH_AXES, Network, rows_at_a_time
 from benchpy.ref.rnn_arithmetic import Arithmetic
 

@@ -38,7 +38,7 @@ from benchpy.model.problem import Options, Problem
 from benchpy.model.quirks import Quirk
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
-from benchpy.parsers.logged_call import DATA_NAMES, LoggedCall
+from benchpy.parsers.log.call import DATA_NAMES, LoggedCall
 from benchpy.parsers.older_options import for_both_ends
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import Choice

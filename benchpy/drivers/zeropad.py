@@ -12,10 +12,10 @@ from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
+from benchpy.parsers.log.tensors import Mangled
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE
-from benchpy.parsers.verbose_tensors import Mangled
 from benchpy.ref.bounded import Bounded
 
 _DT = Option("dt", DTYPE, "f32", "Data type.")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from benchpy.drivers import get_driver
 from benchpy.drivers.common.base import DIR, is_forward
 from benchpy.fuzz.simpler import simpler
+from benchpy.known_bugs.recognition import without_isa
 from benchpy.model.fault import Fault, general_kind
 from benchpy.model.finding import Finding
 from benchpy.model.records import replace as replace_record
@@ -16,7 +17,6 @@ from benchpy.model.result import Result
 from benchpy.model.status import Status
 from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.runner.jobs import Job
-from benchpy.runner.recognition import without_isa
 
 RunJob = Callable[[Job], Result]
 # Kernels fetch the operands of these post-ops with the same code, and that is where they err.

@@ -16,7 +16,7 @@ from benchpy.model.target import LibraryInfo, Target
 class Wording(NamedTuple):
     """The words for one kind of fault."""
 
-    misdeed: str  # what the library does, as a report says it
+    symptom: str  # what the library does, as a report says it
     sign: str = ""  # what a program prints of it, where its exit status does not tell
 
 
@@ -27,7 +27,7 @@ _CRASHES = Wording("crashes")
 WORDINGS = {
     FaultKind.WRONG_RESULT: _WRONG,
     FaultKind.NAN: _WRONG,
-    FaultKind.LOST_PRECISION: _WRONG._replace(misdeed="loses precision"),
+    FaultKind.LOST_PRECISION: _WRONG._replace(symptom="loses precision"),
     FaultKind.ERROR_NORM: Wording("loses precision", "the norm of the error of {tensor}"),
     FaultKind.UNWRITTEN: Wording("leaves elements unwritten", "unwritten elements in {tensor}"),
     FaultKind.READS_OLD_OUTPUT: Wording("reads its uninitialized output", _VARIES),

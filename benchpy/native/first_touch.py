@@ -8,7 +8,7 @@ import mmap
 import os
 from functools import cached_property
 
-from benchpy.model.topology import allowed_cpus, numa_nodes
+from benchpy.machine.topology import allowed_cpus, numa_nodes
 from benchpy.native.library import Library
 from benchpy.native.runtimes import Threads
 

@@ -4,8 +4,8 @@ import os
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
+from benchpy.machine.topology import cpus_one_per_core_first
 from benchpy.model.errors import InputError, Unsupported
-from benchpy.model.topology import cpus_one_per_core_first
 from benchpy.native.library import Library, Prototype
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from benchpy.model.dtypes import DTYPES, FPMATH_DIGITS, accumulator_digits, is_i
 from benchpy.model.plan import Inputs
 from benchpy.model.quirks import Quirk
 from benchpy.ref.allowances import WINOGRAD_TYPICAL, WINOGRAD_WORST, WINOGRAD_WORST_OF_RANDOM
+from benchpy.ref.array_cache import RECENT
 from benchpy.ref.bounded import TINY, ULP, Bounded, drift, lowest_bit, rounding_of_sum, sum_error
 from benchpy.ref.epilogue import spread
-from benchpy.ref.remembered import RECENT
 from benchpy.ref.storage import Array
 
 Bilinear = Callable[[Array, Array], Array]

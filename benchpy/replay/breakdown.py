@@ -6,8 +6,8 @@ from textwrap import shorten
 
 from benchpy.model.table import Section, Table
 from benchpy.model.wording import counted, number
-from benchpy.parsers.log_records import Log
-from benchpy.parsers.log_window import WHOLE_LOG
+from benchpy.parsers.log.records import Log
+from benchpy.parsers.log.window import WHOLE_LOG
 from benchpy.replay.labels import conditions, label, share
 from benchpy.replay.translation import driver_of
 from benchpy.replay.weights import calls_per_pass, weight_reorders

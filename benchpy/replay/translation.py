@@ -7,11 +7,11 @@ from benchpy.drivers import driver_summaries, get_driver
 from benchpy.drivers.common.base import Driver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
-from benchpy.parsers.log_records import LoggedLine
-from benchpy.parsers.logged_attributes import attribute_options
-from benchpy.parsers.logged_call import LoggedCall
-from benchpy.parsers.split_lines import Reading
-from benchpy.parsers.verbose_tensors import Mangled
+from benchpy.parsers.log.attributes import attribute_options
+from benchpy.parsers.log.call import LoggedCall
+from benchpy.parsers.log.records import LoggedLine
+from benchpy.parsers.log.split_lines import Reading
+from benchpy.parsers.log.tensors import Mangled
 
 ANY_TAG = "--allow-enum-tags-only=false"
 _PRIMITIVE = re.compile(r"[a-z][a-z_]{1,39}")

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from benchpy.drivers import get_driver
-from benchpy.model.caches import is_weights
+from benchpy.machine.caches import is_weights
 from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.model.operation import Role, Tensor
 from benchpy.model.shapes import Dims
-from benchpy.parsers.steady_state import SteadyState
-from benchpy.parsers.verbose_tensors import read_tensors
+from benchpy.parsers.log.steady_state import SteadyState
+from benchpy.parsers.log.tensors import read_tensors
 from benchpy.replay.workload import LoggedProblem, Workload
 
 _NEARLY_EVERY_CALL = 0.9  # a log may begin or end within a pass

@@ -7,7 +7,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.log_records import Log
+from benchpy.parsers.log.records import Log
 from benchpy.parsers.text_files import STANDARD_INPUT, name_of
 from benchpy.replay.workload import Workload, checked_log, log_lines, replayable_workload
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.model.wording import counted
-from benchpy.parsers.log_records import Executions, Lines, Log, LoggedLine
-from benchpy.parsers.log_window import WHOLE_LOG, Window
+from benchpy.parsers.log.lines import MARKER
+from benchpy.parsers.log.reading import read_log
+from benchpy.parsers.log.records import Executions, Lines, Log, LoggedLine
+from benchpy.parsers.log.tensors import Mangled
+from benchpy.parsers.log.window import WHOLE_LOG, Window
 from benchpy.parsers.text_files import name_of, text_lines
-from benchpy.parsers.verbose import read_log
-from benchpy.parsers.verbose_lines import MARKER
-from benchpy.parsers.verbose_tensors import Mangled
 from benchpy.replay.translation import reading_of, translate
 
 _HOW_TO_RECORD = "record one with: ONEDNN_VERBOSE=1 python model.py > model.log"

@@ -8,6 +8,7 @@ from platform import node
 from typing import Any, NamedTuple
 
 from benchpy.drivers import parse_problem
+from benchpy.machine.resources import cpu_name, usable_cores
 from benchpy.model.ending import WrapperFailure
 from benchpy.model.errors import InputError, RunError
 from benchpy.model.problem import Controls, Problem
@@ -18,11 +19,10 @@ from benchpy.model.status import SkipCause
 from benchpy.model.target import Selection, Target
 from benchpy.model.variant import Variant
 from benchpy.parsers.settings import settings_from
+from benchpy.runner.candidates import Candidates
 from benchpy.runner.engine import Engine
 from benchpy.runner.environment import recorded_environment
 from benchpy.runner.host import client_variables, host_lock, variables_applied
-from benchpy.runner.machine import cpu_name, usable_cores
-from benchpy.runner.side_by_side import Lineup
 
 _MOST_UNTIMED, _MOST_TIMED = 1024, 32  # problems in a task
 _TASKS_PER_WORKER = 4
@@ -196,7 +196,9 @@ def _results(chunk: _Chunk, problems: Sequence[tuple[int, Problem]], alone: bool
         targets = _targets_here(engine, order)
         if _builds(targets) != chunk.builds:
             raise InputError(f"on {node()}, --lib means another build than on the first host")
-        lineup = Lineup(targets, order.controls, order.variants, first_rivals=order.first_rivals)
-        results = list(engine.run(problems, lineup))
+        candidates = Candidates(
+            targets, order.controls, order.variants, first_rivals=order.first_rivals
+        )
+        results = list(engine.run(problems, candidates))
         failures = engine.workers.end_wrappers()
     return _Finished([replace(each, host=node(), cpu=cpu_name()) for each in results], failures)

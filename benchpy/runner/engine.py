@@ -7,6 +7,7 @@ from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
 from benchpy.drivers.common.varying import varied
+from benchpy.machine.resources import free_memory, usable_cores
 from benchpy.model.errors import InputError, RunError
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
@@ -17,12 +18,11 @@ from benchpy.model.status import SUCCESSES, Status
 from benchpy.model.systems import refuse_windows
 from benchpy.model.target import Selection, Target
 from benchpy.parsers.settings import settings_from
+from benchpy.runner.candidates import Candidates, compared
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
 from benchpy.runner.jobs import Job
 from benchpy.runner.library_files import LibraryFiles
-from benchpy.runner.machine import free_memory, usable_cores
 from benchpy.runner.process import Launcher, WorkerDied
-from benchpy.runner.side_by_side import Lineup, compared
 from benchpy.runner.targets import describing_launches, named_paths, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
@@ -149,8 +149,8 @@ class Engine:
         """A problem's implementations. `in_detail` adds layouts, and why others declined."""
         from benchpy.model.choices import Choices
 
-        if foregone := job.foregone:
-            return Choices(status=foregone.status, reason=foregone.reason)
+        if skipped := job.skipped_outcome:
+            return Choices(status=skipped.status, reason=skipped.reason)
         launch = Launch.of(job.target, Purpose.EXPLAIN if in_detail else Purpose.LIST_IMPLS)
         message = Inspect(str(job.problem), in_detail, job.settings.timeout, os.getcwd())
         try:
@@ -174,24 +174,24 @@ class Engine:
                 self.workers.discard_idle(launch)
 
     def run(
-        self, problems: Iterable[tuple[int, Problem]], lineup: Lineup
+        self, problems: Iterable[tuple[int, Problem]], candidates: Candidates
     ) -> Generator[Result, None, None]:
         """Yields the Results of numbered problems in order. Close the iterator to end early."""
         allowance = self._allowance()
         verifier = Verifier(self.workers, self._size, allowance)
         with PairedTimer(self.workers, allowance) as timer:
             for own, group in groupby(problems, lambda pair: _apart_from_impl(pair[1].controls)):
-                settings = settings_from(own + lineup.controls)
+                settings = settings_from(own + candidates.controls)
                 if settings.mode is Mode.LIST:
                     for index, problem in group:
-                        yield from _listed(index, problem, lineup)
+                        yield from _listed(index, problem, candidates)
                     continue
                 if settings.mode.times:
-                    rows = lineup.rows(group)
+                    rows = candidates.rows(group)
                     while chunk := list(islice(rows, _CHUNK)):
                         yield from _verify_then_time(verifier, timer, chunk)
                     continue
-                jobs = (job for entry in group for job in lineup.jobs(*entry))
+                jobs = (job for entry in group for job in candidates.jobs(*entry))
                 with closing(verifier.run(jobs)) as finished:
                     yield from (job.result(outcome) for job, outcome in finished)
 
@@ -204,7 +204,7 @@ def _apart_from_impl(controls: Controls) -> Controls:
     return controls[:-1] if controls and controls[-1][0] == "nth-impl" else controls
 
 
-def _listed(index: int, problem: Problem, lineup: Lineup) -> list[Result]:
+def _listed(index: int, problem: Problem, candidates: Candidates) -> list[Result]:
     listed = Result(
         status=Status.LISTED,
         index=index,
@@ -215,10 +215,10 @@ def _listed(index: int, problem: Problem, lineup: Lineup) -> list[Result]:
         threads=None,
         name=problem.name,
         mode=Mode.LIST,
-        default_index=lineup.default_indices[index] if lineup.default_indices else None,
+        default_index=candidates.default_indices[index] if candidates.default_indices else None,
     )
     results = []
-    for variant in lineup.variants:
+    for variant in candidates.variants:
         changed, _, told = varied(problem, variant)
         line = str(changed)
         results.append(
@@ -246,7 +246,7 @@ def verified(
     verifier: Verifier, jobs: Sequence[Job], progress: Callable[[str], None] = lambda _: None
 ) -> list[Outcome]:
     """The outcomes that timing starts from. Jobs whose mode does not verify stay unchecked."""
-    outcomes = [job.foregone or Outcome() for job in jobs]
+    outcomes = [job.skipped_outcome or Outcome() for job in jobs]
     due = [position for position, job in enumerate(jobs) if job.settings.mode.verifies]
     with closing(verifier.run(jobs[position] for position in due)) as finished:
         for done, (_, outcome) in enumerate(finished):

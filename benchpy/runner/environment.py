@@ -4,10 +4,10 @@ import os
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
+from benchpy.machine.topology import cores
 from benchpy.model.attributes import FpMath
 from benchpy.model.errors import InputError
 from benchpy.model.target import Target
-from benchpy.model.topology import cores
 from benchpy.parsers.attribute_options import FPMATH, FPMATH_MODE
 
 PREFIXES = ("ONEDNN_", "DNNL_")

@@ -64,7 +64,7 @@ class Job(NamedTuple):
         return tuple(word for word in words if word.startswith(("--fill=", "--check=")))
 
     @property
-    def foregone(self) -> Outcome | None:
+    def skipped_outcome(self) -> Outcome | None:
         """The outcome of a job that no worker is to run."""
         if self.is_before_start:
             return Outcome().ended_by(Skipped("before --start", SkipCause.BEFORE_START))
@@ -103,7 +103,7 @@ class Job(NamedTuple):
 
     def _matched_with_known_bugs(self, failure: Outcome) -> tuple[Outcome, str | None]:
         """The failure as it is to be reported, and the id of the known bug that explains it."""
-        from benchpy.runner import recognition  # a run without failures is spared it
+        from benchpy.known_bugs import recognition  # a run without failures is spared it
 
         seen = self.problem, self.target, self.settings, failure
         if bug := recognition.recognised(*seen):

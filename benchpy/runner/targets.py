@@ -11,13 +11,13 @@ from typing import NamedTuple
 from benchpy.libraries.builds import is_version, starts_with
 from benchpy.libraries.discovery import find_library
 from benchpy.libraries.hashing import content_hash
+from benchpy.machine.resources import usable_cores
 from benchpy.model.errors import InputError, UnusableLibrary, suggest
 from benchpy.model.isas import ISAS, cap_spelling, is_in_version, isas_of_architecture, isas_under
 from benchpy.model.target import LibraryInfo, Selection, Target, version_numbers
 from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.values import ISA, THREADS, Kind, T
 from benchpy.runner.environment import OLD_PREFIXES, PREFIXES, Launch, Purpose, library_variable
-from benchpy.runner.machine import usable_cores
 from benchpy.runner.workers import Workers
 from benchpy.worker.messages import LibraryFacts
 

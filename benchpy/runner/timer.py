@@ -7,13 +7,13 @@ from random import Random
 from statistics import median
 from typing import Self
 
-from benchpy.measure.interleaving import Batches, interleave, log_ratio, usual_best
-from benchpy.measure.ratios import speedup_interval
-from benchpy.measure.sampling import Sampler, collect, most_tries, planned_turns, pooled
+from benchpy.analysis.ratios import speedup_interval
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import Status
+from benchpy.runner.interleaving import Batches, interleave, log_ratio, usual_best
 from benchpy.runner.jobs import Job
+from benchpy.runner.sampling import Sampler, collect, most_tries, planned_turns, pooled
 from benchpy.runner.timing_pool import Samples, Schedule, TimingPool
 from benchpy.runner.workers import Workers
 from benchpy.worker.messages import Allowance
@@ -41,7 +41,7 @@ class PairedTimer:
 
     def expect(self, candidates: Sequence[Job]) -> None:
         """Lets a lone candidate's worker start while its problems are still being verified."""
-        if len(candidates) == 1 and not candidates[0].foregone:
+        if len(candidates) == 1 and not candidates[0].skipped_outcome:
             self._pools[0].launch(candidates)
 
     def time(self, candidates: Sequence[Job]) -> list[Outcome]:

@@ -6,8 +6,6 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, Self
 
-from benchpy.measure.interleaving import Batches
-from benchpy.measure.sampling import Sampler, is_disturbed, summarize
 from benchpy.model.errors import ProblemEnded
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
@@ -15,8 +13,10 @@ from benchpy.model.status import Status
 from benchpy.model.target import Target
 from benchpy.model.wording import joined
 from benchpy.runner.environment import Launch, Purpose
+from benchpy.runner.interleaving import Batches
 from benchpy.runner.jobs import Job
 from benchpy.runner.process import Worker, WorkerDied
+from benchpy.runner.sampling import Sampler, is_disturbed, summarize
 from benchpy.runner.workers import Workers
 from benchpy.worker.messages import (
     Allowance,

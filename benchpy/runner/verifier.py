@@ -117,8 +117,8 @@ class _Schedule:
         return bool(self._busy)
 
     def add(self, entry: _Entry) -> None:
-        if foregone := entry.job.foregone:
-            self.outcomes[entry.place] = foregone
+        if skipped := entry.job.skipped_outcome:
+            self.outcomes[entry.place] = skipped
         else:
             heapq.heappush(self._waiting[entry.job.target], entry)
 

@@ -15,7 +15,7 @@ from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.store.codec import LaterRecord, decode_lines, encode
-from benchpy.store.migration import OlderReading
+from benchpy.store.fingerprints import OlderReading
 from benchpy.store.output_files import locked_output, writing_to
 
 

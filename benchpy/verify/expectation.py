@@ -13,9 +13,9 @@ from benchpy.model.plan import Expected, Inputs, Split
 from benchpy.model.shapes import Region, extents
 from benchpy.model.tensor_names import is_private
 from benchpy.native.version_quirks import quirks_of
+from benchpy.ref.array_cache import RECENT
 from benchpy.ref.bounded import Bounded, bounded
 from benchpy.ref.eltwise import unspecified
-from benchpy.ref.remembered import RECENT
 from benchpy.ref.storage import Array, working_type
 from benchpy.verify.case import Case
 from benchpy.verify.parallel import map_on_cores

@@ -12,7 +12,7 @@ from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Computed, Fill, Integers, OneOf, Random, Reals, Shaped, Wide
 from benchpy.model.operation import Tensor
 from benchpy.model.shapes import Dims, Region, extents
-from benchpy.ref.remembered import RECENT
+from benchpy.ref.array_cache import RECENT
 from benchpy.ref.storage import Array, round_to, working_type
 from benchpy.verify.values import Spots, Unheld, Values, values_from
 

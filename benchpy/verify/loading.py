@@ -10,7 +10,7 @@ from benchpy.model.shapes import Region
 from benchpy.model.tensor_names import is_private
 from benchpy.native.kernel import Kernel
 from benchpy.native.registers import dirty_registers
-from benchpy.ref.remembered import RECENT
+from benchpy.ref.array_cache import RECENT
 from benchpy.ref.storage import Array
 from benchpy.verify.buffers import Allocator, Buffer
 from benchpy.verify.case import Case, runs_forward_pass

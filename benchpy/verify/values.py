@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchpy.model.shapes import Dims, Region, extents, whole_region
-from benchpy.ref.remembered import RECENT
+from benchpy.ref.array_cache import RECENT
 from benchpy.ref.storage import Array
 
 LARGEST_HELD = 1 << 20  # elements

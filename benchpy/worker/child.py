@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from benchpy.drivers import find_driver
+from benchpy.machine.topology import allowed_cpus
 from benchpy.model.errors import InputError, ProblemEnded
-from benchpy.model.topology import allowed_cpus
 from benchpy.native.api import Api
 from benchpy.native.backend import open_library
 from benchpy.native.effective_isa import effective_isa

@@ -9,7 +9,7 @@ from math import gcd
 
 import numpy as np
 
-from benchpy.model.caches import cache_bytes, is_weights
+from benchpy.machine.caches import cache_bytes, is_weights
 from benchpy.model.outcome import ColdCopies
 from benchpy.model.settings import Mode
 from benchpy.native.kernel import Execution

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from benchpy.measure.curves import curves_of, is_on_curve, suspects
+from benchpy.analysis.curves import curves_of, is_on_curve, suspects
 from benchpy.model.answers import Cliff
 from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
 from benchpy.model.wording import counted
+from benchpy.runner.candidates import Candidates
 from benchpy.runner.jobs import Job
-from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.context import Context
 from benchpy.workflows.sources import Source
 
@@ -18,8 +18,8 @@ MOST_SUSPECTS = 50
 
 
 class CliffSearch:
-    def __init__(self, context: Context, source: Source, lineup: Lineup):
-        self._context, self._source, self._lineup = context, source, lineup
+    def __init__(self, context: Context, source: Source, candidates: Candidates):
+        self._context, self._source, self._candidates = context, source, candidates
         self._results: list[Result] = []
 
     def watch(self, results: Iterable[Result]) -> Iterator[Result]:
@@ -61,7 +61,7 @@ class CliffSearch:
         """The job that gave a result, with as much timing as an interval needs."""
         job = next(
             job
-            for job in self._lineup.jobs(result.index, problems[result.index])
+            for job in self._candidates.jobs(result.index, problems[result.index])
             if job.target.id == result.target and job.variant == result.variant
         )
         usual = replace(job.settings, mode=Mode.TIME, fix_times_per_prb=0, max_ms_per_prb=0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from benchpy import __version__
-from benchpy.measure.changes import compare_stored
+from benchpy.analysis.changes import compare_stored
 from benchpy.model.comparison import Change, Comparison
 from benchpy.model.coverage import ComparedPlaces
 from benchpy.model.errors import InputError

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from benchpy import __version__
 from benchpy.drivers import get_driver
+from benchpy.machine.resources import cpu_name, usable_cores
 from benchpy.model.run_info import Cpu, RunInfo, TargetInfo
 from benchpy.model.target import Target
 from benchpy.runner.engine import Engine
 from benchpy.runner.environment import recorded_environment
-from benchpy.runner.machine import cpu_name, usable_cores
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
 

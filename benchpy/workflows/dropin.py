@@ -20,9 +20,9 @@ from benchpy.parsers.batch import Batch, Survey
 from benchpy.parsers.settings import benchdnn_ms, settings_from
 from benchpy.parsers.words import Word
 from benchpy.report import Stream
+from benchpy.runner.candidates import Candidates
 from benchpy.runner.engine import Engine
 from benchpy.runner.environment import verbose_variable
-from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
@@ -81,7 +81,7 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
     if verbose_variable():
         running = _one_at_a_time(engine, problems, targets)
     else:
-        running = engine.run(problems, Lineup(targets))
+        running = engine.run(problems, Candidates(targets))
     with closing(running) as results:
         yield DropinStream(
             info,
@@ -105,7 +105,7 @@ def _one_at_a_time(
         # Targets are timed in turns with each other, and a listing is the same for all.
         is_shared = mode.times or mode is Mode.LIST
         for some in [targets] if is_shared else [[target] for target in targets]:
-            yield from engine.run([(index, problem)], Lineup(some))
+            yield from engine.run([(index, problem)], Candidates(some))
 
 
 def _first_driver(words: Sequence[str]) -> str:

@@ -2,7 +2,7 @@
 
 from benchpy.model.choices import Explanation
 from benchpy.model.errors import InputError
-from benchpy.parsers.dispatch import parse_refusals
+from benchpy.parsers.log.dispatch import parse_refusals
 from benchpy.parsers.options import impl_filter
 from benchpy.runner.jobs import Job
 from benchpy.workflows.context import Context

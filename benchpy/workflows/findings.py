@@ -14,8 +14,8 @@ from benchpy.model.settings import Mode
 from benchpy.model.target import Target
 from benchpy.model.wording import joined
 from benchpy.report import FORMATS
+from benchpy.runner.candidates import Candidates
 from benchpy.runner.jobs import Job
-from benchpy.runner.side_by_side import Lineup
 from benchpy.workflows.checks import check_data
 from benchpy.workflows.context import Context
 from benchpy.workflows.request import Request
@@ -42,7 +42,7 @@ def jobs_with_results(
 ) -> Generator[tuple[Job, Result], None, None]:
     """Runs numbered problems, and yields each Result with its job. Close it to end early."""
     controls, by_id = context.request.controls, {target.id: target for target in targets}
-    with closing(context.engine.run(problems.items(), Lineup(targets, controls))) as results:
+    with closing(context.engine.run(problems.items(), Candidates(targets, controls))) as results:
         for result in results:
             problem, target = problems[result.index], by_id[result.target]
             yield Job.of(result.index, problem, target, controls), result

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from benchpy.measure.changes import compare_statuses
+from benchpy.analysis.changes import compare_statuses
 from benchpy.model.comparison import Change, Record
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace

@@ -10,10 +10,10 @@ from statistics import fmean, median
 from time import monotonic
 from typing import NamedTuple
 
-from benchpy.measure.decision import SCREENING_PAIRS
-from benchpy.measure.interleaving import undisturbed_mean, usual_best
+from benchpy.analysis.decision import SCREENING_PAIRS
 from benchpy.model.outcome import Outcome
 from benchpy.model.result import Result
+from benchpy.runner.interleaving import undisturbed_mean, usual_best
 from benchpy.runner.jobs import Job
 from benchpy.runner.timer import PairedTimer, combined, paired_log_ratio, shared_call_cost
 from benchpy.runner.timing_pool import TimingPool

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from math import exp, sqrt
 from statistics import fmean
 
-from benchpy.measure.changes import clear_of_pool
-from benchpy.measure.decision import decide, pursue
-from benchpy.measure.ratios import estimate
+from benchpy.analysis.changes import clear_of_pool
+from benchpy.analysis.decision import decide, pursue
+from benchpy.analysis.ratios import estimate
 from benchpy.model.comparison import Change, Comparison
 from benchpy.model.records import replace
 from benchpy.model.result import Result

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from benchpy.libraries.discovery import nearest_library
+from benchpy.machine.resources import usable_cores
 from benchpy.model.isas import ISAS, isas_of_architecture
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import minor_version
 from benchpy.model.wording import counted
 from benchpy.replay.labels import conditions
-from benchpy.runner.machine import usable_cores
 from benchpy.workflows.context import Context
 
 _Header = Mapping[str, str]

@@ -5,15 +5,15 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from benchpy.machine.caches import cache_bytes
 from benchpy.model import records
-from benchpy.model.caches import cache_bytes
 from benchpy.model.errors import InputError
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import WARM, Mode
 from benchpy.model.table import Section
 from benchpy.model.wording import number
-from benchpy.parsers.log_window import STEADY, parse_window
+from benchpy.parsers.log.window import STEADY, parse_window
 from benchpy.replay.beside_log import BesideLog
 from benchpy.replay.breakdown import SHOWN_PROBLEMS, breakdown
 from benchpy.replay.emit import emit

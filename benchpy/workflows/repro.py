@@ -191,8 +191,8 @@ def _last_safe_step(result: Result) -> LastStep:
 
 
 def _afresh(context: Context, job: Job) -> Result:
-    if foregone := job.foregone:
-        return job.result(foregone)
+    if skipped := job.skipped_outcome:
+        return job.result(skipped)
     return job.result(context.engine.verifier().run_once(job, fresh=True))
 
 

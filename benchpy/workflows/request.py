@@ -9,7 +9,7 @@ from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchpy.measure.decision import DEFAULT_MAX_PAIRS, LEAST_PAIRS
+from benchpy.analysis.decision import DEFAULT_MAX_PAIRS, LEAST_PAIRS
 from benchpy.model.errors import InputError, suggest
 from benchpy.model.problem import Controls
 from benchpy.model.rules import DEFAULT_THRESHOLD

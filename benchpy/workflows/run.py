@@ -17,8 +17,8 @@ from benchpy.model.settings import Mode
 from benchpy.model.target import Target
 from benchpy.model.variant import Variant
 from benchpy.report import Stream
-from benchpy.runner.side_by_side import Lineup, find_rivals
-from benchpy.store.migration import (
+from benchpy.runner.candidates import Candidates, find_rivals
+from benchpy.store.fingerprints import (
     READING,
     OlderReading,
     bundled_digest,
@@ -65,14 +65,14 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             source = impls.source
             rivals = find_rivals(source, source.drivers)  # the copies have moved the indices
         defaults = impls.default_indices if impls else ()
-        lineup = Lineup(
+        candidates = Candidates(
             targets,
             request.controls,
             variants=variants,
             default_indices=defaults,
             first_rivals=rivals,
         )
-        info = _run_info(context, source, lineup)
+        info = _run_info(context, source, candidates)
         if cluster:
             info = replace(info, cpu=cpu, environment=environment)
         mark = partial(source.rules.marked, libraries=info.libraries)
@@ -85,7 +85,9 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             older = OlderReading(chain.from_iterable(source.parts_with_leaks), source)
             resumed = ResumedFile(stack, resumed_path, info, judge_anew=mark, older=older)
             due = (pair for pair in due if resumed.is_due(pair[0]))
-        running = cluster.run(due, info.problems, targets) if cluster else engine.run(due, lineup)
+        running = (
+            cluster.run(due, info.problems, targets) if cluster else engine.run(due, candidates)
+        )
 
         results: Iterable[Result] = stack.enter_context(closing(running))
         if source.rules.mark_results:
@@ -101,16 +103,16 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         stream = Stream(info, results, request.output, resumed=resumed)
         # Timing a pair again needs both of its problems, and the machine that timed them.
         if sweep and not (cluster or shard):
-            search = CliffSearch(context, source, lineup)
+            search = CliffSearch(context, source, candidates)
             stream = dataclasses.replace(
                 stream, records=search.watch(results), cliffs=search.cliffs
             )
         yield stream
 
 
-def _run_info(context: Context, source: Source, lineup: Lineup) -> RunInfo:
-    request, info = context.request, context.run_info(source, lineup.targets)
-    info = replace(info, variants=tuple(map(str, lineup.variants)), all_impls=request.all_impls)
+def _run_info(context: Context, source: Source, candidates: Candidates) -> RunInfo:
+    request, info = context.request, context.run_info(source, candidates.targets)
+    info = replace(info, variants=tuple(map(str, candidates.variants)), all_impls=request.all_impls)
     if shard := request.shard:
         named = NamedTargets(request.isa, request.threads)
         info = replace(info, problems=shard.size(source.count), shard=shard, named=named)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchpy.drivers import get_driver, parse_problem
+from benchpy.known_bugs.catalogue import known_bug
 from benchpy.libraries.builds import Build
 from benchpy.libraries.frameworks import framework_of
 from benchpy.model.fault import FaultKind
@@ -19,7 +20,6 @@ from benchpy.model.status import FAILURES, Status
 from benchpy.model.target import LibraryInfo, Target
 from benchpy.model.wording import counted, joined, printable
 from benchpy.parsers.settings import repro_flags
-from benchpy.store.catalogue import known_bug
 from benchpy.writers.markdown import text
 
 _LONGEST_OUTPUT = 40  # lines
@@ -71,7 +71,7 @@ def bug_report(repro: Repro, info: RunInfo, source_file: str, data_file: str) ->
 
 
 def _summary(result: Result, target: Target) -> str:
-    doing = WORDINGS[result.fault.kind].misdeed if result.fault else "is right"
+    doing = WORDINGS[result.fault.kind].symptom if result.fault else "is right"
     where = f" in {result.impl}" if result.impl else ""
     return (
         f"On {_name(target.library)}, {result.driver} {doing}{where}, "

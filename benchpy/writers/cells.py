@@ -125,7 +125,7 @@ def note(result: Result) -> str:
 
 def known_bug(bug_id: str) -> str:
     """The bug's id and summary. A file of another release may have an id that this one lacks."""
-    from benchpy.store import catalogue  # a run without failures is spared it
+    from benchpy.known_bugs import catalogue  # a run without failures is spared it
 
     bug = catalogue.known_bug(bug_id)
     return f"known bug {bug_id}" + (f": {' '.join(bug.summary.split())}" if bug else "")

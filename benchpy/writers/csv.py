@@ -13,7 +13,7 @@ from benchpy.model.wording import printable
 from benchpy.store.spool import Spool
 from benchpy.writers import flat
 from benchpy.writers.base import Writer
-from benchpy.writers.problem_columns import REMEMBERED_GROUPS, ColumnGroup, ProblemColumns
+from benchpy.writers.problem_columns import CACHED_GROUPS, ColumnGroup, ProblemColumns
 from benchpy.writers.summary import Summary
 
 
@@ -31,7 +31,7 @@ class CsvWriter(Writer):
     def start(self) -> None:
         self._problem_columns = ProblemColumns()
         self._problem_keys: dict[str, None] = {}
-        self._cells_of = lru_cache(REMEMBERED_GROUPS)(self._new_group)
+        self._cells_of = lru_cache(CACHED_GROUPS)(self._new_group)
         self._rows = Spool[_Row](_Row)
 
     def add(self, record: Record) -> None:

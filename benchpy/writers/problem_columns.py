@@ -11,7 +11,7 @@ from benchpy.model.result import Result
 from benchpy.parsers.values import REAL
 
 _RENAMED_OPTIONS = {"impl": "impl_filter"}  # `impl` is the implementation that ran
-REMEMBERED_GROUPS = 20_000
+CACHED_GROUPS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class ProblemColumns:
         except InputError:  # such as a line of a driver that only benchdnn has
             return []
         shape, options = shape or _shape_group(problem), options or _options_group(problem)
-        if len(self._shapes) + len(self._options) >= REMEMBERED_GROUPS:
+        if len(self._shapes) + len(self._options) >= CACHED_GROUPS:
             self._shapes.clear()
             self._options.clear()
         self._shapes[shape_key] = shape

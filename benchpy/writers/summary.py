@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from math import exp, log
 
-from benchpy.measure.totals import ComparedSum, compared_totals
+from benchpy.analysis.totals import ComparedSum, compared_totals
 from benchpy.model.answers import Cliff, Closing, Total
 from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.result import Result

@@ -13,9 +13,9 @@ from benchmarks.planted_history import (
     with_variables,
 )
 from benchpy import InputError, Session, cli
+from benchpy.analysis.changes import compare_statuses
 from benchpy.commands.common.bisecting import Mark, judge_commit
 from benchpy.finished_run import Run
-from benchpy.measure.changes import compare_statuses
 from benchpy.model.comparison import Change
 from benchpy.model.records import replace
 from benchpy.model.run_info import ComparisonTerms

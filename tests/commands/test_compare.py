@@ -3,7 +3,7 @@
 import pytest
 
 from benchpy import InputError, load
-from benchpy.measure.changes import compare_stored
+from benchpy.analysis.changes import compare_stored
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Timing
 from benchpy.model.run_info import Cpu

@@ -5,8 +5,8 @@ import shlex
 
 import pytest
 
+from benchpy.analysis.ranking import ranked
 from benchpy.drivers import parse_problem
-from benchpy.measure.ranking import ranked
 from benchpy.parsers.options import impl_filter
 from benchpy.parsers.settings import settings_from
 from benchpy.workflows.all_impls import alternatives

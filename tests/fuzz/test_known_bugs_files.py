@@ -8,9 +8,9 @@ import pytest
 from benchmarks.known_bugs_batches import batch_texts
 from benchpy import FaultKind, Session
 from benchpy.drivers import driver_summaries, get_driver
+from benchpy.known_bugs.catalogue import CATALOGUE, known_bugs, read_catalogue
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.settings import settings_from
-from benchpy.store.catalogue import CATALOGUE, known_bugs, read_catalogue
 from tests.support import ROOT, benchpy, usable_isas
 
 RELEASED = driver_summaries().keys() - {"mlp", "shuffle", "sum", "zeropad"}

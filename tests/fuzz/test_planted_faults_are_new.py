@@ -11,9 +11,9 @@ import pytest
 from benchpy import Fault, FaultKind, Session
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.fuzz.simpler import simpler
+from benchpy.known_bugs.catalogue import known_bugs
+from benchpy.known_bugs.recognition import differences_of_problem
 from benchpy.parsers.batch import Batch
-from benchpy.runner.recognition import differences_of_problem
-from benchpy.store.catalogue import known_bugs
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)
 
 # Each with the kind of fault that it most often gives.

@@ -5,14 +5,14 @@ import re
 import pytest
 
 from benchpy.drivers import parse_problem
+from benchpy.known_bugs.catalogue import read_catalogue
+from benchpy.known_bugs.recognition import covers_version, recognised
 from benchpy.model.errors import InputError
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.outcome import Outcome
 from benchpy.model.settings import Settings
 from benchpy.model.target import LibraryInfo, Target
 from benchpy.parsers.words import BUNDLED_INPUTS
-from benchpy.runner.recognition import covers_version, recognised
-from benchpy.store.catalogue import read_catalogue
 
 LINE = "--lnorm --dir=BWD_DW --flags=M 2x3"
 ENTRY = f"""

@@ -7,8 +7,8 @@ import psutil
 import pytest
 
 from benchpy import Session
-from benchpy.runner import cgroups
-from benchpy.runner.machine import free_memory, usable_cores
+from benchpy.machine import cgroups
+from benchpy.machine.resources import free_memory, usable_cores
 
 GIB = 2**30
 NO_LIMIT = 2**63 - 4096  # as version 1 writes it

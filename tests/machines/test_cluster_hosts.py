@@ -7,8 +7,8 @@ import pytest
 from distributed import LocalCluster
 
 from benchpy.libraries.builds import cache_folder
+from benchpy.machine.resources import usable_cores
 from benchpy.runner import cluster, engine, host
-from benchpy.runner.machine import usable_cores
 from tests.support import recorded
 
 ADDRESSES = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}

@@ -14,7 +14,7 @@ import pytest
 
 from benchpy import Session
 from benchpy.libraries.discovery import find_library
-from benchpy.model import topology
+from benchpy.machine import topology
 from benchpy.model.operation import Tensor
 from benchpy.model.settings import ColdCache, Settings
 from benchpy.native import first_touch
@@ -105,7 +105,7 @@ def test_no_cores_are_asked_for_where_the_system_lists_none(machine):
 # Prints, for each move of the calling thread, where it goes and the pages touched before it.
 TOUCHING = """
 import json, mmap, os, pathlib, sys
-from benchpy.model import topology
+from benchpy.machine import topology
 from benchpy.native.backend import open_library
 from benchpy.native.first_touch import FirstTouch
 

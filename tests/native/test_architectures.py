@@ -6,13 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from benchpy.machine.resources import cpu_named_in
 from benchpy.model.attributes import Attributes, FpMath
 from benchpy.model.isas import ISAS, is_aarch64, is_x86
 from benchpy.model.operation import Tensor
 from benchpy.native.effective_isa import effective_isa
 from benchpy.native.primitive import allowed_types
 from benchpy.native.registers import machine_code
-from benchpy.runner.machine import cpu_named_in
 from benchpy.verify.diagnosis import _int8_source_without_vnni
 
 NUMBER, NAME = "get_effective_cpu_isa", "cpu_isa2str"

@@ -5,8 +5,8 @@ import re
 import pytest
 
 from benchpy import Session
+from benchpy.analysis.changes import compare_stored
 from benchpy.libraries.discovery import find_library, known_libraries
-from benchpy.measure.changes import compare_stored
 from benchpy.model.outcome import Timing
 from benchpy.model.result import Result
 from benchpy.model.status import Status

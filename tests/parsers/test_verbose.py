@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from benchpy.parsers.verbose import read_log
+from benchpy.parsers.log.reading import read_log
 from benchpy.replay.workload import checked_log, workload_of
 
 TENSORS = "src:f32::blocked:ab::f0 wei:f32::blocked:ba::f0 dst:f32::blocked:ab::f0"

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from benchpy.libraries import discovery
-from benchpy.parsers.verbose import read_log
-from benchpy.runner.machine import usable_cores
+from benchpy.machine.resources import usable_cores
+from benchpy.parsers.log.reading import read_log
 from tests.replay.logs import header, matmul
 from tests.support import recorded, usable_isas
 

@@ -4,7 +4,7 @@ import pytest
 
 from benchpy.drivers import get_driver
 from benchpy.model.problem import without_name
-from benchpy.parsers.verbose import read_log
+from benchpy.parsers.log.reading import read_log
 from benchpy.replay.workload import workload_of
 
 WINDOW = "ic8oc8_ih5oh5kh1sh1dh0ph0_iw5ow5kw1sw1dw0pw0"

@@ -10,7 +10,7 @@ import pytest
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.model.errors import InputError
 from benchpy.parsers.batch import Batch
-from benchpy.parsers.verbose import read_log
+from benchpy.parsers.log.reading import read_log
 from benchpy.replay.emit import emit
 from benchpy.replay.translation import driver_of, translate
 from benchpy.replay.workload import workload_of

@@ -6,7 +6,7 @@ from itertools import chain, cycle, islice
 import pytest
 
 from benchpy import Session
-from benchpy.parsers.verbose import read_log
+from benchpy.parsers.log.reading import read_log
 from benchpy.replay.breakdown import breakdown
 from benchpy.replay.weights import weight_reorders, weights_per_pass
 from benchpy.workflows import replay

@@ -23,7 +23,7 @@ from benchpy.model.fills import Computed  # noqa: E402
 from benchpy.model.operation import Role  # noqa: E402
 from benchpy.model.settings import Mode, Settings  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
-from benchpy.ref.remembered import RECENT  # noqa: E402
+from benchpy.ref.array_cache import RECENT  # noqa: E402
 from benchpy.worker.messages import Allowance  # noqa: E402
 from benchpy.worker.service import Service  # noqa: E402
 from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402

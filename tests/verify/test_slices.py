@@ -12,8 +12,8 @@ from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Role
 from benchpy.model.shapes import Slide, whole_region
 from benchpy.parsers.batch import Batch
+from benchpy.ref.array_cache import ArrayCache
 from benchpy.ref.conv import convolve, convolve_transposed
-from benchpy.ref.remembered import Remembered
 from benchpy.verify import fills, packing, values
 from benchpy.verify.packing import POISON, Unpacker, gaps, pack
 from tests.verify.test_packing import TAGS, shapes
@@ -33,7 +33,7 @@ def drawn_tensors(driver):
 
 @pytest.mark.parametrize("driver", driver_summaries())
 def test_any_region_of_a_fill_is_that_of_the_whole(driver, monkeypatch):
-    monkeypatch.setattr(fills, "RECENT", Remembered())
+    monkeypatch.setattr(fills, "RECENT", ArrayCache())
     monkeypatch.setattr(fills, "_PERIOD", 101)
     monkeypatch.setattr(values, "LARGEST_HELD", 0)
     rng = np.random.default_rng(0)

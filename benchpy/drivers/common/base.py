@@ -16,7 +16,7 @@ from benchpy.model.shapes import Dims
 from benchpy.model.tags import letter_tag
 from benchpy.parsers.attribute_options import POST_OPS, SCALES
 from benchpy.parsers.grammar import Grammar
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.older import after_output_scale
 from benchpy.parsers.options import OFFSET, OLD_OUTPUT_SCALE, Option, Scope
 from benchpy.parsers.values import BOOLEAN, COUNT, DIMS, TAG, Choice, Each

@@ -18,7 +18,7 @@ from benchpy.parsers.descriptors import (
     parse_window,
     require,
 )
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.ref.conv import convolve, convolve_transposed, correlate
 from benchpy.ref.storage import Array
 

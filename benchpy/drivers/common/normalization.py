@@ -23,7 +23,7 @@ from benchpy.model.plan import Inputs, Plan, Split
 from benchpy.model.problem import OptionKey, Problem
 from benchpy.model.shapes import Dims
 from benchpy.native.signatures import Passes
-from benchpy.parsers.logged_call import LoggedCall, types_of
+from benchpy.parsers.log.call import LoggedCall, types_of
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import Flags
 from benchpy.ref.bounded import Bounded

@@ -4,10 +4,10 @@ from benchpy.drivers.common.base import STRIDES, LoggedOptions, tag_option
 from benchpy.model.attributes import Quantization
 from benchpy.model.dtypes import is_integer
 from benchpy.model.problem import OptionKey, OptionValues
-from benchpy.parsers.logged_call import LoggedCall, types_of
+from benchpy.parsers.log.call import LoggedCall, types_of
+from benchpy.parsers.log.tensors import LoggedTensor
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE, Each
-from benchpy.parsers.verbose_tensors import LoggedTensor
 
 DT = Option("dt", Each(DTYPE, ("SRC", "WEI", "DST")), "f32", "Data types; one serves all three.")
 STAG = tag_option("stag", "any", "the source")

@@ -38,7 +38,7 @@ from benchpy.model.plan import Inputs, Plan
 from benchpy.model.problem import Options, OptionValues, Problem
 from benchpy.model.shapes import Dims, Window
 from benchpy.native.signatures import LayerPasses
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.older import Config
 from benchpy.parsers.options import Option
 from benchpy.parsers.values import DTYPE_OR_UNDEF

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from benchpy.measure.curves import is_on_curve
-from benchpy.measure.totals import Adder, Totals
+from benchpy.analysis.curves import is_on_curve
+from benchpy.analysis.totals import Adder, Totals
 from benchpy.model.answers import Cliff
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 
-from benchpy.measure.curves import SMALLER_IS_SLOWER, Curve, curves_of
+from benchpy.analysis.curves import SMALLER_IS_SLOWER, Curve, curves_of
 from benchpy.model.answers import Cliff
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo

@@ -8,8 +8,8 @@ from statistics import median
 from sys import intern
 from typing import NamedTuple
 
-from benchpy.measure.steps import LEAST_CHANGE, Step, lasting_steps, usual_noise
-from benchpy.measure.totals import Totals
+from benchpy.analysis.steps import LEAST_CHANGE, Step, lasting_steps, usual_noise
+from benchpy.analysis.totals import Totals
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import WARM

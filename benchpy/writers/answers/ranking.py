@@ -4,7 +4,7 @@ import heapq
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from benchpy.measure.ranking import is_clearly_faster, lead, ranked
+from benchpy.analysis.ranking import is_clearly_faster, lead, ranked
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.status import FAILURES, Status

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchpy.measure.totals import Totals
+from benchpy.analysis.totals import Totals
 from benchpy.model.answers import Total
 from benchpy.model.table import Answer, Section, Table
 from benchpy.model.wording import counted, number

@@ -1,18 +1,18 @@
 """Data for a graph's inputs, which suits the role that each one has.
 
 Ops choose their inputs in order, each knowing the size of the operands that are already decided
-and what the later ops wish for. The aims are that logits and activations stay where their functions
+and what the later ops need. The aims are that logits and activations stay where their functions
 curve, that quantized results do not saturate, and that no long sum of inexact terms cancels.
 """
 
 from math import inf, log, prod, sqrt
 
 from benchpy.drivers.common.graph import recipes
+from benchpy.drivers.common.graph.constraints import QUANTIZED_SIZE, root_mean_square
 from benchpy.drivers.common.graph.input_fills import InputFill, InputFills, converts
 from benchpy.drivers.common.graph.narrow_layers import RECTIFIERS
 from benchpy.drivers.common.graph.product_fills import FEW_TERMS, fill_product, meets_s8_source
 from benchpy.drivers.common.graph.recipes import Mask, ValuesWanted, power_of_two
-from benchpy.drivers.common.graph.wishes import QUANTIZED_SIZE, root_mean_square
 from benchpy.model.dtypes import is_integer
 from benchpy.model.fills import Integers, OneOf, Shaped
 from benchpy.model.graph.kinds import PRODUCTS, Family
@@ -46,10 +46,10 @@ def input_fills(graph: Graph) -> dict[int, InputFill]:
             if op.kind in ("SoftMax", "Exp") or after_softmax.intersection(op.inputs):
                 after_softmax.update(op.outputs[:1])
         for tensor in op.inputs:
-            fills.fill_as_wished(tensor)
+            fills.fill_as_needed(tensor)
         fills.sizes |= dict.fromkeys(op.outputs, min(max(size, 1e-20), 1e20))
     for tensor in graph.tensors:
-        fills.fill_as_wished(tensor)
+        fills.fill_as_needed(tensor)
     return {tensor: fills.fills[tensor] for tensor in graph.inputs}
 
 
@@ -80,7 +80,7 @@ def _for_other_ops(fills: InputFills, op: Op) -> float:
     elif op.kind in _RESULT_RANGES and (op.family is Family.SOFTMAX or op["use_dst"]):
         result = op.inputs[1] if op.family is Family.SOFTMAX else first
         fills.set(result, _RESULT_RANGES[op.kind], is_data=False)
-    size = fills.fill_as_wished(first, is_lopsided=op.kind == "AvgPool")
+    size = fills.fill_as_needed(first, is_lopsided=op.kind == "AvgPool")
     if op.kind == "SoftMax":
         return 1 / sqrt(8 * max(fills.graph.dims(first)[op["axis"]], 1))
     if op.kind in RECTIFIERS and first in fills.alternating:
@@ -90,20 +90,20 @@ def _for_other_ops(fills: InputFills, op: Op) -> float:
 
 
 def _for_factors(fills: InputFills, op: Op) -> float:
-    wish, (main, factor) = fills.wishes[op.outputs[0]], op.inputs
+    constraint, (main, factor) = fills.constraints[op.outputs[0]], op.inputs
     if op.kind == "Multiply" and fills.is_open(main) and not fills.is_open(factor):
         main, factor = factor, main
-    is_first, size = fills.is_open(main), fills.fill_as_wished(main)
-    wanted = wish.size / size if wish.size < inf else 1
+    is_first, size = fills.is_open(main), fills.fill_as_needed(main)
+    wanted = constraint.size / size if constraint.size < inf else 1
     if op.kind == "Divide":
         wanted = 1 / wanted
     if prod(fills.graph.dims(factor)) == 1:
         value = 1.5 * power_of_two(wanted / 1.5)
         fills.set(factor, recipes.scalar(value), value, is_data=False)
     elif is_first and op.kind == "Multiply":
-        fills.fill_as_wished(factor, wanted)
+        fills.fill_as_needed(factor, wanted)
     else:
-        is_positive = wish.is_positive or wish.is_logit or factor in fills.alternating
+        is_positive = constraint.is_positive or constraint.is_logit or factor in fills.alternating
         drawn = recipes.factors(wanted, is_positive)
         fills.set(factor, drawn.fill, drawn.size)
     return size / fills.size(factor) if op.kind == "Divide" else size * fills.size(factor)
@@ -113,44 +113,44 @@ def _for_terms(fills: InputFills, op: Op) -> float:
     graph, (main, other) = fills.graph, op.inputs
     if fills.is_open(main) and not fills.is_open(other):
         main, other = other, main
-    is_computed, size = not fills.is_open(main), fills.fill_as_wished(main)
+    is_computed, size = not fills.is_open(main), fills.fill_as_needed(main)
     dims, own = graph.dims(op.outputs[0]), graph.dims(other)
-    wish = fills.wishes[op.outputs[0]]
-    is_logit = is_computed and wish.can_be_masked and len(dims) > 1
+    constraint = fills.constraints[op.outputs[0]]
+    is_logit = is_computed and constraint.can_be_masked and len(dims) > 1
     if is_integer(graph.storage_type(other)) and prod(own) == 1 and len(dims) > 1:
         # A causal mask aligned to the bottom right adds the keys, and takes away the queries.
         length = dims[-1] if op.kind == "Add" else dims[-2]
         fills.set(other, recipes.scalar(length), is_data=False)
     elif is_logit and op.kind == "Add" and own[-1:] == dims[-1:]:
-        mask = Mask(hidden=-inf, shown=None, hides_a_row=not wish.needs_a_key)
+        mask = Mask(hidden=-inf, shown=None, hides_a_row=not constraint.needs_a_key)
         fills.set(other, Shaped(Integers(-4, 4, 0.25), mask), is_data=False)
     elif is_logit and op.kind == "Subtract" and own[-1:] == (1,):
         # What the forward pass would have kept: the logarithm of the sum of the powers.
         center = round(log(max(dims[-1], 1)) + 2)
         fills.set(other, Integers(-4, 4, 0.25, center=center), is_data=False)
     usual = size / 2 if op.kind == "Add" and is_computed else size
-    fills.fill_as_wished(other, fills.size_of_addend(other, usual))
+    fills.fill_as_needed(other, fills.size_of_addend(other, usual))
     return size
 
 
 def _for_select(fills: InputFills, op: Op) -> float:
     condition, *branches = op.inputs
     scalars = [t for t in branches if fills.is_open(t) and prod(fills.graph.dims(t)) == 1]
-    wish = fills.wishes[op.outputs[0]]
-    if len(scalars) == 1 and wish.can_be_masked:
+    constraint = fills.constraints[op.outputs[0]]
+    if len(scalars) == 1 and constraint.can_be_masked:
         hidden = 1.0 if scalars[0] == branches[0] else 0.0  # the condition that picks the scalar
-        mask = Mask(hidden, shown=1 - hidden, hides_a_row=not wish.needs_a_key)
+        mask = Mask(hidden, shown=1 - hidden, hides_a_row=not constraint.needs_a_key)
         fills.set(condition, Shaped(Integers(0, 1), mask), is_data=False)
         fills.set(scalars[0], recipes.scalar(-inf), size=0, is_data=False)
     branches.sort(key=fills.is_open)
-    size = fills.fill_as_wished(branches[0])
-    return max(size, fills.fill_as_wished(branches[1], size or inf))
+    size = fills.fill_as_needed(branches[0])
+    return max(size, fills.fill_as_needed(branches[1], size or inf))
 
 
 def _for_normalization(fills: InputFills, op: Op) -> float:
-    wish = fills.wishes[op.outputs[0]]
-    size = fills.fill_as_wished(op.inputs[0], is_lopsided=True)
-    result = 1.0 if wish.size == inf else min(wish.size, 32)
+    constraint = fills.constraints[op.outputs[0]]
+    size = fills.fill_as_needed(op.inputs[0], is_lopsided=True)
+    result = 1.0 if constraint.size == inf else min(constraint.size, 32)
     for role, tensor in zip(normalization_roles(op)[0], op.inputs, strict=True):
         if role == "variance":
             step = power_of_two(size**2 / 8)
@@ -169,7 +169,7 @@ def _for_normalization(fills: InputFills, op: Op) -> float:
 
 def _for_reduction(fills: InputFills, op: Op) -> float:
     source, dims = op.inputs[0], fills.graph.dims(op.inputs[0])
-    axes, wish = reduced_axes(op, len(dims)), fills.wishes[op.outputs[0]]
+    axes, constraint = reduced_axes(op, len(dims)), fills.constraints[op.outputs[0]]
     terms = max(prod(dims[axis] for axis in axes), 1)
     if op.kind == "ReduceProd":
         near_one = Integers(-1, 1, 0.25, density=min(FEW_TERMS / terms, 1), center=1)
@@ -180,8 +180,8 @@ def _for_reduction(fills: InputFills, op: Op) -> float:
     levels = max(2**24 // terms, 1)
     if op.kind == "ReduceL2":
         levels = max(int(sqrt(levels)), 1)
-    signs_by = () if wish.is_positive else None
-    request = ValuesWanted(wish.size / factor, levels, summed=axes, signs_by=signs_by)
+    signs_by = () if constraint.is_positive else None
+    request = ValuesWanted(constraint.size / factor, levels, summed=axes, signs_by=signs_by)
     return factor * fills.draw(source, request)
 
 
@@ -191,7 +191,7 @@ def _for_quantization(fills: InputFills, op: Op) -> float:
         inner = prod(fills.graph.dims(source)[op["axis"] :][1:])
         size = QUANTIZED_SIZE * root_mean_square(op["scales"])
         fills.set(source, recipes.even_steps(op["scales"], inner), size)
-    size, dequantizes = fills.fill_as_wished(source), "Dequantize" in op.kind
+    size, dequantizes = fills.fill_as_needed(source), "Dequantize" in op.kind
     if not factors:
         unit = root_mean_square(op["scales"])
         return size * unit if dequantizes else size / unit

@@ -4,9 +4,9 @@ from math import inf, prod
 from typing import NamedTuple
 
 from benchpy.drivers.common.graph import recipes
+from benchpy.drivers.common.graph.constraints import constraints, root_mean_square
 from benchpy.drivers.common.graph.narrow_layers import alternating_axes
 from benchpy.drivers.common.graph.recipes import Drawn, ValuesWanted, ZeroPoints
-from benchpy.drivers.common.graph.wishes import root_mean_square, wishes
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.fills import Fill, Integers
 from benchpy.model.graph.axes import axes_of_op
@@ -30,10 +30,12 @@ class InputFills:
     """The fills so far. An input is open until an op asks for its values."""
 
     def __init__(self, graph: Graph):
-        self.graph, self.wishes = graph, wishes(graph)
+        self.graph, self.constraints = graph, constraints(graph)
         self.alternating = alternating_axes(graph)
         for tensor in self.alternating:  # their sizes are much alike, so all could saturate at once
-            self.wishes[tensor] = self.wishes[tensor]._replace(size=self.wishes[tensor].size / 2)
+            self.constraints[tensor] = self.constraints[tensor]._replace(
+                size=self.constraints[tensor].size / 2
+            )
         self.fills: dict[int, InputFill] = {}
         self.sizes: dict[int, float] = {}  # the root mean square of each tensor that is decided
         self.drawn: set[int] = set()  # those whose values are multiples of one step
@@ -65,11 +67,11 @@ class InputFills:
         else:
             self.draw(tensor, ValuesWanted(size))
 
-    def fill_as_wished(self, tensor: int, size: float = inf, is_lopsided: bool = False) -> float:
-        """Fills an open tensor as later ops wish, and gives its size."""
-        wish = self.wishes[tensor]
-        size = wish.size if size == inf else size
-        signs_by = () if wish.is_positive else None
+    def fill_as_needed(self, tensor: int, size: float = inf, is_lopsided: bool = False) -> float:
+        """Fills an open tensor as later ops need it, and gives its size."""
+        constraint = self.constraints[tensor]
+        size = constraint.size if size == inf else size
+        signs_by = () if constraint.is_positive else None
         return self.draw(tensor, ValuesWanted(size, signs_by=signs_by, is_lopsided=is_lopsided))
 
     def draw(self, tensor: int, request: ValuesWanted) -> float:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from math import inf, prod, sqrt
 from typing import NamedTuple
 
+from benchpy.drivers.common.graph.constraints import Constraint, root_mean_square
 from benchpy.drivers.common.graph.input_fills import InputFills, converts
 from benchpy.drivers.common.graph.recipes import ValuesWanted, power_of_two
-from benchpy.drivers.common.graph.wishes import Wish, root_mean_square
 from benchpy.model.dtypes import is_integer
 from benchpy.model.graph.kinds import MOVES, PRODUCTS, Family
 from benchpy.model.graph.shapes import matrix_orders
@@ -25,42 +25,42 @@ class _Operand(NamedTuple):
 
 def fill_product(fills: InputFills, op: Op, after_softmax: Collection[int]) -> float:
     """Fills the op's open inputs, and gives the size of its result."""
-    graph, wish = fills.graph, fills.wishes[op.outputs[0]]
+    graph, constraint = fills.graph, fills.constraints[op.outputs[0]]
     # The second operand adapts to the first, unless only the first is still open.
     given, adapted = _operands(graph, op)
     if not fills.is_open(adapted.tensor):
         given, adapted = adapted, given
     is_even = _stored_type(graph, given.tensor) == "s8" and adapted.tensor == op.inputs[1]
-    request = ValuesWanted(wish.size, summed=adapted.summed, is_even=is_even)
-    if wish.is_logit and op.family is Family.MATMUL and adapted.tensor == op.inputs[1]:
+    request = ValuesWanted(constraint.size, summed=adapted.summed, is_even=is_even)
+    if constraint.is_logit and op.family is Family.MATMUL and adapted.tensor == op.inputs[1]:
         keys = matrix_orders(op, *map(graph.dims, op.inputs[:2]))[1][-1:]
         request = request._replace(doubles_ends_of=keys)
     if given.tensor in after_softmax:  # a weighted mean of values of one sign cannot cancel
         size = fills.draw(adapted.tensor, request._replace(signs_by=adapted.others))
     else:
         terms = max(prod(graph.dims(adapted.tensor)[axis] for axis in adapted.summed), 1)
-        _fill_first(fills, given, adapted, terms, wish)
-        size = _fill_second(fills, given, adapted, terms, wish, request)
+        _fill_first(fills, given, adapted, terms, constraint)
+        size = _fill_second(fills, given, adapted, terms, constraint, request)
     for bias in op.inputs[2:]:
         fills.draw(bias, ValuesWanted(fills.size_of_addend(bias, size / 2), levels=15))
     return size
 
 
-def _is_hidden_layer(wish: Wish) -> bool:
-    return wish.meets_product and not wish.is_logit
+def _is_hidden_layer(constraint: Constraint) -> bool:
+    return constraint.meets_product and not constraint.is_logit
 
 
 def _fill_first(
-    fills: InputFills, first: _Operand, second: _Operand, terms: int, wish: Wish
+    fills: InputFills, first: _Operand, second: _Operand, terms: int, constraint: Constraint
 ) -> None:
     """Fills one operand in fine steps, which show dropped digits and still keep sums exact."""
     graph, size = fills.graph, inf
-    if _has_fixed_scales(graph, first.tensor) and wish.size < inf:
+    if _has_fixed_scales(graph, first.tensor) and constraint.size < inf:
         # Both operands then get about equally many steps.
         own, other = _unit(graph, first.tensor), _unit(graph, second.tensor)
-        size = own * sqrt(wish.size / (own * other * sqrt(terms)))
+        size = own * sqrt(constraint.size / (own * other * sqrt(terms)))
     levels = max(2**24 // (8 * terms), 2)
-    signs_by = first.summed if _is_hidden_layer(wish) else None
+    signs_by = first.summed if _is_hidden_layer(constraint) else None
     fills.draw(first.tensor, ValuesWanted(size, levels, summed=first.summed, signs_by=signs_by))
 
 
@@ -69,7 +69,7 @@ def _fill_second(
     first: _Operand,
     second: _Operand,
     terms: int,
-    wish: Wish,
+    constraint: Constraint,
     request: ValuesWanted,
 ) -> float:
     """Fills the other operand, and gives the result's size.
@@ -82,19 +82,19 @@ def _fill_second(
         request, is_dense = request._replace(signs_by=second.summed), False
     elif not is_drawn:
         request = request._replace(signs_by=second.others)
-    elif _is_hidden_layer(wish) and not wish.meets_activation:
+    elif _is_hidden_layer(constraint) and not constraint.meets_activation:
         # With the first operand's signs, the result is positive, and the next sums do not cancel.
         request, is_dense = request._replace(signs_by=second.summed), False
-    elif _is_hidden_layer(wish) and len(second.others) == 1:
+    elif _is_hidden_layer(constraint) and len(second.others) == 1:
         request = request._replace(opens_ends_of=second.others[0])
     kept = terms if is_dense else min(terms, FEW_TERMS)
     growth = fills.size(first.tensor) * (sqrt(kept) if request.signs_by is None else kept)
-    wanted, levels = wish.size / growth, 3 if is_drawn else 15
+    wanted, levels = constraint.size / growth, 3 if is_drawn else 15
     if _has_fixed_scales(graph, second.tensor):  # below one step, only zeros make a sum smaller
         least = _unit(graph, second.tensor) * (2 if request.is_even else 1)
         thinned = max(kept * min(wanted / least, 1) ** 2, min(kept, 3))
         growth, kept, levels = growth * sqrt(thinned / kept), round(thinned), 15
-    elif wish.size == inf:
+    elif constraint.size == inf:
         wanted = (4 if is_drawn else 1) / growth
     request = request._replace(size=wanted, levels=levels, density=kept / terms)
     return growth * fills.draw(second.tensor, request)

@@ -13,7 +13,7 @@ _KEEPING_SIZE = ("Abs", "ReLU", "LeakyReLU")
 _NEEDING_POSITIVE = ("Sqrt", "Log", "Pow", "SqrtBackward")
 
 
-class Wish(NamedTuple):
+class Constraint(NamedTuple):
     """What the ops that follow need of a tensor's values."""
 
     size: float = inf  # the root mean square that suits the ops that follow; inf if any does
@@ -28,19 +28,19 @@ class Wish(NamedTuple):
     def can_be_masked(self) -> bool:
         return self.is_logit and not self.needs_finite
 
-    def joined(self, other: "Wish") -> "Wish":
+    def joined(self, other: "Constraint") -> "Constraint":
         flags = (a or b for a, b in zip(self[1:], other[1:], strict=True))
-        return Wish(min(self.size, other.size), *map(bool, flags))
+        return Constraint(min(self.size, other.size), *map(bool, flags))
 
 
-def wishes(graph: Graph) -> dict[int, Wish]:
+def constraints(graph: Graph) -> dict[int, Constraint]:
     """What each tensor should hold, worked out from the graph's outputs backward."""
-    found = dict.fromkeys(graph.tensors, Wish())
-    found |= dict.fromkeys(graph.outputs, Wish(needs_finite=True))
+    found = dict.fromkeys(graph.tensors, Constraint())
+    found |= dict.fromkeys(graph.outputs, Constraint(needs_finite=True))
     for op in reversed(graph.ops):
-        after = found[op.outputs[0]] if op.outputs else Wish()
+        after = found[op.outputs[0]] if op.outputs else Constraint()
         for position, tensor in enumerate(op.inputs):
-            found[tensor] = found[tensor].joined(_wish(graph, op, position, after))
+            found[tensor] = found[tensor].joined(_constraint(graph, op, position, after))
     return found
 
 
@@ -48,13 +48,13 @@ def root_mean_square(values: tuple[float, ...]) -> float:
     return sqrt(sum(value * value for value in values) / len(values)) or 1.0
 
 
-def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
+def _constraint(graph: Graph, op: Op, position: int, after: Constraint) -> Constraint:
     if op.family in PRODUCTS:
-        return Wish(meets_product=True, needs_finite=True)
+        return Constraint(meets_product=True, needs_finite=True)
     if op.family is Family.SOFTMAX and not op.is_backward:
         forgives = op.has("mode") and op["mode"] == "inf_as_zero" and len(op.outputs) == 1
         is_last = (op["axis"] + 1) % len(graph.dims(op.inputs[0])) == 0
-        return Wish(
+        return Constraint(
             _CURVED_SIZE,
             is_logit=True,
             needs_finite=not (op.kind == "SoftMax" and is_last and after.meets_product),
@@ -70,13 +70,13 @@ def _wish(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
         return _of_factor(graph, op, position, after)
     if op.family in (Family.NORMALIZATION, Family.REDUCTION) or op.kind == "DynamicQuantize":
         is_positive = after.is_positive and op.family is Family.REDUCTION
-        return Wish(is_positive=is_positive, needs_finite=True)
+        return Constraint(is_positive=is_positive, needs_finite=True)
     if op.kind == "Subtract" and position == 1:
         return after._replace(needs_finite=True)
     return after
 
 
-def _of_activation(op: Op, after: Wish) -> Wish:
+def _of_activation(op: Op, after: Constraint) -> Constraint:
     if op.kind in _KEEPING_SIZE:
         return after._replace(is_positive=False, is_logit=False, meets_activation=True)
     size = {"Round": 8.0, "Square": sqrt(after.size), "Sqrt": after.size**2}.get(
@@ -84,7 +84,7 @@ def _of_activation(op: Op, after: Wish) -> Wish:
     )
     if op.has("min") and 0 < max(abs(op["min"]), abs(op["max"])) < 1e4:
         size = max(abs(op["min"]), abs(op["max"]))
-    return Wish(
+    return Constraint(
         size,
         is_positive=op.kind in _NEEDING_POSITIVE,
         is_logit=op.kind == "Exp",
@@ -95,9 +95,9 @@ def _of_activation(op: Op, after: Wish) -> Wish:
     )
 
 
-def _of_factor(graph: Graph, op: Op, position: int, after: Wish) -> Wish:
+def _of_factor(graph: Graph, op: Op, position: int, after: Constraint) -> Constraint:
     if op.kind == "Divide" and position == 1:
-        return Wish(is_positive=after.is_positive or after.is_logit)
+        return Constraint(is_positive=after.is_positive or after.is_logit)
     other = op.inputs[1 - position]
     if stated := graph.tensors[other].value:
         return after._replace(size=after.size * (stated if op.kind == "Divide" else 1 / stated))

@@ -9,7 +9,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from benchpy.parsers.log_window import Window
+from benchpy.parsers.log.window import Window
 
 _LEAST_SHARE_OF_LOG = 0.1
 _LEAST_SHARE_OF_STRETCH = 0.4

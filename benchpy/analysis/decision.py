@@ -5,7 +5,7 @@ from math import exp, sqrt
 from statistics import fmean
 from typing import NamedTuple, TypeVar
 
-from benchpy.measure.ratios import Estimate, estimate
+from benchpy.analysis.ratios import Estimate, estimate
 from benchpy.model.comparison import Change
 
 SCREENING_PAIRS = 3

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from benchpy.measure.ratios import speedup_interval
+from benchpy.analysis.ratios import speedup_interval
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.status import Status

@@ -4,10 +4,10 @@ from random import Random
 
 import pytest
 
-from benchpy.measure.curves import curves_of, suspects
-from benchpy.measure.interleaving import interleave
-from benchpy.measure.totals import Adder
+from benchpy.analysis.curves import curves_of, suspects
+from benchpy.analysis.totals import Adder
 from benchpy.model.outcome import Outcome, Timing
+from benchpy.runner.interleaving import interleave
 from tests.records import result
 
 

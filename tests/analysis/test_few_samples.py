@@ -3,7 +3,7 @@ from math import exp
 import pytest
 from scipy import stats
 
-from benchpy.measure.ratios import estimate
+from benchpy.analysis.ratios import estimate
 
 
 @pytest.mark.parametrize("tail", [0.05, 0.001])

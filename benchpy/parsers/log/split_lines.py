@@ -10,8 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, auto
 
-from benchpy.parsers.log_records import Lines, LoggedLine
-from benchpy.parsers.verbose_lines import (
+from benchpy.parsers.log.lines import (
     PREAMBLE,
     TIME,
     Creation,
@@ -22,6 +21,7 @@ from benchpy.parsers.verbose_lines import (
     Partition,
     read_message,
 )
+from benchpy.parsers.log.records import Lines, LoggedLine
 
 MAX_PIECES = 100_000  # further ones count as lost
 _LONGEST_PIECE = 4000  # characters

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from benchpy.drivers import get_driver
+from benchpy.known_bugs.catalogue import FILL, OTHERS, SHAPE, Bug, BugCase, known_bugs
 from benchpy.model.fault import Fault, combined, general_kind
 from benchpy.model.isas import ISAS, is_x86, isas_under
 from benchpy.model.outcome import Outcome
@@ -20,7 +21,6 @@ from benchpy.parsers.attribute_options import SCRATCHPAD
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, Option
 from benchpy.parsers.settings import settings_from
 from benchpy.parsers.words import BUNDLED_INPUTS
-from benchpy.store.catalogue import FILL, OTHERS, SHAPE, Bug, BugCase, known_bugs
 
 _ISA_IN_NAME = re.compile(r":(sse|avx|asimd|sve)\w*")
 

@@ -6,13 +6,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from benchpy.parsers.declined_requests import DeclinedRequests
-from benchpy.parsers.log_records import Executions, Lines, Log, LoggedLine, LoggedPartition
-from benchpy.parsers.log_window import WHOLE_LOG, Window
-from benchpy.parsers.logged_header import header_facts
-from benchpy.parsers.split_lines import Reading, SplitLines, Start, ends_with_time
-from benchpy.parsers.steady_state import CallKind, SteadyStateFinder
-from benchpy.parsers.verbose_lines import (
+from benchpy.parsers.log.declined_requests import DeclinedRequests
+from benchpy.parsers.log.header import header_facts
+from benchpy.parsers.log.lines import (
     MARKER,
     PREAMBLE,
     TIME,
@@ -28,6 +24,10 @@ from benchpy.parsers.verbose_lines import (
     decimal,
     read_message,
 )
+from benchpy.parsers.log.records import Executions, Lines, Log, LoggedLine, LoggedPartition
+from benchpy.parsers.log.split_lines import Reading, SplitLines, Start, ends_with_time
+from benchpy.parsers.log.steady_state import CallKind, SteadyStateFinder
+from benchpy.parsers.log.window import WHOLE_LOG, Window
 
 _LINE_START = re.compile(f"_verbose,{PREAMBLE}")
 _PREAMBLE = re.compile(PREAMBLE)

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError
 from benchpy.parsers.attribute_options import BINARY, ELTWISE
-from benchpy.parsers.logged_call import LoggedCall
+from benchpy.parsers.log.call import LoggedCall
+from benchpy.parsers.log.tensors import Mangled
 from benchpy.parsers.older import OLDER_ELTWISE
-from benchpy.parsers.verbose_tensors import Mangled
 
 # Up to 2.2: `oscale:2;post_ops:'sum;eltwise_relu;';`. Later: `attr-oscale:2 attr-post-ops:sum`.
 _ATTRIBUTE = re.compile(r"([\w-]+)(?::('[^']*'|[^ ;]*))?[ ;]*")

@@ -10,7 +10,7 @@ _SMALL = 1 << 19  # bytes; anything larger is kept only once it has been made tw
 _ENTRY_BYTES = 1024  # about what a key and an entry take
 
 
-class Remembered:
+class ArrayCache:
     """A cache with a limit in bytes, which drops what was used least recently."""
 
     def __init__(self) -> None:
@@ -52,4 +52,4 @@ class Remembered:
             self._bytes = 0
 
 
-RECENT = Remembered()  # fills, their packed bytes, products and whole references share its limit
+RECENT = ArrayCache()  # fills, their packed bytes, products and whole references share its limit

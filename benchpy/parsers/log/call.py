@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from benchpy.model.errors import InputError
-from benchpy.parsers.verbose_tensors import LoggedTensor, Mangled, read_tensors
+from benchpy.parsers.log.tensors import LoggedTensor, Mangled, read_tensors
 
 if TYPE_CHECKING:  # every driver imports this module, and few runs read a log
-    from benchpy.parsers.log_records import LoggedLine
+    from benchpy.parsers.log.records import LoggedLine
 
 DATA_NAMES = ("src", "data", "diff_src", "diff")
 _DIRECTIONS = {

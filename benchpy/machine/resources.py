@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from benchpy.model.topology import allowed_cpus
-from benchpy.runner import cgroups
+from benchpy.machine import cgroups
+from benchpy.machine.topology import allowed_cpus
 
 
 def usable_cores() -> int:

@@ -5,8 +5,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from benchpy.parsers.log_window import WHOLE_LOG, Window
-from benchpy.parsers.steady_state import SteadyState
+from benchpy.parsers.log.steady_state import SteadyState
+from benchpy.parsers.log.window import WHOLE_LOG, Window
 
 _KEPT_LINE_NUMBERS = 10
 

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from benchpy.parsers.log_records import LoggedLine, LoggedPartition
-from benchpy.parsers.logged_header import header_facts
+from benchpy.parsers.log.header import header_facts
+from benchpy.parsers.log.records import LoggedLine, LoggedPartition
 
 # Before a blank or a quote, the word is part of a sentence or a command.
 MARKER = re.compile(r"""(?:onednn|dnnl|mkldnn)_verbose,(?![ '"`])""")

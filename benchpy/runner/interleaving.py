@@ -6,7 +6,7 @@ from random import Random
 from statistics import median, median_low
 from typing import NamedTuple
 
-from benchpy.measure.sampling import Sampler
+from benchpy.runner.sampling import Sampler
 
 Batches = list[Sequence[int]]  # a side's nanoseconds, turn by turn
 

@@ -5,9 +5,9 @@ from functools import cache
 from itertools import groupby
 from typing import NamedTuple
 
+from benchpy.analysis.ranking import ranked
+from benchpy.analysis.ratios import parallel_efficiency
 from benchpy.drivers import get_driver
-from benchpy.measure.ranking import ranked
-from benchpy.measure.ratios import parallel_efficiency
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
@@ -20,7 +20,7 @@ from benchpy.runner.jobs import Job
 _Numbered = tuple[int, Problem]
 
 
-class Lineup(NamedTuple):
+class Candidates(NamedTuple):
     """What each problem is run on, and as."""
 
     targets: Sequence[Target]

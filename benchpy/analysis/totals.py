@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from benchpy.measure.ratios import parallel_efficiency, speedup_interval
+from benchpy.analysis.ratios import parallel_efficiency, speedup_interval
 from benchpy.model.answers import Total
 from benchpy.model.comparison import Comparison
 from benchpy.model.problem import repeat_count

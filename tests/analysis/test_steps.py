@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from benchpy.measure.steps import lasting_steps, usual_noise
+from benchpy.analysis.steps import lasting_steps, usual_noise
 
 
 def nights(rng, levels, noise=0.02, outliers=0.03):

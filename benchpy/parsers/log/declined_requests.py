@@ -7,8 +7,8 @@ all of them do, these messages are the problem's only trace.
 import re
 from collections.abc import Collection, Hashable
 
-from benchpy.parsers.log_records import LoggedLine
-from benchpy.parsers.verbose_tensors import Mangled, read_tensors
+from benchpy.parsers.log.records import LoggedLine
+from benchpy.parsers.log.tensors import Mangled, read_tensors
 
 _LAST_RESORT = re.compile("ref|simple")
 _UNNAMED_REFERENCE = ("deconvolution", "rnn")  # their last implementations do not log their names

@@ -9,14 +9,14 @@ from benchpy import Session
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
 from benchpy.model.plan import Inputs
 from benchpy.parsers.batch import Batch
-from benchpy.ref import remembered
-from benchpy.ref.remembered import Remembered
+from benchpy.ref import array_cache
+from benchpy.ref.array_cache import ArrayCache
 from benchpy.verify.parallel import map_on_cores
 
 
 def test_the_entry_that_was_used_longest_ago_goes_first(monkeypatch):
-    monkeypatch.setattr(remembered, "_MOST_BYTES", 35_000)
-    cache = Remembered()
+    monkeypatch.setattr(array_cache, "_MOST_BYTES", 35_000)
+    cache = ArrayCache()
     for key in "abc":
         cache.keep(key, key.upper(), 10_000)
     assert cache.get("a") == "A"
@@ -25,7 +25,7 @@ def test_the_entry_that_was_used_longest_ago_goes_first(monkeypatch):
 
 
 def test_a_large_value_is_kept_when_it_recurs_and_a_huge_one_never():
-    cache = Remembered()
+    cache = ArrayCache()
     assert cache.is_worth_keeping("small", 1000)
     assert [cache.is_worth_keeping("large", 1 << 22) for _ in range(2)] == [False, True]
     assert cache.get("large") is None

@@ -7,12 +7,12 @@ from random import Random
 import pytest
 from scipy import stats
 
-from benchpy.measure.decision import DEFAULT_MAX_PAIRS, SCREENING_PAIRS, Decision, decide, pursue
-from benchpy.measure.interleaving import interleave, log_ratio, undisturbed_mean
-from benchpy.measure.ratios import Estimate, estimate
-from benchpy.measure.sampling import planned_turns
+from benchpy.analysis.decision import DEFAULT_MAX_PAIRS, SCREENING_PAIRS, Decision, decide, pursue
+from benchpy.analysis.ratios import Estimate, estimate
 from benchpy.model.comparison import Change
 from benchpy.model.settings import Settings
+from benchpy.runner.interleaving import interleave, log_ratio, undisturbed_mean
+from benchpy.runner.sampling import planned_turns
 
 
 def heavy_tailed(rng, median_error):

@@ -1,0 +1,1 @@
+"""What this machine has: its CPU, cores, caches and memory, within any limits of a container."""
