@@ -38,10 +38,10 @@ class Commands(click.Group):
         raise InputError(f"no command '{cmd_name}'; {suggest(cmd_name, self.list_commands(ctx))}")
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Drivers"):
-            formatter.write_dl(list(driver_summaries().items()))
         with formatter.section("Commands"):
             formatter.write_dl(list(module_summaries(commands.__file__).items()))
+        with formatter.section("Drivers, each a command that runs one kind of primitive"):
+            formatter.write_text(", ".join(driver_summaries()))
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -49,7 +49,12 @@ class Commands(click.Group):
 def cli() -> None:
     """Verify and benchmark oneDNN's CPU primitives.
 
-    Try: benchpy conv --batch resnet50
+    \b
+    Examples:
+      benchpy conv --batch resnet50              verify and time a model's layers
+      benchpy matmul --isa all 64x512:512x512    compare ISAs
+      benchpy replay model.log                   find an application's hot spots
+      benchpy gate --base 3.13 --new build/ smoke
 
     With a dashed driver, as in benchpy --conv --mode=P ..., it takes benchdnn's defaults and
     prints benchdnn's text.
@@ -60,9 +65,9 @@ def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
     """A line that starts with an option is written as for benchdnn."""
     if not args or not args[0].startswith("-") or args[0] == "--version":
         return cli, args
-    if "--help" in args or "-h" in args:
+    if asked := [word for word in args if word in ("--help", "-h", "--help-all")]:
         drivers = [word[2:] for word in args if word[:2] == "--" and word[2:] in driver_summaries()]
-        return cli, [*drivers[:1], "--help"]
+        return cli, [drivers[0], asked[0]] if drivers else ["--help"]
     from benchpy.commands.common import dropin
 
     return dropin.command, args

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from benchpy.analysis.summary import Summary
 from benchpy.model.answers import Cliff, Total
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.finding import Finding
@@ -15,9 +16,9 @@ from benchpy.report import Stream, check_outputs, deliver
 from benchpy.store.output_files import check_writable
 from benchpy.workflows.arguments import path_of
 from benchpy.workflows.keywords import File
+from benchpy.writers.closing import closing_lines
 from benchpy.writers.findings import save_batch
 from benchpy.writers.flat import FlatRow, flat_rows
-from benchpy.writers.summary import Summary
 from benchpy.writers.text import section_lines
 
 
@@ -33,7 +34,7 @@ class Run(list[Result]):
     ):
         super().__init__(record for record in records if isinstance(record, Result))
         self.comparisons = [record for record in records if isinstance(record, Comparison)]
-        self.totals: list[Total] = summary.totals
+        self.totals: list[Total] = summary.total_records
         self.cliffs: list[Cliff] = list(summary.cliffs)
         self.info: RunInfo = summary.info
         self.verdict: Verdict = summary.verdict
@@ -58,8 +59,8 @@ class Run(list[Result]):
 
     def summary(self) -> str:
         """The text that closes this run on the command line."""
-        sections = [*self.info.opening, *self._summary.sections, *self._summary.answers[::-1]]
-        return "\n".join([*self._summary.screen_lines(), *section_lines(sections)])
+        opening = section_lines([*self.info.opening, []])[1:]
+        return "\n".join([*opening, *closing_lines(self._summary, width=None)])
 
     def rows(self) -> list[FlatRow]:
         """A flat dictionary for each Result, or for each Comparison where the run has those."""

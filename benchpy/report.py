@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from benchpy.analysis.rows import Row
+from benchpy.analysis.summary import Summary
 from benchpy.model.answers import Cliff
 from benchpy.model.comparison import Record
 from benchpy.model.ending import Ending
@@ -15,10 +17,12 @@ from benchpy.model.errors import InputError, RunError, suggest
 from benchpy.model.finding import Finding
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Section
+from benchpy.model.wording import counted
 from benchpy.store.output_files import check_writable, locked_output, writing_to
 from benchpy.writers.base import Writer
-from benchpy.writers.plain import PlainWriter
-from benchpy.writers.summary import Summary
+from benchpy.writers.comparisons import PipedComparisons, TerminalComparisons
+from benchpy.writers.plain import FindingsWriter, ListingWriter, PlainWriter
+from benchpy.writers.terminal import TerminalWriter
 
 if TYPE_CHECKING:
     from benchpy.store.resume import ResumedFile
@@ -50,14 +54,6 @@ class Stream:
     resumed: "ResumedFile | None" = None  # one of the outputs, which has its results already
     read_from: Sequence[Path] = ()
 
-    @property
-    def kept_in(self) -> Sequence[Path]:
-        """The files from which `benchpy report` can show this run again."""
-        for path in self.outputs:
-            if path.suffix.lower() == ".jsonl":
-                return [path]
-        return self.read_from
-
 
 def check_outputs(
     paths: Sequence[Path], inputs: Sequence[Path], warn: Callable[[str], None]
@@ -74,23 +70,25 @@ def check_outputs(
             warn(f"{path} will have no charts; they need plotly")
 
 
-def usual_screen(output: TextIO, info: RunInfo, kept_in: Sequence[Path] = ()) -> Writer:
-    """The writer for standard output. Each is imported only when it is needed, as rich is slow."""
-    if info.comparison:
-        from benchpy.writers.comparisons import PipedComparisons, TerminalComparisons
-
-        if output.isatty():
-            return TerminalComparisons(output, info, kept_in)
-        return PipedComparisons(output, info)
-    if not output.isatty():
-        return PlainWriter(output, info)
-    from benchpy.writers.terminal import TerminalWriter
-
-    return TerminalWriter(output, info, kept_in)
+def usual_screen(output: TextIO, stream: Stream) -> Writer:
+    """The writer for standard output."""
+    info, kind = stream.info, Writer
+    if stream.findings is not None:
+        kind = FindingsWriter
+    elif info.comparison:
+        kind = TerminalComparisons if output.isatty() else PipedComparisons
+    elif not info.targets:
+        kind = ListingWriter
+    else:
+        kind = TerminalWriter if output.isatty() else PlainWriter
+    return kind(output, info)
 
 
 def deliver(
-    stream: Stream, screen: Writer | None = None, keep: Callable[[Record], None] | None = None
+    stream: Stream,
+    screen: Writer | None = None,
+    keep: Callable[[Record], None] | None = None,
+    warn: Callable[[str], None] = lambda _: None,
 ) -> Summary:
     """Writes each record as it arrives. However the run ends, every output gets the summary."""
     summary, resumed = Summary(stream.info), stream.resumed
@@ -113,10 +111,10 @@ def deliver(
         is_interrupted = False
         try:
             for record in stream.records:
-                summary.add(record)
+                rows = summary.add(record)
                 if keep:
                     keep(record)
-                _add(writers, record, flushes)
+                _add(writers, [record], rows, flushes)
         except KeyboardInterrupt as interrupt:
             if not stream.on_interrupt:
                 raise
@@ -124,6 +122,12 @@ def deliver(
             is_interrupted = True
         except InputError as error:  # it was sound when it was checked
             raise RunError(f"the run could not go on: {error}") from None
+        finally:
+            with suppress(RunError, OSError):  # `finish` will meet the same error
+                _add(writers, [], summary.close(), flushes)
+        if summary.disturbed and not stream.read_from:
+            results = counted(summary.disturbed, "result")
+            warn(f"other work disturbed {results}, whose times may be too long")
         summary.sections, summary.cliffs = stream.sections(), stream.cliffs()
         if not is_interrupted:
             ending = stream.ending()
@@ -156,10 +160,15 @@ def _file_writer(path: Path, file: TextIO, info: RunInfo) -> Writer:
     return writer
 
 
-def _add(writers: Sequence[Writer], record: Record, flushes: bool) -> None:
+def _add(
+    writers: Sequence[Writer], records: Sequence[Record], rows: Sequence[Row], flushes: bool
+) -> None:
     for writer in writers:
         try:
-            writer.add(record)
+            for record in records:
+                writer.add(record)
+            for row in rows:
+                writer.add_row(row)
             if flushes:
                 writer.stream.flush()
         except OSError:

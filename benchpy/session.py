@@ -14,7 +14,7 @@ from benchpy.model.ending import Ending
 from benchpy.model.errors import InputError, RunError
 from benchpy.model.status import FAILURES
 from benchpy.model.target import Target
-from benchpy.model.wording import counted, joined
+from benchpy.model.wording import joined
 from benchpy.runner.engine import Engine
 from benchpy.workflows import keywords as kw
 from benchpy.workflows.arguments import (
@@ -64,7 +64,8 @@ class Session:
         self._observer = observer or Observer()
         given = {"lib": lib, "isa": isa, "threads": threads, "jobs": jobs, "wrap": wrap}
         self._defaults = checked(given, given, self._observer.spell)
-        self._engine = Engine(self._defaults.get("jobs"), self._observer.warn)
+        jobs = self._defaults.get("jobs")
+        self._engine = Engine(jobs, self._observer.warn, tell=self._observer.tell)
         self._lock, self._process_id = RLock(), os.getpid()
         self._close_engine = weakref.finalize(self, _close, self._engine, self._process_id)
 
@@ -203,10 +204,7 @@ class Session:
                 if stream.info.wrap and not stream.read_from:
                     stream = dataclasses.replace(stream, ending=self._ending_of_wrappers)
                 keep = records.append if observer.keeps_records else None
-                summary = deliver(stream, observer.screen(stream), keep)
-                if summary.disturbed and not stream.read_from:
-                    results = counted(summary.disturbed, "result")
-                    observer.warn(f"other work disturbed {results}, whose times may be too long")
+                summary = deliver(stream, observer.screen(stream), keep, observer.warn)
                 finished = Run(records, summary, observer.warnings, stream.findings or ())
             if any(result.status in FAILURES for result in finished):
                 unless_failed.pop_all()  # the repro lines name the file of arrays

@@ -9,6 +9,7 @@ from benchpy.libraries.discovery import installed, known_libraries
 from benchpy.libraries.install import install, staging_folder
 
 os.environ.pop("BENCHPY_INPUTS", None)  # a developer's own files must not answer for ours
+os.environ["BENCHPY_LIB"] = "bundled"  # the default would be the newest that is fetched below
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

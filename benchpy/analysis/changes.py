@@ -3,7 +3,7 @@
 import re
 
 from benchpy.model.comparison import Change, Comparison
-from benchpy.model.isas import ISA_ALIASES
+from benchpy.model.isas import ISA_ALIASES, without_isa
 from benchpy.model.not_run import why_not_run
 from benchpy.model.records import replace
 from benchpy.model.result import Result
@@ -47,16 +47,22 @@ def _compare_endings(base: Result | None, new: Result | None) -> Comparison:
         new_status=new.status if new else None,
         base_impl=base_impl,
         new_impl=new_impl,
-        impl_changed=_is_another_impl(base_impl, new_impl),
+        impl_changed=is_another_impl(base_impl, new_impl),
         repro=known.repro,
         why_not_run=why_not_run(known) if verdict is Change.SKIPPED else None,
     )
 
 
-def _is_another_impl(base: str, new: str) -> bool:
+def is_another_impl(base: str, new: str) -> bool:
+    """Whether two names mean other implementations, and not one that a release renamed."""
     if base == new or not base or not new:
         return False
     return _old_name(base) != _old_name(new)
+
+
+def is_another_kernel(base: str, new: str) -> bool:
+    """Whether two implementations differ in more than their ISA."""
+    return bool(base and new) and without_isa(_old_name(base)) != without_isa(_old_name(new))
 
 
 def _old_name(impl: str) -> str:
@@ -131,13 +137,12 @@ def compare_stored(
     before, after = base.time_ms, new.time_ms
     if not (before and after):
         return comparison
-    shown = typical = before.min, after.min
-    if before.median and after.median:
-        shown = typical = before.median, after.median
-    elif before.mean and after.mean:  # a mean is easily disturbed, so the least times are shown
-        typical = before.mean, after.mean
-    low, high = sorted((typical[1] / typical[0], after.min / before.min))
     reason = comparison.reason
+    if bool(before.median) != bool(after.median):  # like must be compared with like
+        before, after = replace(before, median=None), replace(after, median=None)
+        reason = joined(reason, "the means are compared, since one side has no median")
+    ratio = after.typical / before.typical
+    low, high = sorted((ratio, after.min / before.min))
     if base.disturbed:
         reason = joined(reason, "the base time was disturbed")
     if new.disturbed:
@@ -157,9 +162,9 @@ def compare_stored(
         verdict=verdict,
         reason=reason,
         blocks=times_block and verdict is Change.REGRESSED,
-        base_ms=shown[0],
-        new_ms=shown[1],
-        ratio=shown[1] / shown[0],
+        base_ms=before.typical,
+        new_ms=after.typical,
+        ratio=ratio,
         interval=(low, high),
         threshold=threshold,
     )

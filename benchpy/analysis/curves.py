@@ -1,13 +1,16 @@
 """The curves of a sweep, and the cliffs in them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from benchpy.analysis.ratios import speedup_between
 from benchpy.model.answers import Cliff
 from benchpy.model.outcome import Outcome
+from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
+from benchpy.model.target import Series
 
 SMALLER_IS_SLOWER, RATE_FALLS = "smaller_is_slower", "rate_falls"
 _LEAST_FACTORS = {SMALLER_IS_SLOWER: 1.2, RATE_FALLS: 4 / 3}
@@ -23,10 +26,23 @@ class Curve(NamedTuple):
     def x(self, result: Result) -> int:
         return (result.sweep or {})[self.name]
 
+    @property
+    def series(self) -> Series:
+        return self.results[0].series
+
+    @property
+    def problem(self) -> Hashable:
+        """What the curves of one problem share, in all series."""
+        first = self.results[0]
+        fixed = tuple(item for item in (first.sweep or {}).items() if item[0] != self.name)
+        # Each value of --fusion is a problem with a curve of its own, which follows the first's.
+        place_in_row = first.index - first.row
+        return (first.curve or 0) - place_in_row, fixed
+
 
 def is_on_curve(result: Result) -> bool:
     """An empty problem has no rate."""
-    return bool(result.sweep and result.time_ms and work(result)) and not result.is_alternative
+    return bool(result.sweep and result.time_ms and work(result)) and not result.is_other_impl
 
 
 def curves_of(results: Sequence[Result], along_every_name: bool = False) -> list[Curve]:
@@ -46,6 +62,18 @@ def curves_of(results: Sequence[Result], along_every_name: bool = False) -> list
     for curve in found.values():
         curve.results.sort(key=curve.x)
     return [curve for curve in found.values() if len(curve.results) > 1]
+
+
+def joint_rates(curves: Sequence[Curve], rate: Callable[[Result], float]) -> dict[int, float]:
+    """The rate of those curves together that lack no point. A gap would look like a step."""
+    most = max(len(curve.results) for curve in curves)
+    done, times = defaultdict[int, float](float), defaultdict[int, float](float)
+    for curve in (curve for curve in curves if len(curve.results) == most):
+        for result in curve.results:
+            ms = result.typical_ms * (repeat_count(result.name) or 1)
+            done[curve.x(result)] += rate(result) * ms
+            times[curve.x(result)] += ms
+    return {x: done[x] / times[x] for x in sorted(times)}
 
 
 def work(result: Outcome) -> int:
@@ -68,15 +96,17 @@ class Suspect(NamedTuple):
 
     @property
     def first_factor(self) -> float:
-        assert self.smaller.time_ms and self.larger.time_ms
-        return self.factor(self.smaller.time_ms.typical / self.larger.time_ms.typical)
+        return self.factor(self.smaller.typical_ms / self.larger.typical_ms)
 
     def confirmed_by(self, smaller: Outcome, larger: Outcome) -> Cliff | None:
         """Takes the outcomes of timing the two in turns."""
-        if not (smaller.time_ms and larger.time_ms and larger.speedup and larger.speedup_interval):
+        if not (smaller.time_ms and larger.time_ms):
             return None
-        factor = self.factor(larger.speedup)
-        low, high = sorted(map(self.factor, larger.speedup_interval))
+        speedup, interval = speedup_between(smaller, larger)
+        if not interval:
+            return None
+        factor = self.factor(speedup)
+        low, high = sorted(map(self.factor, interval))
         # A disturbed pair must show a cliff far higher than the stolen time could have made.
         trust = (1 - max(smaller.stolen or 0, larger.stolen or 0)) ** 2
         if factor * trust < _LEAST_FACTORS[self.kind] or low * trust < _SURELY:

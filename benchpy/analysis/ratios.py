@@ -5,6 +5,7 @@ from math import exp, log, pi, sqrt, tan
 from statistics import fmean
 from typing import NamedTuple
 
+from benchpy.model.outcome import Outcome
 from benchpy.model.target import Series
 
 USUAL_TAIL = 0.05  # on either side: a 90% interval
@@ -16,6 +17,12 @@ class Estimate(NamedTuple):
     low: float
     high: float
     confidence: float
+
+
+def speedup_between(base: Outcome, other: Outcome) -> tuple[float, tuple[float, float] | None]:
+    """How many times as fast `other` is, with the interval if the two were timed in turns."""
+    speedup = base.typical_ms / other.typical_ms
+    return speedup, speedup_interval(speedup, base.process_ms or (), other.process_ms or ())
 
 
 def speedup_interval(

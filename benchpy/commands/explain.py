@@ -1,5 +1,6 @@
 """Show which implementation and layouts the library picks for a problem, and why."""
 
+import shutil
 from typing import Any
 
 import click
@@ -27,5 +28,5 @@ _PARAMETERS = [
 def command(driver: str, words: tuple[str, ...], **keywords: Any) -> int:
     with console_session() as session:
         explanations = session.explain(driver, words, **keywords)
-    click.echo("\n".join(explanation_lines(explanations)))
+    click.echo("\n".join(explanation_lines(explanations, shutil.get_terminal_size().columns)))
     return 0 if all(explanation.chosen for explanation in explanations) else 1

@@ -6,7 +6,13 @@ import click
 
 from benchpy.commands.common.console import console_session
 from benchpy.libraries import install as cache
-from benchpy.libraries.discovery import Found, how_to_get, installed, known_libraries
+from benchpy.libraries.discovery import (
+    Found,
+    default_library,
+    how_to_get,
+    installed,
+    known_libraries,
+)
 from benchpy.libraries.frameworks import frameworks_at_hand
 from benchpy.model.errors import InputError
 
@@ -17,8 +23,9 @@ def command(context: click.Context) -> None:
     if context.invoked_subcommand:
         return
     libraries, frameworks = [*known_libraries(), *installed(threadpool=True)], frameworks_at_hand()
+    default = default_library()
     for found in libraries:
-        _show(found)
+        _show(found, "  # the default" if found == default else "")
     for name, path in frameworks.items():
         _show_framework(name, path)
     if not (libraries or frameworks):
@@ -48,7 +55,10 @@ def _show_framework(name: str, path: Path) -> None:
 def install(version: str) -> None:
     """Put conda-forge's build of VERSION in the user's cache: 3.13, 3.13-threadpool or latest."""
     build = cache.install(version)
-    click.echo(f"oneDNN {build} is in {build.folder}; use it with --lib {build}")
+    default = default_library()
+    is_default = default and default.version == str(build)
+    use = "it is now the default" if is_default else f"use it with --lib {build}"
+    click.echo(f"oneDNN {build} is in {build.folder}; {use}")
 
 
 @command.command()

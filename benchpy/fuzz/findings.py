@@ -9,9 +9,9 @@ from typing import NamedTuple
 from benchpy.drivers import get_driver
 from benchpy.drivers.common.base import DIR, is_forward
 from benchpy.fuzz.simpler import simpler
-from benchpy.known_bugs.recognition import without_isa
 from benchpy.model.fault import Fault, general_kind
 from benchpy.model.finding import Finding
+from benchpy.model.isas import without_isa
 from benchpy.model.records import replace as replace_record
 from benchpy.model.result import Result
 from benchpy.model.status import Status

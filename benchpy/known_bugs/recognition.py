@@ -11,7 +11,7 @@ from typing import Any
 from benchpy.drivers import get_driver
 from benchpy.known_bugs.catalogue import FILL, OTHERS, SHAPE, Bug, BugCase, known_bugs
 from benchpy.model.fault import Fault, combined, general_kind
-from benchpy.model.isas import ISAS, is_x86, isas_under
+from benchpy.model.isas import ISAS, is_x86, isas_under, without_isa
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Problem, without_name
 from benchpy.model.records import replace
@@ -21,8 +21,6 @@ from benchpy.parsers.attribute_options import SCRATCHPAD
 from benchpy.parsers.options import CTX_EXE, CTX_INIT, Option
 from benchpy.parsers.settings import settings_from
 from benchpy.parsers.words import BUNDLED_INPUTS
-
-_ISA_IN_NAME = re.compile(r":(sse|avx|asimd|sve)\w*")
 
 
 def recognised(
@@ -107,10 +105,6 @@ def differences(
 
 def has_impl(case: BugCase, impl: str) -> bool:
     return without_isa(impl) in map(without_isa, _all_of(case.impl))
-
-
-def without_isa(impl: str) -> str:
-    return _ISA_IN_NAME.sub("", impl)
 
 
 def _new_further_faults(fault: Fault, applying: list[tuple[Bug, BugCase]]) -> list[Fault]:

@@ -122,6 +122,26 @@ def installed(threadpool: bool = False) -> Iterator[Found]:
                 yield found._replace(version=str(build))
 
 
+def default_library() -> Found | None:
+    """The newest of the bundled library and those that `libs install` fetched."""
+    found = [*installed(), *filter(None, [bundled()])]
+    return max(found, key=lambda library: version_numbers(library.version), default=None)
+
+
+def advice_on_default() -> str:
+    """How to get a current library, while the bundled one is the newest."""
+    if not (found := default_library()) or found.origin != "bundled":
+        return ""
+    return f"oneDNN {found.version} is from 2023. For a current one: benchpy libs install latest"
+
+
+def default_library_like(version: str) -> str | None:
+    """The name for --lib of a library of that version which may have been the default."""
+    if (found := bundled()) and starts_with(version, found.version):
+        return "bundled"
+    return version if any(found.version == version for found in installed()) else None
+
+
 def known_libraries() -> list[Found]:
     """All libraries at hand, newest first. Where versions tie, the user's own come first."""
     found: list[Found] = []
@@ -156,8 +176,10 @@ def nearest_library(version: str) -> Found | None:
 
 
 def find_library(spec: str | None, warn: Callable[[str], None] = lambda _: None) -> Path:
-    """The file that an entry of --lib means. None is the bundled library, or else the newest."""
-    if spec in (None, "bundled") and (found := bundled()):
+    """The file that an entry of --lib means. None is the default library, or else the newest."""
+    if spec is None and (found := default_library()):
+        return found.path
+    if spec == "bundled" and (found := bundled()):
         return found.path
     if spec == "bundled":
         raise InputError(f"this platform has no bundled oneDNN; {how_to_get('latest')}")

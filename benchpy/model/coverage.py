@@ -52,8 +52,8 @@ class ComparedPlaces:
         self._seen: defaultdict[Hashable, _IndexSet] = defaultdict(_IndexSet)
         self.count = 0
 
-    def add(self, index: int, isa: str | None, threads: int | None, has_new_side: bool) -> None:
-        if self._seen[isa, threads, has_new_side].add(index):
+    def add(self, index: int, series: Series, has_new_side: bool) -> None:
+        if self._seen[series.isa, series.threads, series.variant, has_new_side].add(index):
             self.count += 1
 
 
@@ -61,8 +61,7 @@ class Coverage:
     def __init__(self, info: RunInfo):
         self._info, self._shard = info, info.shard
         self._limit = inf if info.drawn else info.problems * (info.shard or Shard()).of
-        targets = len({target.id for target in info.targets})
-        self._needed = 1 if info.scattered else max(targets, 1) * max(len(info.variants), 1)
+        self._needed = 1 if info.scattered else info.results_per_problem
         self._seen: defaultdict[Series, _IndexSet] = defaultdict(_IndexSet)
         self._finished = _IndexSet()
         if self._needed <= 1 and not info.scattered:  # then one set serves for both

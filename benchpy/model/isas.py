@@ -140,3 +140,8 @@ def cap_spelling(isa: str, series: tuple[int, ...]) -> str:
     if isa in ("avx10_2", "avx10_2_amx_2") and series < (3, 12):
         return isa.replace("avx10_2", "avx10_2_512")
     return isa
+
+
+def without_isa(impl: str) -> str:
+    """An implementation's name, as it is on any ISA."""
+    return re.sub(r":(sse|avx|asimd|sve)\w*", "", impl)

@@ -23,7 +23,8 @@ class Timing(Struct, frozen=True, omit_defaults=True):
 
     @property
     def typical(self) -> float:
-        return self.min if self.median is None else self.median
+        """The time that every total, speed-up and comparison takes: the first that is known."""
+        return self.median or self.mean or self.min
 
 
 class Creation(Struct, frozen=True, omit_defaults=True):
@@ -79,10 +80,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     gbps: Amount | None = None
     call_cost_ns: int | None = None
     pool_ms: Amount | None = None  # of each time, what benchpy's own thread pool is likely to take
-    speedup: Amount | None = None
-    speedup_interval: tuple[Positive, Positive] | None = None
     process_ms: tuple[Positive, ...] | None = None  # of one timed in turns: each process's median
-    fell_behind: bool | None = None  # it was so much slower than a rival that timing it stopped
+    fell_behind: bool | None = None  # it was so much slower than another that timing it stopped
     disturbed: bool | None = None  # its threads lacked a core for much of the time
     stolen: Amount | None = None  # that share of the time, where it is `disturbed`
     error: dict[str, Accuracy] | None = None  # by output, with data other than the driver's
@@ -106,6 +105,11 @@ class Outcome(Struct, frozen=True, omit_defaults=True, repr_omit_defaults=True):
     def is_faulty(self) -> bool:
         """Whether it is a failure in any run that does not expect or allow it."""
         return self.status in FAILURES or self.skip_cause is SkipCause.DECLINED
+
+    @property
+    def typical_ms(self) -> float:
+        """It is 0 without a time."""
+        return self.time_ms.typical if self.time_ms else 0
 
     @property
     def uses_reference_kernel(self) -> bool:

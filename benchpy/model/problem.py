@@ -106,8 +106,7 @@ class Problem:
         object.__setattr__(self, "descriptor", descriptor)
 
     def __getitem__(self, option: OptionKey[T]) -> T:
-        """The value of an option. Programs may also give its name, which mypy cannot check."""
-        value: T = self.options.values[option if isinstance(option, str) else option.name]
+        value: T = self.options.values[option.name]
         return value
 
     def __str__(self) -> str:

@@ -5,13 +5,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from benchpy.model.outcome import Outcome
-from benchpy.model.records import Amount, Count, replace
+from benchpy.model.outcome import Outcome, Timing
+from benchpy.model.records import Amount, Count, Positive
 from benchpy.model.settings import Mode
 from benchpy.model.target import Series, TargetId
 
 # A run has few series and many results, which so share them.
 shared_series = lru_cache(maxsize=4096)(Series)
+_TICK_MS = 1e-3  # a call too short for the library's clock still needs a ratio
 
 
 class Peak(Struct, frozen=True):
@@ -34,6 +35,12 @@ class Logged(Struct, frozen=True):
     mean_ms: float | None
     total_ms: float
 
+    @property
+    def timing(self) -> Timing | None:
+        if self.min_ms is None or self.mean_ms is None:
+            return None
+        return Timing(max(self.min_ms, _TICK_MS), mean=max(self.mean_ms, _TICK_MS))
+
 
 class Result(Outcome, frozen=True, kw_only=True, tag="result", forbid_unknown_fields=True):
     index: Count  # the problem's place in expansion order
@@ -50,10 +57,12 @@ class Result(Outcome, frozen=True, kw_only=True, tag="result", forbid_unknown_fi
     expected_failure: str | None = None  # the reason that a suite gives
     now_passes: str | None = None  # likewise, where it passes against that expectation
     known_bug: str | None = None  # the id of the library's known bug that this failure matches
-    default_index: int | None = None  # the first of its rivals, with --all-impls or --fusion
+    default_index: int | None = None  # with --all-impls or --fusion, the first index in its row
     nth_impl: int | None = None  # where no filter in `problem` reaches the implementation
     variant: str | None = None  # such as `dt=bf16`
     adjustments: tuple[str, ...] | None = None  # what followed from the variant, or why nothing did
+    speedup: Amount | None = None  # over the baseline of its row
+    speedup_interval: tuple[Positive, Positive] | None = None
     rank: Count | None = None  # among the variants or implementations on its target; 1 is fastest
     sweep: dict[str, int] | None = None
     curve: Count | None = None  # what one problem has at all points of a sweep
@@ -68,24 +77,20 @@ class Result(Outcome, frozen=True, kw_only=True, tag="result", forbid_unknown_fi
     def target(self) -> TargetId:
         return TargetId(self.lib, self.isa, self.threads)
 
-    def moved_to(self, index: int) -> "Result":
-        """The result under another index. Its problem as written stays as far ahead of it."""
-        if self.default_index is None:
-            return replace(self, index=index)
-        default = max(self.default_index + index - self.index, 0)
-        return replace(self, index=index, default_index=default)
-
     @property
     def row(self) -> int:
-        """What the results of one problem share: on all targets, and in all variants."""
-        if self.variant and self.default_index is not None:
-            return self.default_index
-        return self.index
+        """What the candidates of one problem share: the index of the first."""
+        return self.index if self.default_index is None else self.default_index
 
     @property
-    def is_alternative(self) -> bool:
+    def shares_its_row(self) -> bool:
+        """Whether its row may also hold problems with other indices."""
+        return self.default_index is not None
+
+    @property
+    def is_other_impl(self) -> bool:
         """Whether it is an implementation that only --all-impls runs."""
-        return self.default_index not in (None, self.index) and not self.variant
+        return self.row != self.index and not self.variant
 
     @property
     def series(self) -> Series:

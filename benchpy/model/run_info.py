@@ -67,12 +67,11 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     shard: Shard | None = None
     named: NamedTargets | None = None
     fingerprint: str | None = None  # of the problems and their settings
-    bundled_inputs: str | None = None  # a hash of those that were read, since releases change them
     data_hash: str | None = None  # of the contents of the files that --data names
-    reading: int = 1  # counts the changes in what a command means, for --resume
     comparison: ComparisonTerms | None = None
     log: dict[str, str] | None = None  # the version, ISA and threads that a verbose log names
     all_impls: bool = False
+    has_alternatives: bool = False  # some neighbours are variants of each other, as by --fusion
     history: tuple[str, ...] = ()  # where it holds runs of several dates, the start of each
     conditions: dict[str, dict[str, str]] | None = None  # of each run of a history, by its start
     has_totals: bool = False  # its file ends with them, once it is whole
@@ -88,6 +87,11 @@ class RunInfo(Struct, frozen=True, kw_only=True, omit_defaults=True):
     gaps: tuple[str, ...] = ()  # what was lost or doubled in its input, or in the runs it joins
     omissions: tuple[str, ...] = ()  # what its input holds that cannot be a problem here
     extra: dict[str, Any] | None = None  # keys of a stored record that benchpy does not know
+
+    @property
+    def results_per_problem(self) -> int:
+        """One for each target and variant, unless the run is `scattered`."""
+        return max(len({target.id for target in self.targets}), 1) * max(len(self.variants), 1)
 
     @property
     def wrap(self) -> str:

@@ -11,8 +11,8 @@ class Table(NamedTuple):
 
 
 # Lines and tables that belong together, such as the breakdown of a log. A screen wraps the lines,
-# and the last column of a table. A line that starts with blanks elaborates on the one before, and
-# stays whole, since it may be a command.
+# and the last column of a table. A line that starts with blanks elaborates on the one before. It
+# stays whole if it is a command or a problem.
 Section = list[str | Table]
 
 
@@ -37,4 +37,9 @@ class Plot(NamedTuple):
 
 
 # A section that may also hold plots. It is made from the records, so no file stores it.
-Answer = Sequence[str | Table | Plot]
+Figures = Sequence[str | Table | Plot]
+
+
+class Answer(NamedTuple):
+    headline: str
+    sections: Sequence[Figures] = ()

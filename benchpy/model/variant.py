@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-STAYS = "as it was: "  # starts an adjustment that tells why a problem did not change
-
 
 class Varied(NamedTuple):
     """One --vary: an option's name, and its values as they were written."""
@@ -17,7 +15,7 @@ class Varied(NamedTuple):
 class Variant(NamedTuple):
     """A value for each option that is varied."""
 
-    choices: tuple[tuple[str, str], ...]
+    choices: tuple[tuple[str, str], ...] = ()
 
     def __str__(self) -> str:
         return " ".join(f"{option}={value}" for option, value in self.choices)

@@ -78,7 +78,7 @@ class Tally:
         self.known_bugs: Counter[str] = Counter()  # the failures of each, allowed or not
         self.coverage = Coverage(info)
         self._expected_failures = self._lost_verification = self._declined = 0
-        self._timed = self._open = 0  # comparisons with times, and those inconclusive but let pass
+        self.timed = self._open = 0  # comparisons with times, and those inconclusive but let pass
         self._not_run: Counter[str] = Counter()  # by cause; none of them fails the run
         self._blocking: Counter[Change] = Counter()
         self._new_statuses: Counter[Status | None] = Counter()
@@ -108,7 +108,7 @@ class Tally:
     def _add_comparison(self, record: Comparison) -> None:
         self.changes[record.verdict] += 1
         self._new_statuses[record.new_status] += 1
-        self._compared.add(record.index, record.isa, record.threads, record.new_status is not None)
+        self._compared.add(record.index, record.series, record.new_status is not None)
         if record.blocks:
             self._blocking[record.verdict] += 1
         elif record.verdict is Change.INCONCLUSIVE:
@@ -116,7 +116,7 @@ class Tally:
         elif record.why_not_run:
             self._not_run[record.why_not_run] += 1
         if record.ratio:
-            self._timed += 1
+            self.timed += 1
         if record.lost_verification:
             self._lost_verification += 1
 
@@ -204,7 +204,7 @@ class Tally:
     def _unjudged_times(self, terms: ComparisonTerms) -> list[str]:
         if terms.times_block and self._open:
             return [f"the times of {counted(self._open, 'problem')} were inconclusive"]
-        if terms.times_block or not self._timed:
+        if terms.times_block or not self.timed:
             return []
         if slower := self.changes[Change.REGRESSED]:
             return [f"times were not judged, and {slower:,} regressed (give --threshold)"]

@@ -112,81 +112,70 @@ def control(name: str, kind: Kind[T], default: str, description: str) -> Option[
     return Option(name, kind, default, description, Scope.CONTROL, sweeps=False)
 
 
+def _setting(name: str, kind: Kind[Any], description: str) -> Option[Any]:
+    """The option for a field of `Settings`, with that field's default."""
+    default = kind.format(getattr(Settings(), name.replace("-", "_")))
+    return control(name, kind, str(default), description)
+
+
 SETTING_OPTIONS: tuple[Option[Any], ...] = (
-    control(
+    _setting(
         "mode",
         Choice("mode", (mode.value for mode in Mode), {"PC": "CP"}),
-        "CP",
         "C verifies and P times; F times briefly and S once; B checks that a repeat is "
         "bitwise equal; R only runs, I only creates, L only lists.",
     ),
-    control("seed", COUNT, "0", "Seed of the input data."),
-    control("timeout", Real(0.001, 1e8), "600", "Seconds of library calls allowed per problem."),
-    control(
+    _setting("seed", COUNT, "Seed of the input data."),
+    _setting("timeout", Real(0.001, 1e8), "Seconds of library calls allowed per problem."),
+    _setting(
         "max-ms-per-prb",
         Real(0, 1e8),
-        "0",
         "Time each problem for this long. 0: until its times are stable, or 100 ms.",
     ),
-    control("fix-times-per-prb", COUNT, "0", "Time exactly this many executions."),
-    control("mem-check", BOOLEAN, "true", "Skip problems that do not fit in free memory."),
-    control("nth-impl", POSITIVE, "1", "Which of the implementations that pass the filter to use."),
-    control(
+    _setting("fix-times-per-prb", COUNT, "Time exactly this many executions."),
+    _setting("mem-check", BOOLEAN, "Skip problems that do not fit in free memory."),
+    _setting("nth-impl", POSITIVE, "Which of the implementations that pass the filter to use."),
+    _setting(
         "fill",
         Choice("fill", ("default", "normal", "full-range", "special")),
-        "default",
         "Input data: built for exact arithmetic, normally distributed, over the type's range, or "
         "the default with a few NaNs, infinities, subnormal numbers and -0.",
     ),
-    control(
+    _setting(
         "check",
         Checks(),
-        "none",
         "Verify also after similar problems with the primitive cache on, look for memory leaks, "
         "or verify also with the library's own scratchpad.",
     ),
-    control(
+    _setting(
         "guard-pages",
         BOOLEAN,
-        "true",
         "End each verified tensor at an inaccessible page. Some emulators need false.",
     ),
-    control(
+    _setting(
         "data",
         Text("FILE[,NAME=FILE...]"),
-        "",
         "Take inputs from .npz files, or from .npy files by tensor name.",
     ),
-    control(
-        "dump",
-        Text("DIR"),
-        "",
-        "Save the inputs, expected and actual outputs of each failure here.",
+    _setting(
+        "dump", Text("DIR"), "Save the inputs, expected and actual outputs of each failure here."
     ),
-    control("start", COUNT, "0", "Skip the problems before this index."),
-    control(
-        "cold-cache",
-        ColdCacheKind(),
-        "none",
-        "Time with the weights, or all tensors, out of the caches.",
+    _setting("start", COUNT, "Skip the problems before this index."),
+    _setting(
+        "cold-cache", ColdCacheKind(), "Time with the weights, or all tensors, out of the caches."
     ),
-    control(
-        "attr-same-pd-check",
-        BOOLEAN,
-        "false",
-        "Fail a problem whose attributes change its implementation.",
+    _setting(
+        "attr-same-pd-check", BOOLEAN, "Fail a problem whose attributes change its implementation."
     ),
-    control(
+    _setting(
         "primitive-cache-capacity",
         Unset(Integer(0, 2**31 - 1)),
-        "",
         "Entries in the library's primitive cache; 0 turns it off.",
     ),
-    control("jit-dump", Text("DIR"), "", "Save each problem's generated code in a folder here."),
-    control(
+    _setting("jit-dump", Text("DIR"), "Save each problem's generated code in a folder here."),
+    _setting(
         "jit-profile",
         Unset(Choice("profiler", ("none", "vtune", "perf-map", "jitdump"))),
-        "",
         "Tell this profiler the names of generated code.",
     ),
     control("engine", CpuEngine("cpu"), "cpu", "Only cpu exists."),

@@ -3,7 +3,6 @@
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import Binary, Eltwise, PostOp
 from benchpy.model.problem import Problem, without_name
-from benchpy.model.target import Series
 
 _DISTINGUISHING_OPTIONS = ("dir", "prop", "alg", "cfg", "dt", "sdt", "ddt")
 
@@ -44,8 +43,3 @@ def conditions(version: str | None, isa: str | None, threads: object) -> list[st
     """The version, ISA and threads that are known, worded alike for the log and for a replay."""
     known = {"oneDNN {}": version, "{}": isa, "threads: {}": threads}
     return [text.format(value) for text, value in known.items() if value]
-
-
-def series_label(series: Series) -> str:
-    variant = [series.variant] if series.variant else []
-    return ", ".join([*conditions(series.lib, series.isa, series.threads), *variant])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
+from benchpy.model.result import Logged
 from benchpy.model.wording import counted
 from benchpy.parsers.log.lines import MARKER
 from benchpy.parsers.log.reading import read_log
@@ -56,6 +57,17 @@ class LoggedProblem:
     @property
     def mean_ms(self) -> float | None:
         return self.tally.total_ms / self.tally.timed if self.tally.timed else None
+
+    @property
+    def logged(self) -> Logged:
+        return Logged(
+            line=self.line,
+            count=self.count,
+            impl=self.impl,
+            min_ms=self.min_ms,
+            mean_ms=self.mean_ms and round(self.mean_ms, 6),
+            total_ms=round(self.tally.own_ms, 6),
+        )
 
 
 @dataclass

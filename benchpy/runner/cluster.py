@@ -17,7 +17,6 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import Cpu
 from benchpy.model.status import SkipCause
 from benchpy.model.target import Selection, Target
-from benchpy.model.variant import Variant
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.candidates import Candidates
 from benchpy.runner.engine import Engine
@@ -33,10 +32,8 @@ class HostOrder(NamedTuple):
     """What each host resolves for itself."""
 
     selection: Selection
-    controls: Controls
+    candidates: Candidates  # without the targets
     jobs: int | None
-    variants: Sequence[Variant] = ()
-    first_rivals: Mapping[int, int] = {}
 
 
 class HostFacts(NamedTuple):
@@ -79,7 +76,11 @@ class Cluster:
     ) -> Generator[Result, None, None]:
         """Yields the results in problem order. Dask runs a lost worker's tasks again."""
         builds = _builds(targets)
-        most = _MOST_TIMED if settings_from(self._order.controls).mode.times else _MOST_UNTIMED
+        most = (
+            _MOST_TIMED
+            if settings_from(self._order.candidates.controls).mode.times
+            else _MOST_UNTIMED
+        )
         entries = ((index, str(problem), problem.controls) for index, problem in problems)
         futures: deque[Any] = deque()
         while True:
@@ -178,7 +179,9 @@ def _run(chunk: _Chunk) -> _Finished:
     A task has its host to itself while it times, and for what exceeds its share of memory.
     """
     problems = [(i, parse_problem(line).replace(controls=c)) for i, line, c in chunk.entries]
-    if any(settings_from(p.controls + chunk.order.controls).mode.times for _, p in problems):
+    if any(
+        settings_from(p.controls + chunk.order.candidates.controls).mode.times for _, p in problems
+    ):
         return _results(chunk, problems, alone=True)
     results, failures = _results(chunk, problems, alone=False)
     if large := {result.index for result in results if result.skip_cause is SkipCause.MEMORY}:
@@ -196,9 +199,6 @@ def _results(chunk: _Chunk, problems: Sequence[tuple[int, Problem]], alone: bool
         targets = _targets_here(engine, order)
         if _builds(targets) != chunk.builds:
             raise InputError(f"on {node()}, --lib means another build than on the first host")
-        candidates = Candidates(
-            targets, order.controls, order.variants, first_rivals=order.first_rivals
-        )
-        results = list(engine.run(problems, candidates))
+        results = list(engine.run(problems, order.candidates._replace(targets=targets)))
         failures = engine.workers.end_wrappers()
     return _Finished([replace(each, host=node(), cpu=cpu_name()) for each in results], failures)

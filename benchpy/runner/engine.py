@@ -6,24 +6,24 @@ from contextlib import closing
 from itertools import groupby, islice
 from typing import TYPE_CHECKING
 
-from benchpy.drivers.common.varying import varied
+from benchpy.analysis.rows import Row
+from benchpy.libraries.discovery import advice_on_default
 from benchpy.machine.resources import free_memory, usable_cores
 from benchpy.model.errors import InputError, RunError
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
-from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
-from benchpy.model.status import SUCCESSES, Status
+from benchpy.model.status import SUCCESSES
 from benchpy.model.systems import refuse_windows
 from benchpy.model.target import Selection, Target
 from benchpy.parsers.settings import settings_from
-from benchpy.runner.candidates import Candidates, compared
+from benchpy.runner.candidates import Candidates
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
-from benchpy.runner.jobs import Job
+from benchpy.runner.jobs import Job, listed
 from benchpy.runner.library_files import LibraryFiles
 from benchpy.runner.process import Launcher, WorkerDied
-from benchpy.runner.targets import describing_launches, named_paths, resolve_targets
+from benchpy.runner.targets import describing_launches, library_specs, named_paths, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
@@ -34,17 +34,18 @@ if TYPE_CHECKING:  # few runs need these, and the first worker waits for this mo
     from benchpy.model.program import LastStep, Program, ProgramOrder
     from benchpy.runner.peaks import Peaks
 
+_Say = Callable[[str], None]
 _CHUNK = 32  # problems verified in parallel before they are timed alone
 _MOST_JOBS_BY_DEFAULT = 16
 
 
 class Engine:
-    def __init__(self, jobs: int | None, warn: Callable[[str], None], sharers: int = 1):
+    def __init__(self, jobs: int | None, warn: _Say, sharers: int = 1, tell: _Say | None = None):
         """Starts with no workers.
 
         `sharers` is how many engines, with this one, may use the cores and the memory.
         """
-        self.jobs, self.warn, self._sharers = jobs, warn, sharers
+        self.jobs, self.warn, self._sharers, self._tell = jobs, warn, sharers, tell
         cores = max(1, usable_cores() // sharers)
         self._size = jobs or min(cores, _MOST_JOBS_BY_DEFAULT)
         self.workers = Workers(Launcher(warn), max(1, cores // self._size))
@@ -131,6 +132,9 @@ class Engine:
             except BaseException:
                 self.workers.discard_idle()  # nothing watches the files that these have loaded
                 raise
+            if self._tell and not any(library_specs(selection)) and (advice := advice_on_default()):
+                self._tell(advice)
+                self._tell = None  # once is enough
             self._named_paths[selection.libs] = named_paths(selection.libs)
             for target in self._targets[selection]:
                 self.workers.library_files.watch(target.library)
@@ -184,7 +188,8 @@ class Engine:
                 settings = settings_from(own + candidates.controls)
                 if settings.mode is Mode.LIST:
                     for index, problem in group:
-                        yield from _listed(index, problem, candidates)
+                        for changed, _, form in candidates.forms(index, problem):
+                            yield listed(index, changed, form)
                     continue
                 if settings.mode.times:
                     rows = candidates.rows(group)
@@ -204,29 +209,6 @@ def _apart_from_impl(controls: Controls) -> Controls:
     return controls[:-1] if controls and controls[-1][0] == "nth-impl" else controls
 
 
-def _listed(index: int, problem: Problem, candidates: Candidates) -> list[Result]:
-    listed = Result(
-        status=Status.LISTED,
-        index=index,
-        driver=problem.driver,
-        problem=str(problem),
-        lib=None,
-        isa=None,
-        threads=None,
-        name=problem.name,
-        mode=Mode.LIST,
-        default_index=candidates.default_indices[index] if candidates.default_indices else None,
-    )
-    results = []
-    for variant in candidates.variants:
-        changed, _, told = varied(problem, variant)
-        line = str(changed)
-        results.append(
-            replace(listed, problem=line, variant=str(variant), adjustments=told or None)
-        )
-    return results or [listed]
-
-
 def _verify_then_time(
     verifier: Verifier, timer: PairedTimer, rows: list[list[Job]]
 ) -> Iterator[Result]:
@@ -239,7 +221,7 @@ def _verify_then_time(
         fit = [key for key, outcome in found.items() if outcome.status in SUCCESSES]
         for key, timed in zip(fit, timer.time([jobs[key] for key in fit]), strict=True):
             found[key] = found[key].with_timing(timed)
-        yield from compared(row, [job.result(found[job.task, job.target]) for job in row])
+        yield from Row.of([job.result(found[job.task, job.target]) for job in row]).candidates
 
 
 def verified(

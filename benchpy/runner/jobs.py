@@ -5,16 +5,14 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from benchpy.drivers.common.varying import varied
 from benchpy.model.errors import Skipped
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.model.settings import Settings
+from benchpy.model.settings import Mode, Settings
 from benchpy.model.status import FAILURES, SkipCause, Status
 from benchpy.model.target import Target
-from benchpy.model.variant import Variant
 from benchpy.model.wording import joined
 from benchpy.parsers.options import ISA_HINTS
 from benchpy.parsers.settings import repro_flags, settings_from
@@ -23,17 +21,23 @@ from benchpy.worker.messages import Task
 _QEMU = "qemu faults on masked-off lanes; try --guard-pages=false"
 
 
+class Form(NamedTuple):
+    """What tells a candidate from the others of its row, apart from its target."""
+
+    variant: str | None = None
+    adjustments: tuple[str, ...] | None = None
+    shared_row: int | None = None  # the first index, if its row has several problems
+
+
 class Job(NamedTuple):
-    """What is verified, and as a candidate what is timed."""
+    """A problem to verify or to time, with its target and its settings."""
 
     number: int  # the problem's index in expansion order
     problem: Problem
     target: Target
     settings: Settings
     is_before_start: bool = False
-    variant: str | None = None
-    adjustments: tuple[str, ...] = ()
-    first_rival: int | None = None  # the first of several problems that do the same work
+    form: Form = Form()
 
     @classmethod
     def of(cls, number: int, problem: Problem, target: Target, controls: Controls) -> "Job":
@@ -41,17 +45,9 @@ class Job(NamedTuple):
         target = target.with_hints(problem[ISA_HINTS])
         return cls(number, problem, target, settings_from(problem.controls + controls))
 
-    @classmethod
-    def of_variant(
-        cls, number: int, problem: Problem, target: Target, controls: Controls, variant: Variant
-    ) -> "Job":
-        changed, own_controls, adjustments = varied(problem, variant)
-        job = cls.of(number, changed, target, controls + own_controls)
-        return job._replace(variant=str(variant), adjustments=adjustments)
-
     @property
     def row(self) -> int:
-        return self.number if self.first_rival is None else self.first_rival
+        return self.number if self.form.shared_row is None else self.form.shared_row
 
     @property
     def task(self) -> Task:
@@ -96,9 +92,9 @@ class Job(NamedTuple):
             repro=repro,
             known_bug=known_bug,
             nth_impl=self.settings.nth_impl if self.settings.nth_impl > 1 else None,
-            default_index=self.first_rival,
-            variant=self.variant,
-            adjustments=self.adjustments or None,
+            default_index=self.form.shared_row,
+            variant=self.form.variant,
+            adjustments=self.form.adjustments,
         )
 
     def _matched_with_known_bugs(self, failure: Outcome) -> tuple[Outcome, str | None]:
@@ -109,3 +105,21 @@ class Job(NamedTuple):
         if bug := recognition.recognised(*seen):
             return failure, bug.id
         return recognition.with_new_fault_first(*seen), None
+
+
+def listed(index: int, problem: Problem, form: Form) -> Result:
+    """The result of a problem in mode L, which needs no target."""
+    return Result(
+        status=Status.LISTED,
+        index=index,
+        driver=problem.driver,
+        problem=str(problem),
+        lib=None,
+        isa=None,
+        threads=None,
+        name=problem.name,
+        mode=Mode.LIST,
+        default_index=form.shared_row,
+        variant=form.variant,
+        adjustments=form.adjustments,
+    )

@@ -124,7 +124,7 @@ def _hash_of(path: str) -> str:
 
 
 def library_specs(selection: Selection) -> Sequence[str]:
-    """The libraries as the user names them. An empty name is the bundled one."""
+    """The libraries as the user names them. An empty name is the default one."""
     return selection.libs or os.environ.get("BENCHPY_LIB", "").split(",")
 
 

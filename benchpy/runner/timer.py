@@ -7,7 +7,6 @@ from random import Random
 from statistics import median
 from typing import Self
 
-from benchpy.analysis.ratios import speedup_interval
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import Status
@@ -45,7 +44,7 @@ class PairedTimer:
             self._pools[0].launch(candidates)
 
     def time(self, candidates: Sequence[Job]) -> list[Outcome]:
-        """Each candidate's outcome, with its speed-up over the first one that could be timed."""
+        """Each candidate's outcome. Those that took turns have their times in each process."""
         if len(candidates) > 1 and (plans := planned_turns(candidates[0].settings, _PROCESSES)):
             return self._side_by_side(candidates, plans)
         return [self._alone(job) for job in candidates]
@@ -133,25 +132,12 @@ class PairedTimer:
             elif outcome.time_ms:
                 medians = tuple(each.time_ms.typical for each in rounds[position] if each.time_ms)
                 outcomes[position] = replace(outcome, process_ms=medians)
-        return _with_speedups(outcomes)
+        return outcomes
 
 
 def _fell_behind(samples: Samples, most_turns: int) -> bool:
     was_stopped = samples.took_turns and len(samples.batches) < most_turns
     return was_stopped and not samples.outcome.disturbed
-
-
-def _with_speedups(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    base, found = None, []
-    for outcome in outcomes:
-        if base is None and outcome.time_ms:
-            base = outcome
-        elif base and base.time_ms and outcome.time_ms:
-            speedup = base.time_ms.typical / outcome.time_ms.typical
-            interval = speedup_interval(speedup, base.process_ms or (), outcome.process_ms or ())
-            outcome = replace(outcome, speedup=speedup, speedup_interval=interval)
-        found.append(outcome)
-    return found
 
 
 def shared_call_cost(base: Samples, other: Samples) -> int:

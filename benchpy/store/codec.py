@@ -15,18 +15,10 @@ from benchpy.model.errors import InputError
 from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
+from benchpy.store.spool import Spool
 
 SCHEMA = 1
 LaterRecord = Record | Closing | Ending  # all but the first
-# Keys of the header's parts that came after the first release, with their defaults.
-_LATER_KEYS = {
-    "check": (),
-    "guard_pages": True,
-    "pool": "",
-    "wrap": "",
-    "core_hash": "",
-    "only_times": False,
-}
 # Keys that are written even where they have their default, and first.
 _RUN_KEYS = (
     *("command", "libraries", "targets", "problems"),
@@ -64,43 +56,33 @@ def encode(record: RunInfo | LaterRecord) -> str:
     elif isinstance(record, RunInfo):
         first = {key: getattr(record, key) for key in _RUN_KEYS}
         fields = {"type": "run", "schema": SCHEMA, **first, **fields}
-        parts = [fields.get("settings") or {}, fields.get("comparison") or {}]
-        _drop_unused_later_keys([*parts, *fields["libraries"]])
     fields |= fields.pop("extra", {})
     return json.dumps(fields) + "\n"
 
 
-def _drop_unused_later_keys(parts: Iterable[dict[str, Any]]) -> None:
-    """Leaves out later keys that have their default, so that an older header stays as it was."""
-    for part in parts:
-        for key, default in _LATER_KEYS.items():
-            if part.get(key) == default:
-                del part[key]
-
-
 def decode_lines(
     name: str, lines: Iterable[str], warnings: list[str]
-) -> tuple[RunInfo, Iterator[LaterRecord]]:
-    """The first record, and the others as they are read.
+) -> tuple[RunInfo, Iterator[tuple[str, LaterRecord]]]:
+    """The first record, and the others with their lines as they are read.
 
     Raises `InputError`, except for a last line that was cut off, which adds to `warnings`.
     """
     decoded = _decoded(name, lines, warnings)
-    info = next(decoded, None)
+    _, info = next(decoded, (None, None))
     if not isinstance(info, RunInfo):
         raise InputError(f"{name}: the file is empty")
-    return info, cast(Iterator[LaterRecord], decoded)  # only the first is a RunInfo
+    return info, cast(Iterator[Any], decoded)  # only the first is a RunInfo
 
 
 def _decoded(
     name: str, lines: Iterable[str], warnings: list[str]
-) -> Iterator[RunInfo | LaterRecord]:
+) -> Iterator[tuple[str, RunInfo | LaterRecord]]:
     has_begun = False
     for number, line in enumerate(lines, 1):
         if line.isspace():
             continue
         try:
-            record = _record(line) if has_begun else _run_info(json.loads(line))
+            record = decode(line) if has_begun else _run_info(json.loads(line))
         except (json.JSONDecodeError, RecursionError):
             if not has_begun or line.endswith("\n"):
                 raise InputError(f"{name}:{number}: this line is no JSON record") from None
@@ -110,7 +92,7 @@ def _decoded(
             raise InputError(f"{name}:{number}: {error}") from None
         has_begun = True
         if record is not None:
-            yield record
+            yield line, record
 
 
 def _run_info(fields: Any) -> RunInfo:
@@ -135,7 +117,7 @@ def _with_expectations(info: RunInfo) -> RunInfo:
     )
 
 
-def _record(line: str) -> LaterRecord | None:
+def decode(line: str) -> LaterRecord | None:
     """The line's record, or None for a type that a later release added."""
     try:
         record: LaterRecord = _decoder().decode(line)
@@ -180,3 +162,22 @@ def _with_unknown_keys(fields: dict[str, Any], kind: type[_Extensible]) -> _Exte
         known["extra"] = extra
     known.pop("schema", None)
     return msgspec.convert(known, kind)
+
+
+class ComparisonSpool:
+    """Comparisons that wait in a file. They come back in the order of their keys."""
+
+    def __init__(self) -> None:
+        self._lines = Spool()
+        self._keys: list[tuple[float, ...]] = []
+
+    def __len__(self) -> int:
+        return len(self._lines)
+
+    def append(self, comparison: Comparison, key: tuple[float, ...] = ()) -> None:
+        self._lines.append(encode(comparison))
+        self._keys.append(key)
+
+    def __iter__(self) -> Iterator[Comparison]:
+        for position in sorted(range(len(self)), key=self._keys.__getitem__):
+            yield cast(Comparison, decode(self._lines[position]))

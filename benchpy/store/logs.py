@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
 from benchpy.drivers import get_driver, parse_problem
-from benchpy.model.outcome import Timing
 from benchpy.model.problem import without_name
 from benchpy.model.records import replace
 from benchpy.model.result import Result
@@ -13,10 +12,8 @@ from benchpy.parsers.attribute_options import SCRATCHPAD
 from benchpy.parsers.options import ENUM_TAGS_ONLY
 from benchpy.parsers.values import TAG
 from benchpy.replay.breakdown import breakdown
-from benchpy.replay.workload import LoggedProblem, Workload
+from benchpy.replay.workload import Workload
 from benchpy.store.stored_run import StoredRun, entries_of
-
-_TICK_MS = 1e-3  # a call too short for the library's clock still needs a ratio
 
 
 def as_stored_run(workload: Workload) -> StoredRun:
@@ -31,7 +28,7 @@ def as_stored_run(workload: Workload) -> StoredRun:
             isa="",
             threads=None,
             impl=entry.impl,
-            time_ms=_timing(entry),
+            time_ms=entry.logged.timing,
         )
         for index, entry in enumerate(workload.entries)
     ]
@@ -44,12 +41,6 @@ def as_stored_run(workload: Workload) -> StoredRun:
         omissions=workload.omissions("the log"),
     )
     return StoredRun(workload.name, info, entries_of(results), warnings=workload.warnings())
-
-
-def _timing(entry: LoggedProblem) -> Timing | None:
-    if entry.min_ms is None or entry.mean_ms is None:
-        return None
-    return Timing(max(entry.min_ms, _TICK_MS), mean=max(entry.mean_ms, _TICK_MS))
 
 
 def aligned(before: Sequence[Result], after: Sequence[Result]) -> list[Result]:

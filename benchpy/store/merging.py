@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
@@ -67,16 +67,16 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
     all_series = [series for own in series_of_runs for series in own]
     history = tuple(sorted({series.started for series in all_series if series.started}))
     conditions = {start: own for info in infos for start, own in (info.conditions or {}).items()}
-    lineups = {
+    kinds_of_row = {
         (targets_of(own), info.variants)
         for own, info in zip(series_of_runs, infos, strict=True)
         if own
     }
-    load = _moved
-    if history or len(lineups) > 1:
+    load: Callable[[Entry], Result] = Entry.moved
+    if history or len(kinds_of_row) > 1:
         load = _unpaired
     elif any(info.shard for info in infos):
-        load = _without_rivals
+        load = _without_figures_of_row
     entries = lined_up(runs)
     info = replace(
         infos[0],
@@ -93,6 +93,7 @@ def _joined(runs: Sequence[StoredRun], gaps: Sequence[str], warnings: list[str])
         conditions=conditions or None,
         opening=infos[0].opening if len({repr(info.opening) for info in infos}) == 1 else (),
         all_impls=any(info.all_impls for info in infos),
+        has_alternatives=any(info.has_alternatives for info in infos),
         variants=tuple(dict.fromkeys(variant for info in infos for variant in info.variants)),
         fail_on=tuple(dict.fromkeys(status for info in infos for status in info.fail_on)),
         allow_known_bugs=_all_allow_their_known_bugs(runs),
@@ -119,26 +120,15 @@ def _all_allow_their_known_bugs(runs: Sequence[StoredRun]) -> bool:
     return all(stored.info.allow_known_bugs for stored in concerned or runs)
 
 
-def _moved(entry: Entry) -> Result:
-    """The result in the place that merging gave it."""
-    return replace(
-        entry.result(),
-        index=entry.index,
-        default_index=entry.default_index,
-        lib=entry.series.lib,
-        started=entry.series.started,
-    )
-
-
 def _unpaired(entry: Entry) -> Result:
     """The result without its speed-up, which was over the first target of its own run."""
-    return replace(_moved(entry), speedup=None, speedup_interval=None, process_ms=None)
+    return replace(entry.moved(), speedup=None, speedup_interval=None, process_ms=None)
 
 
-def _without_rivals(entry: Entry) -> Result:
-    """The result without its figures among its rivals, of which a shard has only some."""
-    if entry.default_index is None:
-        return _moved(entry)
+def _without_figures_of_row(entry: Entry) -> Result:
+    """The result without its speed-up and rank, if its shard has only a part of its row."""
+    if entry.shared_row is None:
+        return entry.moved()
     return replace(_unpaired(entry), rank=None)
 
 

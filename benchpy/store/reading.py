@@ -5,7 +5,6 @@ from contextlib import closing
 from itertools import chain
 from pathlib import Path
 
-from benchpy.model.result import Result
 from benchpy.parsers.text_files import name_of, text_lines
 from benchpy.store.spool import Spool
 from benchpy.store.stored_run import StoredRun, read_results
@@ -13,11 +12,11 @@ from benchpy.store.stored_run import StoredRun, read_results
 
 def read_stored_runs(paths: Iterable[Path]) -> Iterator[StoredRun]:
     """Result files of benchpy's, what benchdnn printed, or verbose logs. Raises `InputError`."""
-    spool = Spool[Result](Result)  # one for all, since a process may open only so many files
+    spool = Spool()  # one for all, since a process may open only so many files
     return (_stored_run(path, spool) for path in paths)
 
 
-def _stored_run(path: Path, spool: Spool[Result]) -> StoredRun:
+def _stored_run(path: Path, spool: Spool) -> StoredRun:
     with closing(text_lines(path)) as rest:
         head = []  # a pipe can be read only once
         for line in rest:

@@ -15,7 +15,6 @@ from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.store.codec import LaterRecord, decode_lines, encode
-from benchpy.store.fingerprints import OlderReading
 from benchpy.store.output_files import locked_output, writing_to
 
 
@@ -31,6 +30,22 @@ def _identity(info: RunInfo) -> dict[str, Any]:
         "shard": info.shard,
         "variants": info.variants,
     }
+
+
+def _refuse_another_run(path: Path, stored: RunInfo, today: RunInfo) -> None:
+    ours, theirs = _identity(today), _identity(stored)
+    if not (differing := [what for what in ours if ours[what] != theirs[what]]):
+        return
+    message = f"--resume: {path} is from a different command; what differs: {', '.join(differing)}"
+    if stored.command:
+        message += f". Its command was: {' '.join(stored.command)}"
+    if set(stored.command or ()) | {"--resume"} == set(today.command or ()):
+        message = (
+            f"--resume: this command no longer means what it did when benchpy {stored.benchpy} "
+            f"began {path}; what differs: {', '.join(differing)}. `benchpy report` still opens "
+            "that file; give -o another one to run anew"
+        )
+    raise InputError(message)
 
 
 def stored_run_info(path: Path) -> RunInfo | None:
@@ -53,7 +68,6 @@ class ResumedFile:
         path: Path,
         info: RunInfo,
         judge_anew: Callable[[Result], Result],
-        older: OlderReading,
     ):
         """Raises `InputError` for a file of another run, and changes nothing.
 
@@ -63,34 +77,20 @@ class ResumedFile:
         self._stack, self._info, self._judge_anew = stack, info, judge_anew
         self._stream = stack.enter_context(locked_output(path))
         self._whole_bytes, self._is_outdated = 0, False
-        self._new_indices: dict[int, int] | None = None  # where the problems have changed
         self._ending: Ending | None = None
-        self._repeats_all = False
+        self._kept_indices: set[int] | None = None  # if all problems are to run again
         if path.is_file() and path.stat().st_size:
-            self._survey(older)
+            self._survey()
 
-    def _survey(self, older: OlderReading) -> None:
+    def _survey(self) -> None:
         stored_info, results = self._read()
-        if stored_info.fingerprint != self._info.fingerprint:
-            stored_info = self._migrated(stored_info, results, older)
-            results = self._read()[1]
-        if self._info.data_hash and not stored_info.data_hash:
-            # Older files do not tell which arrays their results are of, so all runs again.
-            stored_info = replace(stored_info, data_hash=self._info.data_hash)
-            self._new_indices, self._is_outdated = {}, True
-            results = self._read()[1]
-        ours, theirs = _identity(self._info), _identity(stored_info)
-        if not any(library.core_hash for library in stored_info.libraries):
-            del ours["the library behind the wrapper"]  # older files do not name it
-        if differing := [what for what in ours if ours[what] != theirs[what]]:
-            command = stored_info.command
-            raise InputError(
-                f"--resume: {self.path} is from a different command; what differs: "
-                + ", ".join(differing)
-                + (f". Its command was: {' '.join(command)}" if command else "")
-            )
+        _refuse_another_run(self.path, stored_info, self._info)
         if self._info.wrap:
-            self._repeat_unless_wrapper_was_heard(results)
+            # A wrapper that was cut short may have seen an error in any problem, so all run again.
+            # Those that failed keep their results, since a fault need not repeat.
+            faulty = {result.index for result in results if result.is_faulty}
+            if not self._ending:
+                self._kept_indices, self._is_outdated = faulty, True
             results = self._read()[1]
         for result in results:
             self.coverage.add(result)
@@ -101,59 +101,29 @@ class ResumedFile:
             stored_info,
             fail_on=today.fail_on,
             allow_known_bugs=today.allow_known_bugs,
+            has_totals=today.has_totals,
             has_ending=today.has_ending,
             gaps=today.gaps,
             omissions=today.omissions,
         )
         self._is_outdated |= self._info != stored_info
 
-    def _repeat_unless_wrapper_was_heard(self, results: Iterable[Result]) -> None:
-        """A wrapper that was cut short may have seen an error in any problem, so all run again.
-
-        Those that failed keep their results, since a fault need not repeat.
-        """
-        faulty = {result.index for result in results if result.is_faulty}
-        if self._ending:
-            return
-        moved = self._new_indices
-        if moved is None:
-            moved = {index: index for index in faulty}
-        self._new_indices = {old: new for old, new in moved.items() if new in faulty}
-        self._repeats_all = self._is_outdated = True
-
     def is_due(self, index: int) -> bool:
         """Whether this run has to run that problem."""
-        return self._repeats_all or not self.coverage.is_finished(index)
-
-    def _migrated(self, stored: RunInfo, results: Iterable[Result], older: OlderReading) -> RunInfo:
-        """Problems whose meaning has changed since the file was written run again."""
-        today = self._info
-        self._new_indices = older.new_indices(stored, results, today)
-        if self._new_indices is None:
-            return stored
-        self._is_outdated = True
-        return replace(
-            stored,
-            fingerprint=today.fingerprint,
-            bundled_inputs=today.bundled_inputs,
-            problems=today.problems,
-        )
+        return self._kept_indices is not None or not self.coverage.is_finished(index)
 
     def _read(self) -> tuple[RunInfo, Iterator[Result]]:
         info, records = decode_lines(f"--resume: {self.path}", self._whole_lines(), [])
-        return info, self._results_among(records)
+        return info, self._results_among(record for _, record in records)
 
     def _results_among(self, records: Iterable[object]) -> Iterator[Result]:
-        moved = self._new_indices
         for record in records:
             if isinstance(record, Ending):
                 self._ending = record
             if not isinstance(record, Result):
                 self._is_outdated = True  # the closing records are made anew
-            elif moved is None:
+            elif self._kept_indices is None or record.index in self._kept_indices:
                 yield record
-            elif record.index in moved:
-                yield record.moved_to(moved[record.index])
 
     def _whole_lines(self) -> Iterator[str]:
         """The lines up to one that the interruption cut off."""
@@ -196,7 +166,7 @@ class ResumedFile:
         stream.flush()
         shutil.copymode(real, draft)
         os.replace(draft, real)
-        self._stream, self._new_indices = stream, None
+        self._stream = stream
 
     def completed(self, ending: Ending | None) -> Ending | None:
         """This run's ending, with what a wrapper had objected to in the stored results."""
@@ -206,8 +176,7 @@ class ResumedFile:
         return Ending(tuple(dict.fromkeys(failures)))
 
     def close_with(self, records: Iterable[Closing], ending: Ending | None) -> None:
-        """A file that was begun without totals stays so, for the programs that read it."""
-        for record in records if self._info.has_totals else ():
+        for record in records:
             self._append(record)
         if ending and self._info.has_ending:
             self._append(ending)

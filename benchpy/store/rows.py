@@ -13,7 +13,7 @@ from benchpy.store.stored_run import Entry, StoredRun
 def lined_up(runs: Sequence[StoredRun]) -> list[Entry]:
     """The entries of all runs, which are numbered anew.
 
-    A row is a problem's n-th occurrence in each series. Its rivals follow it.
+    A row is a problem's n-th occurrence in each series. Its alternatives follow it.
     """
     entries = []
     for number, stored in enumerate(runs):
@@ -22,16 +22,16 @@ def lined_up(runs: Sequence[StoredRun]) -> list[Entry]:
         entries += stored.entries
     entries.sort(key=attrgetter("index"))
     rows = list(_rows(entries))
-    first_rivals = _first_rivals(runs, entries, rows)
+    row_starts = _row_starts(runs, entries, rows)
     order = sorted(set(rows))
-    order.sort(key=lambda row: first_rivals.get(row, row))
+    order.sort(key=lambda row: row_starts.get(row, row))
     indices = [0] * len(entries)  # by row
     for index, row in enumerate(order):
         indices[row] = index
     for entry, row in zip(entries, rows, strict=True):
         entry.index = indices[row]
-        if entry.default_index is not None:
-            entry.default_index = indices[first_rivals[row]]
+        if entry.shared_row is not None:
+            entry.shared_row = indices[row_starts[row]]
     entries.sort(key=attrgetter("index"))
     return entries
 
@@ -41,7 +41,8 @@ def _rows(entries: Sequence[Entry]) -> Iterator[int]:
     known_rows: dict[Hashable, int] = {}
     occurrences = defaultdict[Series, dict[str, int]](dict)
     # Sets of series are bits, since a `set` for each row would take more memory than all else.
-    bits: defaultdict[Series, int] = defaultdict(lambda: 1 << len(bits))
+    all_series = dict.fromkeys(entry.series for entry in entries)
+    bits = {series: 1 << number for number, series in enumerate(all_series)}
     taken = [0] * len(entries)  # by row
     problems = groupby(entries, attrgetter("file_number", "index"))
     for row, (_, problem) in enumerate(problems):
@@ -64,21 +65,21 @@ def _rows(entries: Sequence[Entry]) -> Iterator[int]:
             yield row
 
 
-def _first_rivals(
+def _row_starts(
     runs: Sequence[StoredRun], entries: Sequence[Entry], rows: Sequence[int]
 ) -> dict[int, int]:
-    """For each row, that of the first of its rivals. It is empty if no problem has rivals."""
-    if all(entry.default_index is None for entry in entries):
+    """For each problem, the first of its alternatives. It is empty if no problem has any."""
+    if all(entry.shared_row is None for entry in entries):
         return {}
     # The shards of a run share their indices.
     wholes = [run.info.fingerprint if run.info.shard else number for number, run in enumerate(runs)]
     row_at = defaultdict[Hashable, dict[int, int]](dict)
     for entry, row in zip(entries, rows, strict=True):
         row_at[wholes[entry.file_number]][entry.index] = row
-    first_rivals: dict[int, int] = {}
+    row_starts: dict[int, int] = {}
     for entry, row in zip(entries, rows, strict=True):
         first = row
-        if entry.default_index is not None:
-            first = row_at[wholes[entry.file_number]].get(entry.default_index, row)
-        first_rivals.setdefault(row, first)
-    return first_rivals
+        if entry.shared_row is not None:
+            first = row_at[wholes[entry.file_number]].get(entry.shared_row, row)
+        row_starts.setdefault(row, first)
+    return row_starts

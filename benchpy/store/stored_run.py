@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import attrgetter
 from sys import intern
+from typing import cast
 
 from msgspec import Struct
 
@@ -14,18 +15,18 @@ from benchpy.model.records import replace
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo, targets_of
 from benchpy.model.target import Series
-from benchpy.store.codec import decode_lines
+from benchpy.store.codec import ComparisonSpool, decode, decode_lines
 from benchpy.store.spool import Spool
 
 
 class Entry(Struct, gc=False):
     """What merging and matching ask of a result, and where the rest of it waits."""
 
-    source: Spool[Result] | list[Result]
+    source: Spool | list[Result]
     position: int
     # Merging changes these three.
     index: int
-    default_index: int | None
+    shared_row: int | None  # the first index in its row, if that has several problems
     series: Series
     problem: str
     cpu: str | None
@@ -34,15 +35,26 @@ class Entry(Struct, gc=False):
 
     def result(self) -> Result:
         """The result as its file has it."""
-        return self.source[self.position]
+        stored = self.source[self.position]
+        return stored if isinstance(stored, Result) else cast(Result, decode(stored))
+
+    def moved(self) -> Result:
+        """The result in the place that merging gave it."""
+        return replace(
+            self.result(),
+            index=self.index,
+            default_index=self.shared_row,
+            lib=self.series.lib,
+            started=self.series.started,
+        )
 
 
-def _entry(result: Result, source: Spool[Result] | list[Result], position: int) -> Entry:
+def _entry(result: Result, source: Spool | list[Result], position: int) -> Entry:
     return Entry(
         source=source,
         position=position,
         index=result.index,
-        default_index=result.default_index,
+        shared_row=result.default_index,
         series=result.series,
         problem=intern(result.problem),  # targets and files share it
         cpu=result.cpu and intern(result.cpu),
@@ -60,7 +72,7 @@ class StoredRun:
     name: str  # of the file
     info: RunInfo
     entries: list[Entry] = field(default_factory=list)  # in problem order
-    comparisons: Spool[Comparison] = field(default_factory=lambda: Spool(Comparison))
+    comparisons: ComparisonSpool = field(default_factory=ComparisonSpool)
     warnings: list[str] = field(default_factory=list)
     may_be_cut: bool = False  # nothing in the file tells whether it is whole
     cliffs: list[Cliff] = field(default_factory=list)  # totals follow from the results
@@ -88,14 +100,14 @@ class StoredRun:
                 entry.series = changes[entry.series]
 
 
-def read_results(name: str, lines: Iterable[str], spool: Spool[Result]) -> StoredRun:
+def read_results(name: str, lines: Iterable[str], spool: Spool) -> StoredRun:
     """A whole result file, whose results are added to `spool`. Raises `InputError`."""
     warnings: list[str] = []
     info, records = decode_lines(name, lines, warnings)
     stored = StoredRun(name, info, warnings=warnings)
-    for record in records:
+    for line, record in records:
         if isinstance(record, Result):
-            stored.entries.append(_entry(record, spool, spool.append(record)))
+            stored.entries.append(_entry(record, spool, spool.append(line)))
             if record.disturbed:
                 stored.disturbed += 1
             if record.known_bug:

@@ -5,38 +5,41 @@ from pathlib import Path
 
 from benchpy.drivers import driver_summaries
 from benchpy.model.errors import InputError
-from benchpy.workflows.observer import Observer
-from benchpy.workflows.request import Request
+from benchpy.workflows.context import Context
+from benchpy.workflows.logged_target import as_logged
 from benchpy.workflows.sources import (
     Source,
     driver_of_pasted_line,
-    from_log,
     from_words,
+    from_workload,
     names_a_log,
+    workload_for,
 )
 from benchpy.workflows.suites import from_suite
 
 
-def from_anything(
-    words: Sequence[str], request: Request, observer: Observer
-) -> tuple[Source, Request]:
+def from_anything(words: Sequence[str], context: Context) -> tuple[Source, Context]:
     """The problems of a driver and its arguments, of a suite, or of a verbose log."""
     if not words[0]:
         raise InputError("name a driver first, or a suite, as in: conv --batch resnet50")
-    first, *rest = words
-    if first.removeprefix("--") in driver_summaries() or driver_of_pasted_line(words):
-        return from_words(first, rest, observer), request
+    (first, *rest), (_, observer, request) = words, context
     if names_a_log(first):
         _refuse_more(rest, "a log")
-        return from_log(Path(first), observer), request
+        workload = workload_for(context, Path(first))
+        source = from_workload(workload, Path(first), observer, request.top)
+        return source, as_logged(context, workload.log.header) if request.as_logged else context
+    if request.top or request.as_logged or request.window:
+        raise InputError(f"{first} is no verbose log, which --top, --as-logged and --window need")
+    if first.removeprefix("--") in driver_summaries() or driver_of_pasted_line(words):
+        return from_words(first, rest, observer), context
     if first.startswith("-"):
         raise InputError(
             f"{first}: no such option here; "
             "name a driver first, or a suite, as in: conv --batch resnet50"
         )
-    found = from_suite(first, request, observer, list(driver_summaries()))
+    source, request = from_suite(first, request, observer, list(driver_summaries()))
     _refuse_more(rest, "a suite")
-    return found
+    return source, context.with_request(request)
 
 
 def _refuse_more(words: Sequence[str], what: str) -> None:

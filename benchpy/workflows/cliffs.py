@@ -62,7 +62,7 @@ class CliffSearch:
         job = next(
             job
             for job in self._candidates.jobs(result.index, problems[result.index])
-            if job.target.id == result.target and job.variant == result.variant
+            if job.target.id == result.target and job.form.variant == result.variant
         )
         usual = replace(job.settings, mode=Mode.TIME, fix_times_per_prb=0, max_ms_per_prb=0)
         return job._replace(settings=usual)

@@ -1,10 +1,9 @@
 """Compares two stored runs: benchpy's files, benchdnn's output or verbose logs."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-
-from msgspec.structs import asdict
 
 from benchpy import __version__
 from benchpy.analysis.changes import compare_stored
@@ -17,6 +16,7 @@ from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.settings import Mode
 from benchpy.model.wording import counted
 from benchpy.report import Stream, check_outputs
+from benchpy.store.conditions import conditions_of
 from benchpy.store.matching import Pair, libraries_of, matched
 from benchpy.store.merging import own_gaps
 from benchpy.store.reading import read_stored_runs
@@ -73,7 +73,8 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
             for clause in stored.info.omissions
         ),
     )
-    yield Stream(info, _comparisons(pairs, terms, are_logs), request.output)
+    gate = _gate_of(before, after, percent)
+    yield Stream(info, _comparisons(pairs, terms, are_logs, gate), request.output)
 
 
 def _comparable(stored: StoredRun, path: Path, observer: Observer) -> StoredRun:
@@ -88,7 +89,7 @@ def _comparable(stored: StoredRun, path: Path, observer: Observer) -> StoredRun:
 
 
 def _comparisons(
-    pairs: Sequence[Pair], terms: ComparisonTerms, are_logs: bool
+    pairs: Sequence[Pair], terms: ComparisonTerms, are_logs: bool, gate: Sequence[str]
 ) -> Iterator[Comparison]:
     for old, new in pairs:
         base, result = old.result() if old else None, new.result() if new else None
@@ -96,14 +97,33 @@ def _comparisons(
         if are_logs and comparison.verdict is Change.MISSING:
             # A call may no longer be needed, such as a reorder.
             comparison = replace(comparison, blocks=False)
+        if comparison.verdict is Change.REGRESSED:
+            comparison = replace(comparison, repro=_command(comparison, gate))
         yield comparison
+
+
+def _gate_of(before: StoredRun, after: StoredRun, threshold: float) -> list[str]:
+    """The words that gate the two runs' libraries. There are none unless each names just one."""
+    if not len(before.info.libraries) == len(after.info.libraries) == 1:
+        return []
+    base, new = before.info.libraries[0].path, after.info.libraries[0].path
+    return ["gate", f"--base={base}", f"--new={new}", f"--threshold={threshold:g}"]
+
+
+def _command(comparison: Comparison, gate: Sequence[str]) -> str:
+    """Times the problem again: on both libraries if they are known, and else on the default one."""
+    target = {"isa": comparison.isa, "threads": comparison.threads}
+    flags = [f"--{name}={value}" for name, value in target.items() if value]
+    return shlex.join(
+        ["benchpy", *gate, comparison.driver, *flags, *comparison.problem.split()[1:]]
+    )
 
 
 def _are_scattered(pairs: Sequence[Pair]) -> bool:
     places = ComparedPlaces()
     for old, new in pairs:
         if known := new or old:
-            places.add(known.index, known.series.isa, known.series.threads, new is not None)
+            places.add(known.index, known.series, new is not None)
     return places.count < len(pairs)
 
 
@@ -128,13 +148,6 @@ def _conditions(stored: StoredRun) -> dict[str, object]:
         return facts | {key: value for key, value in info.log.items() if key in ("isa", "threads")}
     if not info.cpu:
         return {"tool": libraries_of(stored)[0]}
-    facts = {"tool": "benchpy", "CPU": info.cpu.name, "cores": info.cpu.cores}
-    facts["--wrap"] = info.wrap or "none"
-    facts["ISA"] = ",".join(sorted({str(target.isa) for target in info.targets}))
-    facts["threads"] = ",".join(sorted({str(target.threads) for target in info.targets}))
-    for name, value in asdict(info.settings).items() if info.settings else ():
-        facts[f"--{name.replace('_', '-')}"] = value
-    if info.modes:
-        facts["--mode"] = ",".join(sorted(str(mode) for mode in info.modes))
-    variables = (f"{k}={v}" for k, v in (info.environment or {}).items() if "BENCHPY" not in k)
-    return facts | {"variables": " ".join(variables) or "none"}
+    facts = {"tool": "benchpy", "cores": info.cpu.cores, **conditions_of(info)}
+    facts.pop("benchpy", None)  # its releases time alike
+    return facts

@@ -153,4 +153,4 @@ def _name_libraries(targets: Sequence[Target], is_chosen: bool, observer: Observ
         wrap = f", under {library.wrap}" if library.wrap else ""
         observer.tell(f"oneDNN {library.version} ({library.threading}) at {library.path}{wrap}")
     if targets and not is_chosen:
-        observer.warn("this is the bundled library; choose yours with --lib or BENCHPY_LIB")
+        observer.warn("this is benchpy's default library; choose yours with --lib or BENCHPY_LIB")

@@ -28,7 +28,7 @@ from benchpy.report import Stream
 from benchpy.runner.environment import default_option_values, library_variable
 from benchpy.runner.jobs import Job
 from benchpy.store.output_files import new_file
-from benchpy.workflows.all_impls import AllImplementations
+from benchpy.workflows.alternatives import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.findings import (

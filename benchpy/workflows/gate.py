@@ -1,6 +1,7 @@
 """The gate: verifies both sides, then times them in fresh pairs of processes."""
 
 import dataclasses
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
@@ -12,16 +13,20 @@ from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES
 from benchpy.model.target import LibraryInfo, Target
+from benchpy.parsers.settings import repro_flags
 from benchpy.report import Stream
+from benchpy.runner.candidates import Candidates
 from benchpy.runner.engine import verified
 from benchpy.runner.jobs import Job
 from benchpy.workflows.any_source import from_anything
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
-from benchpy.workflows.gate_pairs import Pairs, Side
+from benchpy.workflows.gate_pairs import Case, Pairs, Side
 from benchpy.workflows.gate_times import TimeVerdicts
 from benchpy.workflows.observer import Observer
+from benchpy.workflows.request import Request
 from benchpy.workflows.sources import Source
+from benchpy.workflows.variants import checked_variants
 
 _TargetPair = tuple[Target, Target]  # of the base and of the new library
 
@@ -32,10 +37,12 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     request, observer = context.request, context.observer
     if not (request.base and request.new):
         raise InputError("the gate needs both a base and a new library")
-    for flag in {"--vary", "--sweep"} & {word.partition("=")[0] for word in words}:
-        raise InputError(f"the gate takes no {flag}; write the values out, as in --dt=f32,bf16")
+    if any(word.partition("=")[0] == "--sweep" for word in words):
+        raise InputError("the gate takes no --sweep; write the problems out")
     request = dataclasses.replace(request, lib=(request.base, request.new))
-    source, request = from_anything(words, request, observer)
+    source, context = from_anything(words, context.with_request(request))
+    request = context.request
+    variants = checked_variants(request, source)
     mode = _checked_mode(request.settings.mode, observer)
     if request.create_threshold is not None and not mode.times:
         raise InputError(f"--create-threshold needs times, and --mode={mode} takes none")
@@ -51,14 +58,16 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     terms = ComparisonTerms(
         base=_named(base),
         new=_named(new),
-        count=source.count * len(pairs),
+        count=source.count * len(pairs) * max(len(variants), 1),
         threshold=source.rules.threshold,
         paired=True,
         times_block=mode.times,
     )
-    info = context.run_info(source, [target for pair in pairs for target in pair])
-    info = replace(info, comparison=terms)
-    yield Stream(info, _records(context, source, pairs, info), request.output)
+    targets = [target for pair in pairs for target in pair]
+    candidates = Candidates(targets, context.request.controls, variants)
+    info = replace(context.run_info(source, targets), comparison=terms)
+    info = replace(info, variants=tuple(map(str, variants)))
+    yield Stream(info, _records(context, source, candidates, info), request.output)
 
 
 def _named(library: LibraryInfo) -> str:
@@ -104,15 +113,10 @@ def _checked_alike(job: Job) -> Job:
 
 
 def _records(
-    context: Context, source: Source, pairs: Sequence[_TargetPair], info: RunInfo
+    context: Context, source: Source, candidates: Candidates, info: RunInfo
 ) -> Iterator[Record]:
     engine, observer, request = context
-    jobs = [
-        Job.of(index, problem, target, request.controls)
-        for index, problem in enumerate(source)
-        for pair in pairs
-        for target in pair
-    ]
+    jobs = [job for entry in enumerate(source) for job in candidates.jobs(*entry)]
     outcomes = verified(engine.verifier(), list(map(_checked_alike, jobs)), observer.progress)
     sides = list(map(Side, jobs, outcomes))
     cases = list(zip(sides[::2], sides[1::2], strict=True))
@@ -131,6 +135,23 @@ def _records(
             comparison = replace(comparison, verdict=Change.MISSING, blocks=True, reason=absent)
         elif comparison.verdict is Change.UNTIMED and number in thresholds:  # none failed later
             comparison = times.added_to(comparison, number, base, new)
+            if comparison.blocks:
+                comparison = replace(comparison, repro=_command(case, thresholds[number], request))
         if request.has_output(".html"):  # for the roofline
             base, new = (engine.peaks.added_to(each, info.libraries) for each in (base, new))
         yield from (base, new, comparison)
+
+
+def _command(case: Case, threshold: float, request: Request) -> str:
+    """The gate of this case alone."""
+    base, new = (side.job for side in case)
+    flags = [f"--base={base.target.library.path}", f"--new={new.target.library.path}"]
+    flags.append(f"--threshold={threshold:g}")
+    if request.create_threshold is not None:
+        flags.append(f"--create-threshold={request.create_threshold:g}")
+    if request.strict:
+        flags.append("--strict")
+    _, *target_flags = base.target.flags  # without --lib
+    driver, *words = str(new.problem).split()
+    words = [*target_flags, *repro_flags(new.settings), *words]
+    return shlex.join(["benchpy", "gate", *flags, driver.removeprefix("--"), *words])

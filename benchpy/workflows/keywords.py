@@ -1,4 +1,7 @@
-"""The keywords that each call of a Session takes. They are also the flags of its command."""
+"""Which keywords each call of a Session takes, and so which flags its command has.
+
+The types are what a caller may give, for the sake of type checkers. `Request` declares the rest.
+"""
 
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -74,7 +77,13 @@ class _Settings(_OwnSettings, total=False):
     engine: str
 
 
-class GateKeywords(_Settings, CompareKeywords, total=False):
+class _LogKeywords(TypedDict, total=False):
+    top: int | None
+    as_logged: bool
+    window: str | None
+
+
+class GateKeywords(_Settings, _LogKeywords, CompareKeywords, total=False):
     """The keywords of the gate, which chooses the libraries and the amount of timing itself."""
 
     base: Required[File]
@@ -82,6 +91,7 @@ class GateKeywords(_Settings, CompareKeywords, total=False):
     create_threshold: float | None
     strict: bool
     max_pairs: int
+    vary: str | Sequence[str] | None
 
 
 class _UntimedKeywords(_Settings, DropinKeywords, total=False):
@@ -116,8 +126,5 @@ class RunKeywords(_TimedKeywords, total=False):
     scheduler: str | None
 
 
-class ReplayKeywords(_TimedKeywords, total=False):
-    top: int | None
+class ReplayKeywords(_TimedKeywords, _LogKeywords, total=False):
     emit: File | None
-    as_logged: bool
-    window: str | None

@@ -7,37 +7,30 @@ from pathlib import Path
 
 from benchpy.machine.caches import cache_bytes
 from benchpy.model import records
-from benchpy.model.errors import InputError
 from benchpy.model.result import Result
-from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import WARM, Mode
 from benchpy.model.table import Section
-from benchpy.model.wording import number
-from benchpy.parsers.log.window import STEADY, parse_window
-from benchpy.replay.beside_log import BesideLog
-from benchpy.replay.breakdown import SHOWN_PROBLEMS, breakdown
+from benchpy.model.wording import joined, number
+from benchpy.replay.breakdown import breakdown
 from benchpy.replay.emit import emit
 from benchpy.replay.weights import weights_per_pass
-from benchpy.replay.windows import read_steady_state
-from benchpy.replay.workload import Workload, read_workload
+from benchpy.replay.workload import LoggedProblem, Workload
 from benchpy.report import Stream
 from benchpy.runner.environment import verbose_variable
 from benchpy.workflows.context import Context
 from benchpy.workflows.logged_target import as_logged, warn_of_differences
-from benchpy.workflows.request import KEYWORDS
 from benchpy.workflows.run import run
-from benchpy.workflows.sources import from_workload
+from benchpy.workflows.sources import from_workload, workload_for
 
 
 @contextmanager
 def replay(context: Context, log: Path) -> Iterator[Stream]:
     request, observer, mode = context.request, context.observer, context.request.settings.mode
-    workload = _workload(context, log)
+    workload = workload_for(context, log)
     source = from_workload(workload, log, observer, request.top)
     if mode.times and (variable := verbose_variable()):
         observer.warn(f"{variable} is still set, and its printing will slow what is timed")
-    entries = workload.costliest(request.top)
-    beside_log, header = BesideLog(workload, entries), workload.log.header
+    entries, header = {each.problem.name: each for each in workload.entries}, workload.log.header
     follows_log = request.as_logged and mode is not Mode.LIST
     with run(as_logged(context, header) if follows_log else context, source) as stream:
         warn_of_differences(context, header, stream.info)
@@ -45,37 +38,28 @@ def replay(context: Context, log: Path) -> Iterator[Stream]:
             written = ", ".join(path.name for path in emit(source, request.emit, log))
             observer.tell(f"wrote to {request.emit}: {written}")
 
-        def closing_sections() -> list[Section]:
-            compared = beside_log.sections(request.top or SHOWN_PROBLEMS)
-            # A listing gets the hint too, ahead of the run that it prepares.
-            if compared or mode is Mode.LIST:
-                compared += _cold_cache_hint(context, workload, stream.info)
-            return [*stream.sections(), *compared]
-
+        # A listing gets the hint too, ahead of the run that it prepares.
+        hint = _cold_cache_hint(context, workload) if mode.times or mode is Mode.LIST else []
+        results = (record for record in stream.records if isinstance(record, Result))
         yield replace(
             stream,
             info=records.replace(stream.info, opening=breakdown(workload, request.top)),
-            records=(beside_log.with_log(r) for r in stream.records if isinstance(r, Result)),
-            sections=closing_sections,
+            records=(_with_log(result, entries[result.name]) for result in results),
+            sections=lambda: hint,
         )
 
 
-def _workload(context: Context, log: Path) -> Workload:
-    text = context.request.window
-    if text is None:
-        return read_workload(log)
-    if text == STEADY:
-        return read_steady_state(log)
-    try:
-        window = parse_window(text)
-    except InputError as error:
-        raise InputError(f"{context.observer.spell(KEYWORDS['window'], text)}: {error}") from None
-    return read_workload(log, window)
+def _with_log(result: Result, entry: LoggedProblem) -> Result:
+    note = result.note
+    is_as_logged = result.problem == str(entry.problem)  # no variant has changed it
+    if is_as_logged and entry.impl and result.impl not in ("", entry.impl):
+        note = joined(note, f"the log has {entry.impl}")
+    return records.replace(result, log=entry.logged, note=note or "")
 
 
-def _cold_cache_hint(context: Context, workload: Workload, info: RunInfo) -> list[Section]:
+def _cold_cache_hint(context: Context, workload: Workload) -> list[Section]:
     is_cold = context.request.settings.cold_cache.tensors != WARM.tensors
-    is_varied = any("cold-cache=" in variant for variant in info.variants)
+    is_varied = any(each.option == "cold-cache" for each in context.request.vary)
     if is_cold or is_varied:
         return []
     weights, caches = weights_per_pass(workload), cache_bytes()

@@ -1,10 +1,11 @@
-"""What a call asks for. Flags and Python's keywords are declared once, and checked one way."""
+"""What a call asks for. A field of `Request` declares a keyword of Python's and its flag."""
 
 import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
+from functools import partial
 from numbers import Number
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,69 +37,23 @@ from benchpy.parsers.what_if import SweptKind, VariedKind
 DEFAULT_FUZZ_SECONDS = 60
 
 
-@dataclass(frozen=True)
-class Request:
-    """The checked keywords. Those that are run settings stand in `controls`."""
-
-    lib: tuple[str, ...] = ()
-    isa: tuple[str, ...] = ()
-    threads: tuple[int, ...] = ()
-    wrap: str = ""
-    jobs: int | None = None
-    output: tuple[Path, ...] = ()
-    fail_on: tuple[Status, ...] = ()
-    allow_known_bugs: bool = False
-    all_impls: bool = False
-    vary: tuple[Varied, ...] = ()
-    sweep: tuple[Swept, ...] = ()
-    resume: bool = False
-    shard: Shard | None = None
-    scheduler: str | None = None
-    base: str = ""
-    new: str = ""
-    threshold: float | None = None
-    create_threshold: float | None = None
-    strict: bool = False
-    max_pairs: int = DEFAULT_MAX_PAIRS
-    seconds: float | None = None
-    count: int | None = None
-    shrink_seconds: float = 30
-    force: bool = False
-    top: int | None = None
-    emit: Path | None = None
-    as_logged: bool = False
-    window: str | None = None
-    controls: Controls = ()
-
-    @property
-    def selection(self) -> Selection:
-        return Selection(self.lib, self.isa, self.threads, self.wrap)
-
-    @property
-    def settings(self) -> Settings:
-        return settings_from(self.controls)
-
-    def has_output(self, *suffixes: str) -> bool:
-        return any(path.suffix.lower() in suffixes for path in self.output)
-
-    def with_mode(self, mode: Mode) -> "Request":
-        """The request with a mode for the whole run, which no batch file can change."""
-        return replace(self, controls=(*self.controls, ("mode", mode.value)))
-
-
 class Keyword(NamedTuple):
-    name: str
     kind: Kind[Any]
     help: str
     usage: str = ""  # if it is not the kind's own
-    repeatable: bool = False  # its values add up
     has_own_commas: bool = False  # otherwise commas separate the values of a repeatable one
-    is_switch: bool = False
     convert: Callable[[Any], Any] = lambda value: value
+    is_common: bool = False  # `--help` shows it, and not only `--help-all`
+    name: str = ""  # these two are those of its field
+    default: Any = None
 
     @property
     def flag(self) -> str:
         return "--" + self.name.replace("_", "-")
+
+    @property
+    def is_repeatable(self) -> bool:
+        return isinstance(self.default, tuple)
 
 
 class _ShardKind:
@@ -125,132 +80,143 @@ class _CommandKind(Text):
         return text
 
 
-def _switch(name: str, description: str) -> Keyword:
-    return Keyword(name, BOOLEAN, description, is_switch=True)
+def _rare(default: Any, *arguments: Any, **keywords: Any) -> Any:
+    """A field with its default and the arguments of its `Keyword`. Only `--help-all` shows it."""
+    return field(default=default, metadata={Keyword: Keyword(*arguments, **keywords)})
 
 
+_common = partial(_rare, is_common=True)
 _LIB = Text("LIB")
-SETTINGS = {option.name.replace("-", "_"): option for option in SETTING_OPTIONS}
-_DECLARED = (
-    Keyword("base", _LIB, "The library to compare with, named as for --lib."),
-    Keyword("new", _LIB, "The library under test."),
-    Keyword(
-        "threshold",
-        PERCENT,
-        f"The slowdown that counts. Default: a suite's, else {DEFAULT_THRESHOLD:g}.",
-    ),
-    Keyword(
-        "create_threshold",
-        PERCENT,
-        "Also fail where creation takes this much longer. Without it, creation is only reported.",
-    ),
-    _switch("strict", "Fail on inconclusive problems too."),
-    Keyword(
-        "max_pairs",
+_FAILING = Choice("status", ("unsupported", "skipped", "mistrusted", "unchecked"))
+
+
+@dataclass(frozen=True)
+class Request:
+    """The checked keywords. Those that are run settings stand in `controls`.
+
+    A field that is a tuple takes its flag repeatedly, and one that is a bool is a switch.
+    """
+
+    base: str = _common("", _LIB, "The library to compare with, named as for --lib.")
+    new: str = _common("", _LIB, "The library under test.")
+    threshold: float | None = _common(
+        None, PERCENT, f"The slowdown that counts. Default: a suite's, else {DEFAULT_THRESHOLD:g}."
+    )
+    create_threshold: float | None = _rare(
+        None, PERCENT, "Also fail where creation takes this much longer."
+    )
+    strict: bool = _common(False, BOOLEAN, "Fail on inconclusive problems too.")
+    max_pairs: int = _rare(
+        DEFAULT_MAX_PAIRS,
         Integer(LEAST_PAIRS, 10_000),
-        f"The most pairs of processes to spend on a problem. Default: {DEFAULT_MAX_PAIRS}.",
-    ),
-    Keyword(
-        "seconds",
+        "The most pairs of processes for a problem.",
+    )
+    seconds: float | None = _common(
+        None,
         Real(0.001, 1e8),
         f"Search for this long, then shrink. Default: {DEFAULT_FUZZ_SECONDS}, without --count.",
-        usage="N",
-    ),
-    Keyword("count", POSITIVE, "Draw this many."),
-    Keyword(
-        "shrink_seconds",
-        Real(0, 1e8),
-        f"The longest that one failure is shrunk. Default: {Request.shrink_seconds}.",
-        usage="N",
-    ),
-    _switch("force", "Write the program even if the problem passes."),
-    Keyword("top", POSITIVE, "Keep only the N problems that took the most time."),
-    Keyword(
-        "emit",
-        Text("DIR"),
-        "Also write the problems to DIR, as a batch file for each driver.",
-        convert=Path,
-    ),
-    _switch("as_logged", "Take the library's version, the ISA and the threads from the log."),
-    Keyword(
-        "window",
+        "N",
+    )
+    count: int | None = _common(None, POSITIVE, "Draw this many.")
+    shrink_seconds: float = _rare(30, Real(0, 1e8), "The longest that one failure is shrunk.", "N")
+    force: bool = _common(False, BOOLEAN, "Write the program even if the problem passes.")
+    top: int | None = _common(None, POSITIVE, "Keep only the N costliest problems of the log.")
+    emit: Path | None = _rare(
+        None, Text("DIR"), "Also write a batch file for each driver.", convert=Path
+    )
+    as_logged: bool = _common(
+        False, BOOLEAN, "Take the version, the ISA and the threads from the log."
+    )
+    window: str | None = _common(
+        None,
         Text("FIRST..LAST|steady"),
         "Read only these lines of the log, or only its steady state.",
-    ),
-    Keyword(
-        "lib",
+    )
+    lib: tuple[str, ...] = _common(
+        (),
         _LIB,
-        "A shared object, a build or install folder, a version such as 3.13, a Python environment, "
-        "or torch, tensorflow, jax or paddle. Default: BENCHPY_LIB, else the bundled library.",
-        usage="LIB[,LIB]",
-        repeatable=True,
-    ),
-    Keyword(
-        "isa",
-        ISA,
-        "ISA caps, named as in ONEDNN_MAX_CPU_ISA.",
-        usage="ISA[,ISA]|all",
-        repeatable=True,
-    ),
-    Keyword(
-        "threads",
-        THREADS,
-        "The library's threads. Default: OMP_NUM_THREADS, else all cores.",
-        usage="N[,N]",
-        repeatable=True,
-    ),
-    Keyword(
-        "wrap",
+        "A version such as 3.13, a file, a build or install folder, a Python environment, or "
+        "torch, tensorflow, jax or paddle. Default: BENCHPY_LIB, else the newest that is "
+        "bundled or that `libs install` fetched.",
+        "LIB[,LIB]",
+    )
+    isa: tuple[str, ...] = _common(
+        (), ISA, "ISA caps, named as in ONEDNN_MAX_CPU_ISA.", "ISA[,ISA]|all"
+    )
+    threads: tuple[int, ...] = _common(
+        (), THREADS, "Default: OMP_NUM_THREADS, else all cores.", "N[,N]"
+    )
+    wrap: str = _rare(
+        "",
         _CommandKind("'COMMAND'"),
         "Start each worker under this command, such as an emulator, numactl or perf record. "
         "{n} in it is the worker's number.",
-    ),
-    Keyword(
-        "jobs", POSITIVE, "Parallel workers, never while timing. Default: the cores, up to 16."
-    ),
-    Keyword(
-        "output",
+    )
+    jobs: int | None = _rare(
+        None, POSITIVE, "Parallel workers, never while timing. Default: the cores, up to 16."
+    )
+    output: tuple[Path, ...] = _common(
+        (),
         Text("FILE"),
-        "Write the results; the suffix picks the format. Repeatable.",
-        repeatable=True,
+        "Write a .jsonl, .html, .md, .csv or .xml file.",
         has_own_commas=True,
         convert=Path,
-    ),
-    Keyword(
-        "fail_on",
-        Choice("status", ("unsupported", "skipped", "mistrusted", "unchecked")),
-        "Let these statuses fail the run too.",
-        repeatable=True,
-        convert=Status,
-    ),
-    _switch("allow_known_bugs", "Let failures pass that are known bugs of this version of oneDNN."),
-    _switch(
-        "all_impls", "Run every implementation that the library offers, not only its first choice."
-    ),
-    Keyword(
-        "vary",
+    )
+    fail_on: tuple[Status, ...] = _rare(
+        (), _FAILING, "Let these statuses fail the run.", convert=Status
+    )
+    allow_known_bugs: bool = _rare(
+        False, BOOLEAN, "Let failures pass that are known bugs of this version of oneDNN."
+    )
+    all_impls: bool = _common(False, BOOLEAN, "Run every implementation that the library offers.")
+    vary: tuple[Varied, ...] = _common(
+        (),
         VariedKind(),
-        "Set an option on every problem that has it, and time its values side by side, "
-        "as in dt=f32,bf16. Repeatable.",
-        repeatable=True,
+        "Run an option's values side by side, as in dt=f32,bf16.",
         has_own_commas=True,
-    ),
-    Keyword(
-        "sweep",
+    )
+    sweep: tuple[Swept, ...] = _common(
+        (),
         SweptKind(),
-        "Put each value in place of {NAME} in the problems, and draw a curve, "
-        "as in M=1..4096:x2 or M=1,8,64. Repeatable.",
-        repeatable=True,
+        "Put each value in place of {NAME}, and draw a curve, as in M=1..4096:x2 or M=1,8,64.",
         has_own_commas=True,
-    ),
-    *(Keyword(name, option.kind, option.help_with_default) for name, option in SETTINGS.items()),
-    _switch("resume", "Go on with the .jsonl file that -o names, if it exists."),
-    Keyword(
-        "shard", _ShardKind(), "Run the Ith of N equal parts. `benchpy report` merges their files."
-    ),
-    Keyword("scheduler", Text("ADDRESS"), "Spread the run over this trusted Dask cluster."),
-)
-KEYWORDS = {keyword.name: keyword for keyword in _DECLARED}
+    )
+    resume: bool = _rare(False, BOOLEAN, "Go on with the .jsonl file that -o names.")
+    shard: Shard | None = _rare(
+        None, _ShardKind(), "Run the Ith of N equal parts. `benchpy report` merges their files."
+    )
+    scheduler: str | None = _rare(
+        None, Text("ADDRESS"), "Spread the run over this trusted Dask cluster."
+    )
+    controls: Controls = ()
+
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.lib, self.isa, self.threads, self.wrap)
+
+    @property
+    def settings(self) -> Settings:
+        return settings_from(self.controls)
+
+    def has_output(self, *suffixes: str) -> bool:
+        return any(path.suffix.lower() in suffixes for path in self.output)
+
+    def with_mode(self, mode: Mode) -> "Request":
+        """The request with a mode for the whole run, which no batch file can change."""
+        return replace(self, controls=(*self.controls, ("mode", mode.value)))
+
+
+SETTINGS = {option.name.replace("-", "_"): option for option in SETTING_OPTIONS}
+KEYWORDS: dict[str, Keyword] = {
+    each.name: each.metadata[Keyword]._replace(name=each.name, default=each.default)
+    for each in fields(Request)
+    if each.metadata
+}
+KEYWORDS |= {
+    name: Keyword(option.kind, option.help_with_default, name=name, is_common=name == "mode")
+    for name, option in SETTINGS.items()
+}
+
 # Words a keyword and its value for a message, as the caller wrote them.
 Spelling = Callable[[Keyword, object], str]
 
@@ -264,7 +230,7 @@ def checked(given: Mapping[str, Any], allowed: Iterable[str], spell: Spelling) -
         if value is None:
             continue
         keyword = KEYWORDS[name]
-        if not keyword.repeatable:
+        if not keyword.is_repeatable:
             values[name] = _parsed(keyword, value, spell)
         elif entries := _entries(keyword, value):
             values[name] = tuple(_parsed(keyword, entry, spell) for entry in entries)

@@ -1,13 +1,13 @@
 """Verifies and times problems on every target: here or on a cluster, whole or in shards."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from benchpy.libraries.discovery import default_library_like
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.model.records import replace
@@ -15,19 +15,12 @@ from benchpy.model.result import Result
 from benchpy.model.run_info import NamedTargets, RunInfo
 from benchpy.model.settings import Mode
 from benchpy.model.target import Target
-from benchpy.model.variant import Variant
 from benchpy.report import Stream
-from benchpy.runner.candidates import Candidates, find_rivals
-from benchpy.store.fingerprints import (
-    READING,
-    OlderReading,
-    bundled_digest,
-    data_digest,
-    fingerprint,
-    older_default_threads,
-)
+from benchpy.runner.candidates import Candidates
+from benchpy.runner.targets import library_specs
+from benchpy.store.fingerprints import data_digest, fingerprint
 from benchpy.store.resume import ResumedFile, stored_run_info
-from benchpy.workflows.all_impls import AllImplementations
+from benchpy.workflows.alternatives import AllImplementations, written_alternatives
 from benchpy.workflows.checks import check_files, data_files
 from benchpy.workflows.cliffs import CliffSearch
 from benchpy.workflows.context import Context
@@ -41,17 +34,14 @@ if TYPE_CHECKING:
 
 @contextmanager
 def run(context: Context, source: Source) -> Iterator[Stream]:
+    if resumed_path := _resumed_path(context.request):
+        context = _with_library_of(resumed_path, context)
     engine, request = context.engine, context.request
     variants = checked_variants(request, source)
     check_files(context, source)
-    resumed_path = _resumed_path(request)
-    if resumed_path and not request.threads and (stored := stored_run_info(resumed_path)):
-        threads = older_default_threads(stored, context.observer.command)
-        request = dataclasses.replace(request, threads=threads)
-        context = context.with_request(request)
+    candidates = Candidates((), request.controls, variants, written_alternatives(source))
     with ExitStack() as stack:
-        rivals = find_rivals(source, source.drivers)
-        cluster = _cluster(context, variants, rivals, stack)
+        cluster = _cluster(context, candidates, stack)
         targets: list[Target] = []
         if cluster:
             targets, cpu, environment = cluster.describe()
@@ -59,19 +49,13 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             mode = request.settings.mode
             engine.start_ahead(request.selection, mode, source.drivers, source.count)
             targets = engine.targets(request.selection)
+        candidates = candidates._replace(targets=targets)
         impls = None
         if request.all_impls:
             impls = AllImplementations(context, source, engine.targets(request.selection))
             source = impls.source
-            rivals = find_rivals(source, source.drivers)  # the copies have moved the indices
-        defaults = impls.default_indices if impls else ()
-        candidates = Candidates(
-            targets,
-            request.controls,
-            variants=variants,
-            default_indices=defaults,
-            first_rivals=rivals,
-        )
+            alternatives = impls.alternatives | written_alternatives(source)
+            candidates = candidates._replace(alternatives=alternatives)
         info = _run_info(context, source, candidates)
         if cluster:
             info = replace(info, cpu=cpu, environment=environment)
@@ -82,8 +66,7 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
             due = (pair for pair in due if shard.has(pair[0]))
         resumed = None
         if resumed_path:
-            older = OlderReading(chain.from_iterable(source.parts_with_leaks), source)
-            resumed = ResumedFile(stack, resumed_path, info, judge_anew=mark, older=older)
+            resumed = ResumedFile(stack, resumed_path, info, judge_anew=mark)
             due = (pair for pair in due if resumed.is_due(pair[0]))
         running = (
             cluster.run(due, info.problems, targets) if cluster else engine.run(due, candidates)
@@ -113,6 +96,8 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
 def _run_info(context: Context, source: Source, candidates: Candidates) -> RunInfo:
     request, info = context.request, context.run_info(source, candidates.targets)
     info = replace(info, variants=tuple(map(str, candidates.variants)), all_impls=request.all_impls)
+    if any(each.variant.choices for each in candidates.alternatives.values()):
+        info = replace(info, has_alternatives=True)
     if shard := request.shard:
         named = NamedTargets(request.isa, request.threads)
         info = replace(info, problems=shard.size(source.count), shard=shard, named=named)
@@ -120,9 +105,7 @@ def _run_info(context: Context, source: Source, candidates: Candidates) -> RunIn
         info = replace(
             info,
             fingerprint=fingerprint(source),
-            bundled_inputs=bundled_digest(source.files),
             data_hash=data_digest(data_files(source.settings(request.controls))),
-            reading=READING,
         )
     return info
 
@@ -136,9 +119,16 @@ def _resumed_path(request: Request) -> Path | None:
     return paths[0]
 
 
-def _cluster(
-    context: Context, variants: Sequence[Variant], rivals: Mapping[int, int], stack: ExitStack
-) -> "Cluster | None":
+def _with_library_of(resumed: Path, context: Context) -> Context:
+    """A run that took the default library keeps it, also if a newer one was installed since."""
+    request, stored = context.request, stored_run_info(resumed)
+    if any(library_specs(request.selection)) or not (stored and stored.libraries):
+        return context
+    name = default_library_like(stored.libraries[0].version)
+    return context.with_request(dataclasses.replace(request, lib=(name,))) if name else context
+
+
+def _cluster(context: Context, candidates: Candidates, stack: ExitStack) -> "Cluster | None":
     request = context.request
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
@@ -146,13 +136,7 @@ def _cluster(
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
     from benchpy.runner.cluster import Cluster, HostOrder
 
-    order = HostOrder(
-        request.selection,
-        request.controls,
-        jobs=request.jobs,
-        variants=variants,
-        first_rivals=rivals,
-    )
+    order = HostOrder(request.selection, candidates, request.jobs)
     cluster = Cluster(request.scheduler, order, context.engine.workers.launcher.note_failure)
     return stack.enter_context(closing(cluster))
 

@@ -10,7 +10,7 @@ from benchpy.model.settings import Mode
 from benchpy.model.table import Section
 from benchpy.model.verdict import Tally, is_failure
 from benchpy.report import Stream
-from benchpy.workflows.all_impls import AllImplementations
+from benchpy.workflows.alternatives import AllImplementations
 from benchpy.workflows.checks import check_files
 from benchpy.workflows.context import Context
 from benchpy.workflows.findings import (

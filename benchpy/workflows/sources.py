@@ -15,12 +15,15 @@ from benchpy.model.settings import Settings
 from benchpy.model.variant import Swept
 from benchpy.model.wording import counted
 from benchpy.parsers.batch import Batch, Survey
+from benchpy.parsers.log.window import STEADY, WHOLE_LOG, parse_window
 from benchpy.parsers.pasted_lines import REPRO, pasted_problem, starts_status_line
 from benchpy.parsers.settings import TEXT_OPTIONS, settings_from
 from benchpy.parsers.text_files import STANDARD_INPUT, name_of
 from benchpy.parsers.words import PLACEHOLDER, Word, WordError
 from benchpy.runner.environment import default_option_values
+from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
+from benchpy.workflows.request import KEYWORDS
 from benchpy.workflows.sweeps import Sweep, start_of
 
 if TYPE_CHECKING:
@@ -37,8 +40,6 @@ class Source:
     controls: Sequence[Controls]  # each set that some problem has
     files: Sequence[Path] = ()  # those that were read
     rules: Rules = field(default_factory=Rules)
-    # Stored runs may have read a suite so that a batch's settings reached those after it.
-    parts_with_leaks: Sequence[Iterable[Problem]] = ()
     sweep: Sweep | None = None
     # Clauses for the verdict: what the input has lost, and what else it holds that will not run.
     gaps: tuple[str, ...] = ()
@@ -86,6 +87,20 @@ def from_log(path: Path, observer: Observer) -> Source:
     from benchpy.replay.workload import read_workload  # slow to import
 
     return from_workload(read_workload(path), path, observer)
+
+
+def workload_for(context: Context, log: Path) -> "Workload":
+    """The part of a log that --window names. Raises `InputError`."""
+    from benchpy.replay.windows import read_steady_state  # slow to import
+    from benchpy.replay.workload import read_workload
+
+    if (text := context.request.window) == STEADY:
+        return read_steady_state(log)
+    try:
+        window = parse_window(text) if text else WHOLE_LOG
+    except InputError as error:
+        raise InputError(f"{context.observer.spell(KEYWORDS['window'], text)}: {error}") from None
+    return read_workload(log, window)
 
 
 def from_workload(

@@ -52,14 +52,8 @@ def from_suite(
         threads=request.threads or suite.selection.threads,
         controls=suite.controls + request.controls,
     )
-    leaking = [_as_one_batch(run) for run in suite.runs if isinstance(run, SuiteRun)]
     files = [path, *source.files, *(run.path for run in suite.runs if isinstance(run, SuiteLog))]
-    return replace(source, files=files, rules=suite.rules, parts_with_leaks=leaking), request
-
-
-def _as_one_batch(run: SuiteRun) -> Batch:
-    words = [word for line in run.command_lines for word in (Word("--reset"), *line)]
-    return batch_of(run.driver, words)
+    return replace(source, files=files, rules=suite.rules), request
 
 
 def _logged(run: SuiteLog, observer: Observer) -> Source:

@@ -2,15 +2,16 @@
 
 from typing import TextIO
 
+from benchpy.analysis.rows import Row
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Record
 from benchpy.model.run_info import RunInfo
-from benchpy.writers.summary import Summary
 
 
 class Writer:
     """Gets `start`, then the records in problem order, then `finish`, even after Ctrl-C.
 
-    A writer judges nothing. It shows the verdict that the summary brings.
+    Each Row comes as soon as it is whole. A writer judges and computes nothing.
     """
 
     def __init__(self, stream: TextIO, info: RunInfo):
@@ -20,6 +21,9 @@ class Writer:
         pass
 
     def add(self, record: Record) -> None:
+        pass
+
+    def add_row(self, row: Row) -> None:
         pass
 
     def finish(self, summary: Summary) -> None:

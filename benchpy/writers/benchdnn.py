@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from time import perf_counter
 from typing import Any, TextIO
 
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Record
 from benchpy.model.fault import FaultKind
 from benchpy.model.problem import OptionValues, Problem
@@ -25,7 +26,6 @@ from benchpy.parsers.settings import (
 from benchpy.writers.base import Writer
 from benchpy.writers.benchdnn_repro import repro_line
 from benchpy.writers.perf_report import PerfReport
-from benchpy.writers.summary import Summary
 
 _SHOWN_FAILURES = 10
 _COUNTED = ("passed", "skipped", "mistrusted", "unimplemented", "invalid_arguments", "failed")
@@ -157,7 +157,7 @@ class BenchdnnWriter(Writer):
         self.write_lines(line)
         # benchdnn's text stays as it is.
         verdict = summary.verdict
-        remarks = [*verdict.gaps, *verdict.not_run, summary.tally.allowance(), *summary.advice()]
+        remarks = [*verdict.gaps, *verdict.not_run, summary.tally.allowance()]
         if remarks := list(filter(None, remarks)):
             self.stream.flush()
             print(*remarks, sep="\n", file=sys.stderr)

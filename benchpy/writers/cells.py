@@ -2,35 +2,28 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import compress
 from math import sqrt
 
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.outcome import Partition
-from benchpy.model.problem import repeat_count
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import Series
 from benchpy.model.wording import joined, number, printable
 
 PEAK_METHOD = (
-    "Peak is measured here without an ISA cap: the library's best rate in a cached matmul or conv "
-    "of the same type (cpu), or in a ReLU over about as many bytes (mem)."
+    "A peak is the library's best rate on this machine, without an ISA cap: in a cached matmul or "
+    "conv of the same type (compute), or in a ReLU over about as many bytes (memory)."
 )
-DISTURBED_PEAK = "? marks a share of a peak that other work disturbed, which may be too high."
-SPEEDUP_METHOD = (
-    "Speed-ups are over the first target or variant that ran; ± gives the 90% interval."
-)
+_DISTURBED_PEAK = "< marks a share that may be too high, since other work disturbed its peak."
+_SPEEDUPS = "Speed-ups are over a problem's first time; any ± gives the 90% interval."
+TIMES, TIMES_AND_RATES = "Times are medians.", "Times are medians; rates are of the fastest call."
+COUNTS = "a name that ends in *N counts N times"
+_TIME_MARKS = {
+    "?": "? marks a time that other work on the machine disturbed.",
+    "~": "~ marks a time that was so far behind that it was measured only briefly.",
+}
 _SHOWN_PARTITIONS = 25
-
-
-def typical_ms(result: Result) -> float | None:
-    return result.time_ms.typical if result.time_ms else None
-
-
-def weighted_ms(result: Result) -> float:
-    """The time that the problem takes in its model, where it occurs `*N` times."""
-    return (typical_ms(result) or 0) * repeat_count(result.name)
 
 
 def spread(result: Result) -> str:
@@ -40,25 +33,13 @@ def spread(result: Result) -> str:
     return f"{times.spread / times.median:.0%}"
 
 
-def speedup_of(result: Result, siblings: Sequence[Result]) -> float | None:
-    """The speed-up over the problem's first timed target: as paired, or else by the medians."""
-    if result.speedup:
-        return result.speedup
-    for base in siblings:
-        if base.time_ms:
-            if base is result or not result.time_ms:
-                return None
-            return base.time_ms.typical / result.time_ms.typical
-    return None
-
-
 def speedup(value: float | None, interval: tuple[float, float] | None) -> str:
     if value is None:
         return ""
     if not interval:
         return _factor(value)
     reach = sqrt(interval[1] / interval[0]) - 1
-    return f"{_factor(value)} " + (f"±{reach:.0%}" if reach < 0.995 else "±?")
+    return f"{_factor(value)} " + (f"±{reach:.0%}" if reach < 0.995 else "(unsure)")
 
 
 def _factor(value: float) -> str:
@@ -72,22 +53,33 @@ def factors(interval: tuple[float, float] | None) -> str:
 def peak(result: Result) -> str:
     if not (found := result.peak) or found.share > 1:  # older files have such shares
         return ""
-    mark = "?" if result.peak_disturbed else ""
-    return f"{mark}{found.share:.0%} {'mem' if found.bound == 'memory' else 'cpu'}"
+    return f"{'<' if result.peak_disturbed else ''}{found.share:.0%} {found.bound}"
 
 
-def footnote_causes(result: Result) -> tuple[bool, ...]:
-    """For each of the footnotes, whether the result calls for it."""
-    return bool(result.speedup_interval), bool(result.peak), bool(result.peak_disturbed)
+def footnotes(results: Sequence[Result], shows_peaks: bool = True) -> list[str]:
+    notes = []
+    if any(result.speedup_interval for result in results):
+        notes.append(_SPEEDUPS)
+    if shows_peaks and any(result.peak for result in results):
+        notes.append(PEAK_METHOD)
+    if shows_peaks and any(result.peak_disturbed for result in results):
+        notes.append(_DISTURBED_PEAK)
+    return notes
 
 
-def footnotes(results: Sequence[Result]) -> list[str]:
-    needed = map(any, zip(*map(footnote_causes, results), strict=True))
-    return list(compress((SPEEDUP_METHOD, PEAK_METHOD, DISTURBED_PEAK), needed))
+def time_mark(result: Result) -> str:
+    if result.disturbed:
+        return "?"
+    return "~" if result.fell_behind else ""
+
+
+def mark_legend(results: Sequence[Result]) -> list[str]:
+    marks = set(map(time_mark, results))
+    return [legend for mark, legend in _TIME_MARKS.items() if mark in marks]
 
 
 def impl(result: Result) -> str:
-    return result.impl + (" (ref!)" if result.uses_reference_kernel else "")
+    return result.impl + (" (slow)" if result.uses_reference_kernel else "")
 
 
 def partitions(found: Sequence[Partition]) -> str:
@@ -101,6 +93,10 @@ def partitions(found: Sequence[Partition]) -> str:
     if hidden := len(found) - len(texts):
         texts.append(f"and {hidden:,} more, which a .jsonl file lists")
     return f"partitions: {', '.join(texts)}"
+
+
+def own_note(result: Result) -> str:
+    return printable(result.note or "")
 
 
 def note(result: Result) -> str:
@@ -165,18 +161,11 @@ def interval(comparison: Comparison) -> str:
     return f"{change(low)} to {change(high)}"
 
 
-def place(record: Record) -> str:
-    """The record's ISA, threads and variant."""
-    return _place(record.isa, record.threads, record.variant)
-
-
-def are_several_places(found: Iterable[Series]) -> bool:
-    return len({_place(series.isa, series.threads, series.variant) for series in found}) > 1
-
-
 @lru_cache(maxsize=4096)
-def _place(isa: str | None, threads: int | None, variant: str | None) -> str:
-    return joined(isa, f"{threads}t" if threads else "", variant, separator=" ")
+def place(series: Series) -> str:
+    """The ISA, the threads and the variant."""
+    threads = f"{series.threads}t" if series.threads else ""
+    return joined(series.isa, threads, series.variant, separator=" ")
 
 
 def library_lines(info: RunInfo) -> list[str]:

@@ -4,26 +4,28 @@ import heapq
 import html
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle
+from collections.abc import Iterator, Sequence
+from itertools import cycle, islice
 from math import log
 from statistics import geometric_mean
-from sys import intern
 from typing import Any
 
-from benchpy.model.comparison import Change, Comparison
+from benchpy.analysis.rows import Row
+from benchpy.analysis.summary import Summary
+from benchpy.model.comparison import Change
+from benchpy.model.labels import labels_of, short_labels
 from benchpy.model.result import Result
-from benchpy.model.run_info import ComparisonTerms, RunInfo
+from benchpy.model.run_info import ComparisonTerms
 from benchpy.model.table import Plot
 from benchpy.model.target import Series
 from benchpy.model.wording import number, printable
 from benchpy.writers import cells
-from benchpy.writers.columns import ResultRow
-from benchpy.writers.labels import labels_of, short_labels
-from benchpy.writers.worst_first import WorstFew
+from benchpy.writers.series_names import SeriesNames
+from benchpy.writers.text import wrapped
 
 Chart = dict[str, Any]  # title, caption, data, layout
 _MAX_INTERVALS, _MAX_BARS, _MAX_POINTS, _MAX_TICKS = 40, 25, 3000, 16
+_LABEL_WIDTH, _LINE_HEIGHT = 50, 16  # in characters, and in pixels
 _PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7f7f7f")
 _VERDICT_COLOURS = {
     Change.REGRESSED: "#c62828",
@@ -35,41 +37,11 @@ _LOG_AXIS = {"type": "log", "tickformat": "~g", "dtick": "D2"}  # ticks at 1, 2 
 _DASHED = {"color": "#7f8c9a", "width": 1, "dash": "dash"}
 
 
-class Charts:
-    """Follows a run, and keeps only what its charts need."""
-
-    def __init__(self, info: RunInfo):
-        self._info = info
-        self._names: dict[Series, str] = {}  # of those with any time
-        self._intervals, self._speedups, self._roofline = _Intervals(), _Speedups(), _Roofline()
-
-    def add_problem(self, rows: Sequence[ResultRow]) -> None:
-        if self._info.history:  # its answers have the charts
-            return
-        for row in rows:
-            series = row.record.series
-            if row.record.time_ms:
-                self._names[series] = row.target
-            self._roofline.add(row.record, series)
-        if not self._info.comparison:
-            self._speedups.add([row.record for row in rows if not row.record.is_alternative])
-
-    def add_comparison(self, comparison: Comparison) -> None:
-        if not self._info.history:
-            self._intervals.add(comparison)
-
-    def figures(self) -> Iterator[Chart]:
-        if self._info.comparison:
-            yield from self._intervals.chart(self._info.comparison)
-        yield from self._speedups.chart(self._names)
-        yield from self._roofline.chart(self._names)
-
-
 def chart_of(plot: Plot) -> Chart:
     data: list[dict[str, Any]] = []
     for line, colour in zip(plot.lines, cycle(_PALETTE)):
         points = line.points[:: len(line.points) // _MAX_POINTS + 1]
-        trace = {"name": _plain(line.name, 70), "x": [x for x, _ in points]}
+        trace = {"name": _plain(line.name), "x": [x for x, _ in points]}
         data.append(trace | {"y": [y for _, y in points], "mode": "lines+markers"})
         data[-1] |= {"line": {"color": colour}, "hovertemplate": "%{x}: %{y:.3~g}"}
     marked = [point for line in plot.lines for point in line.points if point[0] in line.marks]
@@ -90,16 +62,20 @@ def chart_of(plot: Plot) -> Chart:
     return {"title": printable(plot.title), "caption": "", "data": data, "layout": layout}
 
 
-def _plain(text: str, most: int = 160) -> str:
+def _plain(text: str) -> str:
     """The text as a label. plotly reads some HTML there, and knows no entity for quotes."""
-    text = printable(text)
-    return html.escape(text if len(text) <= most else "…" + text[1 - most :], quote=False)
+    lines = wrapped(printable(text), _LABEL_WIDTH)
+    return "<br>".join(html.escape(line, quote=False) for line in lines)
+
+
+def _label_height(labels: Sequence[str]) -> int:
+    return 4 + _LINE_HEIGHT * max(len(wrapped(label, _LABEL_WIDTH)) for label in labels)
 
 
 def _rows_axis(labels: Sequence[str]) -> dict[str, Any]:
     return {
         "tickvals": list(range(len(labels))),
-        "ticktext": [_plain(label, 60) for label in labels],
+        "ticktext": list(map(_plain, labels)),
         "range": [len(labels) - 0.5, -0.5],
         "automargin": True,
         "zeroline": False,
@@ -120,61 +96,51 @@ def _whiskers(values: Sequence[float], intervals: Sequence[Sequence[float]]) -> 
     }
 
 
-class _Intervals:
+def intervals_chart(summary: Summary, terms: ComparisonTerms) -> Iterator[Chart]:
     """The most notable changes of time."""
-
-    def __init__(self) -> None:
-        self._worst = WorstFew(_MAX_INTERVALS)
-        self._series: set[Series] = set()
-
-    def add(self, comparison: Comparison) -> None:
-        if comparison.ratio and comparison.interval:
-            self._worst.add(comparison)
-            self._series.add(comparison.series)
-
-    def chart(self, terms: ComparisonTerms) -> Iterator[Chart]:
-        if not self._worst.count:
-            return
-        rows = sorted(self._worst.comparisons(), key=lambda comparison: -(comparison.ratio or 1))
-        labels = labels_of(rows)
-        if cells.are_several_places(self._series):
-            labels = [
-                f"{label} ({cells.place(row)})" for label, row in zip(labels, rows, strict=True)
+    timed = (each for each in summary.comparisons() if each.ratio and each.interval)
+    if not (worst := list(islice(timed, _MAX_INTERVALS))):
+        return
+    rows = sorted(worst, key=lambda comparison: -(comparison.ratio or 1))
+    labels = labels_of(rows)
+    if len(summary.compared_totals) > 1:
+        labels = [
+            f"{label} ({cells.place(row.series)})" for label, row in zip(labels, rows, strict=True)
+        ]
+    data = []
+    for verdict, colour in _VERDICT_COLOURS.items():
+        if chosen := {y: row for y, row in enumerate(rows) if row.verdict is verdict}:
+            ratios = [row.ratio or 1 for row in chosen.values()]
+            texts = [
+                f"{_plain(row.problem)}<br>{cells.change(row.ratio)} ({cells.interval(row)})"
+                for row in chosen.values()
             ]
-        data = []
-        for verdict, colour in _VERDICT_COLOURS.items():
-            if chosen := {y: row for y, row in enumerate(rows) if row.verdict is verdict}:
-                ratios = [row.ratio or 1 for row in chosen.values()]
-                texts = [
-                    f"{_plain(row.problem)}<br>{cells.change(row.ratio)} ({cells.interval(row)})"
-                    for row in chosen.values()
-                ]
-                whiskers = _whiskers(ratios, [row.interval or () for row in chosen.values()])
-                trace = {"name": verdict, "x": ratios, "y": list(chosen), "error_x": whiskers}
-                marks = {"mode": "markers", "marker": {"color": colour, "size": 8}}
-                data.append(trace | marks | {"text": texts, "hoverinfo": "text"})
-        limit = 1 + terms.threshold / 100
-        # One vague interval must not squeeze all the others.
-        span = [log(value, 10) for value in (limit, 1 / limit, *(row.ratio or 1 for row in rows))]
-        axis = {"title": {"text": "new time / base time"}, "type": "log"}
-        meaning = "confidence intervals" if terms.paired else "unpaired: least and typical times"
-        caption = f"Right is slower. Dashed lines are the threshold; whiskers are {meaning}."
-        if self._worst.count > len(rows):
-            caption += f" These are the {len(rows)} most notable of {self._worst.count:,}."
-        yield {
-            "title": "Change of time",
-            "caption": caption,
-            "data": data,
-            "layout": {
-                "height": 130 + 20 * len(rows),
-                "xaxis": axis | {"range": [min(span) - 0.05, max(span) + 0.05]},
-                "yaxis": _rows_axis(labels),
-                "shapes": [_vertical(limit), _vertical(1 / limit)],
-            },
-        }
+            whiskers = _whiskers(ratios, [row.interval or () for row in chosen.values()])
+            trace = {"name": verdict, "x": ratios, "y": list(chosen), "error_x": whiskers}
+            marks = {"mode": "markers", "marker": {"color": colour, "size": 8}}
+            data.append(trace | marks | {"text": texts, "hoverinfo": "text"})
+    limit = 1 + terms.threshold / 100
+    # One vague interval must not squeeze all the others.
+    span = [log(value, 10) for value in (limit, 1 / limit, *(row.ratio or 1 for row in rows))]
+    axis = {"title": {"text": "new time / base time"}, "type": "log"}
+    meaning = "confidence intervals" if terms.paired else "unpaired: least and typical times"
+    caption = f"Right is slower. Dashed lines are the threshold; whiskers are {meaning}."
+    if summary.tally.timed > len(rows):
+        caption += f" These are the {len(rows)} most notable of {summary.tally.timed:,}."
+    yield {
+        "title": "Change of time",
+        "caption": caption,
+        "data": data,
+        "layout": {
+            "height": 130 + _label_height(labels) * len(rows),
+            "xaxis": axis | {"range": [min(span) - 0.05, max(span) + 0.05]},
+            "yaxis": _rows_axis(labels),
+            "shapes": [_vertical(limit), _vertical(1 / limit)],
+        },
+    }
 
 
-class _Speedups:
+class Speedups:
     """The speed-ups of the longest problems, and their mean over all."""
 
     def __init__(self) -> None:
@@ -183,31 +149,28 @@ class _Speedups:
         self._longest: list[tuple[float, int, Sequence[Result]]] = []  # a heap
         self._count = 0
 
-    def add(self, row: Sequence[Result]) -> None:
-        timed = [result for result in row if result.time_ms]
+    def add(self, row: Row) -> None:
+        timed = [result for result in row.as_written if result.time_ms]
         if timed and not self._first:
             self._first = timed[0].series
         # Only problems that the first target ran, so that all bars have one base.
         if len(timed) < 2 or timed[0].series != self._first:
             return
         self._count += 1
-        for result in row:
-            if value := cells.speedup_of(result, row):
-                self._speedups[result.series].append(value)
-        ms = max(cells.typical_ms(result) or 0 for result in timed)
-        heapq.heappush(self._longest, (ms, -self._count, row))
+        for result in timed[1:]:
+            self._speedups[result.series].append(result.speedup or 1)
+        ms = max(result.typical_ms for result in timed)
+        heapq.heappush(self._longest, (ms, -self._count, timed))
         if len(self._longest) > _MAX_BARS:
             heapq.heappop(self._longest)
 
-    def chart(self, names: Mapping[Series, str]) -> Iterator[Chart]:
+    def chart(self, names: SeriesNames) -> Iterator[Chart]:
         if not (self._count and self._first):
             return
         shown = [row for _, _, row in sorted(self._longest, reverse=True)]
         shown.sort(key=lambda row: row[0].index)
         data: list[dict[str, Any]] = []
-        for (series, name), colour in zip(names.items(), cycle(_PALETTE)):
-            if not (everywhere := self._speedups.get(series)):
-                continue
+        for (series, everywhere), colour in zip(self._speedups.items(), cycle(_PALETTE[1:])):
             mean = geometric_mean(everywhere)
             bars = [(-1, mean, None), *_over_first(shown, series)]
             values = [value for _, value, _ in bars]
@@ -215,13 +178,13 @@ class _Speedups:
                 values, [interval or (value, value) for _, value, interval in bars]
             )
             trace = {
-                "name": f"{_plain(name)}: {mean:.2f}x",
+                "name": f"{_plain(names[series])}: {mean:.2f}x",
                 "x": values,
                 "y": [y + 1 for y, *_ in bars],
             }
             style = {"type": "bar", "orientation": "h", "marker": {"color": colour}}
             data.append(trace | style | {"error_x": whiskers, "hovertemplate": "%{x:.2f}x"})
-        labels = [f"geometric mean of {self._count:,}", *short_labels(shown, brief=True)[1]]
+        labels = [f"geometric mean of {self._count:,}", *short_labels(shown)[1]]
         caption = "Whiskers are 90% intervals, where they were timed in turns."
         if self._count > len(shown):
             caption += f" These are the {len(shown)} longest problems."
@@ -230,7 +193,7 @@ class _Speedups:
             "caption": caption,
             "data": data,
             "layout": {
-                "height": 130 + len(labels) * (12 + 9 * len(data)),
+                "height": 130 + len(labels) * max(12 + 9 * len(data), _label_height(labels)),
                 "xaxis": {"ticksuffix": "x", "range": [0, 1.2 * max(max(t["x"]) for t in data)]},
                 "yaxis": _rows_axis(labels),
                 "shapes": [_vertical(1)],
@@ -244,53 +207,56 @@ def _over_first(rows: Sequence[Sequence[Result]], series: Series) -> list[tuple[
         (position, value, result.speedup_interval)
         for position, row in enumerate(rows)
         for result in row
-        if result.series == series and (value := cells.speedup_of(result, row))
+        if result.series == series and (value := result.speedup)
     ]
 
 
-class _Roofline:
+class Roofline:
     """Each result's rate by its operations per byte, under the roofs of the measured peaks."""
 
     def __init__(self) -> None:
-        self._xs, self._ys = array("d"), array("d")
-        self._series: list[Series] = []
-        self._problems: list[str] = []
-        self._shares: list[str] = []  # of the peak
-        self._peaks: dict[tuple[Series, str, float, float], None] = {}  # with the type and rates
+        self._count, self._stride = 0, 1
+        self._rows: list[list[Result]] = []  # evenly spread over the run
 
-    def add(self, result: Result, series: Series) -> None:
-        if not (result.gflops and result.gbps):
+    def add(self, row: Row) -> None:
+        if not (results := [result for result in row.candidates if result.gflops and result.gbps]):
             return
-        self._xs.append(result.gflops / result.gbps)
-        self._ys.append(result.gflops)
-        self._series.append(series)
-        self._problems.append(intern(result.problem))
-        self._shares.append(intern(cells.peak(result)))
-        if (peak := result.peak) and peak.gflops and peak.gbps:
-            self._peaks[series, peak.type, peak.gflops, peak.gbps] = None
+        if self._count % self._stride == 0:
+            self._rows.append(results)
+        self._count += 1
+        if len(self._rows) > 1 and len(self._rows) * len(results) > _MAX_POINTS:
+            self._stride *= 2
+            del self._rows[1::2]
 
-    def chart(self, names: Mapping[Series, str]) -> Iterator[Chart]:
-        points = array("Q", (n for n, series in enumerate(self._series) if series in names))
-        if not points:
+    @property
+    def _results(self) -> list[Result]:
+        return [result for row in self._rows for result in row]
+
+    def chart(self, names: SeriesNames) -> Iterator[Chart]:
+        if not self._results:
             return
-        shown = self._thinned(points) if len(points) > _MAX_POINTS else points
+        by_series = defaultdict(list)
+        for result in self._results:
+            by_series[result.series].append(result)
         data: list[dict[str, Any]] = []
-        for (series, name), colour in zip(names.items(), cycle(_PALETTE)):
-            if own := [point for point in shown if self._series[point] == series]:
-                xs, ys = [self._xs[n] for n in own], [self._ys[n] for n in own]
-                trace = {"name": _plain(name), "x": xs, "y": ys, "mode": "markers"}
-                marker = {"color": colour, "opacity": 0.75, "size": 7}
-                texts = list(map(self._text, own))
-                data.append({**trace, "marker": marker, "text": texts, "hoverinfo": "text"})
-        xs = [self._xs[point] for point in points]
-        roofs = list(self._roofs(names, left=min(xs) / 2, right=max(xs) * 2))
+        for (series, own), colour in zip(by_series.items(), cycle(_PALETTE)):
+            trace = {"name": _plain(names[series]), "mode": "markers", "hoverinfo": "text"}
+            texts = [
+                f"{_plain(r.problem)}<br>{number(r.gflops)} GFLOP/s {cells.peak(r)}" for r in own
+            ]
+            points = {"x": list(map(_intensity, own)), "y": [r.gflops for r in own], "text": texts}
+            data.append(
+                {**trace, **points, "marker": {"color": colour, "opacity": 0.75, "size": 7}}
+            )
+        roofs = list(self._roofs())
         caption = cells.PEAK_METHOD if roofs else "This run measured no peaks, so has no roofs."
-        if len(points) > _MAX_POINTS:
-            caption += f" Of {len(points):,} points, overlapping ones are left out."
+        if self._stride > 1:
+            caption += f" The points are a sample of {self._count:,} problems."
         yield {
             "title": "Roofline",
             "caption": caption,
             "data": data + roofs,
+            "isFolded": True,
             "layout": {
                 "height": 480,
                 "xaxis": {"title": {"text": "operations per byte"}, **_LOG_AXIS},
@@ -298,38 +264,18 @@ class _Roofline:
             },
         }
 
-    def _text(self, point: int) -> str:
-        rate = f"{number(self._ys[point])} GFLOP/s {self._shares[point]}"
-        return f"{_plain(self._problems[point])}<br>{rate}"
-
-    def _thinned(self, points: Sequence[int]) -> Sequence[int]:
-        """One point for each cell of the finest grid that leaves few enough."""
-        xs, ys, series = self._xs, self._ys, self._series
-        cell = 0.02
-        while True:
-            cell *= 1.5
-            is_coarsest = cell * 1.5 >= 100
-            grid = {}
-            for point in points:
-                grid[log(xs[point]) // cell, log(ys[point]) // cell, series[point]] = point
-                if len(grid) > _MAX_POINTS and not is_coarsest:
-                    break
-            else:
-                return list(grid.values())
-
-    def _roofs(
-        self, names: Mapping[Series, str], left: float, right: float
-    ) -> Iterator[dict[str, Any]]:
+    def _roofs(self) -> Iterator[dict[str, Any]]:
         """A roof for each type and thread count, under the best bandwidth that was measured."""
+        intensities = list(map(_intensity, self._results))
         peaks: defaultdict[tuple[str, Any], list[tuple[float, float]]] = defaultdict(list)
-        for series, family, gflops, gbps in self._peaks:
-            if series in names:
-                peaks[family, series.threads].append((gflops, gbps))
+        for result in self._results:
+            if (peak := result.peak) and peak.gflops and peak.gbps:
+                peaks[peak.type, result.threads].append((peak.gflops, peak.gbps))
         dashes = cycle(("solid", "dash", "dot", "dashdot"))
         for ((family, threads), found), dash in zip(peaks.items(), dashes, strict=False):
             gflops, gbps = map(max, zip(*found, strict=True))
             ridge = gflops / gbps
-            xs = min(left, ridge / 2), ridge, max(right, ridge * 2)
+            xs = min(*intensities, ridge) / 2, ridge, max(*intensities, ridge) * 2
             rates = f"{number(gflops)} GFLOP/s, {number(gbps)} GB/s"
             yield {
                 "name": _plain(f"{family} peak, {threads}t: {rates}"),
@@ -339,3 +285,8 @@ class _Roofline:
                 "line": {"color": "#44505c", "width": 1.5, "dash": dash},
                 "hoverinfo": "name",
             }
+
+
+def _intensity(result: Result) -> float:
+    """The operations for each byte."""
+    return (result.gflops or 0) / (result.gbps or 1)

@@ -3,10 +3,10 @@
 import csv
 from collections.abc import Iterable
 from functools import cache, lru_cache
+from types import SimpleNamespace
 from typing import Any
 
-from msgspec import Struct
-
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Record
 from benchpy.model.target import Series
 from benchpy.model.wording import printable
@@ -14,15 +14,9 @@ from benchpy.store.spool import Spool
 from benchpy.writers import flat
 from benchpy.writers.base import Writer
 from benchpy.writers.problem_columns import CACHED_GROUPS, ColumnGroup, ProblemColumns
-from benchpy.writers.summary import Summary
 
-
-class _Row(Struct, array_like=True):
-    """A row, less the cells that are known only at the end."""
-
-    own: list[Any]
-    series: Series
-    of_problem: list[Any]  # for the columns that there were so far
+# `writerow` returns what `write` does, which here is the row's text.
+_row_text = csv.writer(SimpleNamespace(write=str), lineterminator="").writerow
 
 
 class CsvWriter(Writer):
@@ -32,7 +26,8 @@ class CsvWriter(Writer):
         self._problem_columns = ProblemColumns()
         self._problem_keys: dict[str, None] = {}
         self._cells_of = lru_cache(CACHED_GROUPS)(self._new_group)
-        self._rows = Spool[_Row](_Row)
+        self._texts = Spool()  # of each row's own cells, and of its problem's
+        self._rows: list[tuple[Series, int]] = []  # with the problem's columns that there were
 
     def add(self, record: Record) -> None:
         if not flat.has_row(self.info, record):
@@ -40,8 +35,11 @@ class CsvWriter(Writer):
         by_key: dict[str, Any] = {}
         for group in self._problem_columns.groups(record):
             by_key |= self._cells_of(group)
-        of_problem = list(map(by_key.get, self._problem_keys))
-        self._rows.append(_Row(_cells(flat.own_values(record)), record.series, of_problem))
+        own = _row_text(_cells(flat.own_values(record)))
+        # The first cell keeps the place of those that are known only at the end.
+        of_problem = _row_text(["\t", *map(by_key.get, self._problem_keys)])
+        self._texts.append(f"{own},{of_problem}")
+        self._rows.append((record.series, len(self._problem_keys)))
 
     def _new_group(self, group: ColumnGroup) -> dict[str, Any]:
         """Adds the group's columns to the table, and returns its cells."""
@@ -50,12 +48,11 @@ class CsvWriter(Writer):
 
     def finish(self, summary: Summary) -> None:
         closing_values = flat.closing_values(summary)
-        closing = cache(lambda series: _cells(closing_values(series)))
-        table = csv.writer(self.stream)
-        table.writerow([*flat.fixed_keys(self.info), *self._problem_keys])
-        for row in self._rows:
-            later_cells = [None] * (len(self._problem_keys) - len(row.of_problem))
-            table.writerow(row.own + closing(row.series) + row.of_problem + later_cells)
+        closing = cache(lambda series: _row_text(_cells(closing_values(series))))
+        csv.writer(self.stream).writerow([*flat.fixed_keys(self.info), *self._problem_keys])
+        for text, (series, columns) in zip(self._texts, self._rows, strict=True):
+            later_cells = "," * (len(self._problem_keys) - columns)
+            self.stream.write(text.replace("\t", closing(series)) + later_cells + "\r\n")
 
 
 def _cells(values: Iterable[Any]) -> list[Any]:

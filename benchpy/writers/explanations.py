@@ -2,26 +2,28 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
+from pathlib import PurePosixPath
 
-from benchpy.model.choices import Explanation, Implementation
+from benchpy.model.choices import Explanation, Implementation, Refusal
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.status import Status
 from benchpy.model.table import Section, Table
+from benchpy.model.target import version_numbers
 from benchpy.model.tensor_names import is_private
 from benchpy.parsers.values import DIMS
 from benchpy.writers.text import section_lines
 
 
-def explanation_lines(explanations: Iterable[Explanation]) -> list[str]:
+def explanation_lines(explanations: Iterable[Explanation], width: int) -> list[str]:
     sections: list[Section] = []
     for _, group in groupby(explanations, lambda explanation: explanation.target.id):
         alike = list(group)
         target, library = alike[0].target, alike[0].target.library
-        title = f"oneDNN {library.label} ({library.threading}) {library.path}"
         wrap = f", under {library.wrap}" if library.wrap else ""
+        title = f"oneDNN {library.label} ({library.threading}) {library.path}"
         sections.append([title, f"{target.isa}, threads: {target.threads}{wrap}"])
         sections += [list(_parts(explanation)) for explanation in alike]
-    return [*section_lines(sections)[1:], ""]
+    return section_lines(sections, width)[1:]
 
 
 def _parts(explanation: Explanation) -> Iterator[str | Table]:
@@ -35,14 +37,23 @@ def _parts(explanation: Explanation) -> Iterator[str | Table]:
         yield f"Implementation: none ({explanation.status}: {explanation.reason})"
     if others:
         yield "Others that accept it, in the library's order (--all-impls runs them):"
-        yield Table([(o.name, _tags(o), f"scratchpad {_bytes(o, 'scratchpad')}") for o in others])
+        yield Table([(o.name, f"{_tags(o)}; scratchpad {_bytes(o, 'scratchpad')}") for o in others])
     if explanation.may_be_more:
         yield "Others may accept it too, but this build cannot list them."
     if explanation.refusals:
         yield "Declined first:" if chosen or others else "Declined:"
-        yield Table(explanation.refusals)
+        yield Table(
+            [(each.kernel or each.primitive, _reason(each)) for each in explanation.refusals]
+        )
     elif explanation.status not in (Status.SKIPPED, Status.ERROR):
-        yield "Declined: the library reported nothing (3.2 and earlier seldom do)"
+        is_old = version_numbers(explanation.target.library.version) < [3, 3]
+        remark = " (3.2 and earlier seldom do)" if is_old else ""
+        yield f"Declined: the library reported nothing{remark}"
+
+
+def _reason(refusal: Refusal) -> str:
+    place = PurePosixPath(refusal.place).name.replace(f"{refusal.kernel}.cpp:", "line ")
+    return f"{refusal.reason} ({place})" if place else refusal.reason
 
 
 def _chosen_parts(chosen: Implementation) -> Iterator[str | Table]:

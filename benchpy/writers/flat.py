@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from enum import Enum
 from typing import Any
 
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
@@ -11,13 +12,10 @@ from benchpy.model.target import Series
 from benchpy.writers.columns import (
     COMPARISON_COLUMNS,
     RESULT_COLUMNS,
+    AnyRecord,
     Column,
-    ComparisonRow,
-    ResultRow,
-    Row,
 )
 from benchpy.writers.problem_columns import ProblemColumns
-from benchpy.writers.summary import Summary
 
 FlatRow = dict[str, Any]
 # A table has no other place for what is known only at the end of a run.
@@ -36,8 +34,8 @@ _FIRST_OF_COMPARISONS = (
 
 
 def _in_order(
-    first: Sequence[str], columns: Iterable[Column[Row]]
-) -> dict[str, Callable[[Row], Any]]:
+    first: Sequence[str], columns: Iterable[Column[AnyRecord]]
+) -> dict[str, Callable[[AnyRecord], Any]]:
     """What gives the value of each key."""
     by_key = {column.key: column.value for column in columns if column.key}
     return {key: by_key[key] for key in (*first, *by_key)}
@@ -59,10 +57,8 @@ def has_row(info: RunInfo, record: Record) -> bool:
 
 def own_values(record: Record) -> list[Any]:
     if isinstance(record, Result):
-        result_row = ResultRow(record)
-        return [value(result_row) for value in _OF_RESULTS.values()]
-    comparison_row = ComparisonRow(record)
-    return [value(comparison_row) for value in _OF_COMPARISONS.values()]
+        return [value(record) for value in _OF_RESULTS.values()]
+    return [value(record) for value in _OF_COMPARISONS.values()]
 
 
 def closing_values(summary: Summary) -> Callable[[Series], list[Any]]:
@@ -71,7 +67,7 @@ def closing_values(summary: Summary) -> Callable[[Series], list[Any]]:
     # A comparison names no library. Its total is that of the new one, which comes last.
     totals = {
         total.series._replace(lib=None) if is_compared else total.series: total
-        for total in summary.totals
+        for total in summary.total_records
     }
 
     def values(series: Series) -> list[Any]:

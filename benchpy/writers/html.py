@@ -2,157 +2,128 @@
 
 import json
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from importlib.resources import files
 from importlib.util import find_spec
 from typing import Any
 
-from benchpy.model.comparison import Comparison
+from benchpy.analysis.rows import Row
+from benchpy.analysis.summary import Summary
+from benchpy.model.labels import short_labels
 from benchpy.model.table import Plot, Table
-from benchpy.model.verdict import Verdict
-from benchpy.model.wording import printable
+from benchpy.model.verdict import Verdict, fails
+from benchpy.model.wording import joined, printable
 from benchpy.store.spool import Spool
 from benchpy.writers import cells
-from benchpy.writers.charts import Charts, chart_of
-from benchpy.writers.columns import (
-    COMPARED_NOTE,
-    COMPARED_TARGET,
-    COMPARISON_COLUMNS,
-    NOTE,
-    RESULT_COLUMNS,
-    Column,
-    ComparisonRow,
-    ResultRow,
-    Row,
-    titled,
-)
-from benchpy.writers.document import DocumentWriter
-from benchpy.writers.summary import Summary
-from benchpy.writers.worst_first import WorstFirst
+from benchpy.writers import columns as c
+from benchpy.writers.answers.collection import answer_of
+from benchpy.writers.base import Writer
+from benchpy.writers.charts import Roofline, Speedups, chart_of, intervals_chart
+from benchpy.writers.closing import overview
+from benchpy.writers.columns import AnyRecord, Column
+from benchpy.writers.series_names import SeriesNames
+from benchpy.writers.side_by_side import kernel_legend, series_of, side_by_side
 
-_Cell = str | tuple[float, str] | bool | None  # a figure is a number to sort by, with its text
-_ROWS_AT_ONCE = 200
-_RESULT_COLUMNS, _COMPARISON_COLUMNS = titled(RESULT_COLUMNS), titled(COMPARISON_COLUMNS)
+_Cell = str | tuple[float, str] | bool  # a figure is a number to sort by, with its text
+_ROWS_SIDE_BY_SIDE, _PAGE_COLUMNS = 60, 200
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 
 
-class _TableData:
-    """Takes a table by rows, and gives it by columns as JSON. The text waits in a file."""
-
-    def __init__(self, titles: Sequence[str]):
-        self._titles = ["#", *titles]
-        self._rows: list[Sequence[_Cell]] = []
-        self._texts = Spool[str](str, block_size=1)
-        # For each column, and last for whether the rows fail, the positions of its texts.
-        self._pieces: defaultdict[int, list[int]] = defaultdict(list)
-        self._filled = {0}  # the columns that have any text
-
-    def add(self, row: Sequence[_Cell]) -> None:
-        self._rows.append(row)
-        if len(self._rows) == _ROWS_AT_ONCE:
-            self._encode_rows()
-
-    def _encode_rows(self) -> None:
-        for position, column in enumerate(zip(*self._rows, strict=True)):
-            self._pieces[position].append(self._texts.append(_json(column)[1:-1]))
-            if any(column):
-                self._filled.add(position)
-        self._rows.clear()
-
-    def members(self, hidden_title: str = "") -> Iterator[str]:
-        """The text of the page's `columns` and `bad`, in pieces."""
-        self._encode_rows()
-        yield '"columns":{'
-        for position, title in enumerate(self._titles):
-            if position in self._filled and title != hidden_title:
-                yield f"{',' if position else ''}{_json(title)}:"
-                yield from self._column(position)
-        yield '},"bad":'
-        yield from self._column(len(self._titles))
-
-    def _column(self, position: int) -> Iterator[str]:
-        yield "["
-        for number, piece in enumerate(self._pieces[position]):
-            if number:
-                yield ","
-            yield self._texts[piece]
-        yield "]"
-
-
-class HtmlWriter(DocumentWriter):
+class HtmlWriter(Writer):
     def start(self) -> None:
-        columns = _COMPARISON_COLUMNS if self.info.comparison else _RESULT_COLUMNS
-        self._table = _TableData([column.title for column in columns])
-        self._compared = WorstFirst[Sequence[_Cell]]()
-        self._charts = Charts(self.info)
+        self._names = SeriesNames(self.info)
+        self._columns = c.result_table(self._names)
+        self._table = Spool()  # the JSON of each row
+        self._first_rows: list[Row] = []
+        self._footnotes: dict[str, None] = {}
+        self._speedups, self._roofline = Speedups(), Roofline()
 
-    def add_problem(self, rows: Sequence[ResultRow]) -> None:
-        self._charts.add_problem(rows)
-        if not self.info.comparison:
-            for row in rows:
-                self._table.add(_cells(_RESULT_COLUMNS, row))
+    def add_row(self, row: Row) -> None:
+        if not self.info.history:  # its answer has the charts
+            self._roofline.add(row)
+        if self.info.comparison:
+            return
+        if not self.info.history:
+            self._speedups.add(row)
+            if len(self._first_rows) <= _ROWS_SIDE_BY_SIDE:
+                self._first_rows.append(row)
+        self._footnotes |= dict.fromkeys(cells.footnotes(row.candidates))
+        for result in row.candidates:
+            self._table.append(self._json_of_row(self._columns, result))
 
-    def add_comparison(self, comparison: Comparison) -> None:
-        self._charts.add_comparison(comparison)
-        row = ComparisonRow(comparison, cells.place(comparison))
-        self._compared.add(comparison, _cells(_COMPARISON_COLUMNS, row))
-
-    def write(self, summary: Summary) -> None:
-        for row in self._compared:
-            self._table.add(row)
+    def finish(self, summary: Summary) -> None:
         info, can_plot = self.info, find_spec("plotly") is not None
-        figures = list(self._charts.figures())
-        sections = [*summary.answers, *info.opening, *summary.sections]
+        titles, rows = [column.title for column in self._columns], iter(self._table)
+        charts = list(self._speedups.chart(self._names))
+        if info.comparison:
+            columns = c.comparison_table(len(summary.compared_totals) > 1)
+            titles = [column.title for column in columns]
+            rows = (self._json_of_row(columns, each) for each in summary.comparisons())
+            charts += intervals_chart(summary, info.comparison)
+        charts += self._roofline.chart(self._names)
+        headline, details = answer_of(summary)
+        sections = [*details, *info.opening, *summary.sections]
         parts = [[_part(part, can_plot) for part in section] for section in sections]
-        has_charts = bool(figures) or any(isinstance(p, Plot) for each in sections for p in each)
+        has_charts = bool(charts) or any(isinstance(p, Plot) for each in sections for p in each)
         page = {
             "conclusion": printable(str(summary.verdict)),
             "tone": _tone(summary.verdict),
-            "answer": parts[0].pop(0) if summary.answers else "",
-            "overview": [printable(line.strip()) for line in summary.overview()],
+            "answer": printable(headline),
+            "overview": [printable(line.strip()) for line in overview(summary)],
             "facts": cells.facts(info),
             "command": printable(shlex.join(info.command or ())),
             "sections": [list(filter(None, section)) for section in parts if any(section)],
-            "footnotes": self.footnotes,
-            "charts": figures if can_plot else [],
+            "sideBySide": self._side_by_side(),
+            "footnotes": list(self._footnotes),
+            "charts": charts if can_plot else [],
             "lacksPlotly": has_charts and not can_plot,
+            "titles": ["#", *titles],
         }
-        has_one_target = info.comparison and not self.compares_several_targets
-        table = self._table.members(COMPARED_TARGET.title if has_one_target else "")
         template = files(__package__).joinpath("page.html").read_text("utf-8")
-        head, middle, tail = template.split("/*INSERT*/")
-        script = _plotly() if has_charts and can_plot else ""
-        self.stream.writelines((head, _json(page).removesuffix("}"), ","))
-        self.stream.writelines(table)
-        self.stream.writelines(("}", middle, script, tail))
+        head, before_rows, before_script, tail = template.split("/*INSERT*/")
+        self.stream.writelines((head, _json(page), before_rows))
+        self.stream.writelines(f"{row}\n" for row in rows)
+        self.stream.writelines((before_script, _plotly() if has_charts and can_plot else "", tail))
+
+    def _json_of_row(self, columns: Sequence[Column[AnyRecord]], record: AnyRecord) -> str:
+        """The record's number, its cells, and whether it fails."""
+        found: list[_Cell] = [(record.index, str(record.index))]
+        for column in columns:
+            if column.is_figure:
+                value = column.value(record)
+                text = "" if value is None else column.text(record)
+                found.append((round(value, 7), text) if text else "")
+            elif record.repro and column.title == c.NOTE.title:
+                found.append(joined(column.text(record), f"repro: {printable(record.repro)}"))
+            else:
+                found.append(column.text(record))
+        return _json([*found, fails(self.info, record)])
+
+    def _side_by_side(self) -> dict[str, Any] | None:
+        rows = self._first_rows[:_ROWS_SIDE_BY_SIDE]
+        if len(series_of(rows)) < 2:
+            return None
+        grid = side_by_side(self.info, rows, self._names, _PAGE_COLUMNS)
+        results = [result for row in rows for result in row.candidates]
+        caption = [*cells.mark_legend(results), *kernel_legend(rows)]
+        if len(self._first_rows) > len(rows):
+            caption.append(f"These are the first {len(rows)} problems.")
+        return {
+            "caption": " ".join(caption),
+            "titles": [short_labels([row.candidates for row in rows])[0], *grid.titles],
+            "rows": [(each.label, list(zip(*each.lines, strict=True))) for each in grid.entries],
+        }
 
 
 def _json(value: Any) -> str:
     """JSON with nothing in it that could end its script element."""
-    return json.dumps(value, separators=(",", ":")).replace("<", "\\u003c")
+    return _encode(value).replace("<", "\\u003c")
 
 
 def _tone(verdict: Verdict) -> str:
     if not verdict.passed:
         return "bad"
     return "qualified" if verdict.caveats else "good"
-
-
-def _cells(columns: Sequence[Column[Row]], row: Row) -> list[_Cell]:
-    """The row's number, its cells, and whether it fails."""
-    record = row.record
-    found: list[_Cell] = [(record.index, str(record.index))]
-    for column in columns:
-        if column.is_figure:
-            value = column.value(row)
-            text = "" if value is None else column.text(row)
-            found.append((round(value, 7), text) if text else None)
-        elif record.repro and column.title in (NOTE.title, COMPARED_NOTE.title):
-            found.append(f"{column.text(row)}; repro: {printable(record.repro)}")
-        else:
-            found.append(column.text(row))
-    found.append(row.fails)
-    return found
 
 
 def _part(part: str | Table | Plot, can_plot: bool) -> str | dict[str, Any]:

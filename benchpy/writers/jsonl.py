@@ -1,9 +1,9 @@
 """JSON Lines: the run's first record, each of the others as it arrives, and those that close it."""
 
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Record
 from benchpy.store.codec import encode
 from benchpy.writers.base import Writer
-from benchpy.writers.summary import Summary
 
 
 class JsonlWriter(Writer):

@@ -1,15 +1,15 @@
 """JUnit XML: a suite per driver and target, and a case per result or comparison."""
 
 from array import array
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from functools import lru_cache
 from sys import intern
-from xml.etree import ElementTree as ET
-from xml.sax.saxutils import escape
+from xml.sax.saxutils import escape, quoteattr
 
 from msgspec import Struct
 
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Change, Comparison, Record
 from benchpy.model.result import Result
 from benchpy.model.status import RAN_WELL, Status
@@ -17,8 +17,8 @@ from benchpy.model.verdict import fails
 from benchpy.model.wording import joined, number, printable
 from benchpy.store.spool import Spool
 from benchpy.writers import cells
+from benchpy.writers.answers.collection import answer_of
 from benchpy.writers.base import Writer
-from benchpy.writers.summary import Summary
 from benchpy.writers.text import section_lines
 
 _COUNTS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
@@ -38,31 +38,16 @@ class _Case(Struct, frozen=True, kw_only=True):
 class _Suite:
     """Keeps its cases as text, since a tree of all their elements would take gigabytes."""
 
-    def __init__(self, name: str, texts: Spool[str]):
-        self.name, self.tags, self.seconds = name, Counter[str](), array("d")
-        self._texts, self._positions = texts, array("Q")
-        self._names: dict[str, int] = {}  # with the number of cases that have each
-        self._start = f'\n    <testcase classname="{_attribute(name)}"'
-
-    def add(self, case: _Case) -> None:
-        name, seconds = intern(case.name), f"{(case.ms or 0) / 1e3:.6f}"
-        self._names[name] = count = self._names.get(name, 0) + 1
-        if count > 1:  # CI systems merge cases that have one name
-            name += f" ({count})"
-        self.tags[case.tag] += 1
-        self.seconds.append(float(seconds))
-        start = f'{self._start} name="{_attribute(name)}" time="{seconds}">'
-        text = f"{start}\n      {_outcome(case)}\n    </testcase>"
-        self._positions.append(self._texts.append(text))
-
-    def cases(self) -> Iterator[str]:
-        return map(self._texts.__getitem__, self._positions)
+    def __init__(self) -> None:
+        self.tags, self.seconds = Counter[str](), 0.0
+        self.positions = array("Q")  # of its cases' texts
+        self.names = Counter[str]()
 
 
 class JunitWriter(Writer):
     def start(self) -> None:
-        self._suites: dict[str, _Suite] = {}
-        self._texts = Spool[str](str)
+        self._suites = defaultdict[str, _Suite](_Suite)
+        self._texts = Spool()
 
     def add(self, record: Record) -> None:
         if isinstance(record, Comparison):
@@ -72,9 +57,15 @@ class JunitWriter(Writer):
             self._add_case(self._tested(record))
 
     def _add_case(self, case: _Case) -> None:
-        if case.suite not in self._suites:
-            self._suites[case.suite] = _Suite(case.suite, self._texts)
-        self._suites[case.suite].add(case)
+        suite, name, seconds = self._suites[case.suite], intern(case.name), (case.ms or 0) / 1e3
+        suite.names[name] += 1
+        if suite.names[name] > 1:  # CI systems merge cases that have one name
+            name += f" ({suite.names[name]})"
+        suite.tags[case.tag] += 1
+        suite.seconds += seconds
+        attributes = _attributes(classname=case.suite, name=name, time=f"{seconds:.6f}")
+        text = f"    <testcase {attributes}>\n      {_outcome(case)}\n    </testcase>\n"
+        suite.positions.append(self._texts.append(text))
 
     def finish(self, summary: Summary) -> None:
         if reasons := joined(*summary.verdict.gaps, *summary.verdict.objections):
@@ -82,30 +73,29 @@ class JunitWriter(Writer):
             self._add_case(
                 _Case(suite="benchpy", name=name, tag="failure", kind="incomplete", message=reasons)
             )
-        start, *after_each = self._frame(summary).split("\n    <cases />")
-        self.stream.write(f'<?xml version="1.0" encoding="utf-8"?>\n{start}')
-        for suite, after in zip(self._suites.values(), after_each, strict=True):
-            self.stream.writelines(suite.cases())
-            self.stream.write(after)
-        self.stream.write("\n")
-
-    def _frame(self, summary: Summary) -> str:
-        """The document, with an empty element in place of each suite's cases."""
-        suites = list(self._suites.values())
-        root = ET.Element("testsuites", {"name": "benchpy"} | _counts(suites))
-        del root.attrib["skipped"]  # the usual schema has none there
-        for suite in suites:
-            attributes = {"name": printable(suite.name)} | _counts([suite])
-            element = ET.SubElement(root, "testsuite", attributes)
-            properties = ET.SubElement(element, "properties")
-            for name, value in ({"verdict": str(summary.verdict)} | self._conditions()).items():
-                ET.SubElement(properties, "property", name=name, value=printable(value))
-            ET.SubElement(element, "cases")
-        if suites and (answers := section_lines(summary.answers)):
-            # The schema has no place for text about all suites.
-            ET.SubElement(root[0], "system-out").text = "\n".join(answers[1:])
-        ET.indent(root)
-        return ET.tostring(root, "unicode")
+        counts = _counts(list(self._suites.values()))
+        del counts["skipped"]  # the usual schema has none there
+        self.write_lines('<?xml version="1.0" encoding="utf-8"?>')
+        self.write_lines(f"<testsuites {_attributes(name='benchpy', **counts)}>")
+        properties = {"verdict": str(summary.verdict)} | self._conditions()
+        headline, sections = answer_of(summary)
+        answer = "\n".join(section_lines([[headline], *sections])).strip()
+        for name, suite in self._suites.items():
+            self.write_lines(
+                f"  <testsuite {_attributes(name=name, **_counts([suite]))}>",
+                "    <properties>",
+                *(
+                    f"      <property {_attributes(name=k, value=v)} />"
+                    for k, v in properties.items()
+                ),
+                "    </properties>",
+            )
+            self.stream.writelines(self._texts[position] for position in suite.positions)
+            if answer:  # the schema has no place for text about all suites, so the first gets it
+                self.write_lines(f"    <system-out>{escape(answer)}</system-out>")
+                answer = ""
+            self.write_lines("  </testsuite>")
+        self.write_lines("</testsuites>")
 
     def _conditions(self) -> dict[str, str]:
         pool = next((library.pool for library in self.info.libraries if library.pool), "")
@@ -116,10 +106,10 @@ class JunitWriter(Writer):
             tag = "error" if result.status is Status.ERROR else "failure"
         else:
             tag = "" if result.status in RAN_WELL else "skipped"
-        ms = cells.typical_ms(result)
+        ms = result.typical_ms
         took = f"{number(ms)} ms" if ms else ""
         return _Case(
-            suite=_suite_name(result.driver, result.lib, cells.place(result)),
+            suite=_suite_name(result.driver, result.lib, cells.place(result.series)),
             name=result.problem,
             tag=tag,
             kind=result.status,
@@ -137,7 +127,7 @@ def _compared(found: Comparison) -> _Case:
         tag = "skipped"
     times = f"time {cells.change(found.ratio)} ({cells.interval(found)})" if found.ratio else ""
     return _Case(
-        suite=_suite_name(found.driver, cells.place(found)),
+        suite=_suite_name(found.driver, cells.place(found.series)),
         name=found.problem,
         tag=tag,
         kind=found.verdict,
@@ -155,7 +145,7 @@ def _suite_name(driver: str, *target: str | None) -> str:
 
 def _counts(suites: Sequence[_Suite]) -> dict[str, str]:
     tags = sum((suite.tags for suite in suites), Counter[str]())
-    seconds = sum(each for suite in suites for each in suite.seconds)
+    seconds = sum(suite.seconds for suite in suites)
     counts = {attribute: str(tags[tag]) for attribute, tag in _COUNTS.items()}
     return {"tests": str(tags.total()), **counts, "time": f"{seconds:.3f}"}
 
@@ -165,9 +155,9 @@ def _outcome(case: _Case) -> str:
     if not case.tag:
         return f"<system-out>{_escaped(case.message)}</system-out>"
     if case.tag == "skipped":
-        return f'<skipped message="{_attribute(case.message)}" />'
+        return f"<skipped {_attributes(message=case.message)} />"
     text = f"{_escaped(case.message)}\n{_escaped(case.repro or '')}".strip()
-    attributes = f'message="{_attribute(case.message)}" type="{case.kind}"'
+    attributes = _attributes(message=case.message, type=case.kind)
     return f"<{case.tag} {attributes}>{text}</{case.tag}>"
 
 
@@ -175,5 +165,5 @@ def _escaped(text: str) -> str:
     return escape(printable(text))
 
 
-def _attribute(text: str) -> str:
-    return escape(printable(text), {'"': "&quot;"})
+def _attributes(**values: str) -> str:
+    return " ".join(f"{name}={quoteattr(printable(text))}" for name, text in values.items())

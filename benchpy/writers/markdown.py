@@ -2,31 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from typing import Generic
 
+from benchpy.analysis.rows import Row
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Change, Comparison
-from benchpy.model.table import Answer, Plot, Table
+from benchpy.model.result import Result
+from benchpy.model.table import Figures, Plot, Table
+from benchpy.model.verdict import fails
 from benchpy.model.wording import printable
 from benchpy.writers import cells
-from benchpy.writers.columns import (
-    CHANGE,
-    COMPARISON_COLUMNS,
-    NOTE,
-    PROBLEM,
-    RESULT_COLUMNS,
-    STATUS,
-    TARGET,
-    Column,
-    ResultRow,
-    Row,
-    comparison_rows,
-    table_of,
-    titled,
-)
-from benchpy.writers.document import DocumentWriter
-from benchpy.writers.summary import Summary
-from benchpy.writers.text import USUAL_WIDTH
+from benchpy.writers import columns as c
+from benchpy.writers.answers.collection import answer_of
+from benchpy.writers.base import Writer
+from benchpy.writers.closing import overview
+from benchpy.writers.columns import AnyRecord, Column
+from benchpy.writers.series_names import SeriesNames
+from benchpy.writers.text import USUAL_WIDTH, is_command
 from benchpy.writers.text_plot import plot_lines
-from benchpy.writers.worst_first import WorstFew
 
 # Characters for each of two tables and two runs of sections: a comment on GitHub holds 65,536.
 _TABLE_BUDGET, _SECTIONS_BUDGET = 21_000, 8_000
@@ -34,7 +27,7 @@ _MOST_ROWS = _TABLE_BUDGET // 20  # no more can fit, since a row takes at least 
 _UNFOLDED_ROWS = 30
 _LONGEST_CELL = 600
 _ROUTINE = (Change.UNCHANGED, Change.UNTIMED, Change.SKIPPED)
-_REPRO = Column[ResultRow]("", lambda r: r.record.repro or r.record.problem, title="repro")
+_REPRO = Column[Result]("", lambda r: r.repro or r.problem, title="repro")
 
 
 def text(words: str) -> str:
@@ -56,82 +49,83 @@ def _code(words: str) -> str:
     return text(words) if re.search(r"[`|<\\]", words) or not words else f"`{words}`"
 
 
-class _FirstRows:
-    """Keeps as many rows as may fit, and counts all."""
+class _FirstRecords(Generic[AnyRecord]):
+    """Keeps as many records as may fit, and counts all."""
 
     def __init__(self) -> None:
-        self.rows: list[ResultRow] = []
+        self.records: list[AnyRecord] = []
         self.count = 0
 
-    def add(self, row: ResultRow) -> None:
+    def add(self, record: AnyRecord) -> None:
         self.count += 1
         if self.count <= _MOST_ROWS:
-            self.rows.append(row)
+            self.records.append(record)
 
 
-class MarkdownWriter(DocumentWriter):
+class MarkdownWriter(Writer):
     def start(self) -> None:
-        self._notable, self._routine = WorstFew(_MOST_ROWS), WorstFew(_MOST_ROWS)
-        self._failed, self._all = _FirstRows(), _FirstRows()
+        self._failed, self._all = _FirstRecords[Result](), _FirstRecords[Result]()
 
-    def add_problem(self, rows: Sequence[ResultRow]) -> None:
-        for row in rows:
-            self._all.add(row)
-            if row.fails:
-                self._failed.add(row)
+    def add_row(self, row: Row) -> None:
+        for result in () if self.info.comparison else row.candidates:
+            self._all.add(result)
+            if fails(self.info, result):
+                self._failed.add(result)
 
-    def add_comparison(self, comparison: Comparison) -> None:
-        if comparison.verdict in _ROUTINE and not comparison.impl_changed:
-            self._routine.add(comparison)
-        else:
-            self._notable.add(comparison)
-
-    def write(self, summary: Summary) -> None:
-        notable, rest = self._comparisons() if self.info.comparison else self._results()
-        counts, *details = summary.overview()
+    def finish(self, summary: Summary) -> None:
+        notable, rest = self._comparisons(summary) if self.info.comparison else self._results()
+        counts, *details = overview(summary)
+        headline, sections = answer_of(summary)
         blocks = [
             f"## benchpy: {text(str(summary.verdict))}",
+            text(headline),
             f"**{text(counts)}**",
             "\n".join(f"- {text(line.strip()[:_LONGEST_CELL])}" for line in details),
             notable,
-            *_sections(summary.answers),
+            *_sections(sections),
             *_sections([*self.info.opening, *summary.sections]),
             rest,
-            *map(text, self.footnotes),
+            *map(text, cells.footnotes(self._all.records)),
             "\n".join(f"- {text(line)}" for line in cells.facts(self.info)),
         ]
         self.stream.write("\n\n".join(filter(None, blocks)) + "\n")
 
-    def _comparisons(self) -> tuple[str, str]:
-        rest = _folded(f"{self._routine.count:,} more", self._table_of_worst(self._routine))
-        return self._table_of_worst(self._notable), rest
-
-    def _table_of_worst(self, worst: WorstFew) -> str:
-        rows = comparison_rows(worst.comparisons(), self.compares_several_targets)
-        return _rows(titled(COMPARISON_COLUMNS), rows, worst.count)
+    def _comparisons(self, summary: Summary) -> tuple[str, str]:
+        notable, routine = _FirstRecords[Comparison](), _FirstRecords[Comparison]()
+        for each in summary.comparisons():
+            is_routine = each.verdict in _ROUTINE and not each.impl_changed
+            (routine if is_routine else notable).add(each)
+        columns = c.comparison_table(len(summary.compared_totals) > 1)
+        rest = _folded(f"{routine.count:,} more", self._rows(columns, routine))
+        return self._rows(columns, notable), rest
 
     def _results(self) -> tuple[str, str]:
-        failed = _rows([STATUS, TARGET, NOTE, _REPRO], self._failed.rows, self._failed.count)
-        everything = _rows(titled(RESULT_COLUMNS), self._all.rows, self._all.count)
+        names = SeriesNames(self.info)
+        failed = self._rows([c.STATUS, c.target_column(names), c.NOTE, _REPRO], self._failed)
+        everything = self._rows(c.result_table(names), self._all)
         if self._all.count > _UNFOLDED_ROWS:
             everything = _folded(f"{self._all.count:,} results", everything)
         return failed, everything
 
+    def _rows(self, columns: Sequence[Column[AnyRecord]], first: _FirstRecords[AnyRecord]) -> str:
+        shown = [column for column in columns if any(map(column.text, first.records))]
+        table = Table(
+            rows=[[self._cell(column, record) for column in shown] for record in first.records],
+            titles=[column.title for column in shown],
+            numeric=[position for position, column in enumerate(shown) if column.is_figure],
+        )
+        return _table(table, first.count, _TABLE_BUDGET)
 
-def _rows(columns: Sequence[Column[Row]], rows: Sequence[Row], count: int) -> str:
-    return _table(table_of(columns, rows, _cell), count, _TABLE_BUDGET)
+    def _cell(self, column: Column[AnyRecord], record: AnyRecord) -> str:
+        words = column.text(record)
+        if column.title in (c.PROBLEM.title, _REPRO.title):
+            return _code(words)
+        if column.title in (c.STATUS.title, c.CHANGE.title) and fails(self.info, record):
+            return f"**{words}**"
+        return text(words[:_LONGEST_CELL])
 
 
-def _cell(column: Column[Row], row: Row) -> str:
-    words = column.text(row)
-    if column.title in (PROBLEM.title, _REPRO.title):
-        return _code(words)
-    if column.title in (STATUS.title, CHANGE.title) and row.fails:
-        return f"**{words}**"
-    return text(words[:_LONGEST_CELL])
-
-
-def _sections(sections: Sequence[Answer]) -> list[str]:
+def _sections(sections: Sequence[Figures]) -> list[str]:
     blocks: list[str] = []
     room = _SECTIONS_BUDGET
     for part in (part for section in sections for part in section):
@@ -142,7 +136,7 @@ def _sections(sections: Sequence[Answer]) -> list[str]:
                 continue
             drawing = "\n".join(f"    {line}" for line in plot_lines(part, USUAL_WIDTH))
             blocks.append(f"{text(part.title[:_LONGEST_CELL])}\n\n{drawing}")
-        elif isinstance(part, str) and part.startswith("  --"):
+        elif isinstance(part, str) and is_command(part):
             blocks.append(_code(printable(part.strip())))
         elif isinstance(part, str):
             blocks.append(text(part.strip()[:_LONGEST_CELL]))

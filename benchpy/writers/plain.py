@@ -4,58 +4,56 @@ import shutil
 import sys
 from collections.abc import Sequence
 
+from benchpy.analysis.rows import Row
+from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Record
-from benchpy.model.result import Result
 from benchpy.model.status import Status
-from benchpy.model.table import Answer
+from benchpy.model.table import Figures
 from benchpy.model.target import Series
-from benchpy.model.wording import printable
+from benchpy.model.wording import joined, printable
 from benchpy.writers import cells
+from benchpy.writers import columns as c
+from benchpy.writers.answers.collection import answer_of
 from benchpy.writers.base import Writer
-from benchpy.writers.columns import (
-    EFFICIENCY,
-    IMPL,
-    NOTE,
-    PEAK,
-    RANK,
-    RESULT_COLUMNS,
-    SPEEDUP,
-    ResultRow,
-    figures,
-)
-from benchpy.writers.labels import SeriesNames
-from benchpy.writers.summary import Summary
+from benchpy.writers.closing import closing_lines, verdict_lines
+from benchpy.writers.series_names import SeriesNames
 from benchpy.writers.text import section_lines
 
 
 class ScreenWriter(Writer):
-    """Begins with the run's opening, and closes with the summary, the sections and the answers."""
+    """Begins with the run's opening, and closes with its verdict and its answer."""
+
+    wraps_all = False
 
     @property
-    def is_listing(self) -> bool:
-        return not (self.info.targets or self.info.comparison)
+    def width(self) -> int:
+        return shutil.get_terminal_size().columns
 
     def write_opening(self) -> None:
         if self.info.opening:
-            self.write_lines(*self._lines([*self.info.opening, []])[1:])
-
-    def _lines(self, sections: Sequence[Answer]) -> list[str]:
-        width = shutil.get_terminal_size().columns
-        if self.is_listing:  # it stays a valid batch file
-            return [f"# {line}".rstrip() for line in section_lines(sections, width - 2)]
-        return section_lines(sections, width)
+            self.write_lines(*section_lines([*self.info.opening, []], self.width)[1:])
 
     def finish(self, summary: Summary) -> None:
-        """The last lines stay in sight: what calls for action, or else the main answer."""
-        sections = self._lines([*summary.sections, *reversed(summary.answers)])
-        if self.is_listing:
-            self.write_lines(*sections)
-            self.stream.flush()
-            print(*summary.screen_lines(), sep="\n", file=sys.stderr)
-        elif not sections or (summary.verdict.passed and not summary.advice()):
-            self.write_lines(*summary.screen_lines(), *sections)
-        else:
-            self.write_lines(*sections, "", *summary.screen_lines())
+        self.write_lines(*closing_lines(summary, self.width, self.wraps_all))
+
+
+class ListingWriter(ScreenWriter):
+    """Mode L. All else that it has to say stands in comments, so it stays a valid batch file."""
+
+    def start(self) -> None:
+        if self.info.opening:
+            self.write_lines(*self._comments([*self.info.opening, []])[1:])
+
+    def add(self, record: Record) -> None:
+        self.stream.write(printable(record.problem) + "\n")
+
+    def finish(self, summary: Summary) -> None:
+        self.write_lines(*self._comments([*summary.sections, *answer_of(summary).sections]))
+        self.stream.flush()
+        print(*map(printable, verdict_lines(summary)), sep="\n", file=sys.stderr)
+
+    def _comments(self, sections: Sequence[Figures]) -> list[str]:
+        return [f"# {line}".rstrip() for line in section_lines(sections, self.width - 2)]
 
 
 class PlainWriter(ScreenWriter):
@@ -66,49 +64,40 @@ class PlainWriter(ScreenWriter):
             for target in info.targets
             for variant in info.variants or [None]
         ]
-        self._width = max(map(len, ["target", *(self._names[each] for each in series)]))
-        has_rivals = bool(info.variants or info.all_impls)
+        width = max(map(len, ["target", *(self._names[each] for each in series)]))
+        has_contests = bool(info.variants or info.all_impls or info.has_alternatives)
         is_needed = {
-            PEAK: len(info.targets) > 1,
-            SPEEDUP: len(info.targets) > 1 or has_rivals,
-            EFFICIENCY: len({target.threads for target in info.targets}) > 1,
-            RANK: has_rivals,
+            c.LOG_MS: bool(info.opening) and info.log is None,  # only a replay has both times
+            c.PEAK: len(info.targets) > 1,
+            c.SPEEDUP: len(info.targets) > 1 or has_contests,
+            c.EFFICIENCY: len({target.threads for target in info.targets}) > 1,
+            c.RANK: has_contests,
         }
-        self._columns = [
-            c for c in figures(RESULT_COLUMNS) if info.timed and is_needed.get(c, True)
-        ]
+        figures = c.figures(c.RESULT_COLUMNS) if info.timed else []
+        self._columns = [column for column in figures if is_needed.get(column, True)]
         aligned = "".join(f"{{:>{column.width}}}  " for column in self._columns)
-        self._form = f"{{:11}} {{:{self._width}}}  {aligned}{{:28}} {{}}"
-        self._shows_speedups = SPEEDUP in self._columns
-        self._siblings: list[Result] = []
-        self._footnoted: dict[tuple[bool, ...], Result] = {}  # one for each set of footnotes
+        self._form = f"{{:11}} {{:{width}}}  {aligned}{{:28}} {{}}"
+        self._footnotes: dict[str, None] = {}
         self.write_opening()
-        if info.targets:
-            self.write_lines(*cells.heading(self.info))
-            titles = [column.title for column in self._columns]
-            self._write("status", "target", titles, IMPL.title, "problem")
+        self.write_lines(*cells.heading(self.info))
+        titles = [column.title for column in self._columns]
+        self._write("status", "target", titles, c.IMPL.title, "problem")
 
-    def add(self, record: Record) -> None:
-        if not isinstance(record, Result):
-            return
-        if record.status is Status.LISTED:
-            self.stream.write(printable(record.problem) + "\n")
-            return
-        row = ResultRow(record)
-        if self._shows_speedups:
-            if self._siblings and self._siblings[0].row != record.row:
-                self._siblings.clear()
-            self._siblings.append(record)
-            row = ResultRow(record, speedup=cells.speedup_of(record, self._siblings))
-            self._footnoted[cells.footnote_causes(record)] = record
-        texts = [column.text(row) or "-" for column in self._columns]
-        problem = record.problem + (f"  # {remarks}" if (remarks := NOTE.text(row)) else "")
-        target = self._names[record.series] or "-"
-        self._write(record.status, target, texts, IMPL.text(row), problem)
+    def add_row(self, row: Row) -> None:
+        for result in row.candidates:
+            if result.status is Status.LISTED:
+                self.stream.write(printable(result.problem) + "\n")
+                continue
+            texts = [column.text(result) or "-" for column in self._columns]
+            problem = joined(result.problem, c.NOTE.text(result), separator="  # ")
+            target = self._names[result.series] or "-"
+            self._write(result.status, target, texts, c.IMPL.text(result), problem)
+        if c.SPEEDUP in self._columns:
+            notes = cells.footnotes(row.candidates, shows_peaks=c.PEAK in self._columns)
+            self._footnotes |= dict.fromkeys(notes)
 
     def finish(self, summary: Summary) -> None:
-        notes = (note for each in self._footnoted.values() for note in cells.footnotes([each]))
-        self.write_lines(*dict.fromkeys(notes))
+        self.write_lines(*self._footnotes, *([""] if summary.timed else []))
         super().finish(summary)
 
     def _write(self, status: str, target: str, texts: Sequence[str], impl: str, rest: str) -> None:

@@ -4,12 +4,12 @@ import re
 import shlex
 
 import pytest
+from benchpy.workflows.all_impls import alternatives
 
 from benchpy.analysis.ranking import ranked
 from benchpy.drivers import parse_problem
 from benchpy.parsers.options import impl_filter
 from benchpy.parsers.settings import settings_from
-from benchpy.workflows.all_impls import alternatives
 from benchpy.writers.answers.ranking import better_than
 from tests.records import result
 from tests.support import benchpy, recorded

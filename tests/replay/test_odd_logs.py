@@ -1,11 +1,11 @@
 """Logs of crashed applications, of forks, and without times."""
 
 import pytest
+from benchpy.replay.beside_log import BesideLog
 
 from benchpy.model.problem import without_name
 from benchpy.model.records import replace
 from benchpy.model.result import Result
-from benchpy.replay.beside_log import BesideLog
 from benchpy.store.logs import as_stored_run
 from benchpy.writers.text import section_lines
 from tests.replay.logs import START, matmul, reorder, workload

@@ -17,16 +17,14 @@ if TYPE_CHECKING:  # a run starts its workers first, and imports these while it 
     from benchpy.report import Stream
     from benchpy.writers.base import Writer
 
+SECONDS_BETWEEN_LINES = 30
 Screen = Callable[["Stream"], "Writer | None"]
 
 
 def usual(stream: "Stream") -> "Writer":
     from benchpy.report import usual_screen
-    from benchpy.writers.plain import FindingsWriter
 
-    if stream.findings is not None:
-        return FindingsWriter(sys.stdout, stream.info)
-    return usual_screen(sys.stdout, stream.info, stream.kept_in)
+    return usual_screen(sys.stdout, stream)
 
 
 def console_session(
@@ -54,7 +52,7 @@ class _Console(Observer):
         super().__init__()
         self.keeps_records = keeps_records
         self.command = ("benchpy", *sys.argv[1:])
-        self._screen, self._last_progress = screen, 0.0
+        self._screen, self._last_progress = screen, monotonic()
 
     def spell(self, keyword: Keyword, value: object) -> str:
         return f"{self.origin}: {keyword.flag}={printable(str(value))}"
@@ -66,9 +64,15 @@ class _Console(Observer):
         _remark(f"{printable(message)}\n")
 
     def progress(self, text: str) -> None:
-        if sys.stderr.isatty() and (not text or monotonic() - self._last_progress > 0.2):
+        """A terminal's line is replaced. A log gets a line now and then, so it shows no hang."""
+        waited = monotonic() - self._last_progress
+        if sys.stderr.isatty() and (not text or waited > 0.2):
             _remark(f"\x1b[K{text}\r")
-            self._last_progress = monotonic()
+        elif text and waited > SECONDS_BETWEEN_LINES:
+            _remark(f"{text}\n")
+        else:
+            return
+        self._last_progress = monotonic()
 
     def screen(self, stream: "Stream") -> "Writer | None":
         return self._screen(stream)

@@ -11,22 +11,50 @@ from benchpy.workflows.request import KEYWORDS, Keyword
 PASS_WORDS: dict[str, Any] = {"ignore_unknown_options": True}
 
 
+def shows_all(context: click.Context) -> bool:
+    return bool(context.meta.get("help_all"))
+
+
+class RareOption(click.Option):
+    def get_help_record(self, ctx: click.Context) -> tuple[str, str] | None:
+        return super().get_help_record(ctx) if shows_all(ctx) else None
+
+
+def _show_all(context: click.Context, _: click.Parameter, is_given: bool) -> None:
+    if is_given and not context.resilient_parsing:
+        context.meta["help_all"] = True
+        click.echo(context.get_help())
+        context.exit()
+
+
 def flags(declared: Any, *others: str, helps: Mapping[str, str] = {}) -> list[click.Parameter]:
     """An option for each keyword of the TypedDict `declared`. The Session checks the values."""
-    return [
+    options: list[click.Parameter] = [
         _option(keyword, helps.get(name, keyword.help), name in declared.__required_keys__)
         for name, keyword in KEYWORDS.items()
         if name in declared.__annotations__ or name in others
     ]
+    help_all = click.Option(
+        ["--help-all"],
+        is_flag=True,
+        is_eager=True,
+        expose_value=False,
+        callback=_show_all,
+        help="Show all options.",
+    )
+    return [*options, help_all]
 
 
 def _option(keyword: Keyword, description: str, required: bool) -> click.Option:
     names = ["-o", keyword.flag] if keyword.name == "output" else [keyword.flag]
-    if keyword.is_switch:
-        return click.Option(names, is_flag=True, help=description)
+    kind = click.Option if keyword.is_common else RareOption
+    if keyword.default is False:
+        return kind(names, is_flag=True, help=description)
+    if keyword.default:
+        description += f" Default: {keyword.default}."
     usage = keyword.usage or keyword.kind.usage
-    return click.Option(
-        names, metavar=usage, multiple=keyword.repeatable, required=required, help=description
+    return kind(
+        names, metavar=usage, multiple=keyword.is_repeatable, required=required, help=description
     )
 
 

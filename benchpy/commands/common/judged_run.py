@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from benchpy.commands.common.console import Screen, console_session, usual
-from benchpy.commands.common.flags import flags
+from benchpy.commands.common.flags import RareOption, flags
 
 if TYPE_CHECKING:
     from benchpy.finished_run import Run
 
-_BISECT_FLAG = click.Option(
+_BISECT_FLAG = RareOption(
     ["--bisect"],
     is_flag=True,
     help="Exit for `git bisect run`: 0 for a good build, 1 for a bad one, 125 for one that cannot "

@@ -9,7 +9,7 @@ from benchpy.model.dtypes import DTYPES, is_integer
 from benchpy.model.errors import InputError, suggest
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.tags import SPECIAL_TAGS, letter_tag
-from benchpy.model.variant import STAYS, Variant
+from benchpy.model.variant import Variant
 from benchpy.parsers.options import Option, Scope
 from benchpy.parsers.settings import SETTING_OPTIONS
 from benchpy.parsers.values import Each
@@ -51,7 +51,7 @@ def varied(problem: Problem, variant: Variant) -> VariedProblem:
         try:
             problem, descriptions = _with_option(problem, name, text, chosen)
         except InputError as error:
-            descriptions = [f"{STAYS}{error}"]
+            descriptions = [f"stays as it was: {error}"]
         adjustments += descriptions
     return VariedProblem(problem, controls, tuple(dict.fromkeys(adjustments)))
 
@@ -89,7 +89,22 @@ def _with_option(
     if name == "dt":
         _check_direction(problem, text)
     changed = problem.replace(changes)
+    if name == "dt" and _lacks_scales(problem, changed):
+        descriptions.append("no scales or conversions are added, which a real model may need")
     return changed, descriptions if changed != problem else []
+
+
+def _lacks_scales(before: Problem, after: Problem) -> bool:
+    """Whether a variant has brought in integer types, and nothing scales them."""
+    was_quantized, is_quantized = (
+        any(map(is_integer, each.options.values["dt"][:2])) if _has_weights(each) else False
+        for each in (before, after)
+    )
+    return is_quantized and not was_quantized and not after.attributes.scales
+
+
+def _has_weights(problem: Problem) -> bool:
+    return bool(option_of(problem.driver, "wtag") and option_of(problem.driver, "bia-dt"))
 
 
 def _check_direction(problem: Problem, types: str) -> None:
@@ -153,7 +168,7 @@ def _consequences(problem: Problem, option: Option[Any], new: Any) -> Iterator[_
     values = problem.options.values
     if values.get(option.name, new) == new:
         return
-    has_weights = option_of(problem.driver, "wtag") and option_of(problem.driver, "bia-dt")
+    has_weights = _has_weights(problem)
     if option.name == "dt" and has_weights:
         yield from _of_new_types(values, *new[:2])
     elif option.name in (*_TAGS, "tag"):

@@ -1,70 +1,30 @@
-"""Follows a run's results, and gives its answers once they are all in."""
+"""A run's answer: one headline, and the sections that support it."""
 
-from collections.abc import Sequence
-from functools import cached_property
-
-from benchpy.analysis.curves import is_on_curve
-from benchpy.analysis.totals import Adder, Totals
-from benchpy.model.answers import Cliff
-from benchpy.model.result import Result
-from benchpy.model.run_info import RunInfo
-from benchpy.model.table import Answer
-from benchpy.writers.answers.adjustments import Adjustments
-from benchpy.writers.answers.curves import curve_answers
-from benchpy.writers.answers.history import History
-from benchpy.writers.answers.ranking import Ranking
-from benchpy.writers.answers.totals import total_answers
-from benchpy.writers.labels import SeriesNames
+from benchpy.analysis.summary import Summary
+from benchpy.model.table import Answer, Figures
+from benchpy.writers.answers.curves import curve_answer
+from benchpy.writers.answers.history import history_answer
+from benchpy.writers.answers.ranking import impl_answer, variant_sections
+from benchpy.writers.answers.totals import total_answer
+from benchpy.writers.series_names import SeriesNames
 
 
-class Answers:
-    def __init__(self, info: RunInfo):
-        self._info, self._names = info, SeriesNames(info)
-        self._adder, self._adjustments = Adder(), Adjustments(info)
-        self._ranking = Ranking(info, self._names)
-        self._row: list[Result] = []
-        self._swept: list[Result] = []
-        self._first_index = -1  # of the row
-        self._history = History(info, self._names) if info.history else None
-
-    def add(self, result: Result) -> None:
-        """Takes the next result. Those of a problem and of its rivals must follow each other."""
-        first_index = result.index if result.default_index is None else result.default_index
-        if first_index != self._first_index:
-            self._close_row()
-            self._first_index = first_index
-        self._row.append(result)
-
-    def _close_row(self) -> None:
-        row, self._row = self._row, []
-        as_written = []
-        for result in row:
-            if result.lib and not result.is_alternative:
-                as_written.append(result)
-            if result.sweep and not self._history and is_on_curve(result):
-                self._swept.append(result)
-        if self._info.variants:
-            self._adjustments.add(row)
-        if as_written:
-            self._adder.add(as_written)
-            if self._history:
-                self._history.add(as_written)
-        if len(row) > 1 and not self._history:
-            self._ranking.add(row)
-
-    @cached_property
-    def totals(self) -> Totals:
-        """The totals. Ask only after the last result."""
-        self._close_row()
-        return self._adder.totals()
-
-    def sections(self, cliffs: Sequence[Cliff]) -> list[Answer]:
-        """The answers, of which the most direct comes first."""
-        totals, names = self.totals, self._names
-        if self._history:
-            return self._history.answers(totals)
-        curves = curve_answers(self._swept, cliffs, self._info, names)
-        others = [*total_answers(totals, names), *self._ranking.answers()]
-        if self._info.all_impls:
-            others.reverse()
-        return [*curves, *others, *self._adjustments.answers()]
+def answer_of(summary: Summary) -> Answer:
+    """The most direct section comes first."""
+    info, names = summary.info, SeriesNames(summary.info)
+    if summary.history:
+        return history_answer(summary.history, summary.totals, info, names)
+    found = (
+        curve_answer(summary.curves, summary.cliffs, info, names),
+        impl_answer(summary, names),
+        total_answer(summary.totals, names),
+    )
+    headline = ""
+    sections: list[Figures] = []
+    for answer in filter(None, found):
+        sections += [[answer.headline], *answer.sections] if headline else answer.sections
+        headline = headline or answer.headline
+    if headline and (summary.totals.untrusted or 2 * summary.disturbed > summary.timed):
+        times = f"{summary.disturbed:,} of {summary.timed:,} times"
+        headline = f"Other work disturbed {times}, so this answer cannot be trusted. {headline}"
+    return Answer(headline, [*sections, *variant_sections(summary)])

@@ -4,30 +4,29 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import pairwise
 
-from benchpy.analysis.curves import SMALLER_IS_SLOWER, Curve, curves_of
+from benchpy.analysis.curves import SMALLER_IS_SLOWER, Curve, joint_rates
 from benchpy.model.answers import Cliff
+from benchpy.model.labels import labels_of
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Answer, Line, Plot, Section
 from benchpy.model.wording import counted, joined, number
 from benchpy.writers import cells
-from benchpy.writers.labels import SeriesNames, labels_of
+from benchpy.writers.series_names import SeriesNames
 
 _PLOTS_ON_SCREEN, _PLOTS_IN_PAGE = 4, 24
 
 
-def curve_answers(
-    results: Sequence[Result], cliffs: Sequence[Cliff], info: RunInfo, names: SeriesNames
-) -> list[Answer]:
-    if not (curves := curves_of(results)):
-        return []
+def curve_answer(
+    curves: Sequence[Curve], cliffs: Sequence[Cliff], info: RunInfo, names: SeriesNames
+) -> Answer | None:
+    if not curves:
+        return None
     problems: defaultdict[Hashable, list[Curve]] = defaultdict(list)
     for curve in curves:
-        first = curve.results[0]
-        # The variants of --fusion are problems that follow each other.
-        problems[(first.curve or 0) - (first.index - first.row), _others(curve)].append(curve)
+        problems[curve.problem].append(curve)
     groups = list(problems.values())
-    has_ops = not info.memory_bound and all(result.gflops for result in results)
+    has_ops = not info.memory_bound and all(r.gflops for curve in curves for r in curve.results)
     plotter = _Plotter(names, cliffs, has_ops)
     labels = labels_of([group[0].results[0] for group in groups])
     plots = [
@@ -39,13 +38,7 @@ def curve_answers(
     lead = plotter.peak(curves, len(groups) > 1)
     if cliffs:
         lead += f" Timing in pairs confirmed {counted(len(cliffs), 'cliff')}."
-    return [[lead, *_told(cliffs, names, len(curves) > 1), *plots]]
-
-
-def _others(curve: Curve) -> str:
-    """The values of the names that stay as they are along a curve."""
-    sweep = curve.results[0].sweep or {}
-    return cells.point({name: value for name, value in sweep.items() if name != curve.name})
+    return Answer(lead, [[*_told(cliffs, names, len(curves) > 1), *plots]])
 
 
 def _told(cliffs: Sequence[Cliff], names: SeriesNames, has_several_curves: bool) -> Section:
@@ -79,7 +72,7 @@ class _Plotter:
     def peak(self, curves: Sequence[Curve], has_several_problems: bool) -> str:
         curve = max(curves, key=lambda curve: max(map(self._rate, curve.results)))
         first, best = curve.results[0], max(curve.results, key=self._rate)
-        has_several_series = len({curve.results[0].series for curve in curves}) > 1
+        has_several_series = len({curve.series for curve in curves}) > 1
         text = f"With {self._names[best.series]}, the" if has_several_series else "The"
         text += (
             f" rate peaks at {number(self._rate(best))} {self._unit} for {cells.point(best.sweep)}"
@@ -93,7 +86,7 @@ class _Plotter:
     def of_problem(self, curves: Sequence[Curve], label: str) -> Plot:
         lines = [
             Line(
-                self._names[curve.results[0].series],
+                self._names[curve.series],
                 [(curve.x(result), self._rate(result)) for result in curve.results],
                 [curve.x(r) for r in curve.results if (r.series, r.problem) in self._at_cliffs],
             )
@@ -106,21 +99,10 @@ class _Plotter:
         for name in dict.fromkeys(curve.name for curve in curves):
             along = [curve for curve in curves if curve.name == name]
             lines = []
-            for series in dict.fromkeys(curve.results[0].series for curve in along):
-                own = [curve for curve in along if curve.results[0].series == series]
-                lines.append(Line(self._names[series], self._joint_rates(own)))
+            for series in dict.fromkeys(curve.series for curve in along):
+                own = [curve for curve in along if curve.series == series]
+                lines.append(Line(self._names[series], list(joint_rates(own, self._rate).items())))
             yield self._plot(name, "for all problems together; an .html page draws each", lines)
-
-    def _joint_rates(self, curves: Sequence[Curve]) -> list[tuple[float, float]]:
-        """The rate of those curves together that lack no point. A gap would look like a step."""
-        most = max(len(curve.results) for curve in curves)
-        work, times = defaultdict[int, float](float), defaultdict[int, float](float)
-        for curve in (curve for curve in curves if len(curve.results) == most):
-            for result in curve.results:
-                ms = cells.weighted_ms(result) or cells.typical_ms(result) or 0  # *0 counts once
-                work[curve.x(result)] += self._rate(result) * ms
-                times[curve.x(result)] += ms
-        return [(x, work[x] / times[x]) for x in sorted(times)]
 
     def _plot(self, name: str, which: str, lines: Sequence[Line]) -> Plot:
         title = joined(f"{self._unit} by {name}", which, separator=", ")

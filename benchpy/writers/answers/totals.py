@@ -4,46 +4,45 @@ from collections.abc import Sequence
 
 from benchpy.analysis.totals import Totals
 from benchpy.model.answers import Total
+from benchpy.model.labels import labels_of
 from benchpy.model.table import Answer, Section, Table
 from benchpy.model.wording import counted, number
 from benchpy.writers import cells
-from benchpy.writers.labels import SeriesNames, labels_of
+from benchpy.writers.series_names import SeriesNames
 
 
-def total_answers(totals: Totals, names: SeriesNames) -> list[Answer]:
-    records = totals.records
+def total_answer(totals: Totals, names: SeriesNames) -> Answer | None:
+    records, left_out = totals.records, omissions(totals, names)
     if not records:
         if all(result.series in totals.lacking for result in totals.examples):  # nothing was timed
-            return []
-        return [
-            [
-                "There is no total, since no problem has a time everywhere.",
-                *omissions(totals, names),
-            ]
-        ]
-    covered = f"{counted(records[0].problems, 'problem')}, weighted by *N counts"
-    if len(records) == 1 and not totals.lacking:
-        line = f"The total is {number(records[0].ms)} ms, for {covered}."
-        if totals.left_out:
-            line += f" It leaves out {totals.left_out:,} without a time."
-        return [[line, *_doubts(records)]]
-    lead = f"In total, {names[records[0].series]} takes {number(records[0].ms)} ms."
-    if len(records) > 1:
-        lead = _comparison(records, names)
+            return None
+        return Answer("There is no total, since no problem has a time everywhere.", [left_out])
+    problems = counted(records[0].problems + totals.left_out, "problem")
     if totals.left_out:
-        problems = records[0].problems
-        covered = f"only {problems:,} of {problems + totals.left_out:,} problems, by *N counts"
-    return [[f"{lead} Totals cover {covered}.", _table(records, names), *omissions(totals, names)]]
+        problems = f"{records[0].problems:,} of {problems}"
+    counts = f", where {cells.COUNTS}" if totals.has_counts else ""
+    logged = f" In the log it is {number(totals.logged_ms)} ms." if totals.logged_ms else ""
+    if len(records) == 1:
+        place = f" with {names[records[0].series]}" if totals.lacking else ""
+        total = f"The total time of {problems}{place} is {number(records[0].ms)} ms{counts}."
+        return Answer(total + logged, [left_out] if totals.lacking else [])
+    section: Section = [
+        f"The total time of {problems}{counts}.{logged}",
+        _table(records, names),
+        *left_out,
+    ]
+    part = f" That is for {problems}." if totals.left_out else ""
+    return Answer(_comparison(records, names) + part, [section])
 
 
 def _comparison(records: Sequence[Total], names: SeriesNames) -> str:
     """Speed-ups are over the first total, so that is one of the two."""
     first, *rest = records
-    rival = min(rest, key=lambda total: total.ms)
-    speedup, interval = rival.speedup, rival.speedup_interval
+    fastest = min(rest, key=lambda total: total.ms)
+    speedup, interval = fastest.speedup, fastest.speedup_interval
     if not speedup:
         return "The totals are 0, since every count is."
-    faster, slower = names[rival.series], names[first.series]
+    faster, slower = names[fastest.series], names[first.series]
     if interval and interval[0] <= 1 <= interval[1]:
         return f"In total, {faster} is not clearly faster or slower than {slower}."
     if speedup < 1:
@@ -60,14 +59,8 @@ def _table(records: Sequence[Total], names: SeriesNames) -> Table:
         "disturbed": [f"{total.disturbed:,}" if total.disturbed else "" for total in records],
     }
     shown = {title: texts for title, texts in columns.items() if any(texts)}
-    shown["of"] = [names[total.series] for total in records]
+    shown["run with"] = [names[total.series] for total in records]
     return Table(list(zip(*shown.values(), strict=True)), list(shown), range(len(shown) - 1))
-
-
-def _doubts(records: Sequence[Total]) -> Section:
-    if disturbed := records[0].disturbed:
-        return [f"It rests on {counted(disturbed, 'disturbed time')}."]
-    return []
 
 
 def omissions(totals: Totals, names: SeriesNames) -> Section:
@@ -81,7 +74,9 @@ def omissions(totals: Totals, names: SeriesNames) -> Section:
     section.append(f"Every total leaves out {counted(totals.left_out, 'problem')}:")
     rows = []
     for result, label in zip(totals.examples, labels_of(totals.examples), strict=True):
-        why = "absent elsewhere" if result.time_ms else f"{result.status} in {names[result.series]}"
+        why = f"{result.status} with {names[result.series]}"
+        if result.time_ms:
+            why = "it has no result elsewhere"
         rows.append((f"#{result.index}", f"{label}: {why}"))
     section.append(Table(rows))
     if hidden := totals.left_out - len(rows):
