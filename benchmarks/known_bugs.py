@@ -20,10 +20,11 @@ from pathlib import Path
 from random import Random
 
 import click
+from catalogue_checks import read_catalogue
 from nearby_problems import nearby
 
 from benchpy.known_bugs import recognition
-from benchpy.known_bugs.catalogue import CATALOGUE, FILL, Bug, BugCase, BugClass, read_catalogue
+from benchpy.known_bugs.catalogue import CATALOGUE, FILL, Bug, BugCase, BugClass
 from benchpy.model.errors import InputError
 from benchpy.model.fault import FaultKind
 from benchpy.model.outcome import Outcome
@@ -243,7 +244,7 @@ def main(
     count: bool,
 ) -> None:
     files = [Path(name) for name in names if name.endswith(".toml")]
-    bugs = read_catalogue(files or sorted(CATALOGUE.glob("*.toml")), thorough=True)
+    bugs = read_catalogue(files or sorted(CATALOGUE.glob("*.toml")))
     print_counts(bugs)
     if count:
         return

@@ -76,7 +76,7 @@ def _command_for(args: list[str]) -> tuple[click.Command, list[str]]:
 def main() -> NoReturn:
     for number in _ending_signals():
         signal.signal(number, _terminate)
-    gc.set_threshold(50_000)  # imports and runs make many objects, and few cycles
+    gc.set_threshold(50_000)  # a long run makes many objects, and few cycles
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # only workers compute, and they set their own
     status, complaint = _outcome()
     if complaint:

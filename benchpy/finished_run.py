@@ -1,9 +1,7 @@
 """What a call of a Session returns."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from benchpy.analysis.summary import Summary
 from benchpy.model.answers import Cliff, Total
@@ -42,14 +40,9 @@ class Run(list[Result]):
         self.findings = list(findings)
         self.ending = summary.tally.coverage.ending
         self._as_delivered, self._sections = records, summary.sections
-        self._summary = summary
 
-    def __getstate__(self) -> dict[str, Any]:
-        """What a pickle or a copy holds. The summary has open files, and can be made anew."""
-        return {name: value for name, value in vars(self).items() if name != "_summary"}
-
-    @cached_property
     def _summary(self) -> Summary:
+        """It is made anew, since it has open files, which could not be pickled."""
         return deliver(self._stream(self._as_delivered))
 
     @property
@@ -60,11 +53,11 @@ class Run(list[Result]):
     def summary(self) -> str:
         """The text that closes this run on the command line."""
         opening = section_lines([*self.info.opening, []])[1:]
-        return "\n".join([*opening, *closing_lines(self._summary, width=None)])
+        return "\n".join([*opening, *closing_lines(self._summary(), width=None)])
 
     def rows(self) -> list[FlatRow]:
         """A flat dictionary for each Result, or for each Comparison where the run has those."""
-        return flat_rows(self._records(), self._summary)
+        return flat_rows(self._records(), self._summary())
 
     def save(self, *files: File) -> None:
         """Writes reports, as `-o` does. The suffix picks the format."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 from benchpy.analysis.rows import Row
 from benchpy.analysis.summary import Summary
@@ -19,13 +19,11 @@ from benchpy.model.run_info import RunInfo
 from benchpy.model.table import Section
 from benchpy.model.wording import counted
 from benchpy.store.output_files import check_writable, locked_output, writing_to
+from benchpy.store.resume import ResumedFile
 from benchpy.writers.base import Writer
 from benchpy.writers.comparisons import PipedComparisons, TerminalComparisons
 from benchpy.writers.plain import FindingsWriter, ListingWriter, PlainWriter
 from benchpy.writers.terminal import TerminalWriter
-
-if TYPE_CHECKING:
-    from benchpy.store.resume import ResumedFile
 
 # Imported only when asked for.
 FORMATS = {
@@ -51,7 +49,7 @@ class Stream:
     findings: Sequence[Finding] | None = None
     cliffs: Callable[[], Sequence[Cliff]] = tuple  # to be asked after the last record
     ending: Callable[[], Ending | None] = Ending  # to be asked last, unless the run was cut short
-    resumed: "ResumedFile | None" = None  # one of the outputs, which has its results already
+    resumed: ResumedFile | None = None  # one of the outputs, which has its results already
     read_from: Sequence[Path] = ()
 
 

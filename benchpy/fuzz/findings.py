@@ -19,6 +19,8 @@ from benchpy.parsers.attribute_options import ATTRIBUTE_OPTIONS
 from benchpy.runner.jobs import Job
 
 RunJob = Callable[[Job], Result]
+# A simpler problem has fewer steps, so the next one to try may have moved up the list by a few.
+_STEPS_BACK = 4
 # Kernels fetch the operands of these post-ops with the same code, and that is where they err.
 _KINDS = dict.fromkeys(("sub", "mul", "div", "max", "min"), "add")
 _KINDS |= dict.fromkeys(("ne", "ge", "gt", "le", "lt"), "eq")
@@ -101,14 +103,15 @@ def shrink(job: Job, result: Result, run: RunJob, run_afresh: RunJob, seconds: f
         steps = list(_steps(accepted[-1]))
         # Going on from the last success spares the steps that have just been refused.
         for offset in range(len(steps)):
-            step = steps[(position + offset) % len(steps)]
+            place = (position + offset) % len(steps)
+            step = steps[place]
             if monotonic() > deadline:
                 break
             if step not in tried:
                 tried.add(step)
                 if Symptom.of(run(step)) == symptom:
                     accepted.append(step)
-                    position = max(0, (position + offset) % len(steps) - 4)
+                    position = max(0, place - _STEPS_BACK)
                     break
         else:
             minimal = True

@@ -1,12 +1,12 @@
 """Finds oneDNN libraries without loading them."""
 
-import csv
 import os
 import platform
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from importlib.metadata import distributions
 from pathlib import Path
 from typing import NamedTuple
 
@@ -89,26 +89,12 @@ def header_version(prefix: Path) -> str:
     return ""
 
 
-def _wheel_record(name: str, folders: Iterable[str | Path]) -> Path | None:
-    """The list of an installed wheel's files, in the first folder of packages that has one.
-
-    importlib.metadata would find it too, but its import delays the first worker by 30 ms.
-    """
-    prefix = name.replace("-", "_") + "-"
-    for folder in folders:
-        with suppress(OSError):
-            for entry in os.listdir(folder or "."):
-                if entry.startswith(prefix) and entry.endswith(".dist-info"):
-                    return Path(folder, entry, "RECORD")
-    return None
-
-
 def _in_wheel(name: str, origin: str, folders: Iterable[str | Path] | None = None) -> list[Found]:
-    record = _wheel_record(name, sys.path if folders is None else folders)
-    if not (record and record.is_file()):
-        return []
-    rows = csv.reader(record.read_text("utf-8").splitlines())
-    return _fullest(origin, [record.parents[1] / row[0] for row in rows if row and "dnn" in row[0]])
+    """The libraries of an installed wheel, in the first of the folders of packages that has it."""
+    path = sys.path if folders is None else list(map(str, folders))
+    wheel = next(iter(distributions(name=name, path=path)), None)
+    files = (wheel and wheel.files) or []
+    return _fullest(origin, [Path(file.locate()) for file in files if "dnn" in file.name])
 
 
 def bundled() -> Found | None:
@@ -241,7 +227,7 @@ def _was_built_last(found: Found) -> bool:
 
 def _came_with_benchpy(found: Found, environment: Path) -> bool:
     folders = package_folders(environment)
-    if not _wheel_record("benchpy", folders):
+    if not any(distributions(name="benchpy", path=list(map(str, folders)))):
         return False
     return any(found.path == each.path for each in _in_wheel(_BUNDLED, "bundled", folders))
 

@@ -2,12 +2,9 @@
 
 import difflib
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
+from benchpy.model.fault import Fault
 from benchpy.model.status import SkipCause, Status
-
-if TYPE_CHECKING:  # every command imports this module, also `--help`
-    from benchpy.model.fault import Fault
 
 
 class InputError(Exception):
@@ -28,7 +25,7 @@ class ProblemEnded(Exception):
     """Ends one problem with `status`; the message is the reason."""
 
     status: Status
-    fault: "Fault | None" = None
+    fault: Fault | None = None
     skip_cause: SkipCause | None = None
     unimplemented_call: str | None = None
 
@@ -63,9 +60,9 @@ class NoKernel(Unsupported):
 
 
 class FaultFound(ProblemEnded):
-    fault: "Fault"
+    fault: Fault
 
-    def __init__(self, fault: "Fault"):
+    def __init__(self, fault: Fault):
         super().__init__(fault)
         self.status, self.fault = fault.status, fault
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from benchpy.model.fault import Fault, FaultKind
+from benchpy.model.fault import FaultKind
 from benchpy.model.finding import Finding
 from benchpy.model.program import Program
 from benchpy.model.result import Result
@@ -12,68 +12,64 @@ from benchpy.model.settings import Settings
 from benchpy.model.status import Status
 from benchpy.model.target import LibraryInfo, Target
 
-
-class Wording(NamedTuple):
-    """The words for one kind of fault."""
-
-    symptom: str  # what the library does, as a report says it
-    sign: str = ""  # what a program prints of it, where its exit status does not tell
-
-
-_WRONG = Wording("gives a wrong result", "wrong result in {tensor}")
-_VARIES = "of {tensor} differ between runs"
-_CRASHES = Wording("crashes")
-# The faults that a program can show.
-WORDINGS = {
-    FaultKind.WRONG_RESULT: _WRONG,
-    FaultKind.NAN: _WRONG,
-    FaultKind.LOST_PRECISION: _WRONG._replace(symptom="loses precision"),
-    FaultKind.ERROR_NORM: Wording("loses precision", "the norm of the error of {tensor}"),
-    FaultKind.UNWRITTEN: Wording("leaves elements unwritten", "unwritten elements in {tensor}"),
-    FaultKind.READS_OLD_OUTPUT: Wording("reads its uninitialized output", _VARIES),
-    FaultKind.READS_OLD_SCRATCHPAD: Wording("reads its uninitialized scratchpad", _VARIES),
-    FaultKind.READS_OLD_REGISTERS: Wording("reads an uninitialized register", _VARIES),
-    FaultKind.NOT_REPEATABLE: Wording("gives varying results", _VARIES),
-    FaultKind.CHANGED_INPUT: Wording("changes an input", "wrote to the input {tensor}"),
-    FaultKind.WRITE_BEFORE_START: Wording("writes out of bounds", "before the start of {tensor}"),
-    FaultKind.WRITE_PAST_END: Wording("writes out of bounds", "past the end of {tensor}"),
-    FaultKind.WRITE_INTO_GAPS: Wording("writes between elements", "gaps of strided {tensor}"),
-    FaultKind.DIRTY_PADDING: Wording("leaves padding dirty", "the padding of {tensor}"),
-    FaultKind.WRONG_DESCRIPTOR: Wording("misdescribes a tensor", "describes {tensor}"),
-    FaultKind.STALE_CACHE: Wording("takes another problem's kernel from the cache"),
-    FaultKind.LEAK: Wording("leaks memory", "memory leak"),
-    FaultKind.REFUSED: Wording("answers with an error", "answered {answer}"),
-    FaultKind.CRASH: _CRASHES,
-    FaultKind.EXCEPTION: _CRASHES,
-    FaultKind.DAMAGED_HEAP: _CRASHES,
-    FaultKind.TIMEOUT: Wording("hangs"),
+# The faults that a program can show, and what a report says that the library does.
+SYMPTOMS = {
+    FaultKind.WRONG_RESULT: "gives a wrong result",
+    FaultKind.NAN: "gives a wrong result",
+    FaultKind.LOST_PRECISION: "loses precision",
+    FaultKind.ERROR_NORM: "loses precision",
+    FaultKind.UNWRITTEN: "leaves elements unwritten",
+    FaultKind.READS_OLD_OUTPUT: "reads its uninitialized output",
+    FaultKind.READS_OLD_SCRATCHPAD: "reads its uninitialized scratchpad",
+    FaultKind.READS_OLD_REGISTERS: "reads an uninitialized register",
+    FaultKind.NOT_REPEATABLE: "gives varying results",
+    FaultKind.CHANGED_INPUT: "changes an input",
+    FaultKind.WRITE_BEFORE_START: "writes out of bounds",
+    FaultKind.WRITE_PAST_END: "writes out of bounds",
+    FaultKind.WRITE_INTO_GAPS: "writes between elements",
+    FaultKind.DIRTY_PADDING: "leaves padding dirty",
+    FaultKind.WRONG_DESCRIPTOR: "misdescribes a tensor",
+    FaultKind.STALE_CACHE: "takes another problem's kernel from the cache",
+    FaultKind.LEAK: "leaks memory",
+    FaultKind.REFUSED: "answers with an error",
+    FaultKind.CRASH: "crashes",
+    FaultKind.EXCEPTION: "crashes",
+    FaultKind.DAMAGED_HEAP: "crashes",
+    FaultKind.TIMEOUT: "hangs",
 }
+# A program does not tell these from the more general kind.
+_SHOWN_AS = {
+    FaultKind.NAN: FaultKind.WRONG_RESULT,
+    FaultKind.LOST_PRECISION: FaultKind.WRONG_RESULT,
+    FaultKind.READS_OLD_OUTPUT: FaultKind.NOT_REPEATABLE,
+    FaultKind.READS_OLD_SCRATCHPAD: FaultKind.NOT_REPEATABLE,
+    FaultKind.READS_OLD_REGISTERS: FaultKind.NOT_REPEATABLE,
+}
+_ProgramFault = tuple[str, str]  # the kind, and the tensor or the status that it concerns
 
 
-def _sign_of(fault: Fault | None) -> str:
-    if fault is None:
-        return "every check holds"
-    sign = WORDINGS[fault.kind].sign if fault.kind in WORDINGS else fault.kind
-    return sign.format(tensor=fault.tensor, answer=fault.answer)
-
-
-def _ending(result: Result) -> tuple[Status, str]:
-    """The status and the words with which a program should end."""
-    status = result.status if result.fault else Status.PASSED
-    return status, _sign_of(result.fault)
+def _ending(result: Result) -> tuple[Status, _ProgramFault | None]:
+    """The status with which a program should end, and its fault unless the status tells enough."""
+    if not (fault := result.fault):
+        return Status.PASSED, ("none", "")
+    if result.status in (Status.CRASHED, Status.TIMEOUT) or fault.kind is FaultKind.STALE_CACHE:
+        return result.status, None
+    subject = fault.answer if fault.kind is FaultKind.REFUSED else fault.tensor
+    return result.status, (_SHOWN_AS.get(fault.kind, fault.kind), subject)
 
 
 class Trial(NamedTuple):
     """A program, built against a library and run."""
 
     status: Status | None  # None if it was not run, or could not tell
-    output: str  # what it printed, or why it was not run
+    output: str  # what it printed for people, or why it was not run
     compiler: str = ""  # its own name and version
+    faults: tuple[_ProgramFault, ...] = ()  # if it passed, `none` or `declined`
 
     def agrees_with(self, result: Result) -> bool:
         """Whether it shows the same kind of fault in the same tensor, or likewise none."""
-        status, sign = _ending(result)
-        return self.status is status and sign in self.output
+        status, fault = _ending(result)
+        return self.status is status and fault in (None, *self.faults)
 
 
 class OnLibrary(NamedTuple):

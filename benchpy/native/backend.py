@@ -9,11 +9,14 @@ from benchpy.model.operation import Operation
 from benchpy.model.status import SkipCause
 from benchpy.model.tags import SPECIAL_TAGS
 from benchpy.native.api import Api
+from benchpy.native.graph.kernel import GraphKernel
 from benchpy.native.kernel import Kernel
 from benchpy.native.library import Library
 from benchpy.native.primitive import ImplFilter, Primitive
 from benchpy.native.signatures import BRGEMM, FUNCTIONS, GRAPH
 from benchpy.native.switches import turn_off_cache_that_cannot_be_emptied
+from benchpy.native.v2.api2 import Api2
+from benchpy.native.v2.primitive2 import Primitive2
 from benchpy.native.v3.api3 import Api3
 
 
@@ -25,8 +28,6 @@ def open_library(path: str) -> Api:
     try:
         if library.version >= (3,):
             return Api3(library)
-        from benchpy.native.v2.api2 import Api2  # most workers never need it
-
         return Api2(library)
     except ProblemEnded as error:
         raise InputError(f"{path} ({library.runtime}) gives no CPU engine: {error}") from None
@@ -50,9 +51,6 @@ def make_kernel(
     forward = hint if isinstance(hint, Primitive) else None
     if api.library.version >= (3,):
         return Primitive(api, owner, operation, accepts, forward)
-    from benchpy.native.v2.api2 import Api2
-    from benchpy.native.v2.primitive2 import Primitive2
-
     assert isinstance(api, Api2)
     return Primitive2(api, owner, operation, accepts, forward)
 
@@ -60,8 +58,6 @@ def make_kernel(
 def _graph_kernel(
     api: Api, owner: ExitStack, operation: Operation, accepts: ImplFilter | None
 ) -> Kernel:
-    from benchpy.native.graph.kernel import GraphKernel  # most workers never need it
-
     return _if_accepted(GraphKernel(api, owner, operation), accepts)
 
 

@@ -2,14 +2,11 @@
 
 import os
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
 
 from benchpy.machine.topology import cpus_one_per_core_first
 from benchpy.model.errors import InputError, Unsupported
 from benchpy.native.library import Library, Prototype
-
-if TYPE_CHECKING:
-    from benchpy.native.threadpool import ThreadPool
+from benchpy.native.threadpool import ThreadPool
 
 # max_concurrency(arena) of oneTBB, and of TBB 2020 and older.
 _TBB_CONCURRENCY = (
@@ -72,9 +69,7 @@ class Threads:
         self._library.function(_DEACTIVATE_POOL)()
         self._is_lent = False
 
-    def _new_pool(self) -> "ThreadPool":
-        from benchpy.native.threadpool import ThreadPool  # most workers never need it
-
+    def _new_pool(self) -> ThreadPool:
         library = self._library
         library.declare(_PROTOTYPES)
         if not library.has("threadpool_interop_set_max_concurrency"):

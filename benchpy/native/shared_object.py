@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from benchpy.model.errors import InputError
+from benchpy.native.local_symbols import local_symbols
 
 _RTLD_DI_LINKMAP = 2
 _Function = ctypes.CFUNCTYPE(ctypes.c_int)
@@ -27,8 +28,6 @@ class SharedObject:
             return
         if self.has("mkldnn_engine_create"):
             raise InputError(f"{path} is MKL-DNN 1.0 or older; benchpy needs oneDNN 1.5")
-        from benchpy.native.local_symbols import local_symbols  # most libraries never need it
-
         self._local = local_symbols(path)
 
     def has(self, symbol: str) -> bool:

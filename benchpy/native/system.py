@@ -6,6 +6,7 @@ import os
 import platform
 import signal
 import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -116,8 +117,6 @@ def on_segfault(report: Callable[[int | None, str], None]) -> None:
 @contextmanager
 def captured_output(lines: list[str]) -> Iterator[None]:
     """Adds to `lines` what the library prints meanwhile."""
-    import tempfile  # slow to import
-
     saved = os.dup(1)
     with tempfile.TemporaryFile("w+", errors="replace") as file:
         os.dup2(file.fileno(), 1)

@@ -8,7 +8,7 @@ from benchpy.model.table import Section, Table
 from benchpy.model.wording import counted, number
 from benchpy.parsers.log.records import Log
 from benchpy.parsers.log.window import WHOLE_LOG
-from benchpy.replay.labels import conditions, label, share
+from benchpy.replay.labels import conditions, labels, share
 from benchpy.replay.translation import driver_of
 from benchpy.replay.weights import calls_per_pass, weight_reorders
 from benchpy.replay.workload import HOW_TO_DUMP, LoggedProblem, Workload
@@ -32,13 +32,6 @@ def breakdown(workload: Workload, top: int | None = None) -> tuple[Section, ...]
         list(_caveats(workload)),
     ]
     return tuple(filter(None, sections))
-
-
-def how_to_see_the_rest(workload: Workload, shown: int) -> Section:
-    count = len(workload.entries)
-    if shown >= count:
-        return []
-    return [f"... and {count - shown:,} more; --top {count} makes replay show all"]
 
 
 def _origin(workload: Workload) -> Section:
@@ -96,9 +89,12 @@ def _by_primitive(log: Log) -> Section:
     ]
 
 
-def _by_problem(workload: Workload, count: int) -> Section:
-    shown = workload.costliest(count)
-    return [_problems_table(workload, shown), *how_to_see_the_rest(workload, len(shown))]
+def _by_problem(workload: Workload, top: int) -> Section:
+    shown, count = workload.costliest(top), len(workload.entries)
+    section: Section = [_problems_table(workload, shown)]
+    if hidden := count - len(shown):
+        section.append(f"... and {hidden:,} more; --top {count} makes replay show all")
+    return section
 
 
 def _problems_table(workload: Workload, entries: Sequence[LoggedProblem]) -> Table:
@@ -109,9 +105,9 @@ def _problems_table(workload: Workload, entries: Sequence[LoggedProblem]) -> Tab
             f"{entry.count:,}",
             number(entry.mean_ms),
             str(entry.line),
-            label(entry.problem) + (f" ({entry.impl})" if "ref" in entry.impl else ""),
+            label + (f" ({entry.impl})" if "ref" in entry.impl else ""),
         )
-        for entry in entries
+        for entry, label in zip(entries, labels([each.problem for each in entries]), strict=True)
     ]
     return Table(rows, ("share", "calls", "ms/call", "line", "problem"), numeric=(0, 1, 2, 3))
 

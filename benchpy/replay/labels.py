@@ -1,5 +1,7 @@
 """Short texts for the cells of replay's tables, which have to fit 80 columns."""
 
+from collections.abc import Sequence
+
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import Binary, Eltwise, PostOp
 from benchpy.model.problem import Problem, without_name
@@ -11,7 +13,20 @@ def share(ms: float, total: float) -> str:
     return f"{ms / total:.1%}" if total else "-"
 
 
-def label(problem: Problem) -> str:
+def labels(problems: Sequence[Problem]) -> list[str]:
+    """A brief label for each. Two that would be equal get the options in which they differ."""
+    brief = list(map(_label, problems))
+    shared: dict[str, set[str]] = {}
+    options = [str(problem).split()[1:-1] for problem in problems]
+    for text, own in zip(brief, options, strict=True):
+        shared[text] = shared.get(text, set(own)).intersection(own)
+    return [
+        " ".join([text, *(word for word in own if word not in shared[text])])
+        for text, own in zip(brief, options, strict=True)
+    ]
+
+
+def _label(problem: Problem) -> str:
     """The driver, what most sets the problem apart, and the shape. It is no canonical line."""
     texts, usual = {}, set()
     for option in get_driver(problem.driver).problem_options:

@@ -1,5 +1,6 @@
 """Spreads a run over a Dask cluster. Each task is a few problems on all their targets."""
 
+import logging
 from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -156,8 +157,6 @@ def _workers_here(chunk: _Chunk) -> int:
 
 @contextmanager
 def _engine(chunk: _Chunk, alone: bool, sharers: int = 1) -> Iterator[Engine]:
-    import logging  # slow to import, and only a cluster's host needs it
-
     warn = logging.getLogger("benchpy").warning
     with (
         variables_applied(chunk.variables),

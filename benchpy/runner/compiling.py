@@ -1,6 +1,7 @@
 """Builds a C program against a library, and runs it."""
 
 import os
+import re
 import shlex
 import shutil
 from pathlib import Path
@@ -16,6 +17,7 @@ from benchpy.runner.process import run_to_end
 
 # The harness's exit statuses. With any other, the program could not tell.
 _STATUSES = (Status.PASSED, Status.FAILED, Status.CRASHED, Status.INVALID, Status.TIMEOUT)
+_FAULT_LINE = re.compile(r"^FAULT (\w+) (.*)\n", re.MULTILINE)
 _FATAL_SIGNALS = (-4, -6, -7, -8, -11)  # it handles these, unless its stack is destroyed
 
 
@@ -44,7 +46,12 @@ def try_program(program: Program, library: LibraryInfo) -> Trial:
         wrapper = shlex.split(library.wrap.replace("{n}", "0"))
         status, output = run_to_end([*wrapper, built, data])
         version = run_to_end([*compiler, "--version"])[1].partition("\n")[0]
-    return Trial(_status_of(status, output), output.strip() or f"it ended with {status}", version)
+    faults, text = tuple(_FAULT_LINE.findall(output)), _FAULT_LINE.sub("", output).strip()
+    passed = any(kind in ("none", "declined") for kind, _ in faults)
+    ending = _status_of(
+        status, has_started=bool(output), has_ended=bool(faults) and passed != bool(status)
+    )
+    return Trial(ending, text or f"it ended with {status}", version, faults)
 
 
 def _linking(library: LibraryInfo, core: Path, folder: Path) -> list[str]:
@@ -68,9 +75,8 @@ def _first_error(output: str) -> str:
     return line.rpartition(": ")[2]
 
 
-def _status_of(exit_status: int, output: str) -> Status | None:
-    if exit_status in _FATAL_SIGNALS and output:
+def _status_of(exit_status: int, has_started: bool, has_ended: bool) -> Status | None:
+    if exit_status in _FATAL_SIGNALS and has_started:
         return Status.CRASHED
     # A wrapper or the loader may end with such a status too, and then the program says nothing.
-    has_spoken = ("FAILED: " if exit_status else "PASSED: ") in output
-    return _STATUSES[exit_status] if has_spoken and exit_status in range(len(_STATUSES)) else None
+    return _STATUSES[exit_status] if has_ended and exit_status in range(len(_STATUSES)) else None

@@ -4,14 +4,15 @@ import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import groupby, islice
-from typing import TYPE_CHECKING
 
 from benchpy.analysis.rows import Row
 from benchpy.libraries.discovery import advice_on_default
 from benchpy.machine.resources import free_memory, usable_cores
+from benchpy.model.choices import Choices
 from benchpy.model.errors import InputError, RunError
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
+from benchpy.model.program import LastStep, Program, ProgramOrder
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES
@@ -22,17 +23,13 @@ from benchpy.runner.candidates import Candidates
 from benchpy.runner.environment import Launch, Purpose, recorded_environment
 from benchpy.runner.jobs import Job, listed
 from benchpy.runner.library_files import LibraryFiles
+from benchpy.runner.peaks import Peaks
 from benchpy.runner.process import Launcher, WorkerDied
 from benchpy.runner.targets import describing_launches, library_specs, named_paths, resolve_targets
 from benchpy.runner.timer import PairedTimer
 from benchpy.runner.verifier import Verifier
 from benchpy.runner.workers import Workers
 from benchpy.worker.messages import Allowance, Inspect, Reproduce
-
-if TYPE_CHECKING:  # few runs need these, and the first worker waits for this module's imports
-    from benchpy.model.choices import Choices
-    from benchpy.model.program import LastStep, Program, ProgramOrder
-    from benchpy.runner.peaks import Peaks
 
 _Say = Callable[[str], None]
 _CHUNK = 32  # problems verified in parallel before they are timed alone
@@ -71,15 +68,7 @@ class Engine:
         self._named_paths: dict[tuple[str, ...], list[str | None]] = {}  # by the values of --lib
         self.workers.library_files = LibraryFiles()
         self._environment = recorded_environment()
-        self._peaks: Peaks | None = None
-
-    @property
-    def peaks(self) -> "Peaks":
-        from benchpy.runner.peaks import Peaks
-
-        if self._peaks is None:
-            self._peaks = Peaks(self.timer)
-        return self._peaks
+        self.peaks = Peaks(self.timer)
 
     def start_ahead(
         self, selection: Selection, mode: Mode, drivers: Sequence[str], problems: int = 1
@@ -106,13 +95,6 @@ class Engine:
                 self.workers.start_ahead(launch, count, drivers)
         if mode.times and is_one_target:
             self.workers.start_ahead(launches[0]._replace(purpose=Purpose.TIME), 1, drivers)
-
-    def expect_peaks(self, targets: Sequence[Target]) -> None:
-        """Lets the worker that measures the peaks start while problems are being verified."""
-        from benchpy.runner.peaks import probing_target
-
-        target = probing_target([each.library for each in targets], targets[0].threads)
-        self.workers.start_ahead(Launch.of(target, Purpose.TIME), drivers=("conv", "matmul"))
 
     def drop_unused_starts(self) -> None:
         """Ends what `start_ahead` began for a run that never came to its targets.
@@ -149,10 +131,8 @@ class Engine:
     def _allowance(self) -> Allowance:
         return Allowance(free_memory() // self._sharers, os.getcwd())
 
-    def choices(self, job: Job, in_detail: bool = False) -> "Choices":
+    def choices(self, job: Job, in_detail: bool = False) -> Choices:
         """A problem's implementations. `in_detail` adds layouts, and why others declined."""
-        from benchpy.model.choices import Choices
-
         if skipped := job.skipped_outcome:
             return Choices(status=skipped.status, reason=skipped.reason)
         launch = Launch.of(job.target, Purpose.EXPLAIN if in_detail else Purpose.LIST_IMPLS)
@@ -162,10 +142,8 @@ class Engine:
         except WorkerDied as death:
             return Choices(status=death.outcome.status, reason=death.outcome.reason)
 
-    def program(self, job: Job, order: "ProgramOrder", last_step: "LastStep") -> "Program":
+    def program(self, job: Job, order: ProgramOrder, last_step: LastStep) -> Program:
         """A job's C program. Where the library dies, it is asked for one step less."""
-        from benchpy.model.program import LastStep
-
         launch = Launch.of(job.target, Purpose.REPRODUCE)
         try:
             return self.workers.ask(launch, Reproduce(job.task, order, last_step, os.getcwd()))
@@ -214,7 +192,6 @@ def _verify_then_time(
 ) -> Iterator[Result]:
     # Variants that leave a problem as it was are one job, and share its outcome.
     distinct = [{(job.task, job.target): job for job in row} for row in rows]
-    timer.expect(list(distinct[0].values()))
     outcomes = iter(verified(verifier, [job for jobs in distinct for job in jobs.values()]))
     for row, jobs in zip(rows, distinct, strict=True):
         found = dict(zip(jobs, islice(outcomes, len(jobs)), strict=True))

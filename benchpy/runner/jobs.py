@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
+from benchpy.known_bugs import recognition
 from benchpy.model.errors import Skipped
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
@@ -99,8 +100,6 @@ class Job(NamedTuple):
 
     def _matched_with_known_bugs(self, failure: Outcome) -> tuple[Outcome, str | None]:
         """The failure as it is to be reported, and the id of the known bug that explains it."""
-        from benchpy.known_bugs import recognition  # a run without failures is spared it
-
         seen = self.problem, self.target, self.settings, failure
         if bug := recognition.recognised(*seen):
             return failure, bug.id

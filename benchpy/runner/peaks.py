@@ -63,7 +63,7 @@ class Peaks:
         """The result with its share of the peaks, if it was timed and they are peaks for it."""
         if not (result.gbps and result.threads):
             return replace(result, peak=None)
-        target = probing_target(libraries, result.threads)
+        target = _probing_target(libraries, result.threads)
         gflops = _Rate()
         if result.gflops:
             arithmetics = arithmetics_of(parse_problem(result.problem))
@@ -138,7 +138,7 @@ class Peaks:
         return _Rate(best, is_disturbed, arithmetic)
 
 
-def probing_target(libraries: Sequence[LibraryInfo], threads: int) -> Target:
+def _probing_target(libraries: Sequence[LibraryInfo], threads: int) -> Target:
     """Where the probes run: in the newest library, without a wrapper library or an ISA cap."""
     newest = max(libraries, key=lambda library: version_numbers(library.version))
     return Target(replace_fields(newest, path=newest.core_path), isa="", threads=threads)

@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
+from multiprocessing.connection import Connection
 from queue import SimpleQueue
 from threading import Thread
 from time import monotonic, sleep
@@ -24,12 +25,10 @@ from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import SkipCause, Status
 from benchpy.worker import status_page
-from benchpy.worker.channel import Channel
 from benchpy.worker.messages import Answer, Message, Preload
 
-# Collecting garbage would only slow the imports. `main` turns it on again.
 _BOOT = (
-    "import gc, sys; gc.disable(); sys.path[:] = sys.argv[4:]; "
+    "import sys; sys.path[:] = sys.argv[4:]; "
     "from benchpy.worker.child import main; "
     "main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])"
 )
@@ -100,7 +99,7 @@ class Worker:
         self._socket, theirs = socket.socketpair()
         self._socket.setblocking(True)  # whatever default time-out the program has set
         theirs.setblocking(True)
-        self._channel = Channel(self._socket.fileno())
+        self._channel = Connection(os.dup(self._socket.fileno()))
         with theirs, tempfile.TemporaryFile() as page:
             page.truncate(status_page.SIZE)
             self._page = status_page.StatusPage(page.fileno())
@@ -141,7 +140,7 @@ class Worker:
             while not _answering_within_a_second([self]):
                 self.note_silent_second()
             try:
-                answer: Answer | Exception = self._channel.receive()
+                answer: Answer | Exception = self._channel.recv()
             except (EOFError, OSError):
                 fault = self._cause_of_death()
                 self._has_died_in_library = fault.status is not Status.ERROR
@@ -206,6 +205,7 @@ class Worker:
             self._signal(signal.SIGKILL)
             self._process.wait()
             self._socket.close()
+            self._channel.close()
 
     def _signal(self, number: int) -> None:
         """Reaches the whole group, since the worker may be the child of a wrapper."""

@@ -38,11 +38,6 @@ class PairedTimer:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def expect(self, candidates: Sequence[Job]) -> None:
-        """Lets a lone candidate's worker start while its problems are still being verified."""
-        if len(candidates) == 1 and not candidates[0].skipped_outcome:
-            self._pools[0].launch(candidates)
-
     def time(self, candidates: Sequence[Job]) -> list[Outcome]:
         """Each candidate's outcome. Those that took turns have their times in each process."""
         if len(candidates) > 1 and (plans := planned_turns(candidates[0].settings, _PROCESSES)):

@@ -70,7 +70,7 @@ class TimingPool:
         """Starts empty. A `fresh` pool has processes that nothing else has used, or will use."""
         self._workers, self._allowance, self._fresh = workers, allowance, fresh
         self._seated: dict[_Seat, Worker] = {}
-        self._starting: dict[_Seat, GetReady] = {}
+        self._starting: list[_Seat] = []
         self._turn: _Seat | None = None
 
     def __enter__(self) -> Self:
@@ -85,10 +85,6 @@ class TimingPool:
             else:
                 worker.pause()
                 self._workers.give_back(worker)
-
-    def launch(self, candidates: Sequence[Job]) -> None:
-        """Lets the workers for these candidates start, without waiting for them."""
-        self._launch(dict(zip(_seats(candidates), candidates, strict=True)))
 
     def time(
         self, candidates: Sequence[Job], schedule: Schedule, creations: int = 0
@@ -139,11 +135,6 @@ class TimingPool:
         prepared: dict[_Seat, Outcome],
     ) -> dict[_Seat, Samples]:
         self._launch(jobs)
-        while self._starting:  # they start side by side, and all are ready before any is timed
-            seat, message = self._starting.popitem()
-            self._give_turn(seat)
-            self._seated[seat].receive(message)
-        self._workers.finish_starting()
         memory = self._allowance.memory
         for seat, job in jobs.items():
             share = self._allowance._replace(memory=memory // len(jobs))
@@ -192,13 +183,19 @@ class TimingPool:
         return samples
 
     def _launch(self, jobs: Mapping[_Seat, Job]) -> None:
+        """New workers start side by side, and all are ready before any is timed."""
         for seat, job in jobs.items():
             if seat not in self._seated:
                 worker = self._workers.lease(Launch.of(seat.target, Purpose.TIME), self._fresh)
-                self._seated[seat], self._starting[seat] = worker, GetReady()
+                self._seated[seat] = worker
+                self._starting.append(seat)
                 worker.resume()
                 worker.preload([job.problem.driver])
-                worker.send(self._starting[seat])
+                worker.send(GetReady())
+        while self._starting:
+            self._give_turn(seat := self._starting.pop())
+            self._seated[seat].receive(GetReady())
+        self._workers.finish_starting()
 
     def _sample(self, seat: _Seat, ms: float, runs: int) -> Sequence[int]:
         return self._call(seat, Sample(ms, runs))

@@ -41,9 +41,9 @@ def _refuse_another_run(path: Path, stored: RunInfo, today: RunInfo) -> None:
         message += f". Its command was: {' '.join(stored.command)}"
     if set(stored.command or ()) | {"--resume"} == set(today.command or ()):
         message = (
-            f"--resume: this command no longer means what it did when benchpy {stored.benchpy} "
-            f"began {path}; what differs: {', '.join(differing)}. `benchpy report` still opens "
-            "that file; give -o another one to run anew"
+            f"--resume: an input, a library or benchpy has changed since benchpy {stored.benchpy} "
+            f"began {path} with this command; what differs: {', '.join(differing)}. "
+            "`benchpy report` still opens that file; give -o another one to run anew"
         )
     raise InputError(message)
 

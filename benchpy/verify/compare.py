@@ -25,7 +25,10 @@ class Difference(NamedTuple):
 
 
 def wrong_elements(expected: Bounded, nearest: Array, got: Array, dtype: str) -> Array | None:
-    """A mask of the elements outside their rounded bounds, or None if all are right."""
+    """A mask of the elements outside their `accepted_range`, or None if all are right.
+
+    Most are plainly inside it, and are spared its calculation.
+    """
     right = got == nearest
     if right.all():
         return None
@@ -34,31 +37,14 @@ def wrong_elements(expected: Bounded, nearest: Array, got: Array, dtype: str) ->
         if right.all():
             return None
     rest = np.nonzero(~right)
-    right[rest] = _within_bound(expected.moved(lambda x: x[rest]), nearest[rest], got[rest], dtype)
+    nearest, low, high = accepted_range(expected.moved(lambda x: x[rest]), dtype)
+    got, may_be_nan = got[rest], np.isnan(nearest) | np.isnan(low) | np.isnan(high)
+    right[rest] = np.where(np.isnan(got), may_be_nan, ~((got < low) | (got > high)))
     return None if right.all() else ~right
 
 
-def _within_bound(expected: Bounded, nearest: Array, got: Array, dtype: str) -> Array:
-    value, info = expected.value, DTYPES[dtype]
-    # Converting a NaN to a type that has none is undefined.
-    has_nan = not info.is_integer and info.bits > 4
-    right: Array = np.isnan(nearest) & np.isnan(got) if has_nan else np.isnan(value)
-    if dtype == "s32":
-        right |= (value >= S32_LIMIT_IN_F32) & (got >= S32_LIMIT_IN_F32)
-    if dtype == "bf16":  # the conversion instructions flush subnormal numbers
-        right |= (np.abs(value) < TINY) & (got == 0)
-    if expected.exact and not may_round_twice(dtype):
-        return right
-    finite = np.isfinite(value)
-    error = np.where(finite, expected.error, 0)
-    low, high = stored_range(value, error, dtype)
-    if dtype == "f8_e4m3":  # it has no infinity, and overflows to NaN
-        right |= np.isnan(got) & (np.isinf(low) | np.isinf(high))
-    return right | ((low <= got) & (got <= high)) | (finite & ~np.isfinite(error))
-
-
 def accepted_range(expected: Bounded, dtype: str) -> tuple[Array, Array, Array]:
-    """The nearest value, and the least and the greatest that `wrong_elements` accepts.
+    """The one rule of acceptance: the nearest value, and the least and greatest that are right.
 
     An end that is NaN is open. A NaN is accepted where any of the three is one.
     """
@@ -75,14 +61,14 @@ def accepted_range(expected: Bounded, dtype: str) -> tuple[Array, Array, Array]:
     low, high = np.where(np.isnan(low), np.inf, low), np.where(np.isnan(high), -np.inf, high)
     if dtype == "s32":
         low = np.where(value >= S32_LIMIT_IN_F32, np.minimum(low, S32_LIMIT_IN_F32), low)
-    if dtype == "bf16":
+    if dtype == "bf16":  # the conversion instructions flush subnormal numbers
         is_subnormal = np.abs(value) < TINY
         low = np.where(is_subnormal, np.minimum(low, 0), low)
         high = np.where(is_subnormal, np.maximum(high, 0), high)
-    if dtype == "f8_e4m3":
+    if dtype == "f8_e4m3":  # it has no infinity, and overflows to NaN
         low, high = np.where(low == -np.inf, np.nan, low), np.where(high == np.inf, np.nan, high)
     is_open = ~np.isfinite(error)
-    if info.is_integer or info.bits == 4:
+    if info.is_integer or info.bits == 4:  # converting a NaN to a type that has none is undefined
         is_open |= np.isnan(value)
     return nearest, np.where(is_open, np.nan, low), np.where(is_open, np.nan, high)
 

@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING, Any
 
 from benchpy.drivers import find_driver
@@ -13,7 +14,6 @@ from benchpy.native.api import Api
 from benchpy.native.backend import open_library
 from benchpy.native.effective_isa import effective_isa
 from benchpy.native.system import die_with_parent
-from benchpy.worker.channel import Channel
 from benchpy.worker.messages import Describe, LibraryFacts, Preload
 from benchpy.worker.status_page import StatusPage
 
@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def main(connection: int, page: int, path: str) -> None:
     """Answers each message with its value, or with the exception that it ended in."""
     die_with_parent()
-    channel, all_cpus = Channel(connection), allowed_cpus()
+    channel, all_cpus = Connection(connection), allowed_cpus()
     try:
         api = open_library(path)
         facts = _facts(api)
@@ -50,11 +50,11 @@ def main(connection: int, page: int, path: str) -> None:
     api.close()
 
 
-def _messages(channel: Channel) -> Iterator[Any]:
+def _messages(channel: Connection) -> Iterator[Any]:
     """Yields what the parent sends, until it is done or gone."""
-    with suppress(EOFError, ConnectionError):
+    with suppress(EOFError, OSError):
         while True:
-            yield channel.receive()
+            yield channel.recv()
 
 
 def _new_service(api: Api, page: int, all_cpus: set[int], drivers: Sequence[str] = ()) -> "Service":
@@ -69,7 +69,6 @@ def _new_service(api: Api, page: int, all_cpus: set[int], drivers: Sequence[str]
             find_driver(name)
     service = Service(api, StatusPage(page))
     gc.freeze()  # all that exists by now stays for good
-    gc.enable()
     return service
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, chdir, contextmanager
 from dataclasses import replace
 from pathlib import Path
+from tempfile import mkdtemp
 
 from benchpy.drivers import get_driver
 from benchpy.model.attributes import NO_ATTRIBUTES, Depthwise
@@ -106,8 +107,6 @@ def library_switches(
 @contextmanager
 def _dumping(switches: Switches, parent: Path, problem: Problem) -> Iterator[list[str]]:
     """Dumps code into a folder of its own, since the library's names repeat between workers."""
-    from tempfile import mkdtemp  # slow to import
-
     switches.set_jit_dump(False)  # a build that lacks the switch must leave no folder behind
     parent.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(prefix=f"{problem.driver}-", dir=parent)).absolute()

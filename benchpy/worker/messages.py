@@ -1,15 +1,14 @@
 """What the parent can ask of a worker. Each message says the type of its answer."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 from msgspec import Struct
 
-if TYPE_CHECKING:  # a worker that only describes its library needs none of these
-    from benchpy.model.choices import Choices  # noqa: F401 (a base class names it)
-    from benchpy.model.outcome import Outcome
-    from benchpy.model.program import LastStep, Program, ProgramOrder  # noqa: F401 (likewise)
-    from benchpy.model.settings import Settings
+from benchpy.model.choices import Choices
+from benchpy.model.outcome import Outcome
+from benchpy.model.program import LastStep, Program, ProgramOrder
+from benchpy.model.settings import Settings
 
 Answer = TypeVar("Answer")
 
@@ -44,7 +43,7 @@ class Loss(NamedTuple):
 
 
 # Workers get a problem as its canonical line, so what runs is what is printed.
-Task = tuple[str, "Settings"]
+Task = tuple[str, Settings]
 
 
 class Describe(Message[LibraryFacts]):
@@ -61,14 +60,14 @@ class GetReady(Message[None]):
     """Finishes the slow imports, so that they disturb no other worker's timing later."""
 
 
-class Verify(Message[list["Outcome"]]):
+class Verify(Message[list[Outcome]]):
     """Runs untimed tasks in order, for a short while. The first is always among those answered."""
 
     tasks: Sequence[Task]
     allowance: Allowance
 
 
-class Prepare(Message["Outcome"]):
+class Prepare(Message[Outcome]):
     """Makes a task ready for `Sample`, if the outcome's status is `unchecked`."""
 
     task: Task
@@ -94,16 +93,16 @@ class Release(Message[None]):
     """Frees the prepared task."""
 
 
-class Reproduce(Message["Program"]):
+class Reproduce(Message[Program]):
     """Writes a task's C program."""
 
     task: Task
-    order: "ProgramOrder"
-    last_step: "LastStep"
+    order: ProgramOrder
+    last_step: LastStep
     folder: str
 
 
-class Inspect(Message["Choices"]):
+class Inspect(Message[Choices]):
     """Lists a problem's implementations, and `in_detail` their layouts too."""
 
     line: str

@@ -8,15 +8,17 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
 from time import perf_counter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from benchpy.drivers import get_driver, parse_problem
+from benchpy.model.choices import Choices
 from benchpy.model.errors import FaultFound, NoKernel, ProblemEnded, Skipped
 from benchpy.model.fault import Fault, FaultKind
 from benchpy.model.operation import Passing, Role
 from benchpy.model.outcome import Creation, Outcome
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Problem
+from benchpy.model.program import Program
 from benchpy.model.records import replace
 from benchpy.model.settings import Mode, Settings
 from benchpy.model.status import SkipCause
@@ -48,6 +50,7 @@ from benchpy.worker.creation import (
 )
 from benchpy.worker.declining import lack_of_type, with_cause
 from benchpy.worker.further_checks import USUAL, Conditions, with_further_checks
+from benchpy.worker.inspection import inspect
 from benchpy.worker.leaks import check_for_leak
 from benchpy.worker.messages import Allowance, Message, Task
 from benchpy.worker.own_scratchpad import ScratchpadTrials, with_own_scratchpad
@@ -55,10 +58,6 @@ from benchpy.worker.packing_cost import with_packing_cost
 from benchpy.worker.partition_times import with_partition_times
 from benchpy.worker.status_page import Phase, StatusPage
 from benchpy.worker.stolen_time import StolenTime
-
-if TYPE_CHECKING:
-    from benchpy.model.choices import Choices
-    from benchpy.model.program import Program
 
 _BATCH_SECONDS = 0.1  # then a batch is handed back, so that other workers can share its rest
 _RELEASE_SECONDS = 10  # even after a problem that used up its --timeout
@@ -154,10 +153,7 @@ class Service:
         with self._clock:
             return time_creation(self._api, parse_problem(case.problem), case)
 
-    def _inspect(self, message: messages.Inspect) -> "Choices":
-        from benchpy.model.choices import Choices  # most workers never need these
-        from benchpy.worker.inspection import inspect
-
+    def _inspect(self, message: messages.Inspect) -> Choices:
         self._clock.remaining, self._clock.phase = message.timeout, "creation"
         os.chdir(message.folder)
         try:
@@ -167,7 +163,7 @@ class Service:
             ended = _ended_by(error, Outcome())
             return Choices(status=ended.status, reason=ended.reason)
 
-    def _reproduce(self, message: messages.Reproduce) -> "Program":
+    def _reproduce(self, message: messages.Reproduce) -> Program:
         from benchpy.worker.reproduction import ProgramWriter  # most workers never need it
 
         self.release()

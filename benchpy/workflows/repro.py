@@ -12,7 +12,7 @@ from benchpy.model.errors import InputError, ProblemEnded, RunError
 from benchpy.model.fault import FaultKind
 from benchpy.model.program import LastStep, Program, ProgramOrder
 from benchpy.model.records import replace
-from benchpy.model.repro import WORDINGS, OnLibrary, Repro, Trial
+from benchpy.model.repro import SYMPTOMS, OnLibrary, Repro, Trial
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import Mode
@@ -147,7 +147,7 @@ def _first_failure(context: Context, source: Source, targets: Sequence[Target]) 
 def _check_that_it_is_a_bug(result: Result) -> None:
     if result.status is Status.ERROR:
         raise RunError(f"the problem could not be judged, so there is no program: {result.reason}")
-    if result.fault and result.fault.kind not in WORDINGS:
+    if result.fault and result.fault.kind not in SYMPTOMS:
         raise InputError(f"this is no bug of the library, so there is no program: {result.reason}")
 
 

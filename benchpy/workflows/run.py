@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchpy.libraries.discovery import default_library_like
 from benchpy.model.errors import InputError
@@ -17,6 +16,7 @@ from benchpy.model.settings import Mode
 from benchpy.model.target import Target
 from benchpy.report import Stream
 from benchpy.runner.candidates import Candidates
+from benchpy.runner.cluster import Cluster, HostOrder
 from benchpy.runner.targets import library_specs
 from benchpy.store.fingerprints import data_digest, fingerprint
 from benchpy.store.resume import ResumedFile, stored_run_info
@@ -27,9 +27,6 @@ from benchpy.workflows.context import Context
 from benchpy.workflows.request import Request
 from benchpy.workflows.sources import Source
 from benchpy.workflows.variants import checked_variants
-
-if TYPE_CHECKING:
-    from benchpy.runner.cluster import Cluster
 
 
 @contextmanager
@@ -76,7 +73,6 @@ def run(context: Context, source: Source) -> Iterator[Stream]:
         if source.rules.mark_results:
             results = map(mark, results)
         if not cluster and _shows_peaks(request, targets):
-            engine.expect_peaks(targets)
             results = (engine.peaks.added_to(result, info.libraries) for result in results)
         if sweep := source.sweep:
             written = impls.written_indices if impls else range(source.count)
@@ -128,14 +124,12 @@ def _with_library_of(resumed: Path, context: Context) -> Context:
     return context.with_request(dataclasses.replace(request, lib=(name,))) if name else context
 
 
-def _cluster(context: Context, candidates: Candidates, stack: ExitStack) -> "Cluster | None":
+def _cluster(context: Context, candidates: Candidates, stack: ExitStack) -> Cluster | None:
     request = context.request
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
     if request.all_impls:
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
-    from benchpy.runner.cluster import Cluster, HostOrder
-
     order = HostOrder(request.selection, candidates, request.jobs)
     cluster = Cluster(request.scheduler, order, context.engine.workers.launcher.note_failure)
     return stack.enter_context(closing(cluster))

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from benchpy.drivers import driver_summaries, find_driver, get_driver, require_driver
 from benchpy.model.errors import InputError
@@ -20,14 +19,13 @@ from benchpy.parsers.pasted_lines import REPRO, pasted_problem, starts_status_li
 from benchpy.parsers.settings import TEXT_OPTIONS, settings_from
 from benchpy.parsers.text_files import STANDARD_INPUT, name_of
 from benchpy.parsers.words import PLACEHOLDER, Word, WordError
+from benchpy.replay.windows import read_steady_state
+from benchpy.replay.workload import Workload, is_log, read_workload
 from benchpy.runner.environment import default_option_values
 from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import KEYWORDS
 from benchpy.workflows.sweeps import Sweep, start_of
-
-if TYPE_CHECKING:
-    from benchpy.replay.workload import Workload
 
 
 @dataclass(frozen=True)
@@ -77,23 +75,16 @@ def names_a_log(word: str) -> bool:
         return False
     if not os.path.isfile(word):
         return Path(word) == STANDARD_INPUT
-    from benchpy.replay.workload import is_log  # slow to import
-
     return is_log(Path(word))
 
 
 def from_log(path: Path, observer: Observer) -> Source:
     """The problems of a whole verbose log. Raises `InputError`."""
-    from benchpy.replay.workload import read_workload  # slow to import
-
     return from_workload(read_workload(path), path, observer)
 
 
-def workload_for(context: Context, log: Path) -> "Workload":
+def workload_for(context: Context, log: Path) -> Workload:
     """The part of a log that --window names. Raises `InputError`."""
-    from benchpy.replay.windows import read_steady_state  # slow to import
-    from benchpy.replay.workload import read_workload
-
     if (text := context.request.window) == STEADY:
         return read_steady_state(log)
     try:
@@ -104,7 +95,7 @@ def workload_for(context: Context, log: Path) -> "Workload":
 
 
 def from_workload(
-    workload: "Workload", path: Path, observer: Observer, top: int | None = None
+    workload: Workload, path: Path, observer: Observer, top: int | None = None
 ) -> Source:
     """The problems of a log that has been read, or the `top` costliest of them."""
     for message in workload.warnings():
@@ -155,8 +146,6 @@ def surveyed(batch: Batch) -> Survey:
     try:
         return batch.survey()
     except WordError as error:
-        from benchpy.replay.workload import is_log  # slow to import
-
         if (path := error.word.file) and is_log(path):
             raise InputError(f"{path} is a verbose log; use: benchpy replay {path}") from None
         if not batch.swept and (found := PLACEHOLDER.search(error.word.text)):

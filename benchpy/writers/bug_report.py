@@ -12,7 +12,7 @@ from benchpy.libraries.builds import Build
 from benchpy.libraries.frameworks import framework_of
 from benchpy.model.fault import FaultKind
 from benchpy.model.records import replace
-from benchpy.model.repro import WORDINGS, OnLibrary, Repro, Trial
+from benchpy.model.repro import SYMPTOMS, OnLibrary, Repro, Trial
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.settings import Settings
@@ -71,7 +71,7 @@ def bug_report(repro: Repro, info: RunInfo, source_file: str, data_file: str) ->
 
 
 def _summary(result: Result, target: Target) -> str:
-    doing = WORDINGS[result.fault.kind].symptom if result.fault else "is right"
+    doing = SYMPTOMS[result.fault.kind] if result.fault else "is right"
     where = f" in {result.impl}" if result.impl else ""
     return (
         f"On {_name(target.library)}, {result.driver} {doing}{where}, "
@@ -107,7 +107,7 @@ def _version(repro: Repro) -> Iterator[str]:
 def _row(on: OnLibrary) -> list[str]:
     library, result, trial = on
     program = str(trial.status or _why_no_answer(trial))
-    if trial.status is Status.PASSED and "unimplemented" in trial.output:
+    if ("declined", "") in trial.faults:
         program = str(Status.UNSUPPORTED)
     return [f"{_name(library)} ({library.runtime})", result.status, result.impl, program]
 

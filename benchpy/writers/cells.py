@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from math import sqrt
 
+from benchpy.known_bugs import catalogue
 from benchpy.model.comparison import Comparison, Record
 from benchpy.model.outcome import Partition
 from benchpy.model.result import Result
@@ -121,8 +122,6 @@ def note(result: Result) -> str:
 
 def known_bug(bug_id: str) -> str:
     """The bug's id and summary. A file of another release may have an id that this one lacks."""
-    from benchpy.known_bugs import catalogue  # a run without failures is spared it
-
     bug = catalogue.known_bug(bug_id)
     return f"known bug {bug_id}" + (f": {' '.join(bug.summary.split())}" if bug else "")
 

@@ -1,7 +1,8 @@
-"""The columns of results and of comparisons. Every table, the CSV and `rows()` use these lists."""
+"""The columns of results and of comparisons. Every table, the CSV and `rows()` use these."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
+from operator import attrgetter
 from typing import Any, Generic, TypeVar
 
 from benchpy.model.comparison import Comparison, Record
@@ -36,13 +37,17 @@ class Column(Generic[AnyRecord]):
         return number(value) if self.is_figure else printable(value)
 
 
+def _as_stored(*keys: str) -> list[Column[Any]]:
+    """Columns that are a record's keys, as they are."""
+    return [Column(key, attrgetter(key)) for key in keys]
+
+
 def _end(interval: tuple[float, float] | None, which: int) -> float | None:
     return interval[which] if interval else None
 
 
 _OfResult, _OfComparison = Column[Result], Column[Comparison]
 
-# In the order of tables. Writers name a column only to give it a place or a style of its own.
 STATUS = _OfResult("status", lambda r: r.status, title="status")
 PROBLEM = _OfResult("problem", lambda r: r.problem, title="problem")
 GFLOPS = _OfResult("gflops", lambda r: r.gflops, title="GFLOP/s", width=7)
@@ -89,46 +94,29 @@ EFFICIENCY = _OfResult(
 RANK = _OfResult("rank", lambda r: r.rank, title="rank", show=lambda r: str(r.rank or ""), width=4)
 IMPL = _OfResult("impl", lambda r: r.impl, title="implementation", show=cells.impl)
 NOTE = _OfResult("note", cells.note, title="note", show=cells.remarks)
-RESULT_COLUMNS = (
-    _OfResult("index", lambda r: r.index),
-    _OfResult("driver", lambda r: r.driver),
-    _OfResult("name", lambda r: r.name),
-    _OfResult("lib", lambda r: r.lib),
-    _OfResult("isa", lambda r: r.isa),
-    _OfResult("threads", lambda r: r.threads),
-    STATUS,
-    _OfResult("reason", lambda r: r.reason),
-    _OfResult("", lambda r: cells.point(r.sweep), title="sweep"),
-    PROBLEM,
-    LOG_MS,
-    MIN_MS,
-    MEDIAN_MS,
+SWEEP = _OfResult("", lambda r: cells.point(r.sweep), title="sweep")
+RESULT_FIGURES = (
+    *(LOG_MS, MIN_MS, MEDIAN_MS, SPREAD, GFLOPS, GBPS, CREATE_MS),
+    *(PEAK, SPEEDUP, EFFICIENCY, RANK),
+)
+# The CSV's. Spreadsheets know them by their places, so a new one goes to the end.
+RESULT_DATA = (
+    *_as_stored("index", "driver", "name", "problem", "lib", "isa", "threads", "status", "reason"),
+    *(IMPL, MIN_MS, MEDIAN_MS),
     _OfResult("mean_ms", lambda r: r.time_ms and r.time_ms.mean),
     _OfResult("max_ms", lambda r: r.time_ms and r.time_ms.max),
-    SPREAD,
-    GFLOPS,
-    GBPS,
-    CREATE_MS,
-    PEAK,
-    SPEEDUP,
+    *(SPREAD, GFLOPS, GBPS, CREATE_MS, SPEEDUP),
     _OfResult("speedup_low", lambda r: _end(r.speedup_interval, 0)),
     _OfResult("speedup_high", lambda r: _end(r.speedup_interval, 1)),
-    EFFICIENCY,
-    RANK,
-    IMPL,
-    NOTE,
-    _OfResult("mode", lambda r: r.mode),
+    *(PEAK, NOTE, EFFICIENCY, RANK),
+    *_as_stored("mode"),
     _OfResult("fault", lambda r: r.fault and r.fault.kind),
-    _OfResult("repro", lambda r: r.repro),
-    _OfResult("runs", lambda r: r.runs),
-    _OfResult("ops", lambda r: r.ops),
+    *_as_stored("repro", "runs", "ops"),
     _OfResult("count", lambda r: repeat_count(r.name)),
-    _OfResult("tightness", lambda r: r.tightness),
-    _OfResult("variant", lambda r: r.variant),
+    *_as_stored("tightness", "variant"),
     _OfResult("adjustments", lambda r: joined(*r.adjustments or ())),
     _OfResult("disturbed", lambda r: bool(r.disturbed)),
-    _OfResult("started", lambda r: r.started),
-    _OfResult("known_bug", lambda r: r.known_bug),
+    *_as_stored("started", "known_bug"),
 )
 
 CHANGE = _OfComparison("verdict", lambda r: r.verdict, title="verdict")
@@ -147,51 +135,30 @@ CREATION = _OfComparison(
     show=lambda r: cells.change(r.create_ratio),
     width=8,
 )
-COMPARISON_COLUMNS = (
-    _OfComparison("index", lambda r: r.index),
-    _OfComparison("driver", lambda r: r.driver),
-    _OfComparison("name", lambda r: r.name),
-    _OfComparison("isa", lambda r: r.isa),
-    _OfComparison("threads", lambda r: r.threads),
-    CHANGE,
-    _OfComparison("blocks", lambda r: r.blocks),
-    _OfComparison("reason", lambda r: r.reason),
-    COMPARED_TARGET,
-    COMPARED_PROBLEM,
-    _OfComparison(
-        "ratio",
-        lambda r: r.ratio,
-        title="time",
-        show=lambda r: cells.change(r.ratio),
-        width=7,
-    ),
-    _OfComparison(
-        "ratio_low",
-        lambda r: _end(r.interval, 0),
-        title="interval",
-        show=lambda r: cells.interval(r) if r.confidence else "",
-        width=18,
-    ),
-    _OfComparison(  # stored times have no confidence interval
-        "ratio_high",
-        lambda r: _end(r.interval, 1),
-        title="range",
-        show=lambda r: "" if r.confidence else cells.interval(r),
-        width=18,
-    ),
-    BASE_MS,
-    NEW_MS,
-    PAIRS,
-    CREATION,
-    _OfComparison("base_create_ms", lambda r: r.base_create_ms),
-    _OfComparison("new_create_ms", lambda r: r.new_create_ms),
-    _OfComparison("variant", lambda r: r.variant),
-    _OfComparison("base_status", lambda r: r.base_status),
-    _OfComparison("new_status", lambda r: r.new_status),
-    _OfComparison("base_impl", lambda r: r.base_impl),
-    _OfComparison("new_impl", lambda r: r.new_impl, title="implementation"),
-    COMPARED_NOTE,
-    _OfComparison("repro", lambda r: r.repro),
+RATIO = _OfComparison(
+    "ratio", lambda r: r.ratio, title="time", show=lambda r: cells.change(r.ratio), width=7
+)
+INTERVAL = _OfComparison(
+    "ratio_low",
+    lambda r: _end(r.interval, 0),
+    title="interval",
+    show=lambda r: cells.interval(r) if r.confidence else "",
+    width=18,
+)
+RANGE = _OfComparison(  # stored times have no confidence interval
+    "ratio_high",
+    lambda r: _end(r.interval, 1),
+    title="range",
+    show=lambda r: "" if r.confidence else cells.interval(r),
+    width=18,
+)
+NEW_IMPL = _OfComparison("new_impl", lambda r: r.new_impl, title="implementation")
+COMPARISON_FIGURES = RATIO, INTERVAL, RANGE, BASE_MS, NEW_MS, PAIRS, CREATION
+COMPARISON_DATA = (
+    *_as_stored("index", "driver", "name", "problem", "isa", "threads", "verdict", "blocks"),
+    *_as_stored("reason", "base_status", "new_status", "base_impl"),
+    *(NEW_IMPL, BASE_MS, NEW_MS, PAIRS, RATIO, INTERVAL, RANGE, CREATION),
+    *_as_stored("base_create_ms", "new_create_ms", "variant", "repro"),
     _OfComparison("count", lambda r: repeat_count(r.name)),
 )
 
@@ -202,14 +169,9 @@ def target_column(names: SeriesNames) -> Column[Result]:
 
 def result_table(names: SeriesNames) -> list[Column[Result]]:
     """The columns of a document's table."""
-    status, *others = (column for column in RESULT_COLUMNS if column.title)
-    return [status, target_column(names), *others]
+    return [STATUS, target_column(names), SWEEP, PROBLEM, *RESULT_FIGURES, IMPL, NOTE]
 
 
 def comparison_table(has_several_targets: bool) -> list[Column[Comparison]]:
-    columns = [column for column in COMPARISON_COLUMNS if column.title]
-    return [each for each in columns if has_several_targets or each is not COMPARED_TARGET]
-
-
-def figures(columns: Iterable[Column[AnyRecord]]) -> list[Column[AnyRecord]]:
-    return [column for column in columns if column.is_figure]
+    target = [COMPARED_TARGET] if has_several_targets else []
+    return [CHANGE, *target, COMPARED_PROBLEM, *COMPARISON_FIGURES, NEW_IMPL, COMPARED_NOTE]

@@ -4,7 +4,6 @@ from benchpy.analysis.summary import Summary
 from benchpy.model.comparison import Change, Comparison
 from benchpy.model.labels import short_labels
 from benchpy.model.wording import joined, printable
-from benchpy.store.spool import Spool
 from benchpy.writers import cells
 from benchpy.writers import columns as c
 from benchpy.writers.grid import Cell, fitted_grid
@@ -15,11 +14,6 @@ MAX_ROWS = 40  # on a terminal; what blocks is always shown
 _COLOURS = {Change.IMPROVED: "green", Change.FIXED: "green", Change.UNCHANGED: ""}
 
 
-def _columns(summary: Summary) -> list[c.Column[Comparison]]:
-    target = [c.COMPARED_TARGET] if len(summary.compared_totals) > 1 else []
-    return [c.CHANGE, *c.figures(c.COMPARISON_COLUMNS), *target]
-
-
 class PipedComparisons(ScreenWriter):
     """A line for every comparison, with all columns and the whole problem."""
 
@@ -27,23 +21,23 @@ class PipedComparisons(ScreenWriter):
         self.write_lines(*cells.heading(self.info))
 
     def finish(self, summary: Summary) -> None:
-        columns, rows, lengths = _columns(summary), Spool(), set()
+        is_gate = bool(self.info.comparison and self.info.comparison.paired)
+        unused = (c.RANGE,) if is_gate else (c.INTERVAL, c.PAIRS, c.CREATION)
+        figures = [
+            each for each in c.COMPARISON_FIGURES if summary.tally.timed and each not in unused
+        ]
+        form = "{:12}  " + "".join(f"{{:>{column.width}}}  " for column in figures)
+        columns = [c.CHANGE, *figures]
+        if len(places := summary.compared_totals) > 1:
+            form += f"{{:{max(len(cells.place(each)) for each in places)}}}  "
+            columns.append(c.COMPARED_TARGET)
+        self.write_lines("", form.format(*(column.title for column in columns)) + "problem")
         for each in summary.comparisons():
-            texts = [column.text(each) for column in columns]
             problem = joined(printable(each.problem), c.COMPARED_NOTE.text(each), separator="  # ")
-            rows.append("\t".join([*texts, problem]))
-            lengths.add(tuple(map(len, texts)))
-        form = ""  # it aligns a row's cells, and leaves out the columns that are empty
-        for position, column in enumerate(columns):
-            if longest := max((each[position] for each in lengths), default=0):
-                side = ">" if column.is_figure else "<"
-                form += f"{{{position}:{side}{max(longest, len(column.title))}}}  "
-        form += f"{{{len(columns)}}}\n"
-        if rows:
-            self.stream.write("\n" + form.format(*(each.title for each in columns), "problem"))
-            for row in rows:
-                self.stream.write(form.format(*[text or "-" for text in row.split("\t")]))
-            self.write_lines("")
+            self.write_lines(
+                form.format(*(column.text(each) or "-" for column in columns)) + problem
+            )
+        self.write_lines("")
         super().finish(summary)
 
 
@@ -63,8 +57,10 @@ class TerminalComparisons(ScreenWriter):
                 (label, [each], list(filter(None, [c.COMPARED_NOTE.text(each)])))
                 for label, each in zip(labels, shown, strict=True)
             ]
+            target = [c.COMPARED_TARGET] if len(summary.compared_totals) > 1 else []
+            columns = [c.CHANGE, *c.COMPARISON_FIGURES, *target]
             optional = [c.BASE_MS, c.NEW_MS, c.CREATION, c.PAIRS]
-            grid = fitted_grid(_columns(summary), optional, problems, _cell, self.width)
+            grid = fitted_grid(columns, optional, problems, _cell, self.width)
             self.write_lines("", *(wrapped(shared, self.width) if shared else ()))
             self.write_lines(*grid.lines(self.width))
             if hidden := summary.tally.changes.total() - len(shown):

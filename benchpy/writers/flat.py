@@ -1,6 +1,6 @@
 """Records as flat rows, for the CSV and for `rows()`: their columns, options and shapes."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from enum import Enum
 from typing import Any
 
@@ -9,45 +9,18 @@ from benchpy.model.comparison import Comparison, Record
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
 from benchpy.model.target import Series
-from benchpy.writers.columns import (
-    COMPARISON_COLUMNS,
-    RESULT_COLUMNS,
-    AnyRecord,
-    Column,
-)
+from benchpy.writers.columns import COMPARISON_DATA, RESULT_DATA
 from benchpy.writers.problem_columns import ProblemColumns
 
 FlatRow = dict[str, Any]
 # A table has no other place for what is known only at the end of a run.
 _CLOSING_KEYS = ("run_verdict", "total_ms", "total_speedup")
-# Spreadsheets know these columns by their places, so later ones follow them.
-_FIRST_OF_RESULTS = (
-    *("index", "driver", "name", "problem", "lib", "isa", "threads", "status", "reason", "impl"),
-    *("min_ms", "median_ms", "mean_ms", "max_ms", "spread_ms", "gflops", "gbps", "create_ms"),
-    *("speedup", "speedup_low", "speedup_high", "peak_share", "note"),
-)
-_FIRST_OF_COMPARISONS = (
-    *("index", "driver", "name", "problem", "isa", "threads", "verdict", "blocks", "reason"),
-    *("base_status", "new_status", "base_impl", "new_impl", "base_ms", "new_ms", "pairs"),
-    *("ratio", "ratio_low", "ratio_high"),
-)
-
-
-def _in_order(
-    first: Sequence[str], columns: Iterable[Column[AnyRecord]]
-) -> dict[str, Callable[[AnyRecord], Any]]:
-    """What gives the value of each key."""
-    by_key = {column.key: column.value for column in columns if column.key}
-    return {key: by_key[key] for key in (*first, *by_key)}
-
-
-_OF_RESULTS = _in_order(_FIRST_OF_RESULTS, RESULT_COLUMNS)
-_OF_COMPARISONS = _in_order(_FIRST_OF_COMPARISONS, COMPARISON_COLUMNS)
 
 
 def fixed_keys(info: RunInfo) -> list[str]:
     """The keys of `own_values` and `closing_values`, which all rows of a run begin with."""
-    return [*(_OF_COMPARISONS if info.comparison else _OF_RESULTS), *_CLOSING_KEYS]
+    columns = COMPARISON_DATA if info.comparison else RESULT_DATA
+    return [*(column.key for column in columns), *_CLOSING_KEYS]
 
 
 def has_row(info: RunInfo, record: Record) -> bool:
@@ -57,8 +30,8 @@ def has_row(info: RunInfo, record: Record) -> bool:
 
 def own_values(record: Record) -> list[Any]:
     if isinstance(record, Result):
-        return [value(record) for value in _OF_RESULTS.values()]
-    return [value(record) for value in _OF_COMPARISONS.values()]
+        return [column.value(record) for column in RESULT_DATA]
+    return [column.value(record) for column in COMPARISON_DATA]
 
 
 def closing_values(summary: Summary) -> Callable[[Series], list[Any]]:

@@ -73,7 +73,7 @@ class PlainWriter(ScreenWriter):
             c.EFFICIENCY: len({target.threads for target in info.targets}) > 1,
             c.RANK: has_contests,
         }
-        figures = c.figures(c.RESULT_COLUMNS) if info.timed else []
+        figures = c.RESULT_FIGURES if info.timed else ()
         self._columns = [column for column in figures if is_needed.get(column, True)]
         aligned = "".join(f"{{:>{column.width}}}  " for column in self._columns)
         self._form = f"{{:11}} {{:{width}}}  {aligned}{{:28}} {{}}"

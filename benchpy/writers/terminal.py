@@ -106,7 +106,9 @@ class TerminalWriter(ScreenWriter):
         optional = [c.MIN_MS, c.EFFICIENCY, c.PEAK, c.SPREAD, other_rate, c.CREATE_MS]
         # The time's cell has the status of a result without one.
         statuses = {result.status for result in results if result.time_ms}
-        if not statuses or not statuses <= _USUAL:
+        if not statuses:
+            columns = [c.STATUS, c.IMPL]
+        elif not statuses <= _USUAL:
             columns.insert(0, c.STATUS)
         if len({result.series for result in results}) > 1:
             columns.insert(0, c.target_column(self._names))

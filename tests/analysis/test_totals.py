@@ -5,6 +5,7 @@ from random import Random
 import pytest
 
 from benchpy.analysis.curves import curves_of, suspects
+from benchpy.analysis.rows import Row
 from benchpy.analysis.totals import Adder
 from benchpy.model.outcome import Outcome, Timing
 from benchpy.runner.interleaving import interleave
@@ -19,7 +20,7 @@ def timed(index, ms, **fields):
 def totals_of(*rows):
     adder = Adder()
     for row in rows:
-        adder.add(row)
+        adder.add_row(Row(row))
     return adder.totals()
 
 
@@ -77,7 +78,7 @@ def test_the_interval_of_a_total_holds_the_truth_as_often_as_it_says():
     assert 340 <= hits <= 385
 
 
-def test_a_rival_that_is_far_behind_gets_one_turn():
+def test_a_candidate_that_is_far_behind_gets_one_turn():
     samplers = [lambda _, runs, ns=ns: [ns] * runs for ns in (1000, 2000, 50_000, 50_000)]
     turns = list(map(len, interleave(samplers, Random(0), contests="aaab")))
     assert turns == [4, 4, 1, 4]
@@ -112,6 +113,7 @@ def test_suspects(times, expected):
 )
 def test_only_a_sure_and_undisturbed_pair_confirms_a_cliff(ms, spread, stolen, is_cliff):
     (suspect,) = suspects(curves_of(sweep({16: 2, 32: 12})))
-    interval = 2 / ms / spread, 2 / ms * spread
-    larger = Outcome(time_ms=Timing(ms), speedup=2 / ms, speedup_interval=interval, stolen=stolen)
-    assert bool(suspect.confirmed_by(Outcome(time_ms=Timing(2)), larger)) is is_cliff
+    luck = 1 / spread**0.6, 1, spread**0.6  # of three processes
+    larger = Outcome(time_ms=Timing(ms), process_ms=[ms * each for each in luck], stolen=stolen)
+    smaller = Outcome(time_ms=Timing(2), process_ms=(2, 2, 2))
+    assert bool(suspect.confirmed_by(smaller, larger)) is is_cliff

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.gate import build_slow_library
-from benchpy import InputError, Session
+from benchpy import InputError, Session, load
 from benchpy.libraries.discovery import find_library
 from tests.support import benchpy, recorded
 
@@ -52,15 +52,16 @@ def test_a_run_ends_with_totals_of_the_same_problems():
     low, high = totals[1]["speedup_interval"]
     assert low <= totals[1]["speedup"] <= high
     assert totals[1]["speedup"] == pytest.approx(totals[0]["ms"] / totals[1]["ms"], rel=1e-3)
-    assert_told_everywhere(run, "Totals cover only 2 of 3 problems")
-    assert_told_everywhere(run, "7x8:8x8: skipped in sse41")
+    assert_told_everywhere(run, "The total time of 2 of 3 problems")
+    assert_told_everywhere(run, "7x8:8x8: skipped with sse41")
     with open("r.csv", newline="") as file:
         assert {float(row["total_ms"]) for row in csv.DictReader(file)} == {t["ms"] for t in totals}
 
 
-def test_advice_comes_after_the_total():
+def test_a_run_ends_with_its_one_total():
     run = benchpy("matmul --fix-times-per-prb=2 4x4:4x4 --dt=f32:s4:f32 4x4:4x4")
-    assert "The total is" in run.out and run.out.endswith("benchpy libs install latest\n")
+    ending = " ".join(run.out.rpartition("\n\n")[2].split())
+    assert "The total time of 1 of 2 problems is " in ending and run.out.count("total") == 1
 
 
 def test_the_times_of_a_row_give_its_speedup():
@@ -82,7 +83,7 @@ def test_a_process_on_the_same_core_gets_a_time_marked():
     (result,), (total,) = run.results, run.of_type("total")
     assert result["disturbed"] and total["disturbed"] == 1
     assert "peak" not in result or (result["peak_disturbed"] and result["peak"]["share"] < 1.1)
-    assert run.code == 0 and "1 result" in run.disturbance and "disturbed" in run.out
+    assert run.code == 0 and "1 result" in run.disturbance and "cannot be trusted" in run.out
 
 
 def test_thread_lists_show_parallel_efficiency():
@@ -101,15 +102,16 @@ def test_variants_beat_a_file_and_are_ranked():
     assert [r["variant"] for r in run.results + run.of_type("total")] == variants * 2
     assert run.results[3]["problem"] == "--matmul --dt=u8:s8:u8 --stag=ba 16x32:32x16"
     fastest = min(run.results, key=lambda result: result["time_ms"]["median"])
-    assert fastest["rank"] == 1 and f"\n  {fastest['problem']}\n" in run.out
-    assert_told_everywhere(run, f"The fastest verified candidate is {fastest['variant']}.")
+    assert fastest["rank"] == 1
+    assert_told_everywhere(run, "In total, dt=")
+    assert_told_everywhere(run, "no scales or")
 
 
 def test_a_backward_pass_keeps_its_types_in_an_integer_variant():
     run = recorded("conv --mode=C --vary dt=u8:s8:u8 --dir=FWD_I,BWD_WB ic4ih5oc4kh3")
     assert run.code == 0 and run.statuses == ["passed", "passed"]
     assert ["--dt=u8" in result["problem"] for result in run.results] == [True, False]
-    assert "a backward pass takes no integer types" in run.out
+    assert "a backward pass takes no integer types" in " ".join(run.out.split())
 
 
 def test_a_variant_that_fails_has_no_rank_and_fails_the_run():
@@ -239,7 +241,7 @@ def test_the_peak_is_that_of_all_curves_and_an_empty_problem_is_on_none():
     ("words", "all_impls"),
     [("mlp --fusion=on,off 1x16:16x32 2x16:16x32", False), ("matmul 4x8:8x8 5x8:8x8", True)],
 )
-def test_rivals_meet_again_after_shards_and_resume(quick, words, all_impls):
+def test_alternatives_meet_again_after_shards_and_resume(quick, words, all_impls):
     def layout(records):
         keys = "type", "index", "default_index", "variant", "problems"
         return [[record.get(key) for key in keys] for record in records[1:]]
@@ -253,7 +255,8 @@ def test_rivals_meet_again_after_shards_and_resume(quick, words, all_impls):
         run(shard=f"{number}/2", output=f"{number}.jsonl")
     for files in ("cut.jsonl", "1.jsonl 2.jsonl"):
         assert layout(recorded("report", files).records) == layout([*map(json.loads, whole)])
-        assert benchpy("report", files).out.count("\n1. ") == 2
+        summary = load(*files.split())._summary()
+        assert summary.contests.choices + summary.contests.wins.total() == 2
 
 
 def test_stored_variants_meet_their_like_in_any_order(quick):
@@ -274,9 +277,9 @@ def test_the_implementations_of_two_libraries_are_ranked_each_by_themselves():
             f"matmul {QUICK} --all-impls 8x8:8x8 9x8:8x8 -o {lib}.jsonl".replace("=3.13", f"={lib}")
         )
     told = benchpy("report bundled.jsonl 3.13.jsonl").out
-    assert "4 with a choice of implementations" in told and told.count("\n1. ") == 4
+    assert "4 cases with several implementations" in " ".join(told.split())
 
 
 def test_the_total_of_a_log_is_the_time_that_it_logged():
     Path("app.log").write_text(LOG.replace("0.01", "1") + LOG.replace("0.01", "5"))
-    assert "The total is 6.00 ms" in benchpy("report app.log").out
+    assert "of 1 problem is 6.00 ms" in benchpy("report app.log").out

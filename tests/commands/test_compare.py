@@ -30,7 +30,7 @@ def test_times_block_only_with_a_threshold(tmp_path):
     run = recorded("compare", old, new)
     assert (run.code, verdicts(run)) == (0, ["regressed", "improved"])
     assert [record["ratio"] for record in run.records[1:]] == [2, 0.5]
-    assert "differ in CPU: A and B" in run.err and "differ in ISA: avx2 and avx" in run.err
+    assert "differ in the CPU: A and B" in run.err and "differ in --isa: avx2 and avx" in run.err
     assert "weaker evidence" in run.out
     assert "PASSED, but times were not judged, and 1 regressed" in run.out
     assert "mean of the times: +0.0%" in run.out and "counts: +62.5%" in run.out

@@ -21,7 +21,7 @@ def statuses(run):
     return re.findall(r"(?m)^\d+:([A-Z_]+)", run.out)
 
 
-def test_it_verifies_by_default_and_warns_of_the_bundled_library():
+def test_it_verifies_by_default_and_warns_of_the_default_library():
     run = benchpy(f"--conv {SHAPE} {UNIMPLEMENTED} --dt=s8", BENCHPY_LIB="")
     first, second, *_, counts, total = run.out.splitlines()
     assert re.fullmatch(rf"0:PASSED \(\d+ ms\) __REPRO: --conv {SHAPE}", first)
@@ -32,7 +32,11 @@ def test_it_verifies_by_default_and_warns_of_the_bundled_library():
     )
     assert total.startswith("total: ")
     assert run.code == 0
-    for part in ("oneDNN 3.2.0", "warning: this is the bundled", "warning: --dt=s8 has no effect"):
+    for part in (
+        "oneDNN 3.13",
+        "warning: this is benchpy's default",
+        "warning: --dt=s8 has no effect",
+    ):
         assert part in run.err
 
 

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from benchmarks.gate import build_slow_library
+from benchpy.commands.common import console
 from benchpy.libraries.discovery import find_library
 from benchpy.model.isas import ISAS
 from tests.support import ROOT, benchpy, forwarding_library, recorded, usable_isas
@@ -36,7 +37,12 @@ def test_a_gross_slowdown_blocks_and_a_suite_sets_thresholds(tmp_path):
     assert run.code == 1 and run.out.endswith("FAILED: 1 regressed\n")
     assert slowed["verdict"] == "regressed" and slowed["pairs"] >= 7
     assert 1.05 < slowed["interval"][0] <= slowed["ratio"] <= slowed["interval"][1]
-    assert (other["verdict"], other["threshold"]) == ("unchanged", 9000)
+    assert (other["verdict"], other["threshold"], other["repro"]) == ("unchanged", 9000, None)
+    assert f"\n  {slowed['repro']}\n" in run.out
+    again = benchpy(
+        slowed["repro"].removeprefix("benchpy"), SLOW_PROBLEMS=SPOILT_KEY, SLOW_PERCENT="20000"
+    )
+    assert again.out.endswith("FAILED: 1 regressed\n")
     assert run.statuses == ["passed"] * 4 and all(r["time_ms"] for r in run.results)
 
 
@@ -151,4 +157,31 @@ def test_targets_side_by_side_have_intervals_and_peaks():
     assert second["speedup_interval"][0] <= second["speedup"] <= second["speedup_interval"][1]
     peak = second["peak"]
     assert peak["share"] == max(second["gflops"] / peak["gflops"], second["gbps"] / peak["gbps"])
-    assert "Peak is measured" in run.out and "90% interval" in run.out
+    assert "A peak is" in run.out and "90% interval" in run.out
+
+
+def test_the_gate_compares_each_variant_by_itself():
+    run, found = gate("bundled", "3.13", "--threshold=9000 --vary dt=f32,u8:s8:u8 matmul", SPARED)
+    variants = ["dt=f32", "dt=u8:s8:u8"]
+    assert run.code == 0 and [each["variant"] for each in found] == variants
+    assert [total["variant"] for total in run.of_type("total")] == sorted(variants * 2)
+
+
+def test_the_gate_takes_the_steady_state_of_a_log_as_it_was_logged():
+    log = ROOT / "tests/manual/model.log"
+    words = "gate --mode=C --base bundled --new 3.13 --as-logged --window steady --top 2"
+    run = recorded(words, log)
+    assert run.code == 0 and "--window 19..62 left out" in run.out
+    assert [(each["isa"], each["threads"]) for each in run.of_type("comparison")] == [
+        ("avx2", 1)
+    ] * 2
+    assert "no verbose log" in benchpy(words, "smoke").err
+
+
+def test_a_pipe_gets_a_line_of_progress_now_and_then(capsys, monkeypatch):
+    clock = iter(range(0, 1000, 10))
+    monkeypatch.setattr(console, "monotonic", lambda: next(clock))
+    observer = console._Console(console.usual, keeps_records=False)
+    for pair in range(1, 9):
+        observer.progress(f"pair {pair}")
+    assert capsys.readouterr().err == "pair 4\npair 8\n"

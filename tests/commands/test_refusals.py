@@ -124,7 +124,7 @@ def test_an_ascii_terminal_gets_a_table_and_escaped_names():
     command = [*COMMAND, "matmul", "--mode=C", "2x2:2x2_n層"]
     done = subprocess.run(command, stdout=theirs, env=environment(PYTHONIOENCODING="ascii"))
     text = os.read(ours, 1 << 16).decode("ascii")
-    assert done.returncode == 0 and "\\u5c64" in text and "-+-" in text
+    assert done.returncode == 0 and "\\u5c64" in text and "------" in text
 
 
 def test_a_buffer_that_cannot_be_allocated_is_skipped():

@@ -56,7 +56,7 @@ def test_implementation_filters_move_on():
 def test_a_fall_to_ref_is_flagged_and_can_fail():
     run = recorded("conv --mode=C --impl=ref", SHAPE, "--check-ref-impl=true", SHAPE)
     assert (run.code, run.statuses) == (1, ["passed", "failed"])
-    assert "ref!" in run.out
+    assert "ref:any (slow)" in run.out
 
 
 def test_unsupported_fails_only_on_request_or_alone():

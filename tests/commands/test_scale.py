@@ -96,7 +96,7 @@ def test_resume_and_shards_tell_other_arrays_under_the_same_name(tmp_path, words
     assert benchpy("report 1.jsonl 2.jsonl", cwd=tmp_path).code == 1
 
 
-def test_a_file_that_does_not_tell_its_arrays_resumes_and_runs_them_again(tmp_path):
+def test_a_file_that_does_not_tell_its_arrays_is_not_resumed(tmp_path):
     path, words = tmp_path / "run.jsonl", "matmul --mode=C --data=src.npy 2x3:3x4 --resume -o"
     np.save(tmp_path / "src.npy", np.ones((2, 3)))
     benchpy(words, path, cwd=tmp_path)
@@ -104,9 +104,9 @@ def test_a_file_that_does_not_tell_its_arrays_resumes_and_runs_them_again(tmp_pa
     del header["data_hash"]
     path.write_text(f"{json.dumps(header)}\n{json.dumps(passed)}\n")
     np.save(tmp_path / "src.npy", np.zeros((2, 3)))
-    assert benchpy(words, path, cwd=tmp_path).code == 0
-    header, again = records(path)
-    assert header["data_hash"] and (passed["status"], again["status"]) == ("passed", "mistrusted")
+    run = benchpy(words, path, cwd=tmp_path)
+    assert run.code == 2 and "the contents of --data" in run.err
+    assert records(path) == [header, passed]
 
 
 def test_resume_tells_another_graph_under_the_same_name(tmp_path):

@@ -40,14 +40,15 @@ def test_a_run_does_not_resume_on_a_rebuilt_core(core):
     assert refused.code == 2 and "the library behind the wrapper" in refused.err
 
 
-def test_a_file_that_does_not_name_the_core_still_resumes(core):
+def test_a_file_that_does_not_name_the_core_is_not_resumed(core):
     benchpy(RUN, "-o r.jsonl")
     header, first, _ = Path("r.jsonl").read_text().splitlines()
     info = json.loads(header)
     del info["libraries"][0]["core_hash"]
     Path("r.jsonl").write_text(f"{json.dumps(info)}\n{first}\n")
-    assert benchpy(RUN, "-o r.jsonl --resume").code == 0
-    assert "2 passed" in benchpy("report r.jsonl").out
+    run = benchpy(RUN, "-o r.jsonl --resume")
+    assert run.code == 2 and "the library behind the wrapper" in run.err
+    assert "1 passed" in benchpy("report r.jsonl").out
 
 
 def test_runs_on_two_cores_stand_side_by_side(core):

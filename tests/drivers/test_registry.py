@@ -55,6 +55,6 @@ def test_canonical_lines_parse_back_to_the_same_problems(driver):
         assert list(Batch(get_driver(driver), str(problem).split())) == [problem]
 
 
-def test_help_lists_every_option(driver):
-    text = benchpy(driver, "--help").out
-    assert all(f"--{option.name}" in text for option in get_driver(driver).options)
+def test_help_all_lists_every_option(driver):
+    listed = re.findall(r"(?m)^  --([\w-]+)=", benchpy(driver, "--help-all").out)
+    assert {option.name for option in get_driver(driver).options} <= set(listed)

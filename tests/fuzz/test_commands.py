@@ -4,13 +4,13 @@ import re
 import shlex
 
 import pytest
-from benchpy.workflows.all_impls import alternatives
 
-from benchpy.analysis.ranking import ranked
+from benchpy.analysis.ranking import better_than
+from benchpy.analysis.rows import Row
 from benchpy.drivers import parse_problem
 from benchpy.parsers.options import impl_filter
 from benchpy.parsers.settings import settings_from
-from benchpy.writers.answers.ranking import better_than
+from benchpy.workflows.alternatives import other_impls
 from tests.records import result
 from tests.support import benchpy, recorded
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)
@@ -126,23 +126,23 @@ def test_explain_says_why_nothing_accepts_a_problem():
 def test_filters_reach_implementations_with_similar_and_equal_names():
     names = ["jit:avx2", "jit:avx", "gemm", "gemm", "gemm:ref", "ref"]
     reached = []
-    for problem in alternatives(parse_problem("--matmul 2x3:3x4"), names):
+    for problem in other_impls(parse_problem("--matmul 2x3:3x4"), names):
         accepts = impl_filter(problem, settings_from(problem.controls).nth_impl)
         reached.append(next(i for i, name in enumerate(names) if accepts(name)))
     assert reached == [1, 2, 3, 4, 5]
 
 
-def test_only_a_sound_and_clearly_faster_implementation_is_a_rival():
+def test_only_a_sound_and_clearly_faster_implementation_is_better():
     other, wrong = result(ms=2, impl="b"), result(ms=1, impl="c", status="failed")
-    default, *others = ranked([result(ms=3), other, wrong])
+    default, *others = Row.of([result(ms=3), other, wrong]).candidates
     assert [each.rank for each in (default, *others)] == [2, 1, None]
     assert better_than(default, others).impl == "b"
-    default, *others = ranked([result(ms=2.1), other, wrong])
+    default, *others = Row.of([result(ms=2.1), other, wrong]).candidates
     assert better_than(default, others) is None
 
 
 def test_the_verdict_on_the_default_stands_in_the_reports_too(tmp_path):
     words = "conv --all-impls --impl=gemm,ref --stag=abx --dtag=abx --mode=C ic4ih5oc4kh3 -o r.md"
     run = benchpy(words, cwd=tmp_path)
-    told = "1 with a choice of implementations; the default is wrong or clearly slower in 0"
+    told = "In 1 case with several implementations, the library's choice is never wrong."
     assert told in run.out and told in (tmp_path / "r.md").read_text()

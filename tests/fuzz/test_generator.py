@@ -19,7 +19,12 @@ def drawn(driver, count=25, seed=1):
 def test_drawn_problems_are_varied_and_read_back_as_input(driver):
     problems = drawn(driver)
     # A graph's sizes stand in its options.
-    assert len({p["in-shapes"] if driver == "graph" else p.descriptor for p in problems}) > 15
+    assert (
+        len(
+            {p.options.values["in-shapes"] if driver == "graph" else p.descriptor for p in problems}
+        )
+        > 15
+    )
     assert len({problem.options.text for problem in problems}) > 10
     for problem in problems:
         assert list(Batch(get_driver(driver), str(problem).split())) == [problem]
@@ -48,8 +53,10 @@ def test_convolutions_reach_the_edges():
     assert {len(problem.shape.window) for problem in problems} == {1, 2, 3}
     assert any(slide.padding > slide.span for slide in slides)
     assert any(slide.stride > slide.kernel > 1 for slide in slides)
-    assert any(any(problem["strides"]) for problem in problems)
-    assert any(len({p["stag"], p["dtag"]} - {"any"}) == 2 for p in problems)
+    assert any(any(problem.options.values["strides"]) for problem in problems)
+    assert any(
+        len({p.options.values["stag"], p.options.values["dtag"]} - {"any"}) == 2 for p in problems
+    )
     assert any(len(problem.attributes.post_ops) >= 3 for problem in problems)
 
 

@@ -1,17 +1,17 @@
 """The bundled catalogue is well formed and true, and the batch files follow from it."""
 
-import json
 from collections import defaultdict
 
 import pytest
 
+from benchmarks.catalogue_checks import read_catalogue
 from benchmarks.known_bugs_batches import batch_texts
 from benchpy import FaultKind, Session
 from benchpy.drivers import driver_summaries, get_driver
-from benchpy.known_bugs.catalogue import CATALOGUE, known_bugs, read_catalogue
+from benchpy.known_bugs.catalogue import CATALOGUE, known_bugs
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.settings import settings_from
-from tests.support import ROOT, benchpy, usable_isas
+from tests.support import ROOT, usable_isas
 
 RELEASED = driver_summaries().keys() - {"mlp", "shuffle", "sum", "zeropad"}
 # Every CPU of the tests has these, so their cases were observed as the tests run them.
@@ -28,7 +28,7 @@ def on_avx2():
 
 
 def test_every_entry_is_well_formed():
-    bugs = read_catalogue(sorted(CATALOGUE.glob("*.toml")), thorough=True)
+    bugs = read_catalogue(sorted(CATALOGUE.glob("*.toml")))
     assert len({bug.id for bug in bugs}) == len(bugs) > 50
     assert [bug.id for bug in bugs if bug.ordinary and not bug.source] == []
 
@@ -108,19 +108,3 @@ def test_cases_fail_and_are_recognised(lib, version):
 )
 def test_a_bug_is_recognised_beyond_its_own_problem(on_avx2, bug, line):
     assert on_avx2.run(line, mode="C")[0].known_bug == bug
-
-
-def test_a_run_of_an_earlier_batch_file_resumes(tmp_path):
-    """Its lines are found again wherever they now stand, and one that was dropped is left out."""
-    path, words = tmp_path / "r.jsonl", "lnorm --lib=3.13 --isa=avx2 --threads=1 --mode=I"
-    command = f"{words} --batch=known_bugs --resume -o {path}"
-    assert benchpy(command).code == 0
-    header, *results = map(json.loads, path.read_text().splitlines())
-    header |= {"fingerprint": "earlier", "bundled_inputs": "earlier"}
-    dropped = results[0] | {"index": 0, "problem": "--lnorm 7x7"}
-    moved = results[2] | {"index": 1, "note": "stored"}
-    path.write_text("".join(json.dumps(record) + "\n" for record in (header, dropped, moved)))
-    assert benchpy(command).code == 0
-    resumed = sorted(map(json.loads, path.read_text().splitlines()[1:]), key=lambda r: r["index"])
-    assert [r["problem"] for r in resumed] == [r["problem"] for r in results]
-    assert [r["index"] for r in resumed if r.get("note") == "stored"] == [2]

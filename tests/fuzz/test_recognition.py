@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from benchmarks.catalogue_checks import read_catalogue
 from benchpy.drivers import parse_problem
-from benchpy.known_bugs.catalogue import read_catalogue
 from benchpy.known_bugs.recognition import covers_version, recognised
 from benchpy.model.errors import InputError
 from benchpy.model.fault import Fault, FaultKind
@@ -37,7 +37,7 @@ tensor = "diff_src"
 def catalogue(tmp_path):
     def read(text):
         (tmp_path / "bugs.toml").write_text(text)
-        return read_catalogue([tmp_path / "bugs.toml"], thorough=True)
+        return read_catalogue([tmp_path / "bugs.toml"])
 
     return read
 

@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from benchpy import Session
+from benchpy.writers import cells
 from tests.graphs import document, op, write
 from tests.support import ROOT, benchpy, recorded
 
@@ -35,15 +36,14 @@ def test_fusion_is_timed_side_by_side():
         assert all(len(partition["ops"]) == 1 for partition in single["partitions"])
         low, high = single["speedup_interval"]
         assert low <= single["speedup"] <= high
-        assert f"fusion=on is {1 / single['speedup']:.2f}x as fast as fusion=off" in run.out
+        assert (fused["variant"], single["variant"]) == ("fusion=on", "fusion=off")
+        assert cells.speedup(single["speedup"], single["speedup_interval"]) in run.out
         assert fused["ops"] == 2 * 2 * (2 * 4 * 16 * 16 * 32) and fused["gflops"] > 0
 
 
-def test_the_bundled_library_ends_with_the_way_to_a_newer_one():
+def test_the_bundled_library_says_which_version_a_graph_needs():
     run = benchpy("sdpa --mask=causal_top_left", ATTENTION)
     assert run.code == 1 and "(GenIndex) needs oneDNN 3.7" in run.out
-    assert run.out.splitlines()[-1].strip() == "benchpy libs install latest"
-    assert "libs install" not in benchpy("sdpa --lib=2.6", ATTENTION).out
 
 
 def test_a_refusal_that_the_library_throws_is_no_crash(tmp_path):

@@ -45,7 +45,8 @@ def resolves(page, address):
 def existing_flags():
     names = {option.name for option in CONTROL_OPTIONS}
     for command in ([], *([name] for name in cli.list_commands(None))):
-        names.update(FLAG.findall(CliRunner().invoke(cli, [*command, "--help"]).output))
+        for flag in ("--help", "--help-all"):
+            names.update(FLAG.findall(CliRunner().invoke(cli, [*command, flag]).output))
     for name in driver_summaries():
         driver = get_driver(name)
         names.add(name)

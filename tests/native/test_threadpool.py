@@ -29,7 +29,7 @@ def test_it_passes_what_the_openmp_build_passes(driver):
     assert run.statuses[::2] == run.statuses[1::2]
     assert [library.get("pool") for library in run.records[0]["libraries"]] == [
         "benchpy's Python threads",
-        None,
+        "",
     ]
 
 

@@ -88,9 +88,13 @@ def test_a_nested_file_is_found_beside_its_parent_and_leaves_its_state(tmp_path)
 def test_naming_a_driver_switches_and_resets_but_keeps_settings():
     text = f"--dt=bf16 --mode=P {A} --matmul 2x3:3x4 --conv --batch=resnet50"
     first, second, third, *_ = batch(text)
-    assert first["dt"] == ("bf16",) * 3
+    assert first.options.values["dt"] == ("bf16",) * 3
     assert str(second) == "--matmul 2x3:3x4"
-    assert (third.driver, third["dt"], third.controls) == ("conv", ("f32",) * 3, (("mode", "P"),))
+    assert (third.driver, third.options.values["dt"], third.controls) == (
+        "conv",
+        ("f32",) * 3,
+        (("mode", "P"),),
+    )
     assert list(batch(text).survey().drivers) == ["ip", "matmul", "conv"]
 
 

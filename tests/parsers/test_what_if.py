@@ -81,7 +81,8 @@ def test_any_text_is_read_or_refused(text):
 def test_what_follows_from_a_variant(line, choice, expected, told):
     problem, _, adjustments = varied(parse_problem(line), Variant((tuple(choice.split("=")),)))
     assert problem == parse_problem(expected)
-    assert len(adjustments) == 1 and told in adjustments[0]
+    first, *others = adjustments
+    assert told in first and all(other.startswith("no scales") for other in others)
 
 
 def test_match_may_leave_out_the_first_point_of_a_sweep():

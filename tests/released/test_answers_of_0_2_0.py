@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.released.test_stored_files import in_file_order, records, rows
+from tests.released.test_stored_files import holds, in_file_order, records, rows
 from tests.support import benchpy, recorded
 
 RUNS = ("variants", "sweep", "all_impls", "fusion", "replay")
@@ -17,12 +17,13 @@ def among_those_files(among_released_files, monkeypatch):
 
 
 def assert_same_table(name, released_name):
-    """Later releases may add columns and reword the verdict."""
+    """Later releases may add columns, reword the verdict, and give comparisons totals."""
     (titles, *found), (released_titles, *released) = rows(name), rows(released_name)
     kept = [title for title in released_titles if title != "run_verdict"]
     for row, released_row in zip(found, released, strict=True):
         cells = dict(zip(titles, row, strict=True))
         released_cells = dict(zip(released_titles, released_row, strict=True))
+        kept = [key for key in kept if released_cells[key] or not key.startswith("total_")]
         assert {key: cells[key] for key in kept} == {key: released_cells[key] for key in kept}
 
 
@@ -32,7 +33,7 @@ def test_a_file_is_written_again_with_its_records_and_totals(name):
     header, *rest = records(f"{name}.jsonl")
     assert (run.code, run.err) == (0, "")
     assert in_file_order(run.records[1:]) == in_file_order(rest)
-    assert {key: run.records[0][key] for key in header} == header
+    assert holds(run.records[0], header)
     assert_same_table("r.csv", f"{name}.csv")
 
 
@@ -57,7 +58,8 @@ def places(found):
 
 
 @pytest.mark.parametrize("name", ["variants", "sweep", "all_impls", "fusion"])
-def test_a_run_resumes_amid_the_candidates_of_a_problem(name):
+def test_a_run_resumes_amid_the_candidates_of_a_problem(name, monkeypatch):
+    monkeypatch.delenv("BENCHPY_LIB")  # it keeps the bundled library, though 3.13 is the default
     path = Path(f"{name}.jsonl")
     whole, lines = records(path), path.read_text().splitlines(keepends=True)
     path.write_text("".join(lines[:2]))

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 from pathlib import Path
 
 import pytest
@@ -27,6 +26,15 @@ def in_file_order(found):
     return sorted(found, key=lambda record: record["type"])
 
 
+def holds(found, released):
+    """Whether a value has all that the released one had. Later releases may add keys."""
+    if isinstance(released, dict):
+        return all(key in found and holds(found[key], value) for key, value in released.items())
+    if isinstance(released, list):
+        return len(found) == len(released) and all(map(holds, found, released))
+    return found == released
+
+
 @pytest.mark.parametrize("name", WHOLE_FILES)
 def test_a_file_is_written_again_with_all_that_it_held(name):
     outputs = "-o r.md -o r.xml -o r.html -o r.csv"
@@ -35,7 +43,7 @@ def test_a_file_is_written_again_with_all_that_it_held(name):
     assert (run.code, run.err) == (0, "")
     assert in_file_order(run.records[1:]) == in_file_order(rest)
     kept = header.keys() - {"targets"}
-    assert {key: run.records[0][key] for key in kept} == {key: header[key] for key in kept}
+    assert holds(run.records[0], {key: header[key] for key in kept})
 
 
 def test_keys_that_other_tools_added_are_kept():
@@ -92,49 +100,18 @@ def test_a_cut_off_run_resumes():
     ]
 
 
-def test_a_run_resumes_whose_spellings_and_default_threads_have_changed(monkeypatch):
-    name = "cut_off_older_spelling.jsonl"
-    words = f"eltwise --mode=C --isa=sse41 --alg=relu,soft_relu,exp 2x3 --resume -o {name}"
-    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
-    relu, skipped = records(name)[1:]
-    assert (skipped["status"], relu["threads"]) == ("skipped", 2)
-    allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {min(allowed)})  # a quota lowers the default in the same way
-    try:
-        assert [benchpy(words).code for _ in range(2)] == [0, 0]
-    finally:
-        os.sched_setaffinity(0, allowed)
-    first, *others = records(name)[1:]
-    assert first == relu
-    assert [(r["status"], r["threads"]) for r in others] == [("passed", 2)] * 2
-
-
 def test_a_cut_off_suite_resumes():
     run = benchpy("run suite.yaml --isa=sse41 --threads=1 --resume -o cut_off_suite.jsonl")
     statuses = [record["status"] for record in records("cut_off_suite.jsonl")[1:]]
     assert (run.code, statuses) == (0, ["failed", "failed", "passed"])
 
 
-def test_a_suite_whose_batch_passed_its_mode_on_resumes_and_verifies_what_that_reached():
-    words = "run leaky_suite.yaml --isa=sse41 --threads=1 --resume -o cut_off_leaky_suite.jsonl"
-    kept = records("cut_off_leaky_suite.jsonl")[1]
-    for _ in range(2):
-        assert benchpy(words).code == 0
-        first, *others = records("cut_off_leaky_suite.jsonl")[1:]
-        assert first == kept
-        assert [(r["index"], r["status"]) for r in others] == [(1, "passed"), (2, "passed")]
-
-
-def test_a_run_of_bundled_inputs_that_have_changed_resumes_and_keeps_what_still_holds():
-    name = "cut_off_bundled_suite.jsonl"
-    words = f"--isa=sse41 --threads=1 --resume -o {name}"
-    before = Path(name).read_text()
-    assert benchpy("reorder --mode=C --batch=smoke", words).code == 2
-    assert Path(name).read_text() == before
-    reorder, matmul, _, shuffle = ({**each, "index": None} for each in records(name)[1:])
-    listed = benchpy("run bundled_suite.yaml --mode=L").out.splitlines()
-    for _ in range(2):
-        assert benchpy("run bundled_suite.yaml", words).code == 0
-        found = records(name)[1:]
-        assert [{**each, "index": None} for each in found[:3]] == [reorder, matmul, shuffle]
-        assert sorted((r["index"], r["problem"]) for r in found) == list(enumerate(listed))
+@pytest.mark.parametrize(
+    "name", ["cut_off_older_spelling", "cut_off_leaky_suite", "cut_off_bundled_suite"]
+)
+def test_a_run_whose_problems_now_read_differently_is_refused_and_still_opens(name):
+    path = Path(f"{name}.jsonl")
+    before, (header, *results) = path.read_text(), records(path)
+    run = benchpy(*map(Path, header["command"][1:]), "--resume")
+    assert run.code == 2 and "since benchpy 0.1.0" in run.err and "differs: problems" in run.err
+    assert path.read_text() == before and recorded("report", path).results == results

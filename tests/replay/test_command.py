@@ -36,7 +36,7 @@ def test_the_costliest_are_verified_and_timed(log):
     assert run.results[0]["log"] == logged
     assert "reorders: 40.0%; ref implementations: 60.0%" in run.out
     assert "common scales are 0.5" in run.out
-    assert "total, weighted by count: 9.00 ms in the log" in run.out
+    assert " ".join(run.out.split()).endswith("In the log it is 9.00 ms.")
     assert "cut short at the end: line 6" in run.err
     assert "PASSED, but --top 2 left out 1 of 3 problems" in run.out
     assert "model.log breaks off in line 6" in run.out
@@ -62,11 +62,9 @@ def test_a_log_with_nothing_usable_says_how_to_record_one():
 def test_the_breakdown_comes_first_and_fits_the_screen(log, tmp_path):
     page, markdown = tmp_path / "out.html", tmp_path / "out.md"
     run = benchpy("replay --fix-times-per-prb 3", log, "-o", page, "-o", markdown, COLUMNS="80")
-    opening, _, rest = run.out.partition("\noneDNN ")
-    closing = rest[rest.index("beside the log") :]
-    for part in (opening, closing):
-        assert max(map(len, part.splitlines())) <= 80
-        assert "matmul 8x16:16x24" in part and "reorder abcd>aBcd3b 6x6x3x3" in part
+    opening = run.out.partition("\noneDNN ")[0]
+    assert max(map(len, opening.splitlines())) <= 80
+    assert "matmul 8x16:16x24" in opening and "reorder abcd>aBcd3b 6x6x3x3" in opening
     for text in (opening, markdown.read_text(), page.read_text(), benchpy("report", log).out):
         assert "shares are of oneDNN's time only" in text
         assert "matmul 8x16:16x24 (ref:any)" in text
@@ -79,12 +77,19 @@ def test_rows_that_are_not_shown_can_be_got_back():
     assert "matmul 1x16:16x24 (ref:any)" in listing and "more; --top" not in listing
 
 
-def test_several_targets_get_one_table_of_problems_and_a_total_each(log):
-    run = benchpy("replay --fix-times-per-prb 3 --lib bundled,3.13", log, COLUMNS="80")
-    closing = run.out[run.out.index("beside the log") :]
-    assert closing.count("matmul 8x16:16x24") == 1
-    totals = [line.split() for line in closing.splitlines() if "100.0%  oneDNN" in line]
-    assert [(words[0], words[4][:4]) for words in totals] == [("10.0", "3.2."), ("10.0", "3.13")]
+def test_several_targets_get_a_total_each_and_the_log_has_one(log):
+    run = recorded("replay --fix-times-per-prb 3 --lib bundled,3.13", log)
+    assert [total["lib"][:4] for total in run.of_type("total")] == ["3.2.", "3.13"]
+    assert " ".join(run.out.split()).count("In the log it is 10.0 ms.") == 1
+    assert "log ms" in run.out
+
+
+def test_rows_of_the_breakdown_keep_what_sets_them_apart():
+    text = matmul(8, 1) + matmul(8, 1, attributes="attr-fpmath:bf16")
+    rows = [
+        line for line in benchpy("replay - --mode=L", stdin=text).out.splitlines() if "(ref" in line
+    ]
+    assert ["--attr-fpmath=bf16" in row for row in rows] == [False, True]
 
 
 def test_the_opening_survives_a_result_file(log, tmp_path):

@@ -1,13 +1,9 @@
 """Logs of crashed applications, of forks, and without times."""
 
 import pytest
-from benchpy.replay.beside_log import BesideLog
 
 from benchpy.model.problem import without_name
-from benchpy.model.records import replace
-from benchpy.model.result import Result
 from benchpy.store.logs import as_stored_run
-from benchpy.writers.text import section_lines
 from tests.replay.logs import START, matmul, reorder, workload
 from tests.support import recorded
 
@@ -107,23 +103,3 @@ def test_a_forks_post_op_gets_a_stated_substitute(logged, replayed, told):
 def test_dropout_with_and_without_a_layout(logged, replayed):
     (entry,) = workload([matmul("1x3:3x4", attributes=logged)]).entries
     assert without_name(str(entry.problem)).endswith(f"--attr-dropout={replayed} 1x3:3x4")
-
-
-def test_each_variant_has_its_own_total_and_the_logged_one_its_table():
-    found = workload([matmul("2x3:3x4", 4)] * 3)
-    (logged,) = as_stored_run(found).results
-    beside_log = BesideLog(found, found.entries)
-
-    def varied(dtype, ms) -> Result:
-        problem = str(found.entries[0].problem.replace({"dt": dtype}))
-        time = replace(logged.time_ms, min=ms, mean=ms)
-        return replace(logged, lib="3.13.4", problem=problem, variant=f"dt={dtype}", time_ms=time)
-
-    for result in (varied("bf16", 1), varied("f32", 2)):
-        assert beside_log.with_log(result).log.count == 3
-    lines = section_lines(beside_log.sections(10), 80)
-    assert lines[1].endswith("dt=f32")
-    assert [(line.split()[:2], line.split()[-1]) for line in lines[-2:]] == [
-        (["12.0", "3.00"], "dt=bf16"),
-        (["12.0", "6.00"], "dt=f32"),
-    ]

@@ -79,7 +79,7 @@ def test_the_harness_reads_and_writes_each_type_as_numpy_does(harness, dtype):
 @pytest.mark.parametrize("error", [0, 1e-6, 0.03, np.inf])
 @pytest.mark.parametrize("dtype", TYPES)
 @np.errstate(all="ignore")
-def test_the_range_accepts_what_the_comparison_does(dtype, error):
+def test_the_harness_accepts_what_benchpy_does(harness, dtype, error):
     rng = np.random.default_rng(1)
     value = np.repeat([*EDGES, *rng.normal(size=300) * 2.0 ** rng.integers(-8, 12, 300)], 60)
     expected = (
@@ -92,8 +92,8 @@ def test_the_range_accepts_what_the_comparison_does(dtype, error):
         np.where(rng.random(value.size) < 0.2, rng.choice(EDGES, value.size), near), dtype
     )
     wrong = wrong_elements(expected, round_to(value, dtype), got, dtype)
-    nearest, low, high = accepted_range(expected, dtype)
-    may_be_nan = np.isnan(nearest) | np.isnan(low) | np.isnan(high)
-    accepted = np.where(np.isnan(got), may_be_nan, ~((got < low) | (got > high)))
-    differing = np.flatnonzero(accepted == (False if wrong is None else wrong))
+    wrong = np.zeros(value.size, bool) if wrong is None else wrong
+    elements = zip(got.astype(float), *accepted_range(expected, dtype), strict=True)
+    accepted = [harness.is_accepted(*map(ctypes.c_double, each)) for each in elements]
+    differing = np.flatnonzero(np.array(accepted, bool) == wrong)
     assert [(value[i], got[i]) for i in differing[:5]] == []

@@ -71,4 +71,4 @@ def test_a_probe_that_is_beaten_is_tried_again_and_gives_no_share_meanwhile():
 def test_a_stored_share_above_the_peak_is_not_shown():
     stored = result(peak=Peak(1.42, "compute", "f32"))
     assert cells.peak(stored) == ""
-    assert cells.peak(replace(stored, peak=Peak(0.42, "compute", "f32"))) == "42% cpu"
+    assert cells.peak(replace(stored, peak=Peak(0.42, "compute", "f32"))) == "42% compute"

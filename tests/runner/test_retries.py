@@ -5,6 +5,7 @@ from itertools import groupby
 
 import pytest
 
+from benchpy.analysis.ratios import speedup_between
 from benchpy.drivers import parse_problem
 from benchpy.model.errors import Skipped
 from benchpy.model.fault import Fault, FaultKind
@@ -205,15 +206,17 @@ def test_the_timer_follows_the_same_rules(faults, status, tries):
 
 def test_the_other_candidates_are_still_paired_when_the_first_drops_out():
     (first, second, third), _ = timed({1: [CRASH, CRASH]}, 3)
-    assert (first.status, second.speedup) == ("crashed", None)
-    assert (second.runs, third.runs, third.speedup) == (6, 6, pytest.approx(2 / 3))
+    assert (first.status, second.runs, third.runs) == ("crashed", 6, 6)
+    speedup, interval = speedup_between(second, third)
+    assert speedup == pytest.approx(2 / 3) and interval
 
 
 def test_candidates_that_do_not_fit_together_are_timed_one_by_one():
     (first, second, third, fourth), _ = timed({}, 4, [0.2, 0.9, 1.1, 0.9])
     assert [each.runs for each in (first, second, fourth)] == [6, 6, 6]
-    assert (second.speedup, third.skip_cause) == (pytest.approx(1 / 2), "memory")
-    assert "timed by itself" in second.note and second.speedup_interval
+    speedup, interval = speedup_between(first, second)
+    assert (speedup, third.skip_cause) == (pytest.approx(1 / 2), "memory")
+    assert "timed by itself" in second.note and interval
 
 
 def test_candidates_still_take_turns_beside_one_that_could_never_fit():
@@ -229,7 +232,7 @@ def test_no_failure_is_lost_when_candidates_are_timed_one_by_one(fault, status):
 
 def test_a_crash_in_a_later_process_is_the_candidates_outcome():
     (first, second), _ = timed({2: [None, None, CRASH, CRASH]}, 2)
-    assert (first.status, second.status, second.speedup) == ("unchecked", "crashed", None)
+    assert (first.status, second.status, second.time_ms) == ("unchecked", "crashed", None)
 
 
 @pytest.mark.parametrize(

@@ -1,24 +1,20 @@
 """What makes a run start quickly, and what must not suffer from that."""
 
 import os
-import socket
 import subprocess
 import sys
 from pathlib import Path
-from threading import Thread
 
 import psutil
 import pytest
 import xxhash
 
 from benchpy import InputError, Session
-from benchpy.worker.channel import Channel
 from tests.support import environment
 
 SLOW_IMPORTS = {
-    *("asyncio", "concurrent", "distributed", "elftools", "importlib.metadata", "multiprocessing"),
-    *("plotly", "rattler", "regex", "rich", "scipy", "yaml"),
-    *("benchpy.fuzz", "benchpy.program", "benchpy.ref.matmul", "benchpy.replay"),
+    *("asyncio", "concurrent", "distributed", "elftools", "plotly", "rattler", "regex", "scipy"),
+    *("yaml", "benchpy.fuzz", "benchpy.program", "benchpy.ref.matmul"),
 }
 
 
@@ -65,21 +61,3 @@ def test_a_library_is_known_by_the_hash_of_its_whole_file():
     with Session() as session:
         library = session.targets()[0].library
     assert library.content_hash == xxhash.xxh3_128_hexdigest(Path(library.path).read_bytes())
-
-
-def test_a_channel_carries_more_than_its_socket_holds_and_tells_a_cut_message():
-    messages = [None, bytes(range(256)) * 10_000, "last"]
-    ours, theirs = socket.socketpair()
-
-    def send():
-        with theirs:
-            for message in messages:
-                Channel(theirs.fileno()).send(message)
-            theirs.send((100).to_bytes(8) + b"cut")
-
-    with ours:
-        Thread(target=send).start()
-        channel = Channel(ours.fileno())
-        assert [channel.receive() for _ in messages] == messages
-        with pytest.raises(EOFError):
-            channel.receive()

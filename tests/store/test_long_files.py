@@ -14,21 +14,17 @@ from benchpy.store.codec import encode
 from benchpy.store.spool import Spool
 from tests.support import COMMAND, environment
 
-items = st.lists(st.tuples(st.integers(), st.text(st.characters())), max_size=30)
 
-
-@given(items, st.integers(1, 5), st.randoms())
-def test_a_spool_gives_back_what_it_took_in_any_order(items, block_size, rng):
-    """Some items are beyond what msgpack holds: huge numbers, and names that are no UTF-8."""
+@given(st.lists(st.text(st.characters()), max_size=30), st.randoms())
+def test_a_spool_gives_back_what_it_took_in_any_order(texts, rng):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(spool, "_BYTES_IN_MEMORY", 20)
-        patch.setattr(spool, "_RECENT_BLOCKS", 2)
-        kept = Spool(tuple[int, str], block_size)
-        for position, item in enumerate(items):
-            assert kept.append(item) == position
+        kept = Spool()
+        for position, text in enumerate(texts):
+            assert kept.append(text) == position
             earlier = rng.randint(0, position)
-            assert kept[earlier] == items[earlier]
-        assert list(kept) == items and len(kept) == len(items)
+            assert kept[earlier] == texts[earlier]
+        assert list(kept) == texts and len(kept) == len(texts)
 
 
 @pytest.fixture(scope="module")
@@ -58,4 +54,4 @@ def peak_bytes(words, folder):
 def test_a_result_takes_far_less_memory_than_its_rows_in_all_formats(files, command):
     words = f"{command} -o o.md -o o.xml -o o.html -o o.jsonl"
     short, long = (peak_bytes(words.format(size), files) for size in (1000, 21_000))
-    assert (long - short) / 20_000 < 3000
+    assert (long - short) / 20_000 < 1200

@@ -63,7 +63,7 @@ def test_a_nightly_step_is_marked_by_date_and_library():
 )
 def test_a_step_names_the_conditions_that_changed_with_it(later, cause):
     files = [night(day) for day in (1, 2, 3)] + [night(d, slowdown=2, **later) for d in (4, 5, 6)]
-    assert f"on 2026-03-04, with {cause}" in told(*files).partition("Steps")[0]
+    assert f"on 2026-03-04, with {cause}" in told(*files).rpartition(" runs from ")[2]
     benchpy("report", *files[:4], "-o first.jsonl")
     assert f"Steps on 2026-03-04, with {cause}" in told("first.jsonl", *files[4:])
 

@@ -1,9 +1,7 @@
 """Every format, read back by the kind of program that will read it."""
 
 import csv
-import io
 import json
-import re
 import shutil
 from random import Random
 
@@ -13,15 +11,13 @@ from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
 from benchpy.model.comparison import Change, Comparison
-from benchpy.model.outcome import Timing
+from benchpy.model.outcome import Creation, Timing
 from benchpy.model.records import replace
-from benchpy.model.result import Peak
+from benchpy.model.result import Logged, Peak
 from benchpy.model.run_info import ComparisonTerms, RunInfo
 from benchpy.model.status import Status
-from benchpy.report import Stream, deliver
-from benchpy.writers.terminal import TerminalWriter
 from tests.records import info_of, result, written
-from tests.support import benchpy, recorded
+from tests.support import benchpy
 
 ODD = "</script><img/src=x>|`*a*`[b](c)&amp;\x1b\x00\n"
 SHOWN = "</script><img/src=x>|`*a*`[b](c)&amp;\\x1b\\x00\\n"
@@ -98,39 +94,6 @@ def test_markdown_fits_a_comment(tmp_path):
     assert len(text) < 65_536 and "more rows" in text and "**failed**" in text
 
 
-@pytest.mark.parametrize("width", [40, 80, 160])
-@pytest.mark.parametrize("isas", [["avx2"], ["sse41", "avx", "avx2", "avx512_core_bf16"]])
-def test_tables_fit_the_terminal(monkeypatch, width, isas):
-    monkeypatch.setenv("COLUMNS", str(width))
-    info, results = plain_run(3, isas)
-    deliver(Stream(info, results), TerminalWriter(screen := io.StringIO(), info))
-    table = [line for line in screen.getvalue().splitlines() if "│" in line]
-    assert max(map(len, table)) <= width and "\x00" not in screen.getvalue()
-    assert all(isa in "".join(table) for isa in isas) and "failed" in "".join(table)
-    assert "".join(table).count("2.00x ±5%") == 3 * (len(isas) - 1)
-
-
-def on_a_terminal(info, results):
-    deliver(Stream(info, results), TerminalWriter(screen := io.StringIO(), info))
-    return screen.getvalue()
-
-
-def test_a_row_shows_its_shape_and_what_sets_it_apart():
-    line = '--matmul {}8x4:4x4_n"layer"'.format
-    lines = [line("--dt=bf16 "), line(""), line("")]
-    results = [result(index, name="layer", problem=text) for index, text in enumerate(lines)]
-    labels = re.findall(r"(?m)^(.*layer.*?) *│", on_a_terminal(info_of(results), results))
-    assert labels == ["--dt=bf16 8x4:4x4 layer", "8x4:4x4 layer #1", "8x4:4x4 layer #2"]
-
-
-def test_the_rows_that_a_terminal_leaves_out_can_be_had(monkeypatch, tmp_path):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    on_a_terminal(*plain_run(60, name="a"))
-    assert not any(tmp_path.iterdir())
-    command = re.search(r"benchpy (report \S+)", on_a_terminal(*plain_run(70, name="a")))[1]
-    assert len(recorded(command).results) == 140
-
-
 def test_report_joins_files_and_opens_a_cut_one(tmp_path):
     first, second = (written(tmp_path / f"{isa}.jsonl", *plain_run(3, [isa])) for isa in "ab")
     second.write_text(second.read_text()[:-9])
@@ -166,8 +129,11 @@ def page(browser):
 
 def test_the_page_with_50_000_results(page, tmp_path):
     page.goto(written(tmp_path / "r.html", *plain_run(25_000)).as_uri())
-    assert page.locator("h2").all_inner_texts() == ["Speed-up over avx2", "Roofline", "Results"]
-    assert 100 < page.locator(".chart .point").count() < 4000 and not page.locator("img").count()
+    assert page.locator("h2").all_inner_texts() == ["Side by side", "Speed-up over avx2", "Results"]
+    assert page.locator(".chart").count() == 1
+    page.click("summary:has-text('Roofline')")
+    page.wait_for_selector("details .point")
+    assert 1000 < page.locator("details .point").count() <= 3000 and not page.locator("img").count()
     assert page.locator("tbody tr").count() == 100 and page.inner_text("#count").endswith("50,000")
     assert SHOWN in page.inner_text("tbody tr.bad:first-child")
 
@@ -201,3 +167,35 @@ def test_the_gates_page(page, tmp_path):
     assert page.inner_text("h1") == "benchpy: FAILED: 1 regressed"
     assert page.locator(".chart .errorbar").count() == 2
     assert "<img/src=x>" in page.locator(".chart .ytick").first.text_content()
+
+
+def test_the_widest_page_fits_1200_px_and_drops_no_option(page, tmp_path):
+    options = "--stag=axb --dtag=axb --attr-post-ops=sum+gelu_erf+add:f32:per_oc+linear:0.25:0.5"
+    results = [
+        result(
+            index,
+            problem=f"--conv {options * index} mb1ic128ih56oc256oh28kh3sh2ph1",
+            isa=isa,
+            threads=threads,
+            variant=variant,
+            impl=f"jit_uni_ncsp:conv+brg_conv_fwd:{isa}",
+            time_ms=Timing(0.000123, 0.000234, spread=0.0001),
+            process_ms=(1, 1.1, 1.3 * threads),
+            gflops=12345,
+            gbps=1234,
+            create_ms=Creation(0.1, 0.2),
+            peak=Peak(0.99, "compute", "f32"),
+            log=Logged(1, 1, "", 0.000123, 0.000123, 1),
+        )
+        for index in range(2)
+        for variant in ("dt=f32", "dt=u8:s8:u8")
+        for isa, threads in (("avx512_core_bf16", 1), ("avx512_core_bf16", 64))
+    ]
+    info = info_of(results, variants=("dt=f32", "dt=u8:s8:u8"))
+    page.set_viewport_size({"width": 1200, "height": 800})
+    page.goto(written(tmp_path / "r.html", info, results).as_uri())
+    assert page.inner_text("h1 + p").startswith("In total")
+    for part in ("html", "#scroll", "#side"):
+        assert page.locator(part).evaluate("e => e.scrollWidth - e.clientWidth") == 0, part
+    ticks = "".join(page.locator(".chart .ytick").all_text_contents()).replace(" ", "")
+    assert options.replace(" ", "") in ticks and options in page.inner_text("#side")

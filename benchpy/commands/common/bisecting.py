@@ -119,12 +119,14 @@ def _faults_of_build(run: Run) -> list[Record]:
     failures = [result for result in _of_build(run) if fails(as_plain_run, result)]
     if not run.info.comparison:
         return [result for result in failures if result.status is not Status.ERROR]
-    places = {(result.index, result.isa, result.threads) for result in failures}
+    places = {(result.index, result.isa, result.threads, result.variant) for result in failures}
     return [
         each
         for each in run.comparisons
         if each.blocks
-        and _blames_new_side(each, (each.index, each.isa, each.threads) in places, run.info)
+        and _blames_new_side(
+            each, (each.index, each.isa, each.threads, each.variant) in places, run.info
+        )
     ]
 
 

@@ -1,16 +1,17 @@
-enum { GUARD = 1 << 20, CANARY = 1024, CANARY_BYTE = 0x45, MOST_SHOWN = 8 };
+enum { GUARD = 1 << 20, CANARY = 1024, MOST_SHOWN = 8 };
 static const unsigned char GARBAGE[2] = {0xFF, 0x4B}; /* a NaN, and a finite number */
 static tensor *tensors;
 static int faults;
 
 void omp_set_num_threads(int) __attribute__((weak));
 
-void fault(const char *format, ...) {
+/* The second line is for programs: the kind, and the tensor or the status that it concerns. */
+void fault(const char *kind, const char *subject, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     printf("FAILED: ");
     vprintf(format, arguments);
-    printf("\n");
+    printf("\nFAULT %s %s\n", kind, subject);
     va_end(arguments);
     faults++;
 }
@@ -20,7 +21,7 @@ int has_the_isa(void) {
 }
 
 /* Ends a run in which nothing went wrong. */
-int conclude(const char *finding) {
+int conclude(const char *kind, const char *finding) {
     if (!has_the_isa()) {
         printf("CANNOT TELL: %s, but this CPU lacks %s\n", finding, ISA);
         return CANNOT_TELL;
@@ -29,20 +30,21 @@ int conclude(const char *finding) {
         printf("CANNOT TELL: %s, but without OpenMP the threads are not set\n", finding);
         return CANNOT_TELL;
     }
-    printf("PASSED: %s\n", finding);
+    printf("PASSED: %s\nFAULT %s \n", finding, kind);
     return FIXED;
 }
 
 int verdict(void) {
-    return faults ? WRONG : conclude("every check holds");
+    return faults ? WRONG : conclude("none", "every check holds");
 }
 
 void check(dnnl_status_t status, const char *call) {
     alarm(0);
     if (status == dnnl_success) return;
     if (status == dnnl_unimplemented && !faults)
-        exit(conclude("the library declines the problem as unimplemented, and computes nothing"));
-    fault("%.*s answered %s", (int)strcspn(call, "("), call, dnnl_status2str(status));
+        exit(conclude("declined", "the library declines the problem as unimplemented"));
+    const char *answer = dnnl_status2str(status);
+    fault("refused", answer, "%.*s answered %s", (int)strcspn(call, "("), call, answer);
     exit(REFUSED);
 }
 
@@ -60,17 +62,17 @@ void need(dnnl_status_t status, const char *call) {
 void on_signal(int number, siginfo_t *info, void *context) {
     (void)context;
     if (number == SIGALRM) {
-        fault("the library is still busy after %d s", SECONDS);
+        fault("timeout", "", "the library is still busy after %d s", SECONDS);
         _exit(TIMED_OUT);
     }
     const unsigned char *address = info->si_addr;
     for (tensor *t = tensors; t && number == SIGSEGV; t = t->next)
         if (!t->inside && address >= t->data && address < t->data + t->layout.size + GUARD) {
-            fault("access past the end of %s, at byte %td of %zu", t->name, address - t->data,
-                    t->layout.size);
+            fault("crash", "", "access past the end of %s, at byte %td of %zu", t->name,
+                    address - t->data, t->layout.size);
             _exit(CRASHED);
         }
-    fault("%s", strsignal(number));
+    fault("crash", "", "%s", strsignal(number));
     _exit(CRASHED);
 }
 
@@ -197,6 +199,11 @@ layout row_major(const tensor *t) {
 
 /* Buffers. */
 
+/* The byte at a place in a canary. Those between it and a sub-memory are a finite number. */
+unsigned char canary_byte(size_t place) {
+    return place < CANARY ? 0xA5 + 37 * place : 0x45;
+}
+
 void reserve(tensor *t, layout l) {
     size_t before = t->type ? l.offset * t->type->bits / 8 : 0;
     if (t->inside) {
@@ -208,8 +215,10 @@ void reserve(tensor *t, layout l) {
         if (pages == MAP_FAILED || mprotect(pages + GUARD, open, PROT_READ | PROT_WRITE))
             exit(CANNOT_TELL);
         t->buffer = pages + GUARD + usable - l.size - before;
-        memset((char *)t->buffer - CANARY, CANARY_BYTE, CANARY + before);
-        if (!GUARD_PAGES) memset(pages + GUARD + usable, CANARY_BYTE, CANARY);
+        for (size_t place = 0; place < CANARY + before; place++) {
+            ((unsigned char *)t->buffer - CANARY)[place] = canary_byte(place);
+            if (!GUARD_PAGES && place < CANARY) pages[GUARD + usable + place] = canary_byte(place);
+        }
     }
     t->layout = l;
     t->data = (unsigned char *)t->buffer + before;
@@ -276,13 +285,15 @@ void show_place(const tensor *t, const dnnl_dim_t *dims, dnnl_dim_t n) {
 void check_surroundings(const tensor *t) {
     const unsigned char *end = t->data + t->layout.size;
     for (const unsigned char *at = t->data; at-- > (unsigned char *)t->buffer - CANARY;)
-        if (*at != CANARY_BYTE) {
-            fault("write before the start of %s, at byte %td", t->name, at - t->data);
+        if (*at != canary_byte(at + CANARY - (unsigned char *)t->buffer)) {
+            fault("write_before_start", t->name, "write before the start of %s, at byte %td",
+                    t->name, at - t->data);
             break;
         }
     for (int distance = 0; !GUARD_PAGES && distance < CANARY; distance++)
-        if (end[distance] != CANARY_BYTE) {
-            fault("write past the end of %s, at byte %zu", t->name, t->layout.size + distance);
+        if (end[distance] != canary_byte(distance)) {
+            fault("write_past_end", t->name, "write past the end of %s, at byte %zu", t->name,
+                    t->layout.size + distance);
             break;
         }
 }
@@ -294,7 +305,7 @@ void check_gaps(const tensor *t, int run) {
         put(is_used, t->type->bits, cell_of(t, t->layout.padded, n), ~0ull);
     for (size_t at = 0; at < t->layout.size; at++)
         if (!is_used[at] && t->data[at] != GARBAGE[gets_garbage(t) ? run % 2 : 0]) {
-            fault("write into the gaps of strided %s, first at byte %zu", t->name, at);
+            fault("write_into_gaps", t->name, "write into a gap of %s, at byte %zu", t->name, at);
             break;
         }
     free(is_used);
@@ -313,7 +324,7 @@ int check_padding(const tensor *t, const unsigned char *result) {
         show_place(t, padded, n);
         printf(" is padding: expected 0, got %.9g\n", value);
     }
-    if (dirty) fault("the padding of %s is not zero: %lld elements", t->name, dirty);
+    if (dirty) fault("dirty_padding", t->name, "dirty padding in %s: %lld values", t->name, dirty);
     return !dirty;
 }
 
@@ -338,29 +349,37 @@ int is_same_as_first_run(const tensor *t) {
         else printf(": first %.9g, then %.9g\n", decode(t->type, first), decode(t->type, now));
     }
     long long count = product(t->rank, t->dims);
-    if (unwritten) fault("unwritten elements in %s: %lld of %lld", t->name, unwritten, count);
+    if (unwritten)
+        fault("unwritten", t->name, "unwritten in %s: %lld of %lld", t->name, unwritten, count);
     else if (changed)
-        fault("%lld elements of %s differ between runs that have the same inputs, but find other "
-              "garbage", changed, t->name);
+        fault("not_repeatable", t->name, "%lld elements of %s differ between runs that have the "
+              "same inputs, but find other garbage", changed, t->name);
     return !changed;
 }
 
 /* A bound that is NaN is open. A NaN is right where the expected value or a bound is one. */
+int is_accepted(double got, double expected, double low, double high) {
+    if (isnan(got)) return isnan(expected) || isnan(low) || isnan(high);
+    return !(got < low || got > high);
+}
+
 void check_values(const tensor *t) {
     long long count = product(t->rank, t->dims), wrong = 0;
     for (dnnl_dim_t n = 0; n < count; n++) {
         double got = decode(t->type, get(t->data, t->type->bits, cell_of(t, t->dims, n)));
         double expected = t->expected[n];
         double low = t->low ? t->low[n] : expected, high = t->high ? t->high[n] : expected;
-        int is_right = t->low ? !(got < low || got > high) : got == expected;
-        if (isnan(got)) is_right = isnan(expected) || isnan(low) || isnan(high);
+        int is_right = is_accepted(got, expected, low, high);
+        if (!t->low && isnan(expected)) is_right = isnan(got); /* then no bound is open */
         if (is_right || wrong++ >= MOST_SHOWN) continue;
         show_place(t, t->dims, n);
         printf(": expected %.9g", expected);
         if (low < high) printf(" (%.9g to %.9g)", low, high);
         printf(", got %.9g\n", got);
     }
-    if (wrong) fault("wrong result in %s: %lld of %lld elements differ", t->name, wrong, count);
+    if (wrong)
+        fault("wrong_result", t->name, "wrong result in %s: %lld of %lld elements differ", t->name,
+                wrong, count);
 }
 
 void after_run(int run) {
@@ -368,7 +387,7 @@ void after_run(int run) {
     for (tensor *t = tensors; t; t = t->next) {
         if (!t->inside) check_surroundings(t);
         if (t->role == INPUT && memcmp(t->data, t->initial, t->layout.size))
-            fault("the library wrote to the input %s", t->name);
+            fault("changed_input", t->name, "the library wrote to the input %s", t->name);
         if (t->role != OUTPUT && t->role != IN_OUT) continue;
         check_gaps(t, run);
         if (run == 0) {

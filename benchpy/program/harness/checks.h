@@ -57,7 +57,7 @@ void dirty_heap(int on); /* makes malloc give garbage, and not the zeros of fres
 void allocate(tensor *t, layout l); /* a buffer with the values, that ends at a guard */
 void allocate_plain(tensor *t);
 void *aligned(size_t size);
-void fault(const char *format, ...);
+void fault(const char *kind, const char *subject, const char *format, ...);
 int before_run(int run); /* restores the inputs and scatters garbage; 0 once a run has failed */
 void after_run(int run);
 int verdict(void);

@@ -59,7 +59,7 @@ void allocate_as(tensor *t, const_dnnl_memory_desc_t md) {
     list_of(md, dnnl_query_dims, number_of(md, dnnl_query_ndims_s32), dims);
     int has_the_type = number_of(md, dnnl_query_data_type) == (int)t->type->id;
     if (!has_the_type || memcmp(dims, t->dims, sizeof dims)) {
-        fault("the library describes %s with another type or shape", t->name);
+        fault("wrong_descriptor", t->name, "the library gives %s another type or shape", t->name);
         exit(WRONG);
     }
     int is_blocked = number_of(md, dnnl_query_format_kind) == dnnl_blocked;

@@ -15,6 +15,6 @@ void check_error_norm(const tensor *t, const double *exact, double largest) {
         squares += pow(fmax(fabs(got - exact[n]) - rounding, 0), 2);
     }
     if (sqrt(squares) > largest)
-        fault("the norm of the error of %s is %.3g, and may be %.3g", t->name, sqrt(squares),
-                largest);
+        fault("error_norm", t->name, "the norm of the error of %s is %.3g, and may be %.3g",
+                t->name, sqrt(squares), largest);
 }

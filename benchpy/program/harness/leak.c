@@ -32,6 +32,6 @@ int watching_for_a_leak(void) {
     }
     tries = 0;
     if (++round < sizeof rounds / sizeof *rounds) return 1;
-    fault("memory leak: about %ld bytes each time", least_rate);
+    fault("leak", "", "memory leak: about %ld bytes each time", least_rate);
     return 0;
 }

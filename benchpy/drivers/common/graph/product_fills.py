@@ -159,4 +159,6 @@ def _has_rough_scales(graph: Graph, tensor: int) -> bool:
     op = _dequantization(graph, tensor)
     if op is None or not op.has("scales") or graph.storage_type(tensor) == "f32":
         return False
-    return any(scale / power_of_two(abs(scale)) * 16 % 1 for scale in set(op["scales"]))
+    # A scale with few digits is a whole number of sixteenths of its power of two.
+    steps = (scale / power_of_two(abs(scale)) * 16 for scale in set(op["scales"]))
+    return not all(each.is_integer() for each in steps)
