@@ -56,6 +56,8 @@ def _check_bug(bug: Bug) -> None:
         raise InputError(f"`guide` goes with the class '{BugClass.NOT_REFUSED}', and only with it")
     if bool(bug.source) != bool(bug.cause):
         raise InputError("`source` and `cause` go together")
+    if not (bug.cases or bug.seen):
+        raise InputError("a bug without a `case` must say where it was `seen`")
     for number, case in enumerate(bug.cases, 1):
         try:
             _check_case(case)

@@ -244,7 +244,8 @@ def main(
     count: bool,
 ) -> None:
     files = [Path(name) for name in names if name.endswith(".toml")]
-    bugs = read_catalogue(files or sorted(CATALOGUE.glob("*.toml")))
+    listed = read_catalogue(files or sorted(CATALOGUE.glob("*.toml")))
+    bugs = tuple(bug for bug in listed if bug.cases)  # the others cannot be run
     print_counts(bugs)
     if count:
         return

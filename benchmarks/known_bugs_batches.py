@@ -23,7 +23,7 @@ def batch_texts() -> dict[Path, str]:
             of_line = comments[case.driver, case.line, case.settings]
             of_line.setdefault(bug.id, _described(bug)).append(_versions_and_target(case))
     texts: defaultdict[Path, str] = defaultdict(lambda: _HEADING)
-    # --resume runs a line again that follows settings, once the file has changed. So they go last.
+    # Lines with settings go last, so that the others have none in force.
     for driver, line, settings in sorted(comments, key=lambda key: bool(key[2])):
         above = [f"# {text}" for text in chain(*comments[driver, line, settings].values())]
         entry = ["", *above, *batch_lines(line, settings.split()), ""]

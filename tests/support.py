@@ -85,16 +85,9 @@ def recorded(*args, **keywords):
 
 
 def unexpected_failures(run):
-    """The reason for each failure that is no listed bug of the run's library."""
-    version = run.records[0]["libraries"][0]["version"]
-    paths = (ROOT / "tests" / "expected_failures").glob("*.tsv")
-    rows = [line.split("\t") for path in paths for line in path.read_text().splitlines()]
-    known = {problem for affected, problem, _ in rows if affected == version}
-    return {
-        r["problem"]: r["reason"]
-        for r in run.results
-        if r["status"] == "error" or (r["status"] in FAILURES and r["problem"] not in known)
-    }
+    """The reason for each failure that is no known bug of the run's library."""
+    failures = (result for result in run.results if result["status"] in FAILURES)
+    return {each["problem"]: each["reason"] for each in failures if "known_bug" not in each}
 
 
 def listed_as_unsupported():

@@ -83,7 +83,8 @@ class Bug(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ordinary: bool = False  # an ordinary model in a framework could meet it
     source: str = ""  # the tag, file and line at fault
     cause: str = ""
-    cases: Annotated[tuple[BugCase, ...], Meta(min_length=1)] = field(name="case")
+    seen: str = ""  # where, apart from its cases
+    cases: tuple[BugCase, ...] = field(name="case", default=())
 
 
 class _File(Struct, forbid_unknown_fields=True):

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
 
 def cache_root() -> Path:
+    from platformdirs import user_cache_path  # slow to import, and most workers never need it
+
     return Path(os.environ.get("BENCHPY_CACHE") or user_cache_path("benchpy"))
 
 

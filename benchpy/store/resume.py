@@ -39,13 +39,9 @@ def _refuse_another_run(path: Path, stored: RunInfo, today: RunInfo) -> None:
     message = f"--resume: {path} is from a different command; what differs: {', '.join(differing)}"
     if stored.command:
         message += f". Its command was: {' '.join(stored.command)}"
-    if set(stored.command or ()) | {"--resume"} == set(today.command or ()):
-        message = (
-            f"--resume: an input, a library or benchpy has changed since benchpy {stored.benchpy} "
-            f"began {path} with this command; what differs: {', '.join(differing)}. "
-            "`benchpy report` still opens that file; give -o another one to run anew"
-        )
-    raise InputError(message)
+    if stored.benchpy != today.benchpy:
+        message += f". benchpy {stored.benchpy} began it, and may have read the input differently"
+    raise InputError(f"{message}. Give -o another file to run anew")
 
 
 def stored_run_info(path: Path) -> RunInfo | None:

@@ -28,7 +28,7 @@ def explanation_lines(explanations: Iterable[Explanation], width: int) -> list[s
 
 def _parts(explanation: Explanation) -> Iterator[str | Table]:
     chosen, others = explanation.chosen, explanation.others
-    yield f"Problem: {explanation.problem}"
+    yield from ("Problem:", f"  {explanation.problem}")
     if chosen:
         yield from _chosen_parts(chosen)
     elif others:

@@ -58,7 +58,7 @@ def test_a_log_and_its_replay_have_one_total_each_in_every_command(session, call
     logged = pytest.approx(sum(ms for _, ms in calls), abs=1e-4)
     with TemporaryDirectory() as folder:
         log, stored = Path(folder, "model.log"), Path(folder, "replay.jsonl")
-        log.write_text("".join(matmul(rows, ms) for rows, ms in calls))
+        log.write_text("".join(matmul(f"{rows}x8:8x8", ms) for rows, ms in calls))
         (reported,) = totals(session.report(log))
         assert reported == logged and totals(session.compare(log, log)) == [reported] * 2
         replayed = session.replay(log, mode="F", fix_times_per_prb=3, output=stored)

@@ -104,13 +104,13 @@ def test_variants_beat_a_file_and_are_ranked():
     fastest = min(run.results, key=lambda result: result["time_ms"]["median"])
     assert fastest["rank"] == 1
     assert_told_everywhere(run, "In total, dt=")
-    assert_told_everywhere(run, "no scales or")
 
 
 def test_a_backward_pass_keeps_its_types_in_an_integer_variant():
     run = recorded("conv --mode=C --vary dt=u8:s8:u8 --dir=FWD_I,BWD_WB ic4ih5oc4kh3")
     assert run.code == 0 and run.statuses == ["passed", "passed"]
     assert ["--dt=u8" in result["problem"] for result in run.results] == [True, False]
+    assert "no scales or conversions" in run.results[0]["adjustments"][0]
     assert "a backward pass takes no integer types" in " ".join(run.out.split())
 
 

@@ -33,7 +33,7 @@ def test_times_block_only_with_a_threshold(tmp_path):
     assert "differ in the CPU: A and B" in run.err and "differ in --isa: avx2 and avx" in run.err
     assert "weaker evidence" in run.out
     assert "PASSED, but times were not judged, and 1 regressed" in run.out
-    assert "mean of the times: +0.0%" in run.out and "counts: +62.5%" in run.out
+    assert "mean of the times: +0.0%" in run.out and "total: +62.5%" in run.out
     assert [benchpy("compare", old, new, f"--threshold={t}").code for t in (10, 150)] == [1, 0]
 
 

@@ -56,7 +56,7 @@ def test_fuzz_of_a_sound_kernel_varies_the_target_and_leaves_no_file(tmp_path):
 def test_fuzz_keeps_to_the_given_options():
     lines = benchpy("fuzz ip --mode=L --count=40 --dir=BWD_D,BWD_W --mb=9").out.splitlines()
     problems = list(map(parse_problem, lines))
-    assert {(p["dir"], p.shape.mb) for p in problems} == {("BWD_D", 9), ("BWD_W", 9)}
+    assert {(p.options.values["dir"], p.shape.mb) for p in problems} == {("BWD_D", 9), ("BWD_W", 9)}
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,8 @@ def test_explain_shows_layouts_scratchpad_and_refusals():
     text = benchpy("explain conv --lib=3.13 --stag=abx --dtag=abx --impl=gemm ic3ih8oc5kh3").out
     assert re.search(r"src +f32 +2x3x8x8 +abcd +1,536 bytes", text)
     assert re.search(r"Scratchpad: [1-9][\d,]+ bytes", text)
-    assert re.search(r"convolution .* unsupported format tag.* src/cpu/\S+:\d+", text)
+    assert re.search(r"jit_\w+ +unsupported format tag[^(]*\(line \d+\)", text)
+    assert max(map(len, text.splitlines()[1:])) <= 80 and "3.2 and earlier" not in text
     assert "onednn_verbose" not in text
 
 

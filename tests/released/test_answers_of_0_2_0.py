@@ -1,6 +1,7 @@
 """The files of 0.2.0 have candidates of every kind. They open, compare and resume as they did."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,11 @@ def among_those_files(among_released_files, monkeypatch):
     monkeypatch.chdir("0.2.0")
 
 
+def rounded(value):
+    """A sum may differ in its last bit."""
+    return re.sub(r"\d+\.\d{13,}", lambda found: f"{float(found[0]):.11g}", repr(value))
+
+
 def assert_same_table(name, released_name):
     """Later releases may add columns, reword the verdict, and give comparisons totals."""
     (titles, *found), (released_titles, *released) = rows(name), rows(released_name)
@@ -24,7 +30,9 @@ def assert_same_table(name, released_name):
         cells = dict(zip(titles, row, strict=True))
         released_cells = dict(zip(released_titles, released_row, strict=True))
         kept = [key for key in kept if released_cells[key] or not key.startswith("total_")]
-        assert {key: cells[key] for key in kept} == {key: released_cells[key] for key in kept}
+        assert rounded([cells[key] for key in kept]) == rounded(
+            [released_cells[key] for key in kept]
+        )
 
 
 @pytest.mark.parametrize("name", [*RUNS, "gate"])
@@ -32,7 +40,7 @@ def test_a_file_is_written_again_with_its_records_and_totals(name):
     run = recorded(f"report {name}.jsonl -o r.md -o r.xml -o r.html -o r.csv")
     header, *rest = records(f"{name}.jsonl")
     assert (run.code, run.err) == (0, "")
-    assert in_file_order(run.records[1:]) == in_file_order(rest)
+    assert rounded(in_file_order(run.records[1:])) == rounded(in_file_order(rest))
     assert holds(run.records[0], header)
     assert_same_table("r.csv", f"{name}.csv")
 

@@ -107,11 +107,16 @@ def test_a_cut_off_suite_resumes():
 
 
 @pytest.mark.parametrize(
-    "name", ["cut_off_older_spelling", "cut_off_leaky_suite", "cut_off_bundled_suite"]
+    ("name", "words"),
+    [
+        ("cut_off_older_spelling", "eltwise --mode=C --alg=relu,soft_relu,exp 2x3 --threads=2"),
+        ("cut_off_leaky_suite", "run leaky_suite.yaml --threads=1"),
+        ("cut_off_bundled_suite", "run bundled_suite.yaml --threads=1"),
+    ],
 )
-def test_a_run_whose_problems_now_read_differently_is_refused_and_still_opens(name):
+def test_a_run_whose_problems_now_read_differently_is_refused_and_still_opens(name, words):
     path = Path(f"{name}.jsonl")
-    before, (header, *results) = path.read_text(), records(path)
-    run = benchpy(*map(Path, header["command"][1:]), "--resume")
-    assert run.code == 2 and "since benchpy 0.1.0" in run.err and "differs: problems" in run.err
+    before, (_, *results) = path.read_text(), records(path)
+    run = benchpy(words, "--isa=sse41 --resume -o", path)
+    assert run.code == 2 and "benchpy 0.1.0" in run.err and "differs: problems" in run.err
     assert path.read_text() == before and recorded("report", path).results == results

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.replay import logs
 from tests.support import benchpy, recorded
 
 
@@ -85,9 +86,11 @@ def test_several_targets_get_a_total_each_and_the_log_has_one(log):
 
 
 def test_rows_of_the_breakdown_keep_what_sets_them_apart():
-    text = matmul(8, 1) + matmul(8, 1, attributes="attr-fpmath:bf16")
+    text = logs.matmul("2x3:3x4") + logs.matmul("2x3:3x4", attributes="attr-fpmath:bf16")
     rows = [
-        line for line in benchpy("replay - --mode=L", stdin=text).out.splitlines() if "(ref" in line
+        line
+        for line in benchpy("replay - --mode=L", stdin=text).out.splitlines()
+        if " matmul 2x3" in line
     ]
     assert ["--attr-fpmath=bf16" in row for row in rows] == [False, True]
 

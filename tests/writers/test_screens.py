@@ -15,6 +15,7 @@ from tests.records import info_of, result
 from tests.support import benchpy
 from tests.writers.test_reports import gate_run, plain_run
 
+LAYER = "a_layer_with_a_long_name"
 KERNELS = {
     "sse41": "jit:sse41",
     "avx": "jit:sse41",
@@ -37,7 +38,7 @@ def shown(monkeypatch):
 
 def on_four_isas(**fields):
     results = [
-        result(index, 8 / 2**place, isa=isa, impl=impl, **fields)
+        result(index, 8 / 2**place, name=LAYER, isa=isa, impl=impl, **fields)
         for index in range(2)
         for place, (isa, impl) in enumerate(KERNELS.items())
     ]
@@ -56,7 +57,7 @@ def test_all_but_commands_fits_the_terminal(shown, width, made):
 def test_four_isas_stand_side_by_side_in_80_columns_with_their_kernels(shown):
     text = shown(*on_four_isas())
     lines = [re.split(r"  +", line.strip()) for line in text.splitlines()]
-    first = lines.index(["1x4:4x4"])
+    first = lines.index([f"1x4:4x4 {LAYER}"])
     assert lines[first - 2] == list(KERNELS)
     assert lines[first + 1] == ["12.0 ms", "6.00 ms 2.00x", "3.00 ms 4.00x", "1.50 ms 8.00x"]
     assert lines[first + 2][:3] == ["jit:sse41", "= jit:sse41", "jit:avx2"]

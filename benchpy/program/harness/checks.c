@@ -305,7 +305,8 @@ void check_gaps(const tensor *t, int run) {
         put(is_used, t->type->bits, cell_of(t, t->layout.padded, n), ~0ull);
     for (size_t at = 0; at < t->layout.size; at++)
         if (!is_used[at] && t->data[at] != GARBAGE[gets_garbage(t) ? run % 2 : 0]) {
-            fault("write_into_gaps", t->name, "write into a gap of %s, at byte %zu", t->name, at);
+            fault("write_into_gaps", t->name, "write into the gaps of strided %s, first at byte %zu",
+                    t->name, at);
             break;
         }
     free(is_used);
