@@ -19,7 +19,8 @@ def among_those_files(among_released_files, monkeypatch):
 
 def rounded(value):
     """A sum may differ in its last bit."""
-    return re.sub(r"\d+\.\d{13,}", lambda found: f"{float(found[0]):.11g}", repr(value))
+    text = json.dumps(value, sort_keys=True)
+    return re.sub(r"\d+\.\d{13,}", lambda found: f"{float(found[0]):.11g}", text)
 
 
 def assert_same_table(name, released_name):
