@@ -15,19 +15,20 @@ from tests.manual.pages import tokens
 _FIGURE = r"[?~]?[-+±]?[\d,.]*\d[x%]?"
 # What a page may show, and what another machine or another moment may print in its place.
 _VARYING = {
-    r"(?<![\w.])[-+]?\d+\.\d+(?!\.?\d)": _FIGURE,
+    r"(?<![\w.])[-+]?\d+\.\d+(?!\.?\d)x?": _FIGURE,
     r"[\d,]+ passed, [\d,]+ unsupported": r"[\d,]+ passed, .*unsupported",
     r"[\d,]+ of 2,129 did not run \(this CPU has no bf16": r"[\d,]+ of 2,129 did not run \(.+",
     r"\bjit\w*:\w+": r"\S+",
+    r"\bbrg_matmul:\w+": r"\S+",
     r"\bavx2\b": r"\w+",
     r"--threads=\d+": r"--threads=\d+",
     r"worst at \[[\d, ]+\]": r"worst at \[[\d, ]+\]",
     r"\bunchanged\b": "(unchanged|improved|inconclusive)",
 }
 _ANY_VARYING = re.compile("|".join(f"({shown})" for shown in _VARYING))
-# A cell of a table that has only measurements. A busy machine may leave out the share of peak.
-_MEASURED_CELL = re.compile(rf"(({_FIGURE}|to|cpu|mem) ?)+|of peak")
-_BETWEEN_PIECES = re.compile(r"\.\.\.|[│─┼]|  +")
+# A cell of a table that has only measurements.
+_MEASURED_CELL = re.compile(rf"(({_FIGURE}|to|ms) ?)+")
+_BETWEEN_PIECES = re.compile(r"\.\.\.|  +")
 
 
 @dataclass

@@ -11,6 +11,7 @@ TUTORIAL = ROOT / "docs" / "tutorial.md"
 PAGES = [
     README,
     ROOT / "CHANGELOG.md",
+    ROOT / "CONTRIBUTING.md",
     *sorted((ROOT / "docs").glob("*.md")),
     ROOT / "inputs/bugs/README.md",
 ]

@@ -88,8 +88,8 @@ def test_all_that_is_left_out_is_still_shown():
 @pytest.mark.parametrize(
     ("shown", "printed", "matches"),
     [
-        ("8x64 │ passed  1.21  jit:avx2", "8x64 │ passed  ?12  3%  brg:avx512_core", True),
-        ("8x64 │ passed  1.21  jit:avx2", "8x64 │ failed  1.21  jit:avx2", False),
+        ("8x64  passed  1.21  jit:avx2", "8x64  passed  ?12  3%  brg:avx512_core", True),
+        ("8x64  passed  1.21  jit:avx2", "8x64  failed  1.21  jit:avx2", False),
         ("The total is 44.6 ms, for ...", "The total is 297 ms, for 20 problems", True),
         ("The total is 44.6 ms", "The sum is 44.6 ms", False),
         ("20 passed", "120 passed", False),
