@@ -89,7 +89,7 @@ class Checker:
             self.counts["runs of cases"] += 1
             outcome = self._run(job)
             seen = job.problem, job.target, job.settings, outcome
-            if differences := list(recognition.differences(case, *seen)):
+            if differences := list(_differences(case, *seen)):
                 yield f"on {version} it differs in {', '.join(differences)}: {_described(outcome)}"
             elif (taken_for := recognition.recognised(*seen, self._bugs)) is not bug:
                 other = taken_for.id if taken_for else "a new fault"
@@ -132,7 +132,7 @@ class Checker:
 
     def _has_unknown_further_faults(self, case: BugCase, job: Job, outcome: Outcome) -> bool:
         seen = job.problem, job.target, job.settings, outcome
-        if any(recognition.differences(case, *seen)):
+        if any(_differences(case, *seen)):
             return False
         return recognition.recognised(*seen, self._bugs) is None
 
@@ -198,6 +198,14 @@ def _words_of(job: Job) -> str:
     target = job.target
     words = f"--lib={target.library.version} --isa={target.isa} --threads={target.threads}"
     return " ".join([words, f"--seed={job.settings.seed}", *job.check_words, str(job.problem)])
+
+
+def _differences(case, problem, target, settings, outcome):
+    """Names all that keeps an outcome's first fault from being taken for a case."""
+    yield from recognition.differences_of_fault(case, outcome.fault)
+    if not recognition.has_impl(case, outcome.impl):
+        yield "impl"
+    yield from recognition.differences_of_job(case, problem, target, settings)
 
 
 def _described(outcome: Outcome) -> str:

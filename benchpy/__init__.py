@@ -6,22 +6,27 @@ from typing import TYPE_CHECKING
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
-    from benchpy.drivers import parse_problem
-    from benchpy.finished_run import Run
-    from benchpy.model.answers import Cliff, Total
-    from benchpy.model.choices import Explanation
-    from benchpy.model.comparison import Change, Comparison
-    from benchpy.model.errors import InputError, RunError
-    from benchpy.model.fault import Fault, FaultKind
-    from benchpy.model.finding import Finding
-    from benchpy.model.problem import Problem
-    from benchpy.model.repro import Repro
-    from benchpy.model.result import Result
-    from benchpy.model.settings import Mode
-    from benchpy.model.status import Status
-    from benchpy.model.target import Target
-    from benchpy.model.verdict import Verdict
-    from benchpy.session import Session, load
+    from benchpy.drivers import parse_problem as parse_problem
+    from benchpy.finished_run import Run as Run
+    from benchpy.model.answers import Cliff as Cliff
+    from benchpy.model.answers import Total as Total
+    from benchpy.model.choices import Explanation as Explanation
+    from benchpy.model.comparison import Change as Change
+    from benchpy.model.comparison import Comparison as Comparison
+    from benchpy.model.errors import InputError as InputError
+    from benchpy.model.errors import RunError as RunError
+    from benchpy.model.fault import Fault as Fault
+    from benchpy.model.fault import FaultKind as FaultKind
+    from benchpy.model.finding import Finding as Finding
+    from benchpy.model.problem import Problem as Problem
+    from benchpy.model.repro import Repro as Repro
+    from benchpy.model.result import Result as Result
+    from benchpy.model.settings import Mode as Mode
+    from benchpy.model.status import Status as Status
+    from benchpy.model.target import Target as Target
+    from benchpy.model.verdict import Verdict as Verdict
+    from benchpy.session import Session as Session
+    from benchpy.session import load as load
 else:
     # Every command and every worker imports this package, so each name loads on first use.
     _HOMES = {
@@ -42,6 +47,7 @@ else:
         "model.verdict": ["Verdict"],
         "session": ["Session", "load"],
     }
+    __all__ = sorted(name for names in _HOMES.values() for name in names)
 
     def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
@@ -51,28 +57,3 @@ else:
 
     def __dir__() -> list[str]:
         return sorted({*globals(), *__all__})
-
-
-__all__ = [
-    "Change",
-    "Cliff",
-    "Comparison",
-    "Explanation",
-    "Fault",
-    "FaultKind",
-    "Finding",
-    "InputError",
-    "Mode",
-    "Problem",
-    "Repro",
-    "Result",
-    "Run",
-    "RunError",
-    "Session",
-    "Status",
-    "Target",
-    "Total",
-    "Verdict",
-    "load",
-    "parse_problem",
-]

@@ -13,9 +13,8 @@ import click
 
 from benchpy import __version__, commands
 from benchpy.drivers import driver_summaries
-from benchpy.model.errors import InputError, RunError, suggest
-from benchpy.model.interrupts import Terminated
-from benchpy.model.modules import module_summaries
+from benchpy.model.errors import InputError, RunError, Terminated, suggest
+from benchpy.model.files import module_summaries
 
 _FAILED, _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 1, 2, 130, 141
 _STOP_BISECTION = 128  # git takes any lower status but 0 and 125 for a bad commit

@@ -51,16 +51,16 @@ class Run(list[Result]):
         return [record for record in self._records() if fails(self.info, record)]
 
     def summary(self) -> str:
-        """The text that closes this run on the command line."""
+        """Returns the text that closes this run on the command line."""
         opening = section_lines([*self.info.opening, []])[1:]
         return "\n".join([*opening, *closing_lines(self._summary(), width=None)])
 
     def rows(self) -> list[FlatRow]:
-        """A flat dictionary for each Result, or for each Comparison where the run has those."""
+        """Returns a flat dictionary for each Result, or for each Comparison if there are any."""
         return flat_rows(self._records(), self._summary())
 
     def save(self, *files: File) -> None:
-        """Writes reports, as `-o` does. The suffix picks the format."""
+        """Writes a report to each path, as `-o` does. The suffix picks the format."""
         paths = [path_of(file) for file in files]
         check_outputs(paths, (), self.warnings.append)
         deliver(self._stream(self._records(), paths))

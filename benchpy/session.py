@@ -6,7 +6,7 @@ import dataclasses
 import os
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager
 from threading import RLock
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -39,14 +39,19 @@ if TYPE_CHECKING:  # a run starts its workers first, and imports these while it 
     from benchpy.model.repro import Repro
     from benchpy.report import Stream
 
-_Workflow = Callable[[Context], AbstractContextManager["Stream"]]
+
+_Keywords = Mapping[str, Any]
 
 
 class Session:
-    """Owns targets and warm workers. Calls from several threads take turns.
+    """Runs problems on warm workers. Calls from several threads take turns.
 
-    The keywords of a call are the flags of its command, and beat those given here. Each call
-    imports its own workflow, which keeps the start of a command quick.
+    `lib`, `isa`, `threads`, `jobs` and `wrap` are the flags of those names, and a call's keywords,
+    which are the flags of its command, beat them. `problems` is a driver's name, a canonical line,
+    the path of a log, or Problems; `args` has the driver's options, descriptors and batch files.
+
+    Bad input raises `InputError`, and a run that cannot go on `RunError`. What the library does
+    wrong is no exception, but stands in the results and the verdict.
     """
 
     def __init__(
@@ -86,148 +91,141 @@ class Session:
             self._close_engine()
 
     def targets(self, **keywords: Unpack[kw.TargetKeywords]) -> list[Target]:
-        """Every combination of library, ISA and threads that a run would use."""
+        """Returns every combination of library, ISA and threads that a run would use."""
         with self._call_without_verdict(kw.TargetKeywords, keywords) as context:
             return list(self._engine.targets(context.request.selection))
 
     def run(self, problems: Problems, args: Words = (), **keywords: Unpack[kw.RunKeywords]) -> Run:
-        """Verifies and times a driver's problems, as `benchpy DRIVER ARGS` does."""
+        """Verifies and times `problems`. Returns a Result for each on each target and variant."""
 
-        def workflow(context: Context) -> AbstractContextManager[Stream]:
+        def workflow(context: Context) -> Stream:
             request = context.request
             if not (request.scheduler or request.resume):
                 mode, drivers = request.settings.mode, named_drivers(problems)
                 context.engine.start_ahead(request.selection, mode, drivers)
-            from benchpy.workflows.run import run
+            from benchpy.workflows.run import run  # each call imports its own, for a quick start
 
-            source = source_of(problems, args, kw.RunKeywords, context)
-            return run(context, source)
+            return run(context, source_of(problems, args, kw.RunKeywords, context))
 
-        return self._finish(workflow, kw.RunKeywords, keywords)
+        return self._finish(kw.RunKeywords, keywords, workflow)
 
     def run_suite(self, suite: File, **keywords: Unpack[kw.RunKeywords]) -> Run:
-        """Runs a suite's file, or a bundled suite."""
-        from benchpy.workflows.run import run
-        from benchpy.workflows.suites import from_suite
+        """Takes a suite's path or a bundled suite's name, and returns its Results as `run` does."""
+        from benchpy.workflows.suites import run_suite
 
-        def workflow(context: Context) -> AbstractContextManager[Stream]:
-            source, request = from_suite(text_of(suite), context.request, context.observer)
-            return run(context.with_request(request), source)
-
-        return self._finish(workflow, kw.RunKeywords, keywords)
+        return self._finish(kw.RunKeywords, keywords, run_suite, text_of(suite))
 
     def run_as_benchdnn(self, args: Words, **keywords: Unpack[kw.DropinKeywords]) -> Run:
-        """Runs a command line that was written for benchdnn, with benchdnn's defaults."""
+        """Takes benchdnn's command line, and returns its Results under benchdnn's defaults."""
         from benchpy.workflows.dropin import dropin
 
-        words = words_of(args, kw.DropinKeywords)
-        return self._finish(lambda c: dropin(c, words), kw.DropinKeywords, keywords)
+        return self._finish(kw.DropinKeywords, keywords, dropin, words_of(args, kw.DropinKeywords))
 
     def replay(self, log: File, **keywords: Unpack[kw.ReplayKeywords]) -> Run:
-        """Verifies and times what an application's verbose log shows."""
+        """Runs the problems of a verbose log. Each Result's `log` has the application's times."""
         from benchpy.workflows.replay import replay
 
-        path = path_of(log)
-        return self._finish(lambda c: replay(c, path), kw.ReplayKeywords, keywords)
+        return self._finish(kw.ReplayKeywords, keywords, replay, path_of(log))
 
     def gate(self, problems: File, args: Words = (), **keywords: Unpack[kw.GateKeywords]) -> Run:
-        """Compares two libraries on a driver's problems, a suite or a verbose log."""
+        """Compares the libraries `base` and `new` on a driver with `args`, a suite or a log.
+
+        Returns both sides' Results, with `comparisons` and the gate's `verdict`.
+        """
         from benchpy.workflows.gate import gate
 
         words = [text_of(problems), *words_of(args, kw.GateKeywords)]
-        return self._finish(lambda c: gate(c, words), kw.GateKeywords, keywords)
+        return self._finish(kw.GateKeywords, keywords, gate, words)
 
     def compare(self, old: File, new: File, **keywords: Unpack[kw.CompareKeywords]) -> Run:
-        """Compares two stored runs."""
+        """Takes two files as `load` does, and returns a Run with `comparisons` and no Results."""
         from benchpy.workflows.compare import compare
 
-        paths = path_of(old), path_of(new)
-        return self._finish(lambda c: compare(c, *paths), kw.CompareKeywords, keywords)
+        return self._finish(kw.CompareKeywords, keywords, compare, path_of(old), path_of(new))
 
     def report(self, *files: File, **keywords: Unpack[kw.ReportKeywords]) -> Run:
-        """Reads stored runs as one."""
+        """Returns the files as one Run, as `load` does, and writes any reports in `output`."""
         from benchpy.workflows.report import report
 
-        paths = [path_of(file) for file in files]
-        return self._finish(lambda c: report(c, paths), kw.ReportKeywords, keywords)
+        return self._finish(kw.ReportKeywords, keywords, report, list(map(path_of, files)))
 
     def fuzz(self, driver: str, args: Words = (), **keywords: Unpack[kw.FuzzKeywords]) -> Run:
-        """Verifies random problems, and shrinks those that fail."""
+        """Verifies random problems of `driver`, within any options in `args`.
+
+        Returns all Results, and in `findings` the distinct failures, shrunk.
+        """
         from benchpy.workflows.fuzz import fuzz
 
         name, words = text_of(driver), words_of(args, kw.FuzzKeywords)
-        return self._finish(lambda c: fuzz(c, name, words), kw.FuzzKeywords, keywords)
+        return self._finish(kw.FuzzKeywords, keywords, fuzz, name, words)
 
     def shrink(
         self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ShrinkKeywords]
     ) -> Run:
-        """Reduces failing problems to minimal ones, which are the Results."""
+        """Reduces those of `problems` that fail, and returns the Results of the minimal ones."""
         from benchpy.workflows.shrink import shrink
 
-        def workflow(context: Context) -> AbstractContextManager[Stream]:
-            source = source_of(problems, args, kw.ShrinkKeywords, context)
-            return shrink(context, source)
+        def workflow(context: Context) -> Stream:
+            return shrink(context, source_of(problems, args, kw.ShrinkKeywords, context))
 
-        return self._finish(workflow, kw.ShrinkKeywords, keywords)
+        return self._finish(kw.ShrinkKeywords, keywords, workflow)
 
     def repro(
         self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ReproKeywords]
     ) -> Repro | None:
-        """Makes a C program of the first problem that fails. Gives None if none does."""
+        """Returns the first of `problems` that fails with its C program, or None if none does."""
         from benchpy.workflows.repro import repro
 
-        with ExitStack() as afterwards:
-            given = _with_arrays_in_a_file(keywords, afterwards)
-            with self._call_without_verdict(kw.ReproKeywords, given) as context:
-                return repro(context, source_of(problems, args, kw.ReproKeywords, context))
+        with self._call_without_verdict(kw.ReproKeywords, keywords) as context:
+            return repro(context, source_of(problems, args, kw.ReproKeywords, context))
 
     def explain(
         self, problems: Problems, args: Words = (), **keywords: Unpack[kw.ExplainKeywords]
     ) -> list[Explanation]:
-        """Tells which implementation and layouts the library picks, and executes nothing."""
+        """Returns what the library picks for each of `problems` on each target. Nothing runs."""
         from benchpy.workflows.explain import explain
 
         with self._call_without_verdict(kw.ExplainKeywords, keywords) as context:
-            source = source_of(problems, args, kw.ExplainKeywords, context)
-            return explain(context, source)
+            return explain(context, source_of(problems, args, kw.ExplainKeywords, context))
 
-    def _finish(self, workflow: _Workflow, declared: type, keywords: Mapping[str, Any]) -> Run:
+    def _finish(
+        self, declared: type, keywords: _Keywords, workflow: Callable[..., Stream], *arguments: Any
+    ) -> Run:
         """Runs a workflow to its end."""
-        with ExitStack() as unless_failed:
-            keywords = _with_arrays_in_a_file(keywords, unless_failed)
-            observer = self._observer
-            records: list[Record] = []
-            with self._call(declared, keywords) as context, workflow(context) as stream:
-                from benchpy.finished_run import Run
-                from benchpy.report import deliver
+        observer = self._observer
+        records: list[Record] = []
+        with ExitStack() as unless_failed, self._call(declared, keywords, unless_failed) as context:
+            stream = workflow(context, *arguments)
+            from benchpy.finished_run import Run
+            from benchpy.report import deliver
 
-                if stream.info.wrap and not stream.read_from:
-                    stream = dataclasses.replace(stream, ending=self._ending_of_wrappers)
-                keep = records.append if observer.keeps_records else None
-                summary = deliver(stream, observer.screen(stream), keep, observer.warn)
-                finished = Run(records, summary, observer.warnings, stream.findings or ())
+            if stream.info.wrap and not stream.read_from:
+                stream = dataclasses.replace(stream, ending=self._ending_of_wrappers)
+            keep = records.append if observer.keeps_records else None
+            summary = deliver(stream, observer.screen(stream), keep, observer.warn)
+            finished = Run(records, summary, observer.warnings, stream.findings or ())
             if any(result.status in FAILURES for result in finished):
                 unless_failed.pop_all()  # the repro lines name the file of arrays
-            return finished
+        return finished
 
     def _ending_of_wrappers(self) -> Ending:
         return Ending(self._engine.workers.end_wrappers())
 
     @contextmanager
-    def _call_without_verdict(
-        self, declared: type, keywords: Mapping[str, Any]
-    ) -> Iterator[Context]:
+    def _call_without_verdict(self, declared: type, keywords: _Keywords) -> Iterator[Context]:
         """A call that gives no Run, and so can tell of a wrapper's failure only by raising."""
-        with self._call(declared, keywords) as context:
+        with ExitStack() as files, self._call(declared, keywords, files) as context:
             yield context
             if failures := self._engine.workers.end_wrappers():
                 raise RunError(joined(*dict.fromkeys(map(str, failures))))
 
     @contextmanager
-    def _call(self, declared: type, keywords: Mapping[str, Any]) -> Iterator[Context]:
+    def _call(self, declared: type, keywords: _Keywords, files: ExitStack) -> Iterator[Context]:
         """Checks a call's keywords, and gives it the engine to itself."""
         if os.getpid() != self._process_id:
             raise InputError("a session's workers belong to one process; make a new one after fork")
+        if isinstance(arrays := keywords.get("data"), Mapping):  # workers read them from a file
+            keywords = {**keywords, "data": saved_arrays(arrays, files) if arrays else None}
         values = checked(keywords, declared.__annotations__, self._observer.spell)
         request = request_of(self._defaults | values)
         with self._lock:
@@ -240,7 +238,8 @@ class Session:
             if needs_own_workers:
                 self._engine.workers.discard_idle()
             try:
-                yield Context(self._engine, self._observer, request)
+                with ExitStack() as stack:
+                    yield Context(self._engine, self._observer, request, stack)
             except InputError:
                 raise
             except BaseException:
@@ -259,17 +258,7 @@ def _close(engine: Engine, process_id: int) -> None:
         engine.close()
 
 
-def _with_arrays_in_a_file(keywords: Mapping[str, Any], owner: ExitStack) -> Mapping[str, Any]:
-    """Workers read `data` from a file, which lasts until `owner` closes."""
-    if not isinstance(arrays := keywords.get("data"), Mapping):
-        return keywords
-    file = saved_arrays(arrays) if arrays else None
-    if file:
-        owner.callback(file.unlink)
-    return {**keywords, "data": file}
-
-
 def load(*files: File) -> Run:
-    """Reads result files, benchdnn's output or verbose logs as one run."""
+    """Takes paths of result files, benchdnn's output or verbose logs, and returns one Run."""
     with Session() as session:
         return session.report(*files)

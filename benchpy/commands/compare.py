@@ -1,12 +1,9 @@
 """Compare two stored runs, of benchpy or of benchdnn."""
 
-from typing import Any
-
-import click
-
-from benchpy.commands.common.console import console_session
 from benchpy.commands.common.flags import flags
+from benchpy.commands.common.judged_run import RunCommand
 from benchpy.model.rules import DEFAULT_THRESHOLD
+from benchpy.session import Session
 from benchpy.workflows.keywords import CompareKeywords
 
 _HELP = f"""{__doc__}
@@ -21,11 +18,4 @@ _THRESHOLD = (
 )
 _MODE = "P says that only times matter, so NEW need not verify what OLD did. Default: CP."
 _FLAGS = flags(CompareKeywords, helps={"threshold": _THRESHOLD, "mode": _MODE})
-
-
-@click.command("compare", help=_HELP, params=_FLAGS)
-@click.argument("old")
-@click.argument("new")
-def command(old: str, new: str, **keywords: Any) -> int:
-    with console_session() as session:
-        return session.compare(old, new, **keywords).verdict.exit_status
+command = RunCommand(Session.compare, _HELP, _FLAGS, "old", "new")

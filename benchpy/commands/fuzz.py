@@ -1,11 +1,8 @@
 """Search a driver for library bugs with random problems."""
 
-from typing import Any
-
-import click
-
-from benchpy.commands.common.console import console_session
-from benchpy.commands.common.flags import PASS_WORDS, search_flags, words_argument
+from benchpy.commands.common.flags import search_flags
+from benchpy.commands.common.judged_run import RunCommand
+from benchpy.session import Session
 from benchpy.workflows.keywords import FuzzKeywords
 
 _HELP = f"""{__doc__}
@@ -24,14 +21,5 @@ _OWN_HELPS = {
     "timeout": "Seconds of library calls allowed per problem. Default: 15.",
     "data": "Refused here, since no arrays would fit the drawn shapes.",
 }
-_PARAMETERS = [
-    *search_flags(FuzzKeywords, _OWN_HELPS),
-    click.Argument(["driver"]),
-    words_argument("[--OPTION=VALUES]..."),
-]
-
-
-@click.command("fuzz", help=_HELP, params=_PARAMETERS, context_settings=PASS_WORDS)
-def command(driver: str, words: tuple[str, ...], jobs: int | None, **keywords: Any) -> int:
-    with console_session(jobs) as session:
-        return session.fuzz(driver, words, **keywords).verdict.exit_status
+_FLAGS = search_flags(FuzzKeywords, _OWN_HELPS)
+command = RunCommand(Session.fuzz, _HELP, _FLAGS, "driver", words="[--OPTION=VALUES]...")

@@ -1,10 +1,6 @@
 """Verify and time what an application's verbose log shows, and see where its time went."""
 
-from typing import Any
-
-import click
-
-from benchpy.commands.common.judged_run import exit_status, judging_flags
+from benchpy.commands.common.judged_run import RunCommand, judging_flags
 from benchpy.session import Session
 from benchpy.workflows.keywords import ReplayKeywords
 
@@ -16,9 +12,4 @@ LOG is the application's output, or - for standard input. --mode=L needs no libr
 Example: ONEDNN_VERBOSE=1 python model.py > model.log
          benchpy replay model.log --as-logged --window steady --top 10
 """
-
-
-@click.command("replay", help=_HELP, params=judging_flags(ReplayKeywords))
-@click.argument("log")
-def command(log: str, **keywords: Any) -> int:
-    return exit_status(Session.replay, log, **keywords)
+command = RunCommand(Session.replay, _HELP, judging_flags(ReplayKeywords), "log")

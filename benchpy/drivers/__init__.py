@@ -1,15 +1,17 @@
-"""One module per primitive, named as its command. Each defines `DRIVER`."""
+"""One module per primitive, named as its command. Each defines one `Driver` class."""
 
 from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING
 
 from benchpy.model.errors import InputError, suggest
-from benchpy.model.modules import module_summaries
+from benchpy.model.files import module_summaries
 
 if TYPE_CHECKING:
     from benchpy.drivers.common.base import Driver
     from benchpy.model.problem import Problem
+
+DRIVER_CLASSES: dict[str, type["Driver"]] = {}  # by module; each adds itself as it is defined
 
 
 @cache
@@ -19,8 +21,8 @@ def driver_summaries() -> dict[str, str]:
 
 @cache
 def get_driver(name: str) -> "Driver":
-    driver: Driver = import_module(f"{__name__}.{name}").DRIVER
-    return driver
+    import_module(f"{__name__}.{name}")
+    return DRIVER_CLASSES[name](name)
 
 
 def find_driver(name: str) -> "Driver | None":
@@ -36,7 +38,7 @@ def require_driver(written: str) -> "Driver":
 
 
 def parse_problem(line: str) -> "Problem":
-    """The problem of a canonical line. Raises `InputError`."""
+    """Makes a Problem of a line such as `--matmul 8x8:8x8`. Raises `InputError` if it is none."""
     if not isinstance(line, str):
         raise InputError(f"expected a problem's line as text, but found {line!r}")
     return require_driver(line.partition(" ")[0]).problem(line)

@@ -10,6 +10,7 @@ from benchpy.drivers.common.base import (
     STRIDES,
     LoggedOptions,
     check_layout,
+    check_tags,
     strides_option,
     tag_option,
 )
@@ -17,7 +18,6 @@ from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     ManyShapeDriver,
-    check_tags,
     dtype_option,
     nonzero_values,
     output,
@@ -54,7 +54,6 @@ _ALG = Option("alg", BINARY, "add", "The operation.")
 
 
 class BinaryDriver(ManyShapeDriver):
-    name = "binary"
     descriptor_form = "NxNx...:NxNx...[_nNAME]"
     example = "--alg=add,mul 8x64x28x28:1x64x1x1"
     log_names = ("binary",)
@@ -119,6 +118,3 @@ def _fills(problem: Problem) -> tuple[Fill, Fill]:
     first, second = problem[_SDT]
     # A single negative number could turn all of an unsigned result to 0.
     return spread_values(first), nonzero_values(second, signed=DTYPES[problem[_DDT]].lowest < 0)
-
-
-DRIVER = BinaryDriver()

@@ -3,7 +3,6 @@
 from typing import Any, NamedTuple
 
 from benchpy.drivers.common.base import (
-    DIR,
     MB,
     STRIDES,
     Driver,
@@ -12,17 +11,7 @@ from benchpy.drivers.common.base import (
     strides_option,
     tag_option,
 )
-from benchpy.drivers.common.feature_map import (
-    SPATIAL_FORM,
-    format_map,
-    format_parameters,
-    parse_map,
-)
-from benchpy.drivers.common.field_shapes import (
-    Fields,
-    NamedFields,
-    spatial_fields,
-)
+from benchpy.drivers.common.feature_map import SPATIAL_FORM, FeatureMaps, parse_map
 from benchpy.drivers.common.normalization import (
     DEFAULT_EPS,
     DIRECTION,
@@ -32,7 +21,7 @@ from benchpy.drivers.common.normalization import (
     logged_flags,
     read_eps,
 )
-from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, check_tags
+from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
 from benchpy.model.problem import Options, OptionValues, Problem
@@ -73,23 +62,15 @@ _DT = Option("dt", DTYPE, "f32", "Data type.")
 _TAG = tag_option("tag", "abx", "the source")
 
 
-class _Shapes(NamedFields[BnormShape]):
+class _Shapes(FeatureMaps[BnormShape]):
     parameters = BnormShape._field_defaults
 
     def parse(self, text: str) -> BnormShape:
         fields = parse_fields(text, ("mb", "ic", *spatial_keys("i")), ("eps",))
         return BnormShape(*parse_map(fields), read_eps(fields))
 
-    def format(self, shape: BnormShape) -> str:
-        return format_map(*shape[:3]) + format_parameters(shape)
-
-    def fields(self, shape: BnormShape) -> Fields:
-        sizes = {"mb": shape.mb, "ic": shape.ic} | spatial_fields("i", shape.spatial)
-        return sizes | {"eps": shape.eps}
-
 
 class BatchNormalization(Driver):
-    name = "bnorm"
     memory_bound = True
     descriptor_form = (
         f"[mbN]icN[idN][ihN][iwN][epsX][nNAME]; eps is 1/16 unless given. {SPATIAL_FORM}"
@@ -114,7 +95,7 @@ class BatchNormalization(Driver):
             values[option] = option.defaults[0]
 
     def check(self, options: Options, shape: BnormShape) -> None:
-        check_tags(2 + len(shape.spatial), options[_TAG])
+        super().check(options, shape)
         for what, strides in zip(("src", "dst"), options[STRIDES], strict=True):
             check_layout(what, 2 + len(shape.spatial), options[_TAG], strides, "abx")
 
@@ -134,10 +115,7 @@ class BatchNormalization(Driver):
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         data = call.data
-        values: LoggedOptions = {DIR: call.direction, _DT: data.dtype, FLAGS: logged_flags(call)}
+        values: LoggedOptions = {_DT: data.dtype, FLAGS: logged_flags(call)}
         if call.strides(data):
             return values | {STRIDES: call.strides(data, data)}
         return values | {_TAG: call.data_tag}
-
-
-DRIVER = BatchNormalization()

@@ -78,7 +78,6 @@ _NOT_IN_THE_API: tuple[Option[Any], ...] = (
 
 
 class Brgemm(Driver):
-    name = "brgemm"
     descriptor_form = "MxK:KxN[_nNAME]"
     example = "--dt=f32,u8:s8:s32 --bs=16 32x64:64x64"
     shapes = TwoMatrices("brgemm", "32x64:64x64")
@@ -191,6 +190,3 @@ def _with_attributes(
     # No primitive descriptor is there to choose the layout of a post-op's operand.
     tensors = tuple(t._replace(tag="abx") if t.tag in SPECIAL_TAGS else t for t in tensors)
     return tensors, attributes
-
-
-DRIVER = Brgemm()

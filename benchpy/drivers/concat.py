@@ -3,13 +3,12 @@
 from typing import Any
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
-from benchpy.drivers.common.base import LoggedOptions, tag_option
+from benchpy.drivers.common.base import LoggedOptions, check_tags, tag_option
 from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     AXIS,
     ManyShapeDriver,
     check_axis,
-    check_tags,
     collapsed,
     dtype_option,
     one_each,
@@ -37,7 +36,6 @@ _DTAG = tag_option("dtag", "undef", "the destination; with undef, its type is th
 
 
 class Concat(ManyShapeDriver):
-    name = "concat"
     descriptor_form = "NxNx...:NxNx...[:NxNx...][_nNAME]"
     example = "--stag=abx,axb 8x64x28x28:8x32x28x28"
     shapes = Joined(AXIS)
@@ -98,6 +96,3 @@ class Concat(ManyShapeDriver):
             _DTAG: call.tag(dst),
             AXIS: call["axis"],
         }
-
-
-DRIVER = Concat()

@@ -25,7 +25,6 @@ _ALGORITHM = Choice("algorithm", _ALGORITHMS, {f"convolution_{a}": a for a in _A
 
 
 class Conv(ConvolutionDriver):
-    name = "conv"
     primitive = "convolution"
     passes = signatures.CONVOLUTION
     shapes = ConvShapes(transposed=False)
@@ -90,6 +89,3 @@ class Conv(ConvolutionDriver):
             exact=fills.exact,
             splits=split_along(0, tensors, "src", "dst"),
         )
-
-
-DRIVER = Conv()

@@ -12,7 +12,6 @@ _ALGORITHM = Choice("algorithm", _ALGORITHMS, {f"deconvolution_{a}": a for a in 
 
 
 class Deconv(ConvolutionDriver):
-    name = "deconv"
     primitive = "deconvolution"
     passes = signatures.DECONVOLUTION
     shapes = ConvShapes(transposed=True)
@@ -20,6 +19,3 @@ class Deconv(ConvolutionDriver):
     log_names = ("deconvolution",)
     example = "--dir=FWD_B,BWD_D mb1ic64ih28oc32kh4sh2ph1"
     own_options = (*LAYER_OPTIONS, Option(ALG.name, _ALGORITHM, "direct", "Algorithm."), MB)
-
-
-DRIVER = Deconv()

@@ -20,7 +20,6 @@ from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     OneShapeDriver,
-    check_tags,
     dtype_option,
     hint,
     nonzero_values,
@@ -34,8 +33,7 @@ from benchpy.model.errors import Skipped
 from benchpy.model.fills import Reals
 from benchpy.model.operation import Operation, Tensor
 from benchpy.model.plan import Inputs, Plan
-from benchpy.model.problem import Options, OptionValues, Problem
-from benchpy.model.shapes import Dims
+from benchpy.model.problem import OptionValues, Problem
 from benchpy.native import signatures
 from benchpy.parsers.attribute_options import ELTWISE
 from benchpy.parsers.changed_meanings import HARDSWISH_OF_ZEROS
@@ -73,7 +71,6 @@ _BETA = Option("beta", REAL_OR_INFINITE, "0", "The function's second parameter."
 
 
 class EltwiseDriver(OneShapeDriver):
-    name = "eltwise"
     example = "--dir=FWD_D,BWD_D --alg=relu,gelu_erf 8x64x28x28"
     log_names = ("eltwise",)
     csv_columns = ("dir", "dt", "tag", "alg")
@@ -91,9 +88,6 @@ class EltwiseDriver(OneShapeDriver):
 
     def values_that_benchdnn_prints(self, problem: Problem) -> dict[Option[Any], Any]:
         return {_ALPHA: problem[_ALPHA], _BETA: problem[_BETA]}
-
-    def check(self, options: Options, shape: Dims) -> None:
-        check_tags(len(shape), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
         _skip_meaningless(problem)
@@ -139,7 +133,6 @@ class EltwiseDriver(OneShapeDriver):
             call, call["alg"], call.auxiliary.get("alpha", "0"), call.auxiliary.get("beta", "0")
         )
         return {
-            DIR: call.direction,
             _DT: call.data.dtype,
             _TAG: call.data_tag,
             _ALG: alg,
@@ -182,6 +175,3 @@ def _source_values(problem: Problem) -> Reals:
         low = 0
     low, high = sorted(min(max(end, -1000), 1000) for end in (low, high))
     return Reals(low, high, tuple(rare))
-
-
-DRIVER = EltwiseDriver()

@@ -49,7 +49,6 @@ _PACK = Option("pack", Choice("operand", _PACKED), "none", "Operands to pack ahe
 
 
 class Gemm(Driver):
-    name = "gemm"
     descriptor_form = "MxK:KxN[_nNAME]"
     example = "--dt=f32,u8:s8:s32 --pack=none,b 128x768:768x3072"
     attribute_options = ()
@@ -150,6 +149,3 @@ def _arguments(problem: Problem) -> dict[str, Any]:
         "offset_kind": problem[_OFFSETC],
         "packed": _PACKED[problem[_PACK]],
     }
-
-
-DRIVER = Gemm()

@@ -3,18 +3,8 @@
 import re
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions
-from benchpy.drivers.common.feature_map import (
-    SPATIAL_FORM,
-    format_map,
-    format_parameters,
-    parse_map,
-)
-from benchpy.drivers.common.field_shapes import (
-    Fields,
-    NamedFields,
-    spatial_fields,
-)
+from benchpy.drivers.common.base import END_TYPES, MB, Driver, LoggedOptions
+from benchpy.drivers.common.feature_map import SPATIAL_FORM, FeatureMaps, parse_map
 from benchpy.drivers.common.normalization import (
     DEFAULT_EPS,
     DIRECTION,
@@ -25,17 +15,17 @@ from benchpy.drivers.common.normalization import (
     logged_flags,
     read_eps,
 )
-from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, check_tags
+from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.descriptors import parse_fields, require, spatial_keys
 from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import DTYPE, TAG, Each
+from benchpy.parsers.values import TAG, Each
 
 
 class GnormShape(NamedTuple):
@@ -46,11 +36,10 @@ class GnormShape(NamedTuple):
     eps: float = DEFAULT_EPS
 
 
-_DT = Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both.")
 _TAG = Option("tag", Each(TAG, ("SRC", "DST")), "abx:any", "Layouts; one serves both.")
 
 
-class _Shapes(NamedFields[GnormShape]):
+class _Shapes(FeatureMaps[GnormShape]):
     has_groups = True
     parameters = GnormShape._field_defaults
 
@@ -61,16 +50,8 @@ class _Shapes(NamedFields[GnormShape]):
             raise InputError(f"{shape.groups} groups do not divide ic{shape.ic}")
         return shape
 
-    def format(self, shape: GnormShape) -> str:
-        return f"g{shape.groups}" + format_map(*shape[1:4]) + format_parameters(shape)
-
-    def fields(self, shape: GnormShape) -> Fields:
-        counts = {"g": shape.groups, "mb": shape.mb, "ic": shape.ic}
-        return counts | spatial_fields("i", shape.spatial) | {"eps": shape.eps}
-
 
 class GroupNormalization(Driver):
-    name = "gnorm"
     memory_bound = True
     descriptor_form = (
         f"gN[mbN]icN[idN][ihN][iwN][epsX][nNAME]; eps is 1/16 unless given. {SPATIAL_FORM}"
@@ -79,18 +60,15 @@ class GroupNormalization(Driver):
     shapes = _Shapes()
     log_names = ("group_normalization",)
     csv_columns = ("dir", "dt", "tag", "flags")
-    own_options = (DIRECTION, _DT, _TAG, flags_option("GCH"), MB)
+    own_options = (DIRECTION, END_TYPES, _TAG, flags_option("GCH"), MB)
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
     def descriptor_that_benchdnn_prints(self, problem: Problem) -> str:
         return re.sub(r"^(g\d+)(mb\d+)", r"\2\1", problem.descriptor)
 
-    def check(self, options: Options, shape: GnormShape) -> None:
-        check_tags(2 + len(shape.spatial), *options[_TAG])
-
     def plan(self, problem: Problem) -> Plan:
         groups, mb, ic, spatial, eps = problem.shape
-        dims, dtypes, tags = (mb, ic, *spatial), problem[_DT], problem[_TAG]
+        dims, dtypes, tags = (mb, ic, *spatial), problem[END_TYPES], problem[_TAG]
         return Norm(
             problem,
             signatures.GROUP_NORMALIZATION,
@@ -106,7 +84,4 @@ class GroupNormalization(Driver):
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         dtypes, tags = logged_ends(call)
-        return {DIR: call.direction, _DT: dtypes, _TAG: tags, FLAGS: logged_flags(call)}
-
-
-DRIVER = GroupNormalization()
+        return {END_TYPES: dtypes, _TAG: tags, FLAGS: logged_flags(call)}

@@ -75,7 +75,6 @@ class _CaseFiles(ShapeFamily[CaseFile]):
 
 
 class GraphDriver(Driver):
-    name = "graph"
     descriptor_form = "--case=FILE.json; --batch=FOLDER takes all the graphs in a folder"
     example = "--mb=8 --case=graphs/conv_relu.json"
     shapes = _CaseFiles()
@@ -160,4 +159,3 @@ def graph_of(options: Options, case: CaseFile) -> Graph:
 
 
 _rewritten = lru_cache(maxsize=256)(rewriting.rewritten)
-DRIVER = GraphDriver()

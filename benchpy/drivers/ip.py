@@ -6,11 +6,7 @@ from typing import NamedTuple
 
 from benchpy.drivers.common.base import MB
 from benchpy.drivers.common.feature_map import format_map
-from benchpy.drivers.common.field_shapes import (
-    Fields,
-    NamedFields,
-    spatial_fields,
-)
+from benchpy.drivers.common.field_shapes import NamedFields
 from benchpy.drivers.common.weighted import LAYER_OPTIONS, Layer, Products, WeightedDriver
 from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims
@@ -42,14 +38,8 @@ class _Shapes(NamedFields[IpShape]):
     def format(self, shape: IpShape) -> str:
         return f"{format_map(shape.mb, shape.ic, shape.spatial)}oc{shape.oc}"
 
-    def fields(self, shape: IpShape) -> Fields:
-        return (
-            {"mb": shape.mb, "ic": shape.ic} | spatial_fields("i", shape.spatial) | {"oc": shape.oc}
-        )
-
 
 class InnerProduct(WeightedDriver):
-    name = "ip"
     passes = signatures.INNER_PRODUCT
     descriptor_form = "[mbN]icN[idN][ihN][iwN]ocN[nNAME]"
     example = "--dir=FWD_B,BWD_WB mb32ic2048oc1000"
@@ -76,6 +66,3 @@ def _layer(shape: IpShape) -> Layer:
     )
     src, wei = (mb, ic, *spatial), (oc, ic, *spatial)
     return Layer(src, wei, (mb, oc), mb * oc * width, {}, lambda _: products)
-
-
-DRIVER = InnerProduct()

@@ -1,9 +1,10 @@
 """Layer and RMS normalization."""
 
 from benchpy.drivers.common.base import (
-    DIR,
+    END_TYPES,
     LoggedOptions,
     check_layout,
+    check_tags,
     tag_option,
 )
 from benchpy.drivers.common.normalization import (
@@ -15,7 +16,7 @@ from benchpy.drivers.common.normalization import (
     logged_ends,
     logged_flags,
 )
-from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, OneShapeDriver, check_tags
+from benchpy.drivers.common.streaming import ATTRIBUTES_THEN_INPLACE, OneShapeDriver
 from benchpy.drivers.common.tensor_shapes import OneTensor
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
@@ -42,7 +43,6 @@ def _mask(policy: str, arg: str, rank: int) -> int | None:
     return 1 << (rank - 1) if (policy, arg) == ("per_oc", "post_op") else None
 
 
-_DT = Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both.")
 _TAG = Option("tag", _Tags(TAG, ("SRC", "DST")), "abx", "Layouts; DST is any unless given.")
 _STAT_TAG = tag_option("stat_tag", "any", "the mean and the variance")
 _SS_DT = Option("ss_dt", DTYPE, "f32", "Type of the scale and the shift.")
@@ -57,13 +57,12 @@ class _Shapes(OneTensor):
 
 
 class LayerNormalization(OneShapeDriver):
-    name = "lnorm"
     descriptor_form = "NxN...[_nNAME], with 2 to 5 dimensions. The last is normalized."
     example = "--flags=CH,CM 2x128x768"
     shapes = _Shapes()
     log_names = ("layer_normalization",)
     csv_columns = ("dir", "dt", "tag", "stat_tag", "flags", "eps")
-    own_options = (DIRECTION, _DT, _TAG, _STAT_TAG, _SS_DT, flags_option("GCHM"))
+    own_options = (DIRECTION, END_TYPES, _TAG, _STAT_TAG, _SS_DT, flags_option("GCHM"))
     attribute_options = ATTRIBUTES_THEN_INPLACE
 
     def check(self, options: Options, shape: Dims) -> None:
@@ -71,7 +70,7 @@ class LayerNormalization(OneShapeDriver):
         check_layout("the statistics", len(shape) - 1, options[_STAT_TAG])
 
     def plan(self, problem: Problem) -> Plan:
-        dims, dtypes, tags = problem.shape, problem[_DT], problem[_TAG]
+        dims, dtypes, tags = problem.shape, problem[END_TYPES], problem[_TAG]
         ss_dtype = problem[_SS_DT]
         statistic = Tensor("mean", dims[:-1], "f32", problem[_STAT_TAG])
         passes = signatures.LAYER_NORMALIZATION
@@ -97,13 +96,9 @@ class LayerNormalization(OneShapeDriver):
         dtypes, tags = logged_ends(call)
         statistics, scale = call.find("stats"), call.find("scale", "shift")
         return {
-            DIR: call.direction,
-            _DT: dtypes,
+            END_TYPES: dtypes,
             _TAG: tags,
             _STAT_TAG: call.tag(statistics) if statistics else "",
             _SS_DT: scale.dtype if scale else "",
             FLAGS: logged_flags(call),
         }
-
-
-DRIVER = LayerNormalization()

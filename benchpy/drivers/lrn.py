@@ -2,26 +2,20 @@
 
 from typing import NamedTuple
 
-from benchpy.drivers.common.base import DIR, MB, Driver, LoggedOptions, direction_option, tag_option
-from benchpy.drivers.common.feature_map import (
-    SPATIAL_FORM,
-    format_map,
-    format_parameters,
-    parse_map,
-    plan_map,
+from benchpy.drivers.common.base import (
+    MB,
+    Driver,
+    LoggedOptions,
+    direction_option,
+    tag_option,
 )
-from benchpy.drivers.common.field_shapes import (
-    Fields,
-    NamedFields,
-    spatial_fields,
-)
-from benchpy.drivers.common.streaming import check_tags
+from benchpy.drivers.common.feature_map import SPATIAL_FORM, FeatureMaps, parse_map, plan_map
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError
 from benchpy.model.fills import Reals
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Inputs, Plan
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.descriptors import parse_fields, require, spatial_keys
@@ -55,7 +49,7 @@ _ALG = Option(
 )
 
 
-class _Shapes(NamedFields[LrnShape]):
+class _Shapes(FeatureMaps[LrnShape]):
     parameters = LrnShape._field_defaults
 
     def parse(self, text: str) -> LrnShape:
@@ -67,16 +61,8 @@ class _Shapes(NamedFields[LrnShape]):
             raise InputError("alpha, beta and k cannot be negative")
         return shape
 
-    def format(self, shape: LrnShape) -> str:
-        return format_map(*shape[:3]) + format_parameters(shape)
-
-    def fields(self, shape: LrnShape) -> Fields:
-        sizes = {"mb": shape.mb, "ic": shape.ic} | spatial_fields("i", shape.spatial)
-        return sizes | {key: getattr(shape, key) for key in self.parameters}
-
 
 class LocalResponseNormalization(Driver):
-    name = "lrn"
     memory_bound = True
     descriptor_form = (
         "[mbN]icN[idN][ihN][iwN][lsN][alphaX][betaX][kX][nNAME]. The local size is 5, alpha "
@@ -87,9 +73,6 @@ class LocalResponseNormalization(Driver):
     log_names = ("lrn",)
     csv_columns = ("dir", "dt", "tag", "alg")
     own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _DT, _TAG, _ALG, MB)
-
-    def check(self, options: Options, shape: LrnShape) -> None:
-        check_tags(2 + len(shape.spatial), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
         mb, ic, spatial, size, alpha, beta, k = problem.shape
@@ -119,7 +102,4 @@ class LocalResponseNormalization(Driver):
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         call.assumed.add("an LRN has the default alpha and k")
         alg = call["alg"].split("_")[1].upper()
-        return {DIR: call.direction, _DT: call.data.dtype, _TAG: call.data_tag, _ALG: alg}
-
-
-DRIVER = LocalResponseNormalization()
+        return {_DT: call.data.dtype, _TAG: call.data_tag, _ALG: alg}

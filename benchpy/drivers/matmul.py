@@ -87,7 +87,6 @@ class _Shapes(MatrixProduct):
 
 
 class Matmul(Driver):
-    name = "matmul"
     descriptor_form = "[Bx...]MxK:[Bx...]KxN[_nNAME]"
     example = "--dt=f32,u8:s8:f32 128x768:768x3072"
     shapes = _Shapes()
@@ -301,6 +300,3 @@ def _split(operation: Operation, axis: int, *operands: str) -> Splits:
         Split({n: len(tensors[n].dims) + axis for n in split.axes if not is_index(n)}, granule)
         for split in split_along(axis, operation.tensors, *operands, "bia", "dst")
     )
-
-
-DRIVER = Matmul()

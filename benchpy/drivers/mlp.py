@@ -56,7 +56,6 @@ class _Shapes(MatrixProduct):
 
 
 class Mlp(Driver):
-    name = "mlp"
     descriptor_form = "MxK:KxN[_nNAME], for M tokens, a model of width K and a hidden layer of N"
     example = "--dt=f32,f32:u4:f32 8x256:256x1024"
     shapes = _Shapes()
@@ -136,6 +135,3 @@ class _MlpBuilder(GraphBuilder):
             operands.append(self.operand(f"zero_points.wei_{name}", f"{dtype[0]}8", counts, "abx"))
         attributes = {"qtype": "per_group", "group_shape": (group, 1)}
         return self.op("DynamicDequantize", *operands, dtype=self.source_type, **attributes)
-
-
-DRIVER = Mlp()

@@ -8,6 +8,7 @@ import numpy as np
 
 from benchpy.drivers.common.base import (
     DIR,
+    END_TYPES,
     MB,
     Driver,
     LoggedOptions,
@@ -23,20 +24,15 @@ from benchpy.drivers.common.feature_map import (
     summed_values,
     values_for,
 )
-from benchpy.drivers.common.field_shapes import (
-    Fields,
-    Windows,
-    window_fields,
-)
+from benchpy.drivers.common.field_shapes import Windows
 from benchpy.drivers.common.shaping import NEAR_A_TIE, means_near_a_tie, rows_and_places, scattered
 from benchpy.drivers.common.splits import window_of_slice
-from benchpy.drivers.common.streaming import check_tags
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import Skipped
 from benchpy.model.fills import Ends, Fill, Integers, Patch, Shaped
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Inputs, Plan, Unpromised
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Problem
 from benchpy.model.quirks import Quirk, Quirks
 from benchpy.model.shapes import Window
 from benchpy.native import signatures
@@ -49,7 +45,7 @@ from benchpy.parsers.descriptors import (
 )
 from benchpy.parsers.log.call import LoggedCall, types_of
 from benchpy.parsers.options import Option
-from benchpy.parsers.values import DTYPE, Choice, Each
+from benchpy.parsers.values import Choice
 from benchpy.ref.bounded import ULP, Bounded
 from benchpy.ref.pool import overlap, pool, pool_gradient, tied_maxima
 from benchpy.ref.storage import Array
@@ -70,7 +66,6 @@ class PoolShape(NamedTuple):
     window: Window
 
 
-_DT = Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both.")
 _TAG = tag_option("tag", "abx", "the source")
 _ALG = Option("alg", _ALGORITHM, "max", "avg_p counts the padding as zeros; avg_np does not.")
 
@@ -86,12 +81,8 @@ class _Shapes(Windows[PoolShape]):
     def format(self, shape: PoolShape) -> str:
         return format_map(shape.mb, shape.ic) + "".join(format_window(shape.window))
 
-    def fields(self, shape: PoolShape) -> Fields:
-        return {"mb": shape.mb, "ic": shape.ic} | window_fields(shape.window)
-
 
 class Pooling(Driver):
-    name = "pool"
     memory_bound = True
     descriptor_form = (
         "[mbN]icN[idN][ihN]iwN[odN][ohN][owN][kdN][khN]kwN[sN..][pN..][dN..][nNAME], where "
@@ -102,16 +93,13 @@ class Pooling(Driver):
     shapes = _Shapes()
     log_names = ("pooling",)
     csv_columns = ("dir", "sdt", "tag", "alg")
-    own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _DT, _TAG, _ALG, MB)
-
-    def check(self, options: Options, shape: PoolShape) -> None:
-        check_tags(2 + len(shape.window), options[_TAG])
+    own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), END_TYPES, _TAG, _ALG, MB)
 
     def plan(self, problem: Problem) -> Plan:
         (mb, ic, window), alg = problem.shape, problem[_ALG]
         if alg == "avg_np" and any(slide.misses_source for slide in window):
             raise Skipped("a window lies wholly in the padding, where avg_np would be 0 / 0")
-        src_type, dst_type = problem[_DT]
+        src_type, dst_type = problem[END_TYPES]
         src_dims = mb, ic, *(slide.source for slide in window)
         values, is_exact = _source_values(alg, window, src_type, dst_type)
         src = Tensor("src", src_dims, src_type, problem[_TAG], values)
@@ -146,7 +134,7 @@ class Pooling(Driver):
         src, dst, tag = call.data, call.result or call.data, call.data_tag
         if not call.is_forward and src.has_blocks and dst.has_blocks:
             tag = call.exact_tag(dst)  # the forward pass's; diff_src is derived from it
-        return {DIR: call.direction, _DT: types_of(src, dst), _TAG: tag, _ALG: call["alg"]}
+        return {END_TYPES: types_of(src, dst), _TAG: tag, _ALG: call["alg"]}
 
 
 def _source_values(alg: str, window: Window, src_type: str, dst_type: str) -> tuple[Fill, bool]:
@@ -207,6 +195,3 @@ def _gradient_ulp(alg: str, dtype: str, acc_mode: str, quirks: Quirks) -> float:
     if DTYPES[dtype].bits != 16 or (is_strict and Quirk.POOLING_IGNORES_ACC_MODE not in quirks):
         return ULP
     return 2.0 ** (1 - DTYPES[dtype].digits)
-
-
-DRIVER = Pooling()

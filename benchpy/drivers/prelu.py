@@ -15,7 +15,6 @@ from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ManyShapeDriver,
     check_reduces_to,
-    check_tags,
     hint,
     nonzero_values,
     output,
@@ -42,7 +41,6 @@ _STAG = Option("stag", Each(TAG, ("SRC", "WEI")), "abx:any", "Layouts of source 
 
 
 class PreluDriver(ManyShapeDriver):
-    name = "prelu"
     descriptor_form = "SRC_DIMS:WEI_DIMS[_nNAME]"
     example = "--dir=FWD_D,BWD_DW 8x64x28x28:1x64x1x1"
     log_names = ("prelu",)
@@ -51,7 +49,7 @@ class PreluDriver(ManyShapeDriver):
 
     def check(self, options: Options, shape: tuple[Dims, Dims]) -> None:
         check_reduces_to(*shape, "the weights")
-        check_tags(len(shape[0]), *options[_STAG])
+        super().check(options, shape)
 
     def plan(self, problem: Problem) -> Plan:
         (dims, wei_dims), (dtype, wei_dtype), tags = problem.shape, problem[_SDT], problem[_STAG]
@@ -90,7 +88,4 @@ class PreluDriver(ManyShapeDriver):
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         wei = call.one("wei")
         tags = f"{call.data_tag}:{call.tag(wei)}"
-        return {DIR: call.direction, _SDT: types_of(call.data, wei), _STAG: tags}
-
-
-DRIVER = PreluDriver()
+        return {_SDT: types_of(call.data, wei), _STAG: tags}

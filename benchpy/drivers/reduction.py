@@ -12,7 +12,6 @@ from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ManyShapeDriver,
     check_reduces_to,
-    check_tags,
     dtype_option,
     output,
 )
@@ -49,7 +48,6 @@ _EPS = Option("eps", REAL, "0", "What a norm adds to its sum, or the least that 
 
 
 class Reduction(ManyShapeDriver):
-    name = "reduction"
     descriptor_form = "SRC_DIMS:DST_DIMS[_nNAME]"
     example = "--alg=sum,max 8x64x28x28:8x64x1x1"
     log_names = ("reduction",)
@@ -58,7 +56,7 @@ class Reduction(ManyShapeDriver):
 
     def check(self, options: Options, shape: tuple[Dims, Dims]) -> None:
         check_reduces_to(*shape, "the destination")
-        check_tags(len(shape[0]), options[_STAG], options[_DTAG])
+        super().check(options, shape)
 
     def plan(self, problem: Problem) -> Plan:
         (dims, dst_dims), alg, p, eps = problem.shape, problem[_ALG], problem[_P], problem[_EPS]
@@ -173,6 +171,3 @@ class _Saturating:
         rows, places, _ = rows_and_places(patch, self.axes)
         large = np.where(self.signed & (rows % 8 == 7), -127, 127)
         return np.where((rows % 4 == 3) & (places < 3), large, patch.values)
-
-
-DRIVER = Reduction()

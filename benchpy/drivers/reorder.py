@@ -97,7 +97,6 @@ _CHECK = OlderOption(
 
 
 class Reorder(OneShapeDriver):
-    name = "reorder"
     example = "--ddt=f32,s8 --stag=abx --dtag=axb,aBx16b 2x64x56x56"
     log_names = ("reorder",)
     csv_columns = ("sdt", "ddt", "stag", "dtag", "flags")
@@ -290,6 +289,3 @@ def _check_placement(tensor: Tensor, theirs: Layout) -> None:
     if placement(ours) != placement(theirs):
         detail = f"{theirs}, not as {ours}"
         raise FaultFound(Fault(FaultKind.WRONG_DESCRIPTOR, tensor.name, detail=detail))
-
-
-DRIVER = Reorder()

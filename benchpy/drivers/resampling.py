@@ -19,16 +19,11 @@ from benchpy.drivers.common.feature_map import (
     summed_values,
     values_for,
 )
-from benchpy.drivers.common.field_shapes import (
-    Fields,
-    NamedFields,
-    spatial_fields,
-)
-from benchpy.drivers.common.streaming import check_tags
+from benchpy.drivers.common.field_shapes import NamedFields
 from benchpy.model.errors import InputError
 from benchpy.model.operation import Tensor
 from benchpy.model.plan import Plan, Unpromised
-from benchpy.model.problem import Options, Problem
+from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims
 from benchpy.native import signatures
 from benchpy.parsers.descriptors import (
@@ -79,13 +74,8 @@ class _Shapes(NamedFields[ResamplingShape]):
             + format_spatial("o", shape.results, regular)
         )
 
-    def fields(self, shape: ResamplingShape) -> Fields:
-        sizes = spatial_fields("i", shape.sources) | spatial_fields("o", shape.results)
-        return {"mb": shape.mb, "ic": shape.ic} | sizes
-
 
 class Resampling(Driver):
-    name = "resampling"
     memory_bound = True
     descriptor_form = f"[mbN]icN[idN][ihN]iwN[odN][ohN]owN[nNAME]. {SPATIAL_FORM}"
     example = "--tag=axb --alg=nearest,linear mb2ic64ih20oh40"
@@ -94,9 +84,6 @@ class Resampling(Driver):
     csv_columns = ("dir", "sdt", "ddt", "tag", "alg")
     own_older_options = (for_both_ends("dt", _SDT, _DDT),)
     own_options = (direction_option("FWD_D", "FWD_I", "BWD_D"), _SDT, _DDT, _TAG, _ALG, MB)
-
-    def check(self, options: Options, shape: ResamplingShape) -> None:
-        check_tags(2 + len(shape.sources), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
         (mb, ic, sources, results), alg = problem.shape, problem[_ALG]
@@ -123,12 +110,8 @@ class Resampling(Driver):
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         return {
-            DIR: call.direction,
             _SDT: call.data.dtype,
             _DDT: call.one("dst", "diff_dst").dtype,
             _TAG: call.data_tag,
             _ALG: call["alg"].removeprefix("resampling_"),
         }
-
-
-DRIVER = Resampling()

@@ -81,7 +81,6 @@ class _Shapes(NamedFields[RnnShape]):
 
 
 class Rnn(Driver):
-    name = "rnn"
     descriptor_form = "[lN][tN][mbN]sicN[slcN][dhcN][dicN][nNAME]"
     example = "--alg=VANILLA_LSTM --prop=FWD_I,BWD_DW l2t10mb16sic128"
     attribute_options = (SCRATCHPAD, FPMATH, DETERMINISTIC)
@@ -267,6 +266,3 @@ def _operations(forward: Operation, shape: RnnShape) -> int:
     """The operations of the matrix products: each weight serves once for each step and row."""
     matrices = (t for t in forward.tensors if t.name in MATRICES)
     return 2 * shape.steps * shape.mb * sum(prod(t.dims) for t in matrices)
-
-
-DRIVER = Rnn()

@@ -112,7 +112,6 @@ class _Shapes(ShapeFamily[Attention]):
 
 
 class Sdpa(Driver):
-    name = "sdpa"
     descriptor_form = (
         "BxHxSxD:BxHxDxS:BxHxSxD[_nNAME], for Q, K and V; K and V may have fewer heads"
     )
@@ -242,6 +241,3 @@ class _AttentionBuilder(GraphBuilder):
             return
         by_head = self.op("MatMul", left, right, dtype=self.types[name], transpose_a=True)
         self.op_into([gradient], "ReduceSum", by_head, axes=(2,), keep_dims=True)
-
-
-DRIVER = Sdpa()

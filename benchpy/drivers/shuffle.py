@@ -14,7 +14,6 @@ from benchpy.drivers.common.streaming import (
     AXIS,
     OneShapeDriver,
     check_axis,
-    check_tags,
     dtype_option,
     hint,
     output,
@@ -38,7 +37,6 @@ _GROUP = Option("group", POSITIVE, "1", "The size of a group. It divides the axi
 
 
 class Shuffle(OneShapeDriver):
-    name = "shuffle"
     example = "--dir=FWD_D,BWD_D --group=4 8x64x28x28"
     log_names = ("shuffle",)
     csv_columns = ("dir", "dt", "tag", "group", "axis")
@@ -47,7 +45,7 @@ class Shuffle(OneShapeDriver):
     def check(self, options: Options, shape: Dims) -> None:
         axis, group = options[AXIS], options[_GROUP]
         check_axis(axis, len(shape))
-        check_tags(len(shape), options[_TAG])
+        super().check(options, shape)
         if shape[axis] % group or not shape[axis]:
             raise InputError(f"--group={group} does not divide dimension {axis}, {shape[axis]}")
 
@@ -73,12 +71,8 @@ class Shuffle(OneShapeDriver):
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         return {
-            DIR: call.direction,
             _DT: call.data.dtype,
             _TAG: call.data_tag,
             _GROUP: call.auxiliary.get("group_size") or call["group"],
             AXIS: call["axis"],
         }
-
-
-DRIVER = Shuffle()

@@ -12,6 +12,7 @@ from benchpy.drivers.common.base import (
     INPLACE,
     MB,
     LoggedOptions,
+    check_tags,
     direction_option,
     forward_kind,
     is_forward,
@@ -24,7 +25,6 @@ from benchpy.drivers.common.streaming import (
     AXIS,
     OneShapeDriver,
     check_axis,
-    check_tags,
     dtype_option,
     hint,
     output,
@@ -66,7 +66,6 @@ _ALG = Option("alg", _ALGORITHM, "SOFTMAX", "With SOFTMAX_INF_AS_ZERO a row of -
 
 
 class Softmax(OneShapeDriver):
-    name = "softmax"
     example = "--alg=SOFTMAX,LOGSOFTMAX --axis=3 2x12x128x128"
     log_names = ("softmax", "logsoftmax")
     csv_columns = ("dir", "sdt", "ddt", "stag", "dtag", "alg", "axis")
@@ -132,7 +131,6 @@ class Softmax(OneShapeDriver):
         elif "inf" in logged_alg:
             alg = "SOFTMAX_INF_AS_ZERO"
         return {
-            DIR: call.direction,
             _SDT: src.dtype,
             _DDT: dst.dtype,
             _STAG: call.exact_tag(src),
@@ -234,6 +232,3 @@ class _Rows:
                 (rows % 4 == 1) & (places == peak), np.float32(self.top + _SPIKE), values
             )
         return np.where(rows % 3 == 1, -inf, values) if self.masks else values
-
-
-DRIVER = Softmax()

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
-from benchpy.drivers.common.base import INPLACE, LoggedOptions, tag_option
+from benchpy.drivers.common.base import INPLACE, LoggedOptions, check_tags, tag_option
 from benchpy.drivers.common.splits import split_across
 from benchpy.drivers.common.streaming import (
     ATTRIBUTES_THEN_INPLACE,
     OneShapeDriver,
-    check_tags,
     collapsed,
     dtype_option,
     one_each,
@@ -38,7 +37,6 @@ _SCALES = Option("scales", Each(REAL), "1", "Factors of the sources; one serves 
 
 
 class SumDriver(OneShapeDriver):
-    name = "sum"
     example = "--sdt=f32:f32:f32 --scales=0.25:2:1 8x64x28x28"
     log_names = ("sum",)
     csv_columns = ("sdt", "ddt", "stag", "dtag")
@@ -98,6 +96,3 @@ def _values(dtype: str) -> Reals:
     usual = spread_values(dtype)
     rare = tuple(x for x in usual.specials if x not in subnormals(dtype))
     return usual._replace(specials=rare, step=2.0**-12)
-
-
-DRIVER = SumDriver()

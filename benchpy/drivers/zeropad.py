@@ -3,14 +3,13 @@
 import numpy as np
 
 from benchpy.drivers.common.base import LoggedOptions, tag_option
-from benchpy.drivers.common.streaming import OneShapeDriver, check_tags
+from benchpy.drivers.common.streaming import OneShapeDriver
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Reals
 from benchpy.model.layout import layout_of_tag
 from benchpy.model.operation import Operation, Role, Tensor
 from benchpy.model.plan import Inputs, Plan
-from benchpy.model.problem import Options, Problem
-from benchpy.model.shapes import Dims
+from benchpy.model.problem import Problem
 from benchpy.native import signatures
 from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.log.tensors import Mangled
@@ -23,15 +22,11 @@ _TAG = tag_option("tag", "abx", "the tensor")
 
 
 class ZeroPad(OneShapeDriver):
-    name = "zeropad"
     example = "--tag=aBx16b 8x3x56x56"
     log_names = ("zero_pad",)
     csv_columns = ("dt", "tag")
     own_options = (_DT, _TAG)
     attribute_options = ()
-
-    def check(self, options: Options, shape: Dims) -> None:
-        check_tags(len(shape), options[_TAG])
 
     def plan(self, problem: Problem) -> Plan:
         dims, dtype, tag = problem.shape, problem[_DT], problem[_TAG]
@@ -54,6 +49,3 @@ class ZeroPad(OneShapeDriver):
         if not call.tensors:
             raise Mangled
         return {_DT: call.tensors[0].dtype, _TAG: call.exact_tag(call.tensors[0])}
-
-
-DRIVER = ZeroPad()

@@ -41,7 +41,7 @@ def recognised(
         return None
     first = None
     for bug, case in applying:
-        if not any(_differences_of_fault(case, outcome.fault)):
+        if not any(differences_of_fault(case, outcome.fault)):
             if str(case.problem) == without_name(str(problem)):
                 return bug
             first = first or bug
@@ -56,7 +56,7 @@ def with_new_fault_first(
     if fault is None or not fault.also:
         return outcome
     applying = applying_cases(problem, target, settings, outcome.impl)
-    is_first_new = all(any(_differences_of_fault(case, fault)) for _, case in applying)
+    is_first_new = all(any(differences_of_fault(case, fault)) for _, case in applying)
     new = [each for each in _new_further_faults(fault, applying) if each.status is fault.status]
     if is_first_new or not new:
         return outcome
@@ -93,16 +93,6 @@ def _is_users_graph(problem: Problem) -> bool:
     return problem.driver == "graph" and not problem.shape.path.is_relative_to(BUNDLED_INPUTS)
 
 
-def differences(
-    case: BugCase, problem: Problem, target: Target, settings: Settings, outcome: Outcome
-) -> Iterator[str]:
-    """Names all that keeps an outcome's first fault from being taken for a case of its driver."""
-    yield from _differences_of_fault(case, outcome.fault)
-    if not has_impl(case, outcome.impl):
-        yield "impl"
-    yield from differences_of_job(case, problem, target, settings)
-
-
 def has_impl(case: BugCase, impl: str) -> bool:
     return without_isa(impl) in map(without_isa, _all_of(case.impl))
 
@@ -121,10 +111,10 @@ def _explains_further_fault(case: BugCase, fault: Fault) -> bool:
             return True
     if fault.tensor and not case.tensor:  # "any tensor" does not mean all of them
         return False
-    return not any(_differences_of_fault(case, fault))
+    return not any(differences_of_fault(case, fault))
 
 
-def _differences_of_fault(case: BugCase, fault: Fault | None) -> Iterator[str]:
+def differences_of_fault(case: BugCase, fault: Fault | None) -> Iterator[str]:
     if fault is None or general_kind(fault.kind) not in map(general_kind, case.faults):
         yield "faults"
         return

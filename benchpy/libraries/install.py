@@ -8,8 +8,7 @@ from pathlib import Path
 
 from benchpy.libraries.builds import Build, cache_folder, cached_builds, is_version
 from benchpy.libraries.discovery import WITHOUT_CONDA
-from benchpy.model.errors import InputError
-from benchpy.model.systems import refuse_windows
+from benchpy.model.errors import InputError, refuse_windows
 
 
 def install(name: str) -> Build:

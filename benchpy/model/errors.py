@@ -1,6 +1,7 @@
 """The exceptions that end a command or a single problem."""
 
 import difflib
+import sys
 from collections.abc import Iterable
 
 from benchpy.model.fault import Fault
@@ -87,3 +88,16 @@ def suggest(word: str, known: Iterable[str], otherwise: str = "") -> str:
     if meant := closest(word, names):
         return f"did you mean {meant}?"
     return otherwise or f"expected one of {', '.join(names)}"
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM or SIGHUP came. There may be time only to finish the files."""
+
+
+def refuse_windows() -> None:
+    """Raises `InputError` on Windows, since workers need POSIX signals and descriptors."""
+    if sys.platform == "win32":
+        raise InputError(
+            "benchpy cannot run oneDNN on Windows, where only report, compare and --mode=L work; "
+            "use WSL"
+        )

@@ -22,25 +22,29 @@ class OptionKey(Generic[T]):
     name: str
 
 
-class OptionValues:
-    """A value for each option of a problem, while it is brought to canonical form."""
-
-    def __init__(self, by_name: Mapping[str, Any]):
-        self.by_name = dict(by_name)
-
-    def __contains__(self, option: OptionKey[Any]) -> bool:
-        return option.name in self.by_name
+class _ByOption:
+    values: Mapping[str, Any]  # by the options' names
 
     def __getitem__(self, option: OptionKey[T]) -> T:
-        value: T = self.by_name[option.name]
+        value: T = self.values[option.name]
         return value
 
     def get(self, option: OptionKey[T], default: T) -> T:
-        value: T = self.by_name.get(option.name, default)
-        return value
+        """The value of an option that only some drivers have."""
+        return self[option] if option.name in self.values else default
+
+
+class OptionValues(_ByOption):
+    """A value for each option of a problem, while it is brought to canonical form."""
+
+    def __init__(self, values: Mapping[str, Any]):
+        self.values: dict[str, Any] = dict(values)
+
+    def __contains__(self, option: OptionKey[Any]) -> bool:
+        return option.name in self.values
 
     def __setitem__(self, option: OptionKey[T], value: T) -> None:
-        self.by_name[option.name] = value
+        self.values[option.name] = value
 
 
 class ProblemGrammar(Protocol):
@@ -56,21 +60,12 @@ class ProblemGrammar(Protocol):
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(_ByOption):
     """One combination of option values, shared by all the shapes that run under it."""
 
     text: str  # the canonical line up to the descriptor
     values: Mapping[str, Any] = field(compare=False, repr=False)
     grammar: ProblemGrammar = field(compare=False, repr=False)
-
-    def __getitem__(self, option: OptionKey[T]) -> T:
-        value: T = self.values[option.name]
-        return value
-
-    def get(self, option: OptionKey[T], default: T) -> T:
-        """The value of an option that only some drivers have."""
-        value: T = self.values.get(option.name, default)
-        return value
 
     @cached_property
     def attributes(self) -> Attributes:
@@ -125,7 +120,7 @@ class Problem:
         name: str | None = None,
         controls: Controls | None = None,
     ) -> "Problem":
-        """A copy with changes. An option's value and the shape may be given as text."""
+        """Returns a copy with new options, by name, or a new shape. Either may be given as text."""
         new_options, new_shape = self.options, self.shape if shape is None else shape
         if options:
             new_options, new_shape = self.options.grammar.changed(new_options, new_shape, options)

@@ -59,10 +59,6 @@ class Rules:
         rules = self.thresholds, self.expected_failures, self.must_run
         return [rule.pattern for rule in chain[Threshold | ExpectedFailure | MustRun](*rules)]
 
-    @property
-    def mark_results(self) -> bool:
-        return bool(self.expected_failures or self.must_run)
-
     def threshold_for(self, line: str) -> float:
         matching = (rule.percent for rule in self.thresholds if rule.pattern.is_in(line))
         return next(matching, self.threshold)

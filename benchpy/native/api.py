@@ -2,16 +2,17 @@
 
 import ctypes
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
 
 from benchpy.model.layout import Layout
 from benchpy.model.operation import Operation, Tensor
 from benchpy.native.arguments import argument_number
-from benchpy.native.constants import Constant
-from benchpy.native.library import Library
+from benchpy.native.constants import Constant, combined
+from benchpy.native.library import Library, Prototype, int64s
 from benchpy.native.runtimes import Threads
+from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS
 
 CPU_ENGINE, _IN_ORDER = Constant(1, "dnnl_cpu"), 1
 
@@ -61,6 +62,22 @@ class Api(ABC):
         """The DNNL_ARG_* number of a tensor."""
         return argument_number(name)
 
+    def c_argument(self, name: str, values: Mapping[str, Any]) -> Any:
+        """An operation's argument that is no tensor, as C takes it."""
+        value = values.get(name)
+        match ARGUMENT_TYPES.get(name):
+            case "engine":
+                return self.engine
+            case "enum":
+                return self.enum(values[name])
+            case "int" if name == "flags":
+                return combined(map(self.enum, value or ()))
+            case "dims":
+                return int64s(values[name])
+            case "floats":
+                return (ctypes.c_float * len(value))(*value) if value else None
+        return values[name]
+
     def finished(self, execute: Callable[[], int]) -> Callable[[], int]:
         """Makes `execute` return only once its work is done. SYCL alone would return earlier."""
         if self.library.runtime != "SYCL":
@@ -82,3 +99,9 @@ class Api(ABC):
     ) -> int:
         arguments: tuple[Any, ...] = descriptor, self.engine, addresses[tensor.name]
         return self.library.create(owner, "memory_destroy", "memory_create", *arguments)
+
+
+def creator_prototype(arguments: Sequence[str], since: str = "") -> Prototype:
+    """A function that takes the place for a descriptor, and then arguments of these names."""
+    letters = (C_LETTERS.get(ARGUMENT_TYPES.get(name, ""), "p") for name in arguments)
+    return Prototype("p" + "".join(letters), since=since)

@@ -41,7 +41,7 @@ def make_kernel(
     hint: Kernel | None = None,
 ) -> Kernel:
     if operation.kind == GRAPH:
-        return _graph_kernel(api, owner, operation, accepts)
+        return _if_accepted(GraphKernel(api, owner, operation), accepts)
     if operation.offsets:
         operation = _with_sub_memories(api, operation, hint)
     if operation.kind in FUNCTIONS:
@@ -53,12 +53,6 @@ def make_kernel(
         return Primitive(api, owner, operation, accepts, forward)
     assert isinstance(api, Api2)
     return Primitive2(api, owner, operation, accepts, forward)
-
-
-def _graph_kernel(
-    api: Api, owner: ExitStack, operation: Operation, accepts: ImplFilter | None
-) -> Kernel:
-    return _if_accepted(GraphKernel(api, owner, operation), accepts)
 
 
 def _if_accepted(kernel: Kernel, accepts: ImplFilter | None) -> Kernel:

@@ -19,7 +19,7 @@ class _Error(ctypes.Structure):
 
 
 def on_uncaught_error(library: Library, report: Callable[[str, str], None]) -> None:
-    """Calls `report(status, message)` for a dnnl::error, before the process ends."""
+    """Calls `report(message, status)` for a dnnl::error, before the process ends."""
     runtime = library.file
     if not (runtime.has(_SET_TERMINATE) and runtime.has("__cxa_get_globals")):
         return
@@ -31,7 +31,7 @@ def on_uncaught_error(library: Library, report: Callable[[str, str], None]) -> N
     def handle() -> None:
         if (kind := type_of_caught()) and kind[1] == b"N4dnnl5errorE":
             error = _Error.from_address(caught()[0] + _HEADER_BYTES)
-            report(status_name(error.status), error.message.decode().partition(". ")[0])
+            report(error.message.decode().partition(". ")[0], status_name(error.status))
             os._exit(1)
         usual_handler()
 

@@ -79,16 +79,13 @@ _QUANTIZED_ARG = Choice(
 )
 
 
-class _Policy:
+class _Policy(Kind[Policy]):
     usage = "POLICY"
 
     def parse(self, text: str) -> Policy:
         if text.lower() in OLDER_POLICIES:
             return OLDER_POLICIES[text.lower()]
         return MASK.parse(text) if text.isdigit() else _POLICY_NAME.parse(text)
-
-    def format(self, value: Policy) -> str:
-        return str(value)
 
 
 class _OperandTag(Tag):

@@ -22,7 +22,6 @@ from benchpy.parsers.words import Word
 
 
 class Grammar:
-    name: ClassVar[str]
     shapes: ClassVar[ShapeFamily[Any]]
     # In the order in which sweeps nest, outermost first.
     own_options: ClassVar[tuple[Option[Any], ...]]
@@ -31,6 +30,9 @@ class Grammar:
     fuses_depthwise: ClassVar[bool] = False  # whether it takes the dw post-op
     # The options that lead a repro line of benchdnn's, if not in the order of `own_options`.
     order_that_benchdnn_prints: ClassVar[tuple[Option[Any], ...]] = ()
+
+    def __init__(self, name: str):
+        self.name = name
 
     def modernize(self, values: OptionValues) -> None:
         """Rewrites what older benchdnn versions spelled differently. Raises `InputError`."""
@@ -69,12 +71,6 @@ class Grammar:
 
     def split_name(self, descriptor: str) -> tuple[str, str]:
         return split_name(descriptor)
-
-    def parse_shape(self, text: str) -> Any:
-        return self.shapes.parse(text)
-
-    def format_shape(self, shape: Any) -> str:
-        return self.shapes.format(shape)
 
     @cached_property
     def options(self) -> tuple[Option[Any], ...]:
@@ -134,10 +130,10 @@ class Grammar:
         if "grouped" in operands and "grouped" not in by_name:
             raise InputError(f"a post-op's operand is grouped, but {self.name} has no --grouped")
         if values[ENUM_TAGS_ONLY]:
-            for tag in (*self._own_tags(values), *(tag for tag in operands if tag != "grouped")):
+            for tag in (*self.own_tags(values), *(tag for tag in operands if tag != "grouped")):
                 _check_enum_tag(tag)
         words = (option.word(values[option]) for option in self.problem_options)
-        return Options(" ".join([f"--{self.name}", *filter(None, words)]), values.by_name, self)
+        return Options(" ".join([f"--{self.name}", *filter(None, words)]), values.values, self)
 
     def restated(self, options: Options, shape: Any) -> Options:
         """The options with today's in place of older ones, whose meaning may need the shape."""
@@ -146,11 +142,11 @@ class Grammar:
             return options
         values = OptionValues(options.values)
         for option in given:
-            if (value := values.by_name.pop(option.name)) not in option.defaults:
+            if (value := values.values.pop(option.name)) not in option.defaults:
                 option.restate(value, values, shape)
-        return self.combine(values.by_name)
+        return self.combine(values.values)
 
-    def _own_tags(self, values: OptionValues) -> Iterator[str]:
+    def own_tags(self, values: OptionValues | Options) -> Iterator[str]:
         for option in self.own_options:
             if option.kind is TAG:
                 yield values[option]
@@ -186,9 +182,6 @@ class Grammar:
         separator = "" if text[0].isalpha() else "_"
         return shape, f'{text}{separator}n"{name}"'
 
-    def describe(self, shape: Any, name: str) -> str:
-        return self.validated(shape, name)[1]
-
     @lru_cache(maxsize=4096)  # noqa: B019 (grammars live as long as the process)
     def _canonical(self, shape: Any) -> tuple[Any, str]:
         """Checks a shape or its text by reading it back, and gives the shape and its text."""
@@ -203,7 +196,7 @@ class Grammar:
         for option in self._shape_options:  # such as --mb, which only a typed line has
             if value := options.values.get(option.name):
                 shape = self.shapes.override(shape, option.name, value)
-                text = self.format_shape(shape)
+                text = self.shapes.format(shape)
         return Problem(self.name, self.restated(options, shape), text, name=name)
 
     @cached_property

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from io import StringIO
 from pathlib import Path
-from typing import ClassVar, Protocol
+from typing import Protocol
 
 from benchpy.model.errors import InputError, suggest
 from benchpy.parsers.file_search import FileSearch, named_file
@@ -26,7 +26,7 @@ PipedTexts = dict[Path, str]  # a pipe can be read only once, and a batch is rea
 class BatchReader(Protocol):
     """What reading batches asks of a driver."""
 
-    name: ClassVar[str]
+    name: str
 
     def words_of_folder(self, folder: Path) -> list[str]: ...
 

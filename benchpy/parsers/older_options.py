@@ -8,7 +8,7 @@ from benchpy.model.errors import InputError
 from benchpy.model.problem import OptionValues
 from benchpy.parsers.attribute_options import POST_OPS, SCALES, ZERO_POINTS
 from benchpy.parsers.options import OLD_OUTPUT_SCALE, Option, Scope
-from benchpy.parsers.values import Kind, T
+from benchpy.parsers.values import T, Unset
 
 _Settings = tuple[tuple[Option[Any], Any], ...]
 
@@ -37,22 +37,10 @@ class _ForBothEnds(OlderOption[str]):
             self.hand_over(values, option, value)
 
 
-class _OrAbsent:
-    def __init__(self, kind: Kind[str]):
-        self._kind, self.usage = kind, kind.usage
-
-    def parse(self, text: str) -> str:
-        return text and self._kind.parse(text)
-
-    def format(self, value: str) -> str:
-        return value and self._kind.format(value)
-
-
 def for_both_ends(name: str, source: Option[str], destination: Option[str]) -> OlderOption[str]:
     """Declares an option that once served the source and the destination alike."""
     description = f"Older: sets --{source.name} and --{destination.name}."
-    kind = _OrAbsent(source.kind)
-    return _ForBothEnds(name, kind, "", description, successors=(source, destination))
+    return _ForBothEnds(name, Unset(source.kind), "", description, successors=(source, destination))
 
 
 class _AttributeString:

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from benchpy.model.errors import InputError, suggest
+from benchpy.parsers.values import Kind
 
 MEASURES = (
     *("time", "clocks", "freq", "ibytes", "obytes", "iobytes", "bw", "ops", "flops"),
@@ -36,12 +37,9 @@ def _field(text: str) -> Field:
     return field
 
 
-class Template:
+class Template(Kind[str]):
     usage = "def|csv|TEMPLATE"
 
     def parse(self, text: str) -> str:
         split_template(text)
         return text
-
-    def format(self, value: str) -> str:
-        return value

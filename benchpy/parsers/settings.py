@@ -21,14 +21,8 @@ from benchpy.parsers.values import (
     Real,
     T,
     Text,
+    Unset,
 )
-
-
-class CpuEngine(Text):
-    def parse(self, text: str) -> str:
-        if text.lower() not in ("cpu", "cpu:0"):
-            raise InputError("benchpy runs oneDNN's CPU engine only; use benchdnn for GPUs")
-        return "cpu"
 
 
 class ColdCacheKind:
@@ -82,30 +76,20 @@ class Checks:
         return ",".join(value) or "none"
 
 
-class Unset:
-    """A value of `kind`, or None to leave the matter to the library."""
+class Only(Text):
+    """The few values of a benchdnn option that can be honoured. Others are not passed over."""
 
-    def __init__(self, kind: Kind[Any]):
-        self.kind, self.usage = kind, kind.usage
-
-    def parse(self, text: str) -> Any:
-        return self.kind.parse(text) if text else None
-
-    def format(self, value: Any) -> str:
-        return "" if value is None else self.kind.format(value)
-
-
-class RefusedOption(Text):
-    """An option of benchdnn's that cannot be honoured, and so is not quietly passed over."""
-
-    def __init__(self, reason: str):
-        super().__init__("")
-        self.reason = reason
+    def __init__(self, *accepted: str, because: str):
+        self.usage, self._accepted, self._reason = accepted[0], accepted, because
 
     def parse(self, text: str) -> str:
-        if text:
-            raise InputError(self.reason)
-        return text
+        if text.lower() not in self._accepted:
+            raise InputError(self._reason)
+        return self._accepted[0]
+
+
+_CPU = Only("cpu", "cpu:0", because="benchpy runs oneDNN's CPU engine only; use benchdnn for GPUs")
+_NO_PREFIX = Only("", because="benchpy reads tensors with --data, from numpy files")
 
 
 def control(name: str, kind: Kind[T], default: str, description: str) -> Option[T]:
@@ -178,7 +162,7 @@ SETTING_OPTIONS: tuple[Option[Any], ...] = (
         Unset(Choice("profiler", ("none", "vtune", "perf-map", "jitdump"))),
         "Tell this profiler the names of generated code.",
     ),
-    control("engine", CpuEngine("cpu"), "cpu", "Only cpu exists."),
+    control("engine", _CPU, "cpu", "Only cpu exists."),
 )
 
 # These act while a batch expands, so in both spellings they hold from where they stand.
@@ -213,12 +197,7 @@ FOREIGN_OPTIONS: tuple[Option[Any], ...] = (
     control("stream-kind", Text("KIND"), "", _NO_EFFECT),
     control("num-streams", POSITIVE, "1", _NO_EFFECT),
     control("execution-mode", Choice("execution mode", ("direct",)), "direct", _NO_EFFECT),
-    control(
-        "buffer-prefix",
-        RefusedOption("benchpy reads tensors with --data, from numpy files"),
-        "",
-        "Refused.",
-    ),
+    control("buffer-prefix", _NO_PREFIX, "", "Refused."),
 )
 CONTROL_OPTIONS = (*SETTING_OPTIONS, *EXPANSION_OPTIONS, *TEXT_OPTIONS, *FOREIGN_OPTIONS)
 

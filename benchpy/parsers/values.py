@@ -4,7 +4,7 @@ import math
 import re
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, suggest
@@ -19,15 +19,15 @@ T = TypeVar("T")
 
 
 class Kind(Protocol[T]):
-    @property
-    def usage(self) -> str: ...
+    usage: str
 
     def parse(self, text: str) -> T: ...
 
-    def format(self, value: T) -> str: ...
+    def format(self, value: T) -> str:
+        return str(value)
 
 
-class Choice:
+class Choice(Kind[str]):
     """One of `names`, in any letter case."""
 
     def __init__(self, what: str, names: Iterable[str], aliases: Mapping[str, str] | None = None):
@@ -45,9 +45,6 @@ class Choice:
             raise InputError(f"unknown {self.what} '{text}'; {suggest(text, self.names)}")
         return self._by_spelling[text.lower()]
 
-    def format(self, value: str) -> str:
-        return value
-
 
 class _Isa(Choice):
     """A known ISA, or a name that a newer library may have. That library then has the last word."""
@@ -58,7 +55,7 @@ class _Isa(Choice):
         return super().parse(text)
 
 
-class Integer:
+class Integer(Kind[int]):
     usage = "N"
 
     def __init__(self, low: int = 0, high: int = MAX_INTEGER):
@@ -72,9 +69,6 @@ class Integer:
         if int(text) > self.high:
             raise InputError(f"{text} is above the greatest value, {self.high}")
         return int(text)
-
-    def format(self, value: int) -> str:
-        return str(value)
 
 
 class Real:
@@ -105,16 +99,13 @@ def to_f32(value: float) -> float:
     return float(struct.unpack("<f", struct.pack("<f", value))[0])
 
 
-class Percent:
+class Percent(Kind[float]):
     usage = "PERCENT"
 
     def parse(self, text: str) -> float:
         if not re.fullmatch(r"\d{1,4}(\.\d*)? ?%?|\.\d+ ?%?", text):
             raise InputError(f"'{text}' is not a percentage, such as 5 or 7.5")
         return float(text.rstrip(" %"))
-
-    def format(self, value: float) -> str:
-        return f"{value:g}"
 
 
 class Boolean:
@@ -128,15 +119,12 @@ class Boolean:
         return str(value).lower()
 
 
-class Text:
+class Text(Kind[str]):
     def __init__(self, usage: str):
         self.usage = usage
 
     def parse(self, text: str) -> str:
         return text
-
-    def format(self, value: str) -> str:
-        return value
 
 
 class Tag(Text):
@@ -160,7 +148,7 @@ class Dimensions:
         return "x".join(map(str, value))
 
 
-class Flags:
+class Flags(Kind[str]):
     """A set of letters, printed in the order of `letters`."""
 
     def __init__(self, letters: str):
@@ -172,9 +160,6 @@ class Flags:
             if letter not in self.letters:
                 raise InputError(f"unknown flag '{letter}'; {suggest(letter, self.letters)}")
         return "".join(letter for letter in self.letters if letter in text)
-
-    def format(self, value: str) -> str:
-        return value
 
 
 class Each(Generic[T]):
@@ -198,6 +183,19 @@ class Each(Generic[T]):
 
     def format(self, value: tuple[T, ...]) -> str:
         return ":".join(self.item.format(part) for part in value)
+
+
+class Unset:
+    """A value of `kind`, or None for the empty text."""
+
+    def __init__(self, kind: Kind[Any]):
+        self.kind, self.usage = kind, kind.usage
+
+    def parse(self, text: str) -> Any:
+        return self.kind.parse(text) if text else None
+
+    def format(self, value: Any) -> str:
+        return "" if value is None else self.kind.format(value)
 
 
 class ByTensor(Generic[T]):

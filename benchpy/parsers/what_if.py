@@ -4,7 +4,7 @@ import re
 
 from benchpy.model.errors import InputError
 from benchpy.model.variant import Swept, Varied
-from benchpy.parsers.values import COUNT
+from benchpy.parsers.values import COUNT, Kind
 from benchpy.parsers.words import SWEPT_NAME
 
 MAX_POINTS, MAX_SWEPT_PROBLEMS = 100_000, 1_000_000
@@ -12,7 +12,7 @@ SWEEP_LIMITS = f"a sweep has at most {MAX_POINTS:,} points and {MAX_SWEPT_PROBLE
 _RANGE = re.compile(r"(?P<first>\d+)\.\.(?P<last>\d+)(?::(?P<times>x)?(?P<step>\d+))?")
 
 
-class VariedKind:
+class VariedKind(Kind[Varied]):
     usage = "OPTION=A,B"
 
     def parse(self, text: str) -> Varied:
@@ -28,11 +28,8 @@ class VariedKind:
             raise InputError("the default, which an empty value stands for, is given twice")
         return Varied(option, values)
 
-    def format(self, value: Varied) -> str:
-        return f"{value.option}={','.join(value.values)}"
 
-
-class SweptKind:
+class SweptKind(Kind[Swept]):
     usage = "NAME=FIRST..LAST[:STEP|:xFACTOR]"
 
     def parse(self, text: str) -> Swept:
@@ -45,9 +42,6 @@ class SweptKind:
             if len(values) > MAX_POINTS:
                 raise InputError(SWEEP_LIMITS)
         return Swept(name, tuple(sorted(values)))
-
-    def format(self, value: Swept) -> str:
-        return f"{value.name}={','.join(map(str, value.values))}"
 
 
 def _values(entry: str) -> list[int]:

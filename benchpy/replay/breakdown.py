@@ -52,8 +52,8 @@ def _origin(workload: Workload) -> Section:
         ", ".join([name, *facts]),
         ", ".join(f"{what}: {count:,}" for what, count in counts.items() if count),
     ]
-    if unfinished := workload.unfinished():
-        section += [f"{unfinished}:", f"  {workload.last_created_line()}"]
+    if last := workload.last_created:
+        section += [f"{workload.unfinished()}:", f"  {last.problem}"]
     if declined := workload.declined:
         section.append(
             f"asked for, but never created or executed in the log: "

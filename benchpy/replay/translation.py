@@ -4,7 +4,7 @@ import re
 from functools import cache, lru_cache
 
 from benchpy.drivers import driver_summaries, get_driver
-from benchpy.drivers.common.base import Driver
+from benchpy.drivers.common.base import DIR, Driver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import Problem
 from benchpy.parsers.log.attributes import attribute_options
@@ -79,6 +79,8 @@ def translate(record: LoggedLine) -> tuple[Problem, LoggedCall]:
     call = LoggedCall(record)
     try:
         values = {option.name: text for option, text in driver.from_log(call).items()}
+        if any(option.name == DIR.name for option in driver.own_options):
+            values.setdefault(DIR.name, call.direction)
         if driver.attribute_options:
             values |= attribute_options(call)
     except (ValueError, TypeError, IndexError):  # a field with too few parts, or too many

@@ -51,10 +51,6 @@ class LoggedProblem:
         return self.unfinished_line or self.declined_line or 0
 
     @property
-    def min_ms(self) -> float | None:
-        return self.tally.min_ms if self.tally.timed else None
-
-    @property
     def mean_ms(self) -> float | None:
         return self.tally.total_ms / self.tally.timed if self.tally.timed else None
 
@@ -64,7 +60,7 @@ class LoggedProblem:
             line=self.line,
             count=self.count,
             impl=self.impl,
-            min_ms=self.min_ms,
+            min_ms=self.tally.min_ms if self.tally.timed else None,
             mean_ms=self.mean_ms and round(self.mean_ms, 6),
             total_ms=round(self.tally.own_ms, 6),
         )
@@ -123,8 +119,8 @@ class Workload:
             messages.append(f"{self.name}: no time ends {untimed}; such a line counts as a call")
         for text, count in self.substituted.items():
             messages.append(f"{self.name}: in {counted(count, 'problem')}, {text}")
-        if unfinished := self.unfinished():
-            messages.append(f"{self.name}: {unfinished}: {self.last_created_line()}")
+        if last := self.last_created:
+            messages.append(f"{self.name}: {self.unfinished()}: {last.problem}")
         return messages
 
     @property
@@ -132,9 +128,6 @@ class Workload:
         """The problem that the application was about to execute when its log ended."""
         entries = (entry for entry in self.entries if entry.unfinished_line)
         return max(entries, key=lambda entry: entry.unfinished_line or 0, default=None)
-
-    def last_created_line(self) -> str:
-        return str(self.last_created.problem) if self.last_created else ""
 
     def unfinished(self) -> str:
         """Tells of the creations that end the log, if there are any."""

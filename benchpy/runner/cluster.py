@@ -8,6 +8,8 @@ from itertools import islice
 from platform import node
 from typing import Any, NamedTuple
 
+from msgspec import Struct, field
+
 from benchpy.drivers import parse_problem
 from benchpy.machine.resources import cpu_name, usable_cores
 from benchpy.model.ending import WrapperFailure
@@ -29,12 +31,16 @@ _TASKS_PER_WORKER = 4
 _CONNECT_SECONDS = 10
 
 
-class HostOrder(NamedTuple):
-    """What each host resolves for itself."""
+class HostOrder(Struct, frozen=True):
+    """A task for a host. It is no tuple, which Dask would search for other tasks."""
 
-    selection: Selection
-    candidates: Candidates  # without the targets
+    selection: Selection  # each host resolves the targets for itself
+    candidates: Candidates
     jobs: int | None
+    variables: Mapping[str, str] = field(default_factory=client_variables)
+    entries: Sequence[tuple[int, str, Controls]] = ()
+    builds: Sequence[tuple[str, str]] = ()
+    workers_by_host: Mapping[str, int] = {}
 
 
 class HostFacts(NamedTuple):
@@ -56,7 +62,7 @@ class Cluster:
             import distributed
         except ImportError:
             raise InputError("--scheduler needs Dask: install benchpy's [dask] extra") from None
-        self._order, self._variables, self._note_failure = order, client_variables(), note_failure
+        self._order, self._note_failure = order, note_failure
         try:
             self._client = distributed.Client(address, timeout=_CONNECT_SECONDS)  # type: ignore[no-untyped-call]
         except (OSError, ValueError) as error:
@@ -68,8 +74,7 @@ class Cluster:
 
     def describe(self) -> HostFacts:
         """Asks one host. Waits until the cluster has a worker."""
-        chunk = _Chunk(self._order, self._variables)
-        facts: HostFacts = _answer(self._submit(_describe, chunk, pure=False))
+        facts: HostFacts = _answer(self._submit(_describe, self._order, pure=False))
         return facts
 
     def run(
@@ -90,35 +95,14 @@ class Cluster:
             window = _TASKS_PER_WORKER * max(1, len(addresses))
             size = max(1, min(most, count // window))
             while len(futures) < window and (taken := tuple(islice(entries, size))):
-                chunk = _Chunk(
-                    self._order,
-                    self._variables,
-                    entries=taken,
-                    builds=builds,
-                    workers_by_host=workers,
-                )
-                futures.append(self._submit(_run, chunk, pure=False))
+                order = replace(self._order, entries=taken, builds=builds, workers_by_host=workers)
+                futures.append(self._submit(_run, order, pure=False))
             if not futures:
                 return
             finished: _Finished = _answer(futures.popleft())
             for failure in finished.wrapper_failures:
                 self._note_failure(failure)
             yield from finished.results
-
-
-class _Chunk:
-    """A plain object, which Dask passes on without searching it for tasks."""
-
-    def __init__(
-        self,
-        order: HostOrder,
-        variables: Mapping[str, str],
-        entries: Sequence[tuple[int, str, Controls]] = (),
-        builds: Sequence[tuple[str, str]] = (),
-        workers_by_host: Mapping[str, int] = {},
-    ):
-        self.order, self.variables, self.entries = order, variables, entries
-        self.builds, self.workers_by_host = builds, workers_by_host
 
 
 def _answer(future: Any) -> Any:
@@ -147,56 +131,53 @@ def _host_of(address: str) -> str:
     return get_address_host(address)
 
 
-def _workers_here(chunk: _Chunk) -> int:
+def _workers_here(order: HostOrder) -> int:
     """How many Dask workers share this host. One that has only just joined is like the fullest."""
     from distributed import get_worker
 
-    counts = chunk.workers_by_host
+    counts = order.workers_by_host
     return counts.get(_host_of(get_worker().address)) or max(counts.values(), default=1)
 
 
 @contextmanager
-def _engine(chunk: _Chunk, alone: bool, sharers: int = 1) -> Iterator[Engine]:
+def _engine(order: HostOrder, alone: bool, sharers: int = 1) -> Iterator[Engine]:
     warn = logging.getLogger("benchpy").warning
     with (
-        variables_applied(chunk.variables),
+        variables_applied(order.variables),
         host_lock(alone),
-        closing(Engine(chunk.order.jobs, warn, sharers)) as engine,
+        closing(Engine(order.jobs, warn, sharers)) as engine,
     ):
         yield engine
 
 
-def _describe(chunk: _Chunk) -> HostFacts:
-    with _engine(chunk, alone=False) as engine:
-        targets = _targets_here(engine, chunk.order)
+def _describe(order: HostOrder) -> HostFacts:
+    with _engine(order, alone=False) as engine:
+        targets = _targets_here(engine, order)
         return HostFacts(targets, Cpu(cpu_name(), usable_cores()), recorded_environment())
 
 
-def _run(chunk: _Chunk) -> _Finished:
+def _run(order: HostOrder) -> _Finished:
     """Runs a task's problems on this host.
 
     A task has its host to itself while it times, and for what exceeds its share of memory.
     """
-    problems = [(i, parse_problem(line).replace(controls=c)) for i, line, c in chunk.entries]
-    if any(
-        settings_from(p.controls + chunk.order.candidates.controls).mode.times for _, p in problems
-    ):
-        return _results(chunk, problems, alone=True)
-    results, failures = _results(chunk, problems, alone=False)
+    problems = [(i, parse_problem(line).replace(controls=c)) for i, line, c in order.entries]
+    if any(settings_from(p.controls + order.candidates.controls).mode.times for _, p in problems):
+        return _results(order, problems, alone=True)
+    results, failures = _results(order, problems, alone=False)
     if large := {result.index for result in results if result.skip_cause is SkipCause.MEMORY}:
         results = [result for result in results if result.index not in large]
-        again = _results(chunk, [each for each in problems if each[0] in large], alone=True)
+        again = _results(order, [each for each in problems if each[0] in large], alone=True)
         results += again.results
         failures += again.wrapper_failures
         results.sort(key=lambda result: result.index)
     return _Finished(results, failures)
 
 
-def _results(chunk: _Chunk, problems: Sequence[tuple[int, Problem]], alone: bool) -> _Finished:
-    order = chunk.order
-    with _engine(chunk, alone, sharers=1 if alone else _workers_here(chunk)) as engine:
+def _results(order: HostOrder, problems: Sequence[tuple[int, Problem]], alone: bool) -> _Finished:
+    with _engine(order, alone, sharers=1 if alone else _workers_here(order)) as engine:
         targets = _targets_here(engine, order)
-        if _builds(targets) != chunk.builds:
+        if _builds(targets) != order.builds:
             raise InputError(f"on {node()}, --lib means another build than on the first host")
         results = list(engine.run(problems, order.candidates._replace(targets=targets)))
         failures = engine.workers.end_wrappers()

@@ -9,14 +9,13 @@ from benchpy.analysis.rows import Row
 from benchpy.libraries.discovery import advice_on_default
 from benchpy.machine.resources import free_memory, usable_cores
 from benchpy.model.choices import Choices
-from benchpy.model.errors import InputError, RunError
+from benchpy.model.errors import InputError, RunError, refuse_windows
 from benchpy.model.outcome import Outcome
 from benchpy.model.problem import Controls, Problem
 from benchpy.model.program import LastStep, Program, ProgramOrder
 from benchpy.model.result import Result
 from benchpy.model.settings import Mode
 from benchpy.model.status import SUCCESSES
-from benchpy.model.systems import refuse_windows
 from benchpy.model.target import Selection, Target
 from benchpy.parsers.settings import settings_from
 from benchpy.runner.candidates import Candidates

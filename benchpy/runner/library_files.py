@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from benchpy.libraries.hashing import content_hash
 from benchpy.model.errors import RunError
-from benchpy.model.files import file_stamp
+from benchpy.model.files import content_hash, file_stamp
 from benchpy.model.target import LibraryInfo
 
 

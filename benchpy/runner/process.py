@@ -1,5 +1,6 @@
 """Worker processes, as their parent sees them. No other module starts a process."""
 
+import mmap
 import os
 import select
 import shlex
@@ -24,7 +25,7 @@ from benchpy.model.fault import Fault, FaultKind, combined
 from benchpy.model.outcome import Outcome
 from benchpy.model.records import replace
 from benchpy.model.status import SkipCause, Status
-from benchpy.worker import status_page
+from benchpy.native.status_page import StatusPage
 from benchpy.worker.messages import Answer, Message, Preload
 
 _BOOT = (
@@ -101,8 +102,8 @@ class Worker:
         theirs.setblocking(True)
         self._channel = Connection(os.dup(self._socket.fileno()))
         with theirs, tempfile.TemporaryFile() as page:
-            page.truncate(status_page.SIZE)
-            self._page = status_page.StatusPage(page.fileno())
+            page.truncate(mmap.PAGESIZE)
+            self._page = StatusPage.of_file(page.fileno())
             shared = theirs.fileno(), page.fileno()
             self._process = subprocess.Popen(
                 [*prefix, *python, _BOOT, *map(str, shared), library_path, *sys.path],
@@ -146,8 +147,8 @@ class Worker:
                 self._has_died_in_library = fault.status is not Status.ERROR
                 if self._has_died_in_library and self._page.own_scratchpad:
                     fault = replace(fault, own_scratchpad=True)
-                page = self._page
-                raise WorkerDied(page.position, fault, page.note.impl, page.lack_of_type) from None
+                impl, lack_of_type = self._page.impl.decode(), self._page.lack_of_type.decode()
+                raise WorkerDied(self._page.position, fault, impl, lack_of_type) from None
             self._unanswered -= 1
             if isinstance(answer, Exception):
                 raise answer
@@ -237,18 +238,19 @@ class Worker:
         return status
 
     def _cause_of_death(self) -> Fault:
-        code, phase = self._exit_status(), self._page.phase
+        code, phase = self._exit_status(), self._page.phase.decode() or "benchpy"
+        detail = self._page.detail.decode(errors="replace")
         if self._seconds_stopped >= STOPPED_SECONDS:
             return Fault(FaultKind.WORKER_STOPPED, detail=f"{STOPPED_SECONDS} s")
         if code == -signal.SIGALRM:
             return Fault(FaultKind.TIMEOUT, call=phase)
-        if (note := self._page.note).thrown:
-            return Fault(FaultKind.EXCEPTION, call=phase, answer=note.thrown, detail=note.detail)
+        if thrown := self._page.thrown.decode():
+            return Fault(FaultKind.EXCEPTION, call=phase, answer=thrown, detail=detail)
         how = describe_exit(code)
         if code == -signal.SIGKILL:
             return Fault(FaultKind.WORKER_KILLED, answer=how)
         if self._wrapper and code >= 0:
-            if not note.detail:
+            if not detail:
                 return Fault(
                     FaultKind.WRAPPER_ENDED, call=phase, answer=how, detail=self._wrapper[0]
                 )
@@ -257,7 +259,7 @@ class Worker:
             return Fault(FaultKind.DAMAGED_HEAP, answer=how)
         if phase == "benchpy":
             return Fault(FaultKind.WORKER_DIED, answer=how)
-        return Fault(FaultKind.CRASH, call=phase, answer=how, detail=self._page.note.detail)
+        return Fault(FaultKind.CRASH, call=phase, answer=how, detail=detail)
 
 
 _Order = tuple[str, Mapping[str, str], Sequence[str], SimpleQueue[Worker | Exception]]

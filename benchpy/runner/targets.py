@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from benchpy.libraries.builds import is_version, starts_with
 from benchpy.libraries.discovery import find_library
-from benchpy.libraries.hashing import content_hash
 from benchpy.machine.resources import usable_cores
 from benchpy.model.errors import InputError, UnusableLibrary, suggest
+from benchpy.model.files import content_hash
 from benchpy.model.isas import ISAS, cap_spelling, is_in_version, isas_of_architecture, isas_under
 from benchpy.model.target import LibraryInfo, Selection, Target, version_numbers
 from benchpy.parsers.options import ISA_HINTS

@@ -21,7 +21,6 @@ from benchpy.runner.workers import Workers
 from benchpy.worker.messages import (
     Allowance,
     Answer,
-    GetReady,
     Loss,
     Message,
     Prepare,
@@ -191,10 +190,10 @@ class TimingPool:
                 self._starting.append(seat)
                 worker.resume()
                 worker.preload([job.problem.driver])
-                worker.send(GetReady())
+                worker.send(Release())
         while self._starting:
             self._give_turn(seat := self._starting.pop())
-            self._seated[seat].receive(GetReady())
+            self._seated[seat].receive(Release())
         self._workers.finish_starting()
 
     def _sample(self, seat: _Seat, ms: float, runs: int) -> Sequence[int]:

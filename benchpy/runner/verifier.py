@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from benchpy.model.outcome import Outcome
 from benchpy.model.target import Target
+from benchpy.native.status_page import MAX_POSITIONS
 from benchpy.runner.environment import Launch, Purpose
 from benchpy.runner.jobs import Job
 from benchpy.runner.process import Worker, WorkerDied
 from benchpy.runner.workers import Workers
 from benchpy.worker.messages import Allowance, Verify
-from benchpy.worker.status_page import StatusPage
 
 _LOOKAHEAD = 4096  # jobs
 _LEAST_BATCH = 16  # jobs
@@ -107,7 +107,7 @@ class _Schedule:
         self._all_memory = all_memory
         self._waiting: defaultdict[Target, list[_Entry]] = defaultdict(list)  # heaps
         self._busy: dict[Worker, tuple[Verify, list[_Entry]]] = {}
-        self._batch_limit = StatusPage.MAX_POSITIONS
+        self._batch_limit = MAX_POSITIONS
         self.outcomes: dict[int, Outcome] = {}  # by place
         # Jobs that need the machine to themselves: after a worker's death, or for its memory.
         self.alone: list[tuple[_Entry, WorkerDied | None]] = []
@@ -149,7 +149,7 @@ class _Schedule:
                 finished = []
             del self._busy[worker]
             # A worker answers after a short while, and what it did not get to was sent in vain.
-            self._batch_limit = min(2 * len(finished) + _LEAST_BATCH, StatusPage.MAX_POSITIONS)
+            self._batch_limit = min(2 * len(finished) + _LEAST_BATCH, MAX_POSITIONS)
             if finished and not finished[-1].breaks_worker:
                 self._workers.give_back(worker)
             else:

@@ -52,7 +52,7 @@ def subject_of_columns(drivers: list[Driver], fields: Mapping[str, str]) -> Subj
 
 
 def _problem_of_columns(driver: Driver, fields: Mapping[str, str]) -> Problem:
-    rank = driver.shapes.rank(driver.parse_shape(split_name(fields["desc"])[0]))
+    rank = driver.shapes.rank(driver.shapes.parse(split_name(fields["desc"])[0]))
     # The template prints tags in letters, but batch files have these two at any rank.
     usual = {letter_tag(tag, rank): tag for tag in ("axb", "abx")}
     words = []

@@ -6,7 +6,7 @@ from pathlib import Path
 import xxhash
 
 from benchpy.drivers import get_driver
-from benchpy.libraries.hashing import content_hash
+from benchpy.model.files import content_hash
 from benchpy.model.problem import Problem
 
 

@@ -13,9 +13,9 @@ from benchpy.model.errors import InputError, ProblemEnded
 from benchpy.native.api import Api
 from benchpy.native.backend import open_library
 from benchpy.native.effective_isa import effective_isa
+from benchpy.native.status_page import StatusPage
 from benchpy.native.system import die_with_parent
 from benchpy.worker.messages import Describe, LibraryFacts, Preload
-from benchpy.worker.status_page import StatusPage
 
 if TYPE_CHECKING:
     from benchpy.worker.service import Service
@@ -67,7 +67,7 @@ def _new_service(api: Api, page: int, all_cpus: set[int], drivers: Sequence[str]
 
         for name in drivers:
             find_driver(name)
-    service = Service(api, StatusPage(page))
+    service = Service(api, StatusPage.of_file(page))
     gc.freeze()  # all that exists by now stays for good
     return service
 

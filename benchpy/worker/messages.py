@@ -56,10 +56,6 @@ class Preload(Struct):
     drivers: Sequence[str]
 
 
-class GetReady(Message[None]):
-    """Finishes the slow imports, so that they disturb no other worker's timing later."""
-
-
 class Verify(Message[list[Outcome]]):
     """Runs untimed tasks in order, for a short while. The first is always among those answered."""
 
@@ -90,7 +86,7 @@ class TimeCreation(Message[int]):
 
 
 class Release(Message[None]):
-    """Frees the prepared task."""
+    """Frees any prepared task. Its answer also shows that the slow imports are done."""
 
 
 class Reproduce(Message[Program]):

@@ -8,7 +8,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, nullcontext
 from time import perf_counter
-from typing import Any
+from typing import Any, Literal
 
 from benchpy.drivers import get_driver, parse_problem
 from benchpy.model.choices import Choices
@@ -30,6 +30,7 @@ from benchpy.native.exceptions import on_uncaught_error
 from benchpy.native.first_touch import FirstTouch
 from benchpy.native.kernel import Kernel
 from benchpy.native.signatures import GRAPH
+from benchpy.native.status_page import StatusPage
 from benchpy.native.system import dirty_heap, on_segfault
 from benchpy.parsers.options import CHECK_REF_IMPL, impl_filter
 from benchpy.verify.buffers import AlignedAllocator, GuardedAllocator
@@ -56,7 +57,6 @@ from benchpy.worker.messages import Allowance, Message, Task
 from benchpy.worker.own_scratchpad import ScratchpadTrials, with_own_scratchpad
 from benchpy.worker.packing_cost import with_packing_cost
 from benchpy.worker.partition_times import with_partition_times
-from benchpy.worker.status_page import Phase, StatusPage
 from benchpy.worker.stolen_time import StolenTime
 
 _BATCH_SECONDS = 0.1  # then a batch is handed back, so that other workers can share its rest
@@ -69,15 +69,17 @@ class LibraryClock:
     def __init__(self, page: StatusPage):
         self._page = page
         self.remaining = 0.0
-        self.phase: Phase = "creation"
+        self.phase: Literal["creation", "execution", "destruction"] = "creation"
 
     def __enter__(self) -> None:
-        self._page.phase = self.phase
+        self._page.phase = self.phase.encode()
+        if self.phase == "execution":
+            self._page.has_executed = True
         signal.setitimer(signal.ITIMER_REAL, self.remaining)
 
     def __exit__(self, *_: object) -> None:
         self.remaining = max(signal.setitimer(signal.ITIMER_REAL, 0)[0], 1e-6)
-        self._page.phase = "benchpy"
+        self._page.phase = b""
 
 
 class Service:
@@ -93,10 +95,10 @@ class Service:
         self._so_far = Outcome()  # what is known of the running task, should a step end it
         signal.signal(signal.SIGALRM, signal.SIG_DFL)
         on_segfault(self._note_fault)
-        on_uncaught_error(api.library, page.add_thrown)
+        on_uncaught_error(api.library, page.note)
 
     def _note_fault(self, address: int | None, access: str) -> None:
-        self._page.add_bad_access(self._guarded.explain(address, access))
+        self._page.note(self._guarded.explain(address, access))
 
     def answer(self, message: Message[Any]) -> Any:
         try:
@@ -115,7 +117,7 @@ class Service:
                     return self._inspect(message)
                 case messages.Reproduce():
                     return self._reproduce(message)
-                case messages.Release() | messages.GetReady():
+                case messages.Release():
                     return self.release()
         except ProblemEnded as ending:
             return ending
@@ -212,7 +214,7 @@ class Service:
             if settings.mem_check and settings.mode is not Mode.CREATE:
                 self._check_memory(least_bytes(plan))
             is_graph = plan.operation.kind == GRAPH
-            self._page.lack_of_type = lack_of_type(self._isa, plan) if is_graph else ""
+            self._page.lack_of_type = lack_of_type(self._isa, plan).encode() if is_graph else b""
             try:
                 return finish(self._create(problem, plan, settings, checked, conditions.after))
             except NoKernel as answer:
@@ -235,7 +237,7 @@ class Service:
         clock.remaining, clock.phase = settings.timeout, "creation"
         with clock, library_switches(api, owner, problem, settings) as dumped_code:
             if after:
-                self._page.add_bad_access(f"not of this problem, but of its neighbour {after}")
+                self._page.note(f"not of this problem, but of its neighbour {after}")
                 leave_in_cache(api, owner, after, settings)
                 self._page.begin("")
             forward = make_kernel(api, owner, plan.forward) if plan.forward else None

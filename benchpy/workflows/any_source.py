@@ -22,7 +22,8 @@ def from_anything(words: Sequence[str], context: Context) -> tuple[Source, Conte
     """The problems of a driver and its arguments, of a suite, or of a verbose log."""
     if not words[0]:
         raise InputError("name a driver first, or a suite, as in: conv --batch resnet50")
-    (first, *rest), (_, observer, request) = words, context
+    first, *rest = words
+    observer, request = context.observer, context.request
     if names_a_log(first):
         _refuse_more(rest, "a log")
         workload = workload_for(context, Path(first))

@@ -4,6 +4,7 @@ import os
 import shlex
 import tempfile
 from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -69,7 +70,8 @@ def source_of(problems: Problems, args: Words, declared: type, context: Context)
         if words or context.request.sweep:
             word = words[0] if words else "--sweep"
             raise InputError(f"{word}: a log takes only the options of a whole run; see --help")
-        return sources.from_log(path_of(problems), context.observer)
+        log = path_of(problems)
+        return sources.from_workload(sources.workload_for(context, log), log, context.observer)
     if isinstance(problems, str):
         # A result's line has no blanks in its words, and its quotes are part of a name.
         is_canonical = problems.startswith("--") or REPRO in problems
@@ -90,15 +92,12 @@ def named_drivers(problems: Problems) -> list[str]:
     return [word.removeprefix("--") for word in problems.split()[:1]]
 
 
-def saved_arrays(arrays: Mapping[str, Any]) -> Path:
-    """A temporary file with these arrays, since workers and repro lines take data from files."""
+def saved_arrays(arrays: Mapping[str, Any], owner: ExitStack) -> Path:
+    """A temporary file with these arrays, which lasts until `owner` closes."""
     from benchpy.verify.real_data import save_arrays  # numpy is slow to import
 
     descriptor, name = tempfile.mkstemp(".npz", "benchpy-data-")
-    try:
-        with open(descriptor, "wb") as file:
-            save_arrays(arrays, file)
-    except BaseException:
-        os.unlink(name)
-        raise
+    owner.callback(os.unlink, name)
+    with open(descriptor, "wb") as file:
+        save_arrays(arrays, file)
     return Path(name)

@@ -30,7 +30,7 @@ class CliffSearch:
 
     def cliffs(self) -> list[Cliff]:
         """The cliffs that a second timing confirms. Ask for them after the last result."""
-        engine, observer, _ = self._context
+        engine, observer = self._context.engine, self._context.observer
         due = suspects(curves_of(self._results, along_every_name=True))
         if len(due) > MOST_SUSPECTS:
             observer.warn(

@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 
 from benchpy import __version__
@@ -25,8 +24,7 @@ from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
 
 
-@contextmanager
-def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
+def compare(context: Context, old: Path, new: Path) -> Stream:
     request, observer = context.request, context.observer
     mode = request.settings.mode
     if mode not in (Mode.VERIFY_AND_TIME, Mode.TIME):
@@ -74,7 +72,7 @@ def compare(context: Context, old: Path, new: Path) -> Iterator[Stream]:
         ),
     )
     gate = _gate_of(before, after, percent)
-    yield Stream(info, _comparisons(pairs, terms, are_logs, gate), request.output)
+    return Stream(info, _comparisons(pairs, terms, are_logs, gate), request.output)
 
 
 def _comparable(stored: StoredRun, path: Path, observer: Observer) -> StoredRun:

@@ -1,6 +1,7 @@
 """What every workflow gets from its Session, and the first record that it makes of that."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 from datetime import UTC, datetime
 from platform import node
 from typing import TYPE_CHECKING, NamedTuple
@@ -23,6 +24,7 @@ class Context(NamedTuple):
     engine: Engine
     observer: Observer
     request: Request
+    stack: ExitStack  # it closes once the records have been delivered
 
     def run_info(self, source: "Source", targets: Sequence[Target]) -> RunInfo:
         """The first record of a run of all these problems on all these targets."""

@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -59,9 +59,8 @@ class DropinStream(Stream):
     final_controls: Mapping[str, Any]
 
 
-@contextmanager
-def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
-    engine, observer, request = context
+def dropin(context: Context, words: Sequence[str]) -> DropinStream:
+    engine, observer, request = context.engine, context.observer, context.request
     batch = batch_of(_first_driver(words), [Word(word, origin=observer.origin) for word in words])
     source = from_batches([batch])
     _warn_of_idle_words(batch.survey(), observer)
@@ -82,14 +81,14 @@ def dropin(context: Context, words: Sequence[str]) -> Iterator[DropinStream]:
         running = _one_at_a_time(engine, problems, targets)
     else:
         running = engine.run(problems, Candidates(targets))
-    with closing(running) as results:
-        yield DropinStream(
-            info,
-            results,
-            request.output,
-            problems=problems,
-            final_controls=batch.survey().final_controls,
-        )
+    results = context.stack.enter_context(closing(running))
+    return DropinStream(
+        info,
+        results,
+        request.output,
+        problems=problems,
+        final_controls=batch.survey().final_controls,
+    )
 
 
 def _one_at_a_time(

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from itertools import count, islice
 from math import inf
 from pathlib import Path
@@ -12,9 +12,8 @@ from benchpy.drivers import require_driver
 from benchpy.drivers.common.base import Driver
 from benchpy.fuzz.generator import Pins, ProblemGenerator
 from benchpy.fuzz.search import MANY_THREADS, ROUND, THREADS, rotation
-from benchpy.model.errors import InputError
+from benchpy.model.errors import InputError, Terminated
 from benchpy.model.finding import Finding
-from benchpy.model.interrupts import Terminated
 from benchpy.model.problem import Problem
 from benchpy.model.records import replace
 from benchpy.model.result import Result
@@ -46,8 +45,7 @@ from benchpy.writers.findings import reported
 _TIMEOUT = 15.0  # drawn problems are small
 
 
-@contextmanager
-def fuzz(context: Context, driver_name: str, words: Sequence[str]) -> Iterator[Stream]:
+def fuzz(context: Context, driver_name: str, words: Sequence[str]) -> Stream:
     driver, request = require_driver(driver_name), untimed(context.request)
     request = dataclasses.replace(request, controls=(("timeout", _TIMEOUT), *request.controls))
     if data := request.settings.data:
@@ -61,27 +59,26 @@ def fuzz(context: Context, driver_name: str, words: Sequence[str]) -> Iterator[S
     sample = from_problems([generator.problem(0)])  # impossible pins are bad input
     if request.settings.mode is Mode.LIST:
         listed = from_problems(map(generator.problem, range(request.count or ROUND)))
-        with run(context.with_request(request), listed) as stream:
-            yield stream
-        return
+        return run(context.with_request(request), listed)
     request, batch_files = without_batch_files(request)
     context = context.with_request(request)
     check_files(context, sample, batch_files)
     search = _Search(context, sample)
-    with closing(search.results(map(generator.problem, islice(count(), request.count)))) as results:
+    problems = map(generator.problem, islice(count(), request.count))
+    results = context.stack.enter_context(closing(search.results(problems)))
 
-        def sections() -> list[Section]:
-            results.close()  # after Ctrl-C, its workers may still be busy
-            return search.concluded(batch_files)
+    def sections() -> list[Section]:
+        results.close()  # after Ctrl-C, its workers may still be busy
+        return search.concluded(batch_files)
 
-        yield Stream(
-            search.info,
-            results,
-            request.output,
-            sections,
-            on_interrupt=search.note_interrupt,
-            findings=search.findings,
-        )
+    return Stream(
+        search.info,
+        results,
+        request.output,
+        sections,
+        on_interrupt=search.note_interrupt,
+        findings=search.findings,
+    )
 
 
 def _pins(driver: Driver, words: Sequence[Word]) -> Pins:
@@ -138,7 +135,7 @@ class _Search:
         self._started = monotonic()
 
     def results(self, problems: Iterator[Problem]) -> Generator[Result, None, None]:
-        engine, _, request = context = self._context
+        context, request = self._context, self._context.request
         seed = request.settings.seed
         for target in rotation(self._usable, self._threads, seed, self._many_threads):
             if not (drawn := list(islice(problems, ROUND))):
@@ -154,7 +151,7 @@ class _Search:
                     if monotonic() - self._started > self._seconds:
                         return
             # There are dozens of targets, whose workers would all stay in memory.
-            engine.workers.discard_idle()
+            context.engine.workers.discard_idle()
 
     def _add(self, job: Job, result: Result) -> None:
         self._tally.add(result)

@@ -3,7 +3,6 @@
 import dataclasses
 import shlex
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from benchpy.analysis.changes import compare_statuses
 from benchpy.model.comparison import Change, Record
@@ -31,8 +30,7 @@ from benchpy.workflows.variants import checked_variants
 _TargetPair = tuple[Target, Target]  # of the base and of the new library
 
 
-@contextmanager
-def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
+def gate(context: Context, words: Sequence[str]) -> Stream:
     """Gives the base's Result, the new one's and their Comparison, for each problem and target."""
     request, observer = context.request, context.observer
     if not (request.base and request.new):
@@ -67,7 +65,7 @@ def gate(context: Context, words: Sequence[str]) -> Iterator[Stream]:
     candidates = Candidates(targets, context.request.controls, variants)
     info = replace(context.run_info(source, targets), comparison=terms)
     info = replace(info, variants=tuple(map(str, variants)))
-    yield Stream(info, _records(context, source, candidates, info), request.output)
+    return Stream(info, _records(context, source, candidates, info), request.output)
 
 
 def _named(library: LibraryInfo) -> str:
@@ -115,7 +113,7 @@ def _checked_alike(job: Job) -> Job:
 def _records(
     context: Context, source: Source, candidates: Candidates, info: RunInfo
 ) -> Iterator[Record]:
-    engine, observer, request = context
+    engine, observer, request = context.engine, context.observer, context.request
     jobs = [job for entry in enumerate(source) for job in candidates.jobs(*entry)]
     outcomes = verified(engine.verifier(), list(map(_checked_alike, jobs)), observer.progress)
     sides = list(map(Side, jobs, outcomes))

@@ -1,7 +1,5 @@
 """Runs the problems of an application's verbose log, and tells where its time went."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,8 +21,7 @@ from benchpy.workflows.run import run
 from benchpy.workflows.sources import from_workload, workload_for
 
 
-@contextmanager
-def replay(context: Context, log: Path) -> Iterator[Stream]:
+def replay(context: Context, log: Path) -> Stream:
     request, observer, mode = context.request, context.observer, context.request.settings.mode
     workload = workload_for(context, log)
     source = from_workload(workload, log, observer, request.top)
@@ -32,21 +29,21 @@ def replay(context: Context, log: Path) -> Iterator[Stream]:
         observer.warn(f"{variable} is still set, and its printing will slow what is timed")
     entries, header = {each.problem.name: each for each in workload.entries}, workload.log.header
     follows_log = request.as_logged and mode is not Mode.LIST
-    with run(as_logged(context, header) if follows_log else context, source) as stream:
-        warn_of_differences(context, header, stream.info)
-        if request.emit:
-            written = ", ".join(path.name for path in emit(source, request.emit, log))
-            observer.tell(f"wrote to {request.emit}: {written}")
+    stream = run(as_logged(context, header) if follows_log else context, source)
+    warn_of_differences(context, header, stream.info)
+    if request.emit:
+        written = ", ".join(path.name for path in emit(source, request.emit, log))
+        observer.tell(f"wrote to {request.emit}: {written}")
 
-        # A listing gets the hint too, ahead of the run that it prepares.
-        hint = _cold_cache_hint(context, workload) if mode.times or mode is Mode.LIST else []
-        results = (record for record in stream.records if isinstance(record, Result))
-        yield replace(
-            stream,
-            info=records.replace(stream.info, opening=breakdown(workload, request.top)),
-            records=(_with_log(result, entries[result.name]) for result in results),
-            sections=lambda: hint,
-        )
+    # A listing gets the hint too, ahead of the run that it prepares.
+    hint = _cold_cache_hint(context, workload) if mode.times or mode is Mode.LIST else []
+    results = (record for record in stream.records if isinstance(record, Result))
+    return replace(
+        stream,
+        info=records.replace(stream.info, opening=breakdown(workload, request.top)),
+        records=(_with_log(result, entries[result.name]) for result in results),
+        sections=lambda: hint,
+    )
 
 
 def _with_log(result: Result, entry: LoggedProblem) -> Result:

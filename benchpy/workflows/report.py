@@ -1,7 +1,6 @@
 """Reads stored runs, and gives them as one."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from benchpy.model.errors import InputError
@@ -11,15 +10,14 @@ from benchpy.store.reading import read_stored_runs
 from benchpy.workflows.context import Context
 
 
-@contextmanager
-def report(context: Context, files: Sequence[Path]) -> Iterator[Stream]:
+def report(context: Context, files: Sequence[Path]) -> Stream:
     if not files:
         raise InputError("name a result file")
     check_outputs(context.request.output, files, context.observer.warn)
     whole = merged(list(read_stored_runs(files)))
     for message in whole.warnings:
         context.observer.warn(message)
-    yield Stream(
+    return Stream(
         whole.info,
         whole.records(),
         context.request.output,

@@ -56,7 +56,7 @@ class Keyword(NamedTuple):
         return isinstance(self.default, tuple)
 
 
-class _ShardKind:
+class _ShardKind(Kind[Shard]):
     usage = "I/N"
 
     def parse(self, text: str) -> Shard:
@@ -64,9 +64,6 @@ class _ShardKind:
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise InputError("expected I/N with I from 1 to N, as in 2/8")
         return Shard(int(match[1]), int(match[2]))
-
-    def format(self, value: Shard) -> str:
-        return str(value)
 
 
 class _CommandKind(Text):

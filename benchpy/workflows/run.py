@@ -1,8 +1,8 @@
 """Verifies and times problems on every target: here or on a cluster, whole or in shards."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -29,64 +29,56 @@ from benchpy.workflows.sources import Source
 from benchpy.workflows.variants import checked_variants
 
 
-@contextmanager
-def run(context: Context, source: Source) -> Iterator[Stream]:
+def run(context: Context, source: Source) -> Stream:
     if resumed_path := _resumed_path(context.request):
         context = _with_library_of(resumed_path, context)
     engine, request = context.engine, context.request
     variants = checked_variants(request, source)
     check_files(context, source)
     candidates = Candidates((), request.controls, variants, written_alternatives(source))
-    with ExitStack() as stack:
-        cluster = _cluster(context, candidates, stack)
-        targets: list[Target] = []
-        if cluster:
-            targets, cpu, environment = cluster.describe()
-        elif request.settings.mode is not Mode.LIST:
-            mode = request.settings.mode
-            engine.start_ahead(request.selection, mode, source.drivers, source.count)
-            targets = engine.targets(request.selection)
-        candidates = candidates._replace(targets=targets)
-        impls = None
-        if request.all_impls:
-            impls = AllImplementations(context, source, engine.targets(request.selection))
-            source = impls.source
-            alternatives = impls.alternatives | written_alternatives(source)
-            candidates = candidates._replace(alternatives=alternatives)
-        info = _run_info(context, source, candidates)
-        if cluster:
-            info = replace(info, cpu=cpu, environment=environment)
-        mark = partial(source.rules.marked, libraries=info.libraries)
+    cluster = _cluster(context, candidates)
+    targets: list[Target] = []
+    if cluster:
+        targets, cpu, environment = cluster.describe()
+    elif request.settings.mode is not Mode.LIST:
+        mode = request.settings.mode
+        engine.start_ahead(request.selection, mode, source.drivers, source.count)
+        targets = engine.targets(request.selection)
+    candidates = candidates._replace(targets=targets)
+    impls = None
+    if request.all_impls:
+        impls = AllImplementations(context, source, engine.targets(request.selection))
+        source = impls.source
+        alternatives = impls.alternatives | written_alternatives(source)
+        candidates = candidates._replace(alternatives=alternatives)
+    info = _run_info(context, source, candidates)
+    if cluster:
+        info = replace(info, cpu=cpu, environment=environment)
+    mark = partial(source.rules.marked, libraries=info.libraries)
 
-        due: Iterable[tuple[int, Problem]] = enumerate(source)
-        if shard := request.shard:
-            due = (pair for pair in due if shard.has(pair[0]))
-        resumed = None
-        if resumed_path:
-            resumed = ResumedFile(stack, resumed_path, info, judge_anew=mark)
-            due = (pair for pair in due if resumed.is_due(pair[0]))
-        running = (
-            cluster.run(due, info.problems, targets) if cluster else engine.run(due, candidates)
-        )
+    due: Iterable[tuple[int, Problem]] = enumerate(source)
+    if shard := request.shard:
+        due = (pair for pair in due if shard.has(pair[0]))
+    resumed = None
+    if resumed_path:
+        resumed = ResumedFile(context.stack, resumed_path, info, judge_anew=mark)
+        due = (pair for pair in due if resumed.is_due(pair[0]))
+    running = cluster.run(due, info.problems, targets) if cluster else engine.run(due, candidates)
 
-        results: Iterable[Result] = stack.enter_context(closing(running))
-        if source.rules.mark_results:
-            results = map(mark, results)
-        if not cluster and _shows_peaks(request, targets):
-            results = (engine.peaks.added_to(result, info.libraries) for result in results)
-        if sweep := source.sweep:
-            written = impls.written_indices if impls else range(source.count)
-            results = (sweep.placed(result, written[result.index]) for result in results)
-        if resumed:
-            results = resumed.followed_by(results)
-        stream = Stream(info, results, request.output, resumed=resumed)
-        # Timing a pair again needs both of its problems, and the machine that timed them.
-        if sweep and not (cluster or shard):
-            search = CliffSearch(context, source, candidates)
-            stream = dataclasses.replace(
-                stream, records=search.watch(results), cliffs=search.cliffs
-            )
-        yield stream
+    results: Iterable[Result] = map(mark, context.stack.enter_context(closing(running)))
+    if not cluster and _shows_peaks(request, targets):
+        results = (engine.peaks.added_to(result, info.libraries) for result in results)
+    if sweep := source.sweep:
+        written = impls.written_indices if impls else range(source.count)
+        results = (sweep.placed(result, written[result.index]) for result in results)
+    if resumed:
+        results = resumed.followed_by(results)
+    stream = Stream(info, results, request.output, resumed=resumed)
+    # Timing a pair again needs both of its problems, and the machine that timed them.
+    if sweep and not (cluster or shard):
+        search = CliffSearch(context, source, candidates)
+        stream = dataclasses.replace(stream, records=search.watch(results), cliffs=search.cliffs)
+    return stream
 
 
 def _run_info(context: Context, source: Source, candidates: Candidates) -> RunInfo:
@@ -124,7 +116,7 @@ def _with_library_of(resumed: Path, context: Context) -> Context:
     return context.with_request(dataclasses.replace(request, lib=(name,))) if name else context
 
 
-def _cluster(context: Context, candidates: Candidates, stack: ExitStack) -> Cluster | None:
+def _cluster(context: Context, candidates: Candidates) -> Cluster | None:
     request = context.request
     if not request.scheduler or request.settings.mode is Mode.LIST:
         return None
@@ -132,7 +124,7 @@ def _cluster(context: Context, candidates: Candidates, stack: ExitStack) -> Clus
         raise InputError("--all-impls depends on the CPU, so it cannot go with --scheduler")
     order = HostOrder(request.selection, candidates, request.jobs)
     cluster = Cluster(request.scheduler, order, context.engine.workers.launcher.note_failure)
-    return stack.enter_context(closing(cluster))
+    return context.stack.enter_context(closing(cluster))
 
 
 def _shows_peaks(request: Request, targets: Sequence[Target]) -> bool:

@@ -1,7 +1,6 @@
 """Runs problems, and reduces those that fail to minimal lines."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from benchpy.model.errors import InputError
 from benchpy.model.records import replace
@@ -23,8 +22,7 @@ from benchpy.workflows.sources import Source
 from benchpy.writers.findings import reported
 
 
-@contextmanager
-def shrink(context: Context, source: Source) -> Iterator[Stream]:
+def shrink(context: Context, source: Source) -> Stream:
     """Runs the problems, and shrinks those that fail.
 
     The records are the minimal failures, not the results of the problems as written.
@@ -60,4 +58,4 @@ def shrink(context: Context, source: Source) -> Iterator[Stream]:
     )
     counts = tally.counts() if failures else f"{tally.counts()}; nothing to shrink"
     sections: list[Section] = [[counts], *reported(findings, batch_files)]
-    yield Stream(info, minimal, request.output, lambda: sections, findings=findings)
+    return Stream(info, minimal, request.output, lambda: sections, findings=findings)

@@ -78,11 +78,6 @@ def names_a_log(word: str) -> bool:
     return is_log(Path(word))
 
 
-def from_log(path: Path, observer: Observer) -> Source:
-    """The problems of a whole verbose log. Raises `InputError`."""
-    return from_workload(read_workload(path), path, observer)
-
-
 def workload_for(context: Context, log: Path) -> Workload:
     """The part of a log that --window names. Raises `InputError`."""
     if (text := context.request.window) == STEADY:

@@ -10,9 +10,13 @@ from benchpy.model.variant import Swept
 from benchpy.parsers.batch import Batch
 from benchpy.parsers.suite import SuiteLog, SuiteRun, bundled_suites, find_suite, read_suite
 from benchpy.parsers.words import Word
+from benchpy.replay.workload import read_workload
+from benchpy.report import Stream
+from benchpy.workflows.context import Context
 from benchpy.workflows.observer import Observer
 from benchpy.workflows.request import Request
-from benchpy.workflows.sources import Source, batch_of, check_batches, from_batches, from_log
+from benchpy.workflows.run import run as run_source
+from benchpy.workflows.sources import Source, batch_of, check_batches, from_batches, from_workload
 
 
 def from_suite(
@@ -57,8 +61,9 @@ def from_suite(
 
 
 def _logged(run: SuiteLog, observer: Observer) -> Source:
+    path = run.path.absolute()  # so that `-` is a file too
     try:
-        return from_log(run.path.absolute(), observer)  # so that `-` is a file too
+        return from_workload(read_workload(path), path, observer)
     except InputError as error:
         raise InputError(f"{run.place}: {error}") from None
 
@@ -72,3 +77,8 @@ def _batches(run: SuiteRun, swept: Sequence[Swept], observer: Observer) -> list[
     batches = [batch_of(run.driver, words, swept) for words in run.command_lines]
     check_batches(batches or [batch_of(run.driver, [])], observer, f"{run.place}: ")
     return batches
+
+
+def run_suite(context: Context, name: str) -> Stream:
+    source, request = from_suite(name, context.request, context.observer)
+    return run_source(context.with_request(request), source)

@@ -20,7 +20,7 @@ import pytest
 from benchpy import FaultKind, InputError, RunError, Session, load, parse_problem
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.libraries.discovery import find_library
-from benchpy.libraries.hashing import content_hash
+from benchpy.model.files import content_hash
 from benchpy.workflows.observer import Observer
 from tests.support import ROOT, benchpy, environment
 from tests.verify.conftest import faulty  # noqa: F401 (a fixture)

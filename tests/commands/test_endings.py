@@ -12,7 +12,7 @@ from time import sleep
 import pytest
 
 from benchpy import load
-from benchpy.model.interrupts import Terminated
+from benchpy.model.errors import Terminated
 from benchpy.report import Stream, deliver
 from benchpy.writers.base import Writer
 from tests.commands.test_verdict import OUTPUTS, verdict_of_files

@@ -57,7 +57,7 @@ def test_a_line_without_a_time_is_listed_without_one():
 
 def test_a_line_without_a_time_leaves_the_mean_alone():
     (entry,) = workload([matmul("2x3:3x4", 4), matmul("2x3:3x4", "")]).entries
-    assert (entry.count, entry.min_ms, entry.mean_ms) == (2, 4, 4)
+    assert (entry.count, entry.logged.min_ms, entry.mean_ms) == (2, 4, 4)
 
 
 def test_a_part_of_a_convolution_is_not_taken_for_one_without_a_time():

@@ -4,6 +4,7 @@ Run as a program, since the library must be loaded before numpy.
 """
 
 import json
+import mmap
 import tempfile
 
 from benchpy.native.backend import open_library
@@ -15,19 +16,19 @@ API = open_library(ukernel_library())
 from benchpy.drivers import driver_summaries, get_driver  # noqa: E402
 from benchpy.model.settings import Mode, Settings  # noqa: E402
 from benchpy.model.status import FAILURES  # noqa: E402
+from benchpy.native.status_page import StatusPage  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
 from benchpy.ref import conv  # noqa: E402
 from benchpy.verify import packing, slices, values  # noqa: E402
 from benchpy.worker.messages import Allowance  # noqa: E402
 from benchpy.worker.service import Service  # noqa: E402
-from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402
 from tests.support import GRAPH_DRIVERS  # noqa: E402
 
 
 def main():
     with tempfile.TemporaryFile() as page:
-        page.truncate(SIZE)
-        service = Service(API, StatusPage(page.fileno()))
+        page.truncate(mmap.PAGESIZE)
+        service = Service(API, StatusPage.of_file(page.fileno()))
     slices._IN_CACHE, slices._IN_MEMORY, packing._SLAB, conv._PATCH_ELEMENTS = 64, 96, 256, 128
     values.LARGEST_HELD = 32
     failures, cut = {}, {}

@@ -4,6 +4,7 @@ Run as a program, since the library must be loaded before numpy.
 """
 
 import json
+import mmap
 import re
 import sys
 import tempfile
@@ -22,11 +23,11 @@ from benchpy.model.errors import InputError, ProblemEnded  # noqa: E402
 from benchpy.model.fills import Computed  # noqa: E402
 from benchpy.model.operation import Role  # noqa: E402
 from benchpy.model.settings import Mode, Settings  # noqa: E402
+from benchpy.native.status_page import StatusPage  # noqa: E402
 from benchpy.parsers.batch import Batch  # noqa: E402
 from benchpy.ref.array_cache import RECENT  # noqa: E402
 from benchpy.worker.messages import Allowance  # noqa: E402
 from benchpy.worker.service import Service  # noqa: E402
-from benchpy.worker.status_page import SIZE, StatusPage  # noqa: E402
 
 # The reference of the rewritten line judges the library's result for the original one.
 REWRITES = {
@@ -74,8 +75,8 @@ def main(name):
     driver, noticed = get_driver(name), {}
     allowance = Allowance(2**33, ".")
     with tempfile.TemporaryFile() as page:
-        page.truncate(SIZE)
-        service = Service(API, StatusPage(page.fileno()))
+        page.truncate(mmap.PAGESIZE)
+        service = Service(API, StatusPage.of_file(page.fileno()))
 
     def status(problem, reference=None):
         RECENT.clear()  # it holds the last reference's results for this very problem

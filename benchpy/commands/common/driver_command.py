@@ -1,50 +1,42 @@
 """`benchpy DRIVER ...`, built from the driver's declarations."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from benchpy.commands.common.flags import PASS_WORDS, shows_all, words_argument
-from benchpy.commands.common.judged_run import exit_status, judging_flags
+from benchpy.commands.common.flags import shows_all
+from benchpy.commands.common.judged_run import RunCommand, judging_flags
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.parsers.attribute_options import POST_OPS
 from benchpy.parsers.settings import EXPANSION_OPTIONS
 from benchpy.session import Session
 from benchpy.workflows.keywords import RunKeywords
 
+if TYPE_CHECKING:
+    from benchpy.finished_run import Run
+
 # Of a driver's own options, `--help` leaves these to `--help-all`.
 _RARE_OPTIONS = {
     *("strides", "ld", "bia-dt", "bia_mask", "encoding", "grouped", "runtime_dims_masks", "oflag"),
-    *(
-        "reshape",
-        "permute",
-        "cross-engine",
-        "check-alg",
-        "debug-check-ws",
-        "brgemm-attr",
-        "ao",
-        "bo",
-    ),
+    *("reshape", "permute", "cross-engine", "check-alg", "debug-check-ws", "brgemm-attr"),
+    *("ao", "bo"),
     *("offsetc", "expected-n-partitions", "op-kind", "tensor-property", "with-peephole", "scaling"),
     *("with-projection", "scaling-proj", "skip-nonlinear", "trivial-strides"),
 }
 
 
-class DriverCommand(click.Command):
+class DriverCommand(RunCommand):
     """A driver as a command. It leaves the driver's import until after the workers have started."""
 
     def __init__(self, name: str):
         self._driver_name = name
-        super().__init__(
-            name,
-            context_settings=PASS_WORDS,
-            callback=self._run,
-            params=[*judging_flags(RunKeywords), words_argument("DESCRIPTOR...")],
-            help=driver_summaries()[name],
-        )
 
-    def _run(self, words: tuple[str, ...], **keywords: Any) -> int:
-        return exit_status(Session.run, self._driver_name, words, **keywords)
+        def run(session: Session, words: Sequence[str], **keywords: Any) -> "Run":
+            return session.run(name, words, **keywords)
+
+        flags = judging_flags(RunKeywords)
+        super().__init__(run, driver_summaries()[name], flags, words="DESCRIPTOR...")
 
     def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         name, driver = self._driver_name, get_driver(self._driver_name)

@@ -1,12 +1,12 @@
-"""The flags and the exit status of the commands that judge a library."""
+"""The commands that make one call of a Session, and exit with its verdict."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from benchpy.commands.common.console import Screen, console_session, usual
-from benchpy.commands.common.flags import RareOption, flags
+from benchpy.commands.common.flags import PASS_WORDS, RareOption, flags, words_argument
 
 if TYPE_CHECKING:
     from benchpy.finished_run import Run
@@ -20,26 +20,38 @@ _BISECT_FLAG = RareOption(
 
 
 def judging_flags(declared: Any) -> list[click.Parameter]:
-    """The flags of the TypedDict `declared`, and those that `exit_status` takes for itself."""
+    """The flags of the TypedDict `declared`, with --jobs and --bisect."""
     return [*flags(declared, "jobs"), _BISECT_FLAG]
 
 
-def exit_status(
-    call: Callable[..., "Run"],
-    *arguments: Any,
-    jobs: int | None,
-    bisect: bool,
-    screen: Screen = usual,
-    **keywords: Any,
-) -> int:
-    """Makes one call of a Session, such as `Session.gate`."""
+class RunCommand(click.Command):
+    """Gives `call` its arguments in order, and then any `words`, which click does not parse."""
 
-    def make_run() -> "Run":
-        with console_session(jobs, screen, keeps_records=bisect) as session:
-            return call(session, *arguments, **keywords)
+    def __init__(
+        self,
+        call: Callable[..., "Run"],
+        description: str,
+        options: Sequence[click.Parameter],
+        *arguments: str,
+        words: str = "",
+        screen: Screen = usual,
+    ):
+        self._call, self._screen = call, screen
+        self._arguments = [click.Argument([name]) for name in arguments]
+        if words:
+            self._arguments.append(words_argument(words))
+        parameters, settings = [*options, *self._arguments], PASS_WORDS if words else None
+        super().__init__(None, settings, self._run, parameters, help=description)
 
-    if bisect:
-        from benchpy.commands.common.bisecting import bisection_status
+    def _run(self, jobs: int | None = None, bisect: bool = False, **keywords: Any) -> int:
+        arguments = [keywords.pop(str(each.name)) for each in self._arguments]
 
-        return bisection_status(make_run, keywords)
-    return make_run().verdict.exit_status
+        def make_run() -> "Run":
+            with console_session(jobs, self._screen, keeps_records=bisect) as session:
+                return self._call(session, *arguments, **keywords)
+
+        if bisect:
+            from benchpy.commands.common.bisecting import bisection_status
+
+            return bisection_status(make_run, keywords)
+        return make_run().verdict.exit_status

@@ -6,20 +6,20 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
-from benchpy.drivers import get_driver
+from benchpy.drivers import DRIVER_CLASSES, get_driver
 from benchpy.model.attributes import Quantization
 from benchpy.model.errors import InputError, Skipped
 from benchpy.model.operation import Passing
 from benchpy.model.plan import Plan
-from benchpy.model.problem import OptionKey, OptionValues, Problem
+from benchpy.model.problem import OptionKey, Options, OptionValues, Problem
 from benchpy.model.shapes import Dims
-from benchpy.model.tags import letter_tag
+from benchpy.model.tags import SPECIAL_TAGS, letter_tag
 from benchpy.parsers.attribute_options import POST_OPS, SCALES
 from benchpy.parsers.grammar import Grammar
 from benchpy.parsers.log.call import LoggedCall
 from benchpy.parsers.older import after_output_scale
 from benchpy.parsers.options import OFFSET, OLD_OUTPUT_SCALE, Option, Scope
-from benchpy.parsers.values import BOOLEAN, COUNT, DIMS, TAG, Choice, Each
+from benchpy.parsers.values import BOOLEAN, COUNT, DIMS, DTYPE, TAG, Choice, Each
 
 LoggedOptions = dict[OptionKey[Any], str]  # an empty text leaves the option's default
 # Where a driver has no option of a template field's name, this one stands in.
@@ -36,6 +36,13 @@ class Driver(Grammar, ABC):
     csv_columns: ClassVar[tuple[str, ...]]
     # Parts of its implementations' names, where nothing else in that CSV tells two drivers apart.
     impl_marks: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        DRIVER_CLASSES[cls.__module__.removeprefix("benchpy.drivers.")] = cls
+
+    def check(self, options: Options, shape: Any) -> None:
+        """By default, every tag must suit the shape's rank. The first is the source's."""
+        check_tags(self.shapes.rank(shape), *self.own_tags(options))
 
     @abstractmethod
     def plan(self, problem: Problem) -> Plan:
@@ -76,7 +83,7 @@ class Driver(Grammar, ABC):
         return tuple(f"--{option.name}=" for option in (*tags, STRIDES, INPLACE))
 
     def from_log(self, call: LoggedCall) -> LoggedOptions:
-        """The options of a logged call, but for its attributes. It may mend the descriptor."""
+        """A logged call's options, but for attributes and --dir. It may mend the descriptor."""
         raise NotImplementedError  # only drivers with `log_names` are asked
 
     def digest_of_files(self, problem: Problem) -> str:
@@ -128,6 +135,7 @@ def strides_option(*parts: str) -> Option[tuple[Dims, ...]]:
 DIR: OptionKey[str] = OptionKey("dir")
 STRIDES: OptionKey[tuple[Dims, ...]] = OptionKey("strides")
 MB = Option("mb", COUNT, "0", "Minibatch, in place of the descriptor's.", Scope.SHAPE)
+END_TYPES = Option("dt", Each(DTYPE, ("SRC", "DST")), "f32", "Data types; one serves both.")
 INPLACE = Option("inplace", BOOLEAN, "false", "Write the result over the source.")
 
 
@@ -153,3 +161,13 @@ def check_layout(
         raise InputError(f"{what} has both a tag ({tag}) and strides; give one")
     elif len(strides) != rank:
         raise InputError(f"{what} has {rank} dimensions, but {len(strides)} strides")
+
+
+def check_tags(rank: int, source: str, *others: str, may_be_undef: bool = False) -> None:
+    """Checks tags against a rank. The source's must be definite, since the others follow it."""
+    if source in SPECIAL_TAGS:
+        raise InputError(f"the source needs a definite layout, such as abx, and not {source}")
+    if "undef" in others and not may_be_undef:
+        raise InputError("tag undef would leave a tensor out; with any, the library chooses")
+    for tag in (source, *others):
+        check_layout("the descriptor does not suit the tags", rank, tag)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from benchpy.drivers.common.base import LoggedOptions
-from benchpy.drivers.common.field_shapes import Fields, Windows, window_fields
+from benchpy.drivers.common.field_shapes import Windows
 from benchpy.drivers.common.weighted import Layer, Products, WeightedDriver
 from benchpy.model.errors import InputError
 from benchpy.model.problem import OptionKey, Problem
@@ -40,6 +40,8 @@ class ConvShapes(Windows[ConvShape]):
 
     def __init__(self, transposed: bool):
         self.transposed = transposed
+        if transposed:  # the kernel slides over the output
+            self.slide_prefixes = "oikspd"
 
     def parse(self, text: str) -> ConvShape:
         fields = parse_fields(text, ("g", "mb", "ic", "oc", *WINDOW_KEYS))
@@ -60,11 +62,6 @@ class ConvShapes(Windows[ConvShape]):
         source, result, kernel = format_window(shape.window, self.transposed)
         head = (f"g{shape.groups}" if shape.groups else "") + format_minibatch(shape.mb)
         return f"{head}ic{shape.ic}{source}oc{shape.oc}{result}{kernel}"
-
-    def fields(self, shape: ConvShape) -> Fields:
-        groups = {"g": shape.groups} if shape.groups else {}
-        counts = {"mb": shape.mb, "ic": shape.ic, "oc": shape.oc}
-        return groups | counts | window_fields(shape.window, self.transposed)
 
 
 class ConvolutionDriver(WeightedDriver):

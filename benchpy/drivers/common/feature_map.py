@@ -6,6 +6,7 @@ from typing import Any
 
 from benchpy.drivers.common.attribute_tensors import with_attributes
 from benchpy.drivers.common.base import DIR, forward_kind, is_forward
+from benchpy.drivers.common.field_shapes import NamedFields
 from benchpy.drivers.common.splits import Splits, split_along, split_window
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.fills import Ends, Fill, Integers, Reals, Wide
@@ -15,6 +16,7 @@ from benchpy.model.problem import Problem
 from benchpy.model.shapes import Dims, Window
 from benchpy.native.signatures import Passes
 from benchpy.parsers.descriptors import format_minibatch, format_spatial, require, spatial_axes
+from benchpy.parsers.shape_family import S
 from benchpy.parsers.values import REAL
 from benchpy.ref.bounded import Bounded
 from benchpy.ref.epilogue import finish
@@ -32,13 +34,16 @@ def format_map(mb: int, ic: int, spatial: Dims = ()) -> str:
     return f"{format_minibatch(mb)}ic{ic}" + format_spatial("i", spatial, len(set(spatial)) == 1)
 
 
-def format_parameters(shape: Any) -> str:
-    """Those fields of a NamedTuple that have a default and differ from it."""
-    return "".join(
-        name + (REAL.format(value) if isinstance(value, float) else str(value))
-        for name, default in shape._field_defaults.items()
-        if (value := getattr(shape, name)) != default
-    )
+class FeatureMaps(NamedFields[S]):
+    """Shapes with a minibatch, channels and a spatial size, and perhaps groups and parameters."""
+
+    def format(self, shape: Any) -> str:
+        text = f"g{shape.groups}" if self.has_groups else ""
+        text += format_map(shape.mb, shape.ic, shape.spatial)
+        for name, default in self.parameters.items():
+            if (value := getattr(shape, name)) != default:
+                text += name + (REAL.format(value) if isinstance(value, float) else str(value))
+        return text
 
 
 def values_for(*dtypes: str) -> Reals:

@@ -1,28 +1,20 @@
 """The families of shapes that are written as named fields, such as `mb2ic3ih5oc4kh3`."""
 
-from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from benchpy.model.edge_random import EdgeRandom
 from benchpy.model.problem import OptionValues
-from benchpy.model.shapes import Dims, Window
+from benchpy.model.shapes import Dims
 from benchpy.parsers.descriptors import WINDOW_KEYS
 from benchpy.parsers.shape_family import S, ShapeFamily, smaller_sizes
 
 Fields = dict[str, Any]  # whole numbers, and real parameters such as eps
+_SPATIAL_PREFIXES = {"spatial": "i", "sources": "i", "results": "o"}
 
 
-def spatial_fields(prefix: str, sizes: Sequence[int]) -> Fields:
+def _spatial_fields(prefix: str, sizes: Sequence[int]) -> Fields:
     return {prefix + axis: n for axis, n in zip("dhw"[3 - len(sizes) :], sizes, strict=True)}
-
-
-def window_fields(window: Window, transposed: bool = False) -> Fields:
-    """The fields of a window. In a `transposed` problem the kernel slides over the output."""
-    fields: Fields = {}
-    for prefix, sizes in zip(_slide_prefixes(transposed), zip(*window, strict=True), strict=True):
-        fields |= spatial_fields(prefix, sizes)
-    return fields
 
 
 class NamedFields(ShapeFamily[S]):
@@ -31,12 +23,24 @@ class NamedFields(ShapeFamily[S]):
     has_groups: ClassVar[bool] = False
     channels: ClassVar[tuple[str, ...]] = ("ic",)
     spatial_prefixes: ClassVar[str] = "i"
+    slide_prefixes = "iokspd"  # of the fields that hold a `Slide`'s values, in their order
     # The other fields. Where one has a default, a shape with that value says nothing about it.
     parameters: ClassVar[Mapping[str, float | None]] = {}
 
-    @abstractmethod
-    def fields(self, shape: S) -> Fields:
+    def fields(self, shape: Any) -> Fields:
         """Every field of the shape, also those that its descriptor leaves to be understood."""
+        fields: Fields = {}
+        for name, value in shape._asdict().items():
+            if name == "window":
+                for prefix, sizes in zip(
+                    self.slide_prefixes, zip(*value, strict=True), strict=True
+                ):
+                    fields |= _spatial_fields(prefix, sizes)
+            elif name in _SPATIAL_PREFIXES:
+                fields |= _spatial_fields(_SPATIAL_PREFIXES[name], value)
+            elif value is not None:
+                fields["g" if name == "groups" else name] = value
+        return fields
 
     def columns(self, shape: S) -> dict[str, Any]:
         return ({"g": 1} if self.has_groups else {}) | self.fields(shape)
@@ -97,8 +101,6 @@ class NamedFields(ShapeFamily[S]):
 class Windows(NamedFields[S]):
     """A kernel that slides over a source, with strides, padding and dilation."""
 
-    transposed = False
-
     def draw(self, rng: EdgeRandom, example: S, values: OptionValues) -> str:
         groups = rng.choice((0, 0, 0, 0, 1, 2, 3, rng.size())) if self.has_groups else 0
         depthwise = groups > 3 and rng.chance(0.7)
@@ -110,9 +112,10 @@ class Windows(NamedFields[S]):
         slides = [_draw_slide(rng, pointwise) for _ in range(rng.choice((1, 1, 2, 2, 2, 3)))]
         if rng.chance(0.3):
             slides = slides[:1] * len(slides)
-        prefixes = _slide_prefixes(self.transposed)
         for axis, slide in zip("whd", slides, strict=False):
-            fields |= {prefix + axis: n for prefix, n in zip(prefixes, slide, strict=True)}
+            fields |= {
+                prefix + axis: n for prefix, n in zip(self.slide_prefixes, slide, strict=True)
+            }
         return _text(fields)
 
     def _bold_steps(self, fields: Fields) -> Iterator[str]:
@@ -140,11 +143,6 @@ class Windows(NamedFields[S]):
                     if (size - n) % stride == 0 or steps > size - n:
                         yield _text(fields | {key: n, output: fields[output] - steps})
         yield _text(fields, output)
-
-
-def _slide_prefixes(transposed: bool) -> str:
-    """The first letters of the fields that hold a `Slide`'s values, in their order."""
-    return "oikspd" if transposed else "iokspd"
 
 
 def _text(fields: Fields, *dropped: str) -> str:

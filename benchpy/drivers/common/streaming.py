@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchpy.drivers.common.base import INPLACE, Driver, check_layout
+from benchpy.drivers.common.base import INPLACE, Driver
 from benchpy.drivers.common.tensor_shapes import Broadcast, OneTensor
 from benchpy.model.dtypes import DTYPES
 from benchpy.model.errors import InputError, Skipped
@@ -40,16 +40,6 @@ def dtype_option(name: str, of: str) -> Option[str]:
 def check_axis(axis: int, rank: int) -> None:
     if axis >= rank:
         raise InputError(f"--axis={axis} needs {axis + 1} dimensions, but there are {rank}")
-
-
-def check_tags(rank: int, source: str, *others: str, may_be_undef: bool = False) -> None:
-    """Checks tags against a rank. The source's must be definite, since the others follow it."""
-    if source in SPECIAL_TAGS:
-        raise InputError(f"the source needs a definite layout, such as abx, and not {source}")
-    if "undef" in others and not may_be_undef:
-        raise InputError("tag undef would leave a tensor out; with any, the library chooses")
-    for tag in (source, *others):
-        check_layout("the descriptor does not suit the tags", rank, tag)
 
 
 def check_reduces_to(dims: Dims, smaller: Dims, what: str) -> None:

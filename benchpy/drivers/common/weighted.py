@@ -19,6 +19,7 @@ from benchpy.drivers.common.base import (
     forward_kind,
     is_forward,
 )
+from benchpy.drivers.common.feature_map import gradient_of
 from benchpy.drivers.common.operands import (
     BIA_DT,
     DT,
@@ -141,7 +142,6 @@ class WeightedDriver(Driver):
     def from_log(self, call: LoggedCall) -> LoggedOptions:
         values = logged_operands(call, any(option.name == STRIDES.name for option in self.options))
         with_bias = {bare: implied for implied, bare in _WITHOUT_BIAS.items()}
-        values[DIR] = call.direction
         if values[BIA_DT]:
             values[DIR] = with_bias.get(call.direction, call.direction)
         return values
@@ -160,8 +160,8 @@ class WeightedDriver(Driver):
         if is_forward(direction):
             return self.plan_forward(problem, layer, src, wei, dst, bia)
         if direction == "BWD_D":
-            return self._plan_backward_data(problem, layer, src, wei, _gradient(dst))
-        return self._plan_backward_weights(problem, layer, src, wei, _gradient(dst), bia)
+            return self._plan_backward_data(problem, layer, src, wei, gradient_of(dst))
+        return self._plan_backward_weights(problem, layer, src, wei, gradient_of(dst), bia)
 
     def plan_forward(
         self,
@@ -206,7 +206,11 @@ class WeightedDriver(Driver):
         )
         tensors, attributes = with_attributes(
             problem.attributes,
-            [diff_dst._replace(fill=fills.a), wei._replace(fill=fills.b), _gradient(src, Role.OUT)],
+            [
+                diff_dst._replace(fill=fills.a),
+                wei._replace(fill=fills.b),
+                gradient_of(src, role=Role.OUT),
+            ],
             layer.mask,
             scales_terms=fills.scales_terms,
         )
@@ -252,7 +256,7 @@ class WeightedDriver(Driver):
             problem.attributes,
             is_winograd=layer.is_winograd,
         )
-        outputs = [_gradient(tensor, Role.OUT) for tensor in (wei, *bia)]
+        outputs = [gradient_of(tensor, role=Role.OUT) for tensor in (wei, *bia)]
         tensors, attributes = with_attributes(
             problem.attributes,
             [src._replace(fill=fills.a), diff_dst._replace(fill=fills.b), *outputs],
@@ -329,10 +333,6 @@ def _sum_over(x: Array, axes: tuple[int, ...], terms: int, is_exact: bool) -> Bo
         return Bounded(x.sum(axes))
     value, mass = x.sum(axes, np.float64), np.abs(x).sum(axes, np.float64)
     return Bounded(value, rounding_of_sum(terms, mass, value) + TINY)
-
-
-def _gradient(tensor: Tensor, role: Role = Role.IN) -> Tensor:
-    return tensor._replace(name=f"diff_{tensor.name}", role=role)
 
 
 def _implied_bias(dtypes: tuple[str, ...]) -> str:

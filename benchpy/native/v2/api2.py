@@ -14,10 +14,10 @@ from benchpy.model.errors import Refused, Unsupported
 from benchpy.model.layout import Layout, layout_of_tag
 from benchpy.model.operation import Operation, Passing, Tensor
 from benchpy.native import enums
-from benchpy.native.api import Api
+from benchpy.native.api import Api, creator_prototype
 from benchpy.native.derived_descriptors import derived
-from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, address_for, int64s
-from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS
+from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, address_for
+from benchpy.native.signatures import ARGUMENT_TYPES
 from benchpy.native.v2 import attributes2, descriptor2, enums2, scales2, signatures2
 from benchpy.native.v2.descriptor2 import MemoryDesc
 from benchpy.native.v2.signatures2 import CREATORS, INITIALIZERS, Initializer
@@ -25,11 +25,6 @@ from benchpy.native.v3.compensation import fill_in
 
 OPERATION_BYTES = 32768  # room for the largest operation descriptor
 _DTYPE_NAMES = {enums2.ENUMS[name]: name for name in DTYPES if name in enums2.ENUMS}
-
-
-def _prototype(names: tuple[str, ...], since: str = "") -> Prototype:
-    letters = (C_LETTERS.get(ARGUMENT_TYPES.get(name, ""), "p") for name in names)
-    return Prototype("p" + "".join(letters), since=since)
 
 
 def _in_f32(value: Any) -> Any:
@@ -46,9 +41,12 @@ PROTOTYPES = {
     "primitive_desc_iterator_next": Prototype("p"),
     "primitive_desc_iterator_fetch": Prototype("p", "p"),
     "primitive_desc_iterator_destroy": Prototype("p"),
-    **{f"{kind}_primitive_desc_create": _prototype(names) for kind, names in CREATORS.items()},
     **{
-        form.function: _prototype(form.arguments, form.since)
+        f"{kind}_primitive_desc_create": creator_prototype(names)
+        for kind, names in CREATORS.items()
+    },
+    **{
+        form.function: creator_prototype(form.arguments, form.since)
         for forms in INITIALIZERS.values()
         for form in forms
     },
@@ -175,25 +173,13 @@ class Api2(Api):
     def _argument(
         self, owner: ExitStack, operation: Operation, values: Mapping[str, Any], name: str
     ) -> Any:
-        value = values.get(name)
-        match ARGUMENT_TYPES.get(name):
-            case None if name != "attributes":
-                tensors = [values.get(n) or operation.by_name.get(n) for n in name.split("=")]
-                present = [tensor for tensor in tensors if tensor and tensor.tag != "undef"]
-                return self.descriptor(owner, self._common(present)) if present else None
-            case "engine":
-                return self.engine
-            case "enum":
-                return self.enum(values[name])
-            case "int" if name == "flags":
-                return sum(map(self.enum, value or ()))
-            case "dims":
-                return int64s(values[name])
-            case "floats":
-                return (ctypes.c_float * len(value))(*value) if value else None
-            case "tensors":
-                return (MemoryDesc * len(values[name]))(*map(self._struct, values[name]))
-        return values[name]
+        if name == "sources":
+            return (MemoryDesc * len(values[name]))(*map(self._struct, values[name]))
+        if name in ARGUMENT_TYPES or name == "attributes":
+            return self.c_argument(name, values)
+        tensors = [values.get(each) or operation.by_name.get(each) for each in name.split("=")]
+        present = [tensor for tensor in tensors if tensor and tensor.tag != "undef"]
+        return self.descriptor(owner, self._common(present)) if present else None
 
     def _common(self, tensors: list[Tensor]) -> Tensor:
         """The one description of tensors that the old API cannot tell apart."""

@@ -15,11 +15,11 @@ from benchpy.model.sparse import Sparse
 from benchpy.model.status import SkipCause
 from benchpy.model.tags import letter_tag
 from benchpy.native import enums, signatures
-from benchpy.native.api import Api
-from benchpy.native.constants import Constant, combined
+from benchpy.native.api import Api, creator_prototype
+from benchpy.native.constants import Constant
 from benchpy.native.derived_descriptors import derived
 from benchpy.native.library import LAST_IMPL_REACHED, Library, Prototype, int64s
-from benchpy.native.signatures import ARGUMENT_TYPES, C_LETTERS, SIGNATURES, creator
+from benchpy.native.signatures import ARGUMENT_TYPES, SIGNATURES, creator
 from benchpy.native.v3 import attributes3, compensation, sparse
 
 RUNTIME_DIM = -(2**63)
@@ -47,10 +47,7 @@ PROTOTYPES = {
     "memory_create_host_scalar": Prototype("ppp", since="3.10"),
     "primitive_desc_next_impl": Prototype("p"),
     **{
-        creator(kind): Prototype(
-            "".join(["p", *(C_LETTERS.get(ARGUMENT_TYPES.get(n, ""), "p") for n in names), "p"]),
-            since=signatures.SINCE.get(kind, ""),
-        )
+        creator(kind): creator_prototype((*names, "attributes"), signatures.SINCE.get(kind, ""))
         for kind, names in SIGNATURES.items()
     },
 }
@@ -177,25 +174,13 @@ class Api3(Api):
             yield handle
 
     def _argument(self, owner: ExitStack, operation: Operation, name: str) -> Any:
-        value = operation.arguments.get(name)
-        match ARGUMENT_TYPES.get(name):
-            case None:
-                tensor = value or operation.by_name.get(name)
-                return self.descriptor(owner, tensor) if tensor and tensor.tag != "undef" else None
-            case "engine":
-                return self.engine
-            case "enum":
-                return self.enum(operation.arguments[name])
-            case "int" if name == "flags":
-                return combined(map(self.enum, value or ()))
-            case "dims":
-                return int64s(operation.arguments[name])
-            case "floats":
-                return (ctypes.c_float * len(value))(*value) if value else None
-            case "tensors":
-                descriptors = [self.descriptor(owner, t) for t in operation.arguments[name]]
-                return (ctypes.c_void_p * len(descriptors))(*descriptors)
-        return operation.arguments[name]
+        if name == "sources":
+            descriptors = [self.descriptor(owner, t) for t in operation.arguments[name]]
+            return (ctypes.c_void_p * len(descriptors))(*descriptors)
+        if name in ARGUMENT_TYPES:
+            return self.c_argument(name, operation.arguments)
+        tensor = operation.arguments.get(name) or operation.by_name.get(name)
+        return self.descriptor(owner, tensor) if tensor and tensor.tag != "undef" else None
 
     def memory(
         self, owner: ExitStack, tensor: Tensor, descriptor: int, addresses: Mapping[str, int]

@@ -35,8 +35,7 @@ from benchpy.parsers.graph_options import (
     NewTypes,
 )
 from benchpy.parsers.options import Option
-from benchpy.parsers.settings import Unset
-from benchpy.parsers.values import COUNT
+from benchpy.parsers.values import COUNT, Unset
 
 IN_SHAPES = Option(
     "in-shapes", ById(NewShapes()), "", "New shapes of inputs, or layouts of inputs and outputs."
