@@ -1,12 +1,16 @@
 """The scratchpad's guard, --check and --fill=special, each proved with a planted fault."""
 
+import mmap
 import re
+from itertools import count
 
 import numpy as np
 import pytest
 
 from benchpy.drivers import driver_summaries, get_driver, parse_problem
 from benchpy.drivers.common.neighbours import MOST_NEIGHBOURS, neighbours
+from benchpy.model.errors import FaultFound
+from benchpy.worker.leaks import check_for_leak
 from tests.support import GRAPH_DRIVERS, benchpy, recorded, usable_isas
 from tests.ukernel import newest_library_for
 from tests.verify.test_planted_faults import assert_caught, run_with
@@ -101,6 +105,18 @@ def test_a_sound_library_passes_all_checks(lib):
     problems = "--stag=abx,axb --dt=f32,u8:s8:u8 --attr-post-ops=,sum+relu ic8ih5oc8kh3ph1"
     run = recorded(f"conv --mode=C --lib={lib} --check=cache,leaks,own-scratchpad", problems)
     assert set(run.statuses) == {"passed"}, run.out
+
+
+def test_a_slow_warm_up_and_two_new_arenas_are_no_leak():
+    kept, calls = [], count()
+
+    def step():
+        if (call := next(calls)) < 64 or call in (100, 300):
+            kept.append(mmap.mmap(-1, 1 << 20))
+
+    check_for_leak("creation", step)
+    with pytest.raises(FaultFound, match="memory leak"):
+        check_for_leak("creation", lambda: kept.append(mmap.mmap(-1, 4096)))
 
 
 def test_an_unknown_check_is_refused():
