@@ -1,12 +1,18 @@
 """How problems are run. `parsers/settings.py` declares the option behind each field."""
 
-from enum import StrEnum
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec import Struct
 
+# A mode equals its letters, as a status equals its word. mypy is not told so, since it would
+# then let a comparison with any misspelt text pass.
+if TYPE_CHECKING:
+    from enum import Enum as _TextEnum
+else:
+    from enum import StrEnum as _TextEnum
 
-class Mode(StrEnum):
+
+class Mode(_TextEnum):
     VERIFY_AND_TIME = "CP"
     VERIFY = "C"
     TIME = "P"

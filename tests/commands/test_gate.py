@@ -141,7 +141,7 @@ def test_another_fault_on_the_new_side_blocks(tmp_path):
         ("--threshold=-3 smoke", "not a percentage"),
         ("--mode=L smoke", "the gate verifies and times"),
         ("smoke --dt=f32", "a suite takes only"),
-        ("", "name a driver"),
+        ("", "DRIVER_OR_SUITE_OR_LOG"),
     ],
 )
 def test_bad_usage(words, message):

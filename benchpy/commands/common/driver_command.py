@@ -1,8 +1,5 @@
 """`benchpy DRIVER ...`, built from the driver's declarations."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
-
 import click
 
 from benchpy.commands.common.flags import shows_all
@@ -10,11 +7,7 @@ from benchpy.commands.common.judged_run import RunCommand, judging_flags
 from benchpy.drivers import driver_summaries, get_driver
 from benchpy.parsers.attribute_options import POST_OPS
 from benchpy.parsers.settings import EXPANSION_OPTIONS
-from benchpy.session import Session
 from benchpy.workflows.keywords import RunKeywords
-
-if TYPE_CHECKING:
-    from benchpy.finished_run import Run
 
 # Of a driver's own options, `--help` leaves these to `--help-all`.
 _RARE_OPTIONS = {
@@ -31,12 +24,12 @@ class DriverCommand(RunCommand):
 
     def __init__(self, name: str):
         self._driver_name = name
-
-        def run(session: Session, words: Sequence[str], **keywords: Any) -> "Run":
-            return session.run(name, words, **keywords)
-
-        flags = judging_flags(RunKeywords)
-        super().__init__(run, driver_summaries()[name], flags, words="DESCRIPTOR...")
+        super().__init__(
+            lambda session, words, **keywords: session.run(name, words, **keywords),
+            driver_summaries()[name],
+            judging_flags(RunKeywords),
+            words="DESCRIPTOR...",
+        )
 
     def format_help_text(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         name, driver = self._driver_name, get_driver(self._driver_name)
