@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 PICTURE = Path(__file__).parents[1] / "docs" / "report.png"
 _ARGUMENTS = "matmul --lib 3.13 --isa sse41,avx,avx2 --threads 1 --batch bert_base -o report.html"
 _WIDTH = 900
-_MOST_BYTES = 150_000
+_MOST_BYTES = 200_000
 # The heading gives the library's path, which is of no use on another machine.
 _HIDE_PATHS = r"""lines => {
     for (const line of lines) {

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from benchpy.analysis.changes import is_another_impl, is_another_kernel
 from benchpy.analysis.rows import Row
+from benchpy.model.isas import without_isa
 from benchpy.model.labels import short_labels
 from benchpy.model.result import Result
 from benchpy.model.run_info import RunInfo
@@ -79,7 +80,8 @@ def _kernel_mark(row: Row, result: Result) -> str:
     if is_another_kernel(before.impl, result.impl):
         return _OTHER_KERNEL
     differs_in_isa_alone = before.series._replace(isa=result.isa) == result.series
-    if differs_in_isa_alone and not is_another_impl(before.impl, result.impl):
+    names_its_isa = without_isa(result.impl) != result.impl  # gemm:jit:f32 has code for each ISA
+    if differs_in_isa_alone and names_its_isa and not is_another_impl(before.impl, result.impl):
         return _SAME_KERNEL
     return ""
 

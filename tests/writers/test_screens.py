@@ -54,6 +54,12 @@ def test_all_but_commands_fits_the_terminal(shown, width, made):
     assert all(target.isa in text for target in made[0].targets)
 
 
+def test_a_kernel_that_names_no_isa_is_not_called_the_same_on_each(shown):
+    info, results = on_four_isas()
+    text = shown(info, [replace(each, impl="gemm:jit:f32") for each in results])
+    assert text.count("gemm:jit:f32") >= 4 and "= gemm" not in text
+
+
 def test_four_isas_stand_side_by_side_in_80_columns_with_their_kernels(shown):
     text = shown(*on_four_isas())
     lines = [re.split(r"  +", line.strip()) for line in text.splitlines()]
